@@ -1,0 +1,84 @@
+"""The command line."""
+
+import argparse
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from . import jars
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    # --dir is taken out first so that it may stand anywhere, even among a tool's arguments.
+    common = argparse.ArgumentParser(prog="tests/cluster", add_help=False, allow_abbrev=False)
+    common.add_argument(
+        "--dir", help="where the cluster lives (default: $CLUSTER_DIR, else target/cluster)"
+    )
+    early, rest = common.parse_known_args(argv)
+    arguments = _parser(common).parse_args(rest)
+    directory = early.dir or os.environ.get("CLUSTER_DIR") or jars.TARGET / "cluster"
+    arguments.dir = Path(directory).resolve()
+    return arguments
+
+
+def _parser(common: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog=common.prog,
+        parents=[common],
+        allow_abbrev=False,
+        description="Run Kafka and ZooKeeper on loopback for tests. Needs Linux, Java and Maven.",
+        epilog=f"KAFKA_VERSION chooses the Kafka release (default: {jars.KAFKA_VERSION}).",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name, parents=[common], allow_abbrev=False, help=summary, description=summary
+        )
+
+    up = command("up", "start a cluster, or reuse the running one, and print NAME=value lines")
+    up.add_argument("--brokers", type=_at_least(1), default=1, metavar="N", help="default: 1")
+    up.add_argument("--zookeepers", type=_at_least(0), default=1, metavar="N", help="default: 1")
+    up.add_argument("--secure", action="store_true", help="add a SASL_SSL listener")
+    up.add_argument(
+        "--relayed",
+        action="store_true",
+        help="add a listener that advertises a port left free for a test's own TCP relay",
+    )
+    up.add_argument(
+        "--set",
+        type=_setting,
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="override a broker property; may be repeated",
+    )
+    command("env", "print the NAME=value lines again")
+    names = "kafka-N, zookeeper-N or, with several brokers, controller"
+    stop = command("stop", "stop one server and wait until it is gone")
+    stop.add_argument("name", metavar="NAME", help=names)
+    stop.add_argument("--kill", action="store_true", help="send SIGKILL instead of SIGTERM")
+    start = command("start", "start a stopped server on the same ports and data")
+    start.add_argument("name", metavar="NAME", help=names)
+    command("add-broker", "start one more broker and print the lines anew")
+    tool = command("tool", "run a Java class on Kafka's class path")
+    tool.add_argument("main_class", metavar="CLASS")
+    tool.add_argument("arguments", metavar="ARGS", nargs=argparse.REMAINDER)
+    command("down", "stop every server and remove the cluster's directory")
+    return parser
+
+
+def _at_least(minimum: int) -> Callable[[str], int]:
+    def count(text: str) -> int:
+        if int(text) < minimum:
+            raise argparse.ArgumentTypeError(f"must be at least {minimum}")
+        return int(text)
+
+    return count
+
+
+def _setting(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not key or not equals:
+        raise argparse.ArgumentTypeError(f"expected KEY=VALUE, not {text!r}")
+    return key, value

@@ -1,0 +1,124 @@
+"""What each command does. The caller holds the lock on the cluster's directory."""
+
+import base64
+import secrets
+import shutil
+from pathlib import Path
+
+from . import jars, java, kafka_config, launch, layout, ports, process, state, tls
+from .report import ClusterError, progress
+from .state import Cluster, Node, Options
+
+
+def up(directory: Path, options: Options) -> Cluster:
+    old = state.load(directory)
+    if old is not None and _is_up(old):
+        if old.options != options:
+            raise ClusterError(
+                f"the cluster in {directory} runs with {old.options}, not {options}; "
+                f"run `tests/cluster down --dir {directory}` first, or choose another --dir"
+            )
+        launch.start(old, old.nodes)  # a failed test may have left some stopped
+        return old
+    if old is not None:
+        _remove(old)
+    elif directory.exists() and any(directory.iterdir()):
+        raise ClusterError(f"{directory} is neither empty nor a cluster; choose another --dir")
+    return _create(directory, options)
+
+
+def down(directory: Path) -> None:
+    if (cluster := state.load(directory)) is not None:
+        _remove(cluster)
+    elif directory.exists():
+        progress(f"{directory} holds no cluster, so it is left alone")
+
+
+def existing(directory: Path) -> Cluster:
+    """The cluster in `directory`, even if all its servers are stopped."""
+    cluster = state.load(directory)
+    if cluster is None or not cluster.complete:
+        raise ClusterError(f"there is no cluster in {directory}; run `tests/cluster up`")
+    return cluster
+
+
+def running(directory: Path) -> Cluster:
+    cluster = existing(directory)
+    if not _is_up(cluster):
+        raise ClusterError(f"the cluster in {directory} is not running; run `tests/cluster up`")
+    return cluster
+
+
+def start(cluster: Cluster, node: Node) -> None:
+    if node.roles == ["broker"]:
+        _require_controller(cluster)
+    launch.start(cluster, [node])
+
+
+def add_broker(cluster: Cluster) -> None:
+    _require_controller(cluster)
+    node = layout.add_broker(cluster)
+    try:
+        launch.prepare(cluster, node)
+        launch.start(cluster, [node])
+    except BaseException:
+        cluster.nodes.remove(node)
+        cluster.save()
+        shutil.rmtree(cluster.home(node), ignore_errors=True)
+        raise
+
+
+def environment(cluster: Cluster) -> dict[str, str]:
+    brokers = cluster.having("broker")
+    lines = {"KAFKA": ",".join(broker.address() for broker in brokers)}
+    if zookeepers := cluster.having("zookeeper"):
+        lines["ZOOKEEPER"] = ",".join(zookeeper.address() for zookeeper in zookeepers)
+    lines["CLUSTER_DIR"] = str(cluster.dir)
+    if cluster.options.secure:
+        lines["KAFKA_SECURE"] = ",".join(broker.address("secure") for broker in brokers)
+        lines["KAFKA_CA"] = str(tls.authority(cluster))
+        lines["KAFKA_USER"] = kafka_config.USER
+        lines["KAFKA_PASSWORD"] = cluster.password
+    if cluster.options.relayed:
+        pairs = (f"{b.address('relay')}>{b.address('relay_target')}" for b in brokers)
+        lines["KAFKA_RELAYS"] = ",".join(pairs)
+    return lines
+
+
+def _create(directory: Path, options: Options) -> Cluster:
+    # First whatever may be missing, so that failing here leaves no directory behind.
+    java.executable()
+    jars.kafka(options.kafka_version)
+    if options.zookeepers:
+        jars.zookeeper()
+
+    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+    cluster_id = base64.urlsafe_b64encode(secrets.token_bytes(16)).decode().rstrip("=")
+    cluster = Cluster(directory, options, cluster_id, password=secrets.token_hex(16))
+    cluster.save()
+    layout.populate(cluster)
+    if options.secure:
+        tls.generate(cluster)
+    for node in cluster.nodes:
+        launch.prepare(cluster, node)
+    launch.start(cluster, cluster.nodes)
+    cluster.complete = True
+    cluster.save()
+    return cluster
+
+
+def _remove(cluster: Cluster) -> None:
+    for node in cluster.nodes:
+        process.stop(cluster, node, kill=True)  # the data is about to go anyway
+    ports.release(cluster.dir)
+    shutil.rmtree(cluster.dir)
+
+
+def _is_up(cluster: Cluster) -> bool:
+    return cluster.complete and any(process.running(cluster, node) for node in cluster.nodes)
+
+
+def _require_controller(cluster: Cluster) -> None:
+    controller = cluster.having("controller")[0]
+    if not process.running(cluster, controller):
+        raise ClusterError(f"a broker needs the controller; start {controller.name} first")

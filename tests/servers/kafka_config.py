@@ -1,0 +1,104 @@
+"""The properties of brokers and controllers."""
+
+from . import tls
+from .state import Cluster, Node
+
+USER = "penstock"
+SCRAM_MECHANISMS = ["SCRAM-SHA-256", "SCRAM-SHA-512"]
+
+_MB = 1024 * 1024
+_TUNING = {
+    "auto.create.topics.enable": "false",
+    "offsets.topic.num.partitions": 4,
+    "transaction.state.log.num.partitions": 1,
+    # Tests wait on every one of these timers.
+    "group.initial.rebalance.delay.ms": 0,
+    "group.min.session.timeout.ms": 1000,
+    "group.consumer.session.timeout.ms": 6000,
+    "group.consumer.min.session.timeout.ms": 1000,
+    "group.consumer.heartbeat.interval.ms": 500,
+    "group.consumer.min.heartbeat.interval.ms": 100,
+    "group.consumer.assignment.interval.ms": 0,
+    "group.coordinator.append.linger.ms": 0,
+    "controller.quorum.append.linger.ms": 0,
+    "broker.heartbeat.interval.ms": 500,
+    "replica.fetch.backoff.ms": 100,
+    "log.retention.check.interval.ms": 500,
+    "log.initial.task.delay.ms": 0,
+    "log.cleaner.backoff.ms": 200,
+    "log.segment.delete.delay.ms": 1000,
+    # Tests send very large records.
+    "message.max.bytes": 64 * _MB,
+    "fetch.max.bytes": 64 * _MB,
+    "replica.fetch.max.bytes": 64 * _MB,
+    "replica.fetch.response.max.bytes": 64 * _MB,
+    # Each partition maps two index files of this size, and tests create thousands.
+    "log.index.size.max.bytes": _MB,
+    # The default takes a quarter of a small heap.
+    "log.cleaner.dedupe.buffer.size": 16 * _MB,
+}
+
+
+def properties(cluster: Cluster, node: Node) -> dict[str, object]:
+    shared = {**_TUNING, **_replication(cluster.options.brokers)}
+    own = _identity(cluster, node)
+    if "broker" in node.roles:
+        return {**shared, **own, **cluster.options.overrides}
+    # The controller enforces some broker properties, such as topic defaults, so it gets the
+    # overrides too, but never in place of its own listeners or storage.
+    return {**shared, **cluster.options.overrides, **own}
+
+
+def _replication(brokers: int) -> dict[str, object]:
+    replicas = min(brokers, 3)
+    return {
+        "default.replication.factor": replicas,
+        "offsets.topic.replication.factor": replicas,
+        "transaction.state.log.replication.factor": replicas,
+        "transaction.state.log.min.isr": max(replicas - 1, 1),
+        # A lone broker has nobody to fail over to, so fencing it under load only does harm.
+        "broker.session.timeout.ms": 3000 if brokers > 1 else 9000,
+    }
+
+
+def _identity(cluster: Cluster, node: Node) -> dict[str, object]:
+    controller = cluster.having("controller")[0]
+    names = {"client": "PLAINTEXT", "secure": "SECURE", "relay_target": "RELAYED"}
+    bound = {name: node.address(port) for port, name in names.items() if port in node.ports}
+    advertised = dict(bound)
+    if "relay" in node.ports:
+        advertised["RELAYED"] = node.address("relay")
+    if node is controller:
+        bound["CONTROLLER"] = advertised["CONTROLLER"] = node.address("controller")
+    return {
+        "node.id": node.id,
+        "process.roles": ",".join(node.roles),
+        "log.dirs": cluster.data(node),
+        "controller.quorum.voters": f"{controller.id}@{controller.address('controller')}",
+        "controller.listener.names": "CONTROLLER",
+        "inter.broker.listener.name": "PLAINTEXT",
+        "listeners": _listeners(bound),
+        "advertised.listeners": _listeners(advertised),
+        "listener.security.protocol.map": (
+            "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,RELAYED:PLAINTEXT,SECURE:SASL_SSL"
+        ),
+        **(_security(cluster) if "secure" in node.ports else {}),
+    }
+
+
+def _listeners(addresses: dict[str, str]) -> str:
+    return ",".join(f"{name}://{address}" for name, address in addresses.items())
+
+
+def _security(cluster: Cluster) -> dict[str, object]:
+    package = "org.apache.kafka.common.security"
+    plain = f'{package}.plain.PlainLoginModule required user_{USER}="{cluster.password}";'
+    scram = f"{package}.scram.ScramLoginModule required;"
+    logins = {"PLAIN": plain} | dict.fromkeys(SCRAM_MECHANISMS, scram)
+    return {
+        "ssl.keystore.type": "PKCS12",
+        "ssl.keystore.location": tls.keystore(cluster),
+        "ssl.keystore.password": cluster.password,
+        "sasl.enabled.mechanisms": ",".join(logins),
+        **{f"listener.name.secure.{m.lower()}.sasl.jaas.config": v for m, v in logins.items()},
+    }

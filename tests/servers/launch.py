@@ -1,0 +1,87 @@
+"""Starting servers so that either all of them serve or none is left running."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+from . import kafka, process, zookeeper
+from .report import ClusterError, progress, tail
+from .state import Cluster, Node
+
+_TIMEOUT_SECONDS = 180
+
+
+class _Server(Protocol):
+    MAIN_CLASS: str
+
+    def prepare(self, cluster: Cluster, node: Node) -> None: ...
+    def jvm(self, cluster: Cluster, node: Node) -> list[str]: ...
+    def pending(self, cluster: Cluster, node: Node) -> str | None: ...
+
+
+def prepare(cluster: Cluster, node: Node) -> None:
+    cluster.data(node).mkdir(parents=True, exist_ok=True)
+    _server(node).prepare(cluster, node)
+
+
+def start(cluster: Cluster, nodes: list[Node]) -> None:
+    """Start those of `nodes` that are not running, and wait until they serve."""
+    stopped = [node for node in nodes if not process.running(cluster, node)]
+    if not stopped:
+        return
+    progress(f"starting {', '.join(node.name for node in stopped)}")
+    began = time.monotonic()
+    with _killed_on_failure(cluster, stopped):
+        for node in stopped:
+            server = _server(node)
+            # A killed JVM leaves its unpacked native libraries behind, so keep them with it.
+            scratch = f"-Djava.io.tmpdir={cluster.home(node)}"
+            argv = [*server.jvm(cluster, node), scratch, server.MAIN_CLASS]
+            process.spawn(cluster, node, [*argv, str(cluster.config(node))])
+        _wait(cluster, stopped, began + _TIMEOUT_SECONDS)
+    progress(f"ready in {time.monotonic() - began:.1f} s")
+
+
+def _server(node: Node) -> _Server:
+    if "zookeeper" in node.roles:
+        return zookeeper
+    return kafka
+
+
+@contextmanager
+def _killed_on_failure(cluster: Cluster, nodes: list[Node]) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:  # an interrupt too
+        for node in nodes:
+            process.stop(cluster, node, kill=True)
+        raise
+
+
+def _wait(cluster: Cluster, nodes: list[Node], deadline: float) -> None:
+    for node in nodes:
+        while True:
+            lacks = _pending(cluster, node)
+            # Any of them, since one server's death can be why another never gets ready.
+            for other in nodes:
+                if not process.running(cluster, other):
+                    raise _failure(cluster, other, "exited while starting")
+            if lacks is None:
+                break
+            if time.monotonic() > deadline:
+                raise _failure(cluster, node, f"is not ready after {_TIMEOUT_SECONDS} s: {lacks}")
+            time.sleep(0.1)
+
+
+def _pending(cluster: Cluster, node: Node) -> str | None:
+    try:
+        return _server(node).pending(cluster, node)
+    except OSError as error:
+        return str(error)
+
+
+def _failure(cluster: Cluster, node: Node, what: str) -> ClusterError:
+    log = cluster.log(node)
+    text = tail(log.read_text(errors="replace"))
+    return ClusterError(f"{node.name} {what}. The end of {log}:\n{text}")
