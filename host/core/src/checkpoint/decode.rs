@@ -1,0 +1,87 @@
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+
+use super::bits::{GapReader, take_varint};
+use super::{ACKS, ATTEMPTS, Checkpoint, FIRST_PARTITIONS, MARKER, TOPIC_ID, Unfinished};
+use crate::TopicId;
+
+/// Kafka's wire format cannot carry a longer string.
+const MAX_INPUT_BYTES: usize = i16::MAX as usize;
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq, thiserror::Error)]
+pub enum DecodeError {
+    #[error("another tool wrote it")]
+    Foreign,
+    #[error("it is damaged")]
+    Damaged,
+}
+
+impl Checkpoint {
+    /// Reads any bytes without a panic, in memory proportional to their length.
+    pub fn decode(metadata: &[u8]) -> Result<Self, DecodeError> {
+        let text = metadata.strip_prefix(MARKER.as_bytes()).ok_or(DecodeError::Foreign)?;
+        (text.len() <= MAX_INPUT_BYTES)
+            .then(|| parse(&STANDARD_NO_PAD.decode(text).ok()?))
+            .flatten()
+            .ok_or(DecodeError::Damaged)
+    }
+}
+
+fn parse(raw: &[u8]) -> Option<Checkpoint> {
+    let (mut input, checksum) = raw.split_last_chunk()?;
+    if crc32fast::hash(input) != u32::from_be_bytes(*checksum) {
+        return None;
+    }
+    let base = i64::try_from(take_varint(&mut input)?).ok()?;
+    let mut checkpoint = Checkpoint { base, high_water: base, ..Checkpoint::default() };
+    while !input.is_empty() {
+        let tag = take_varint(&mut input)?;
+        let len = usize::try_from(take_varint(&mut input)?).ok()?;
+        let mut body = input.split_off(..len)?;
+        match tag {
+            TOPIC_ID => {
+                let id = u128::from_be_bytes(body.try_into().ok()?);
+                checkpoint.topic_id = TopicId((id >> 64) as u64, id as u64);
+            }
+            FIRST_PARTITIONS => {
+                checkpoint.first_partitions = Some(take_varint(&mut body)?.try_into().ok()?);
+            }
+            ACKS => read_acks(&mut checkpoint, body)?,
+            ATTEMPTS => read_attempts(&mut checkpoint, body)?,
+            // A newer host wrote it. Skipping it keeps that host's acks through a rollback.
+            _ => {}
+        }
+    }
+    Some(checkpoint)
+}
+
+fn read_acks(checkpoint: &mut Checkpoint, mut body: &[u8]) -> Option<()> {
+    let span = take_varint(&mut body)?;
+    checkpoint.high_water = checkpoint.base.checked_add_unsigned(span)?;
+    let count = take_varint(&mut body)?;
+    let mut gaps = GapReader::new(body);
+    let mut offset = checkpoint.base - 1;
+    checkpoint.unfinished.clear();
+    for _ in 0..count {
+        offset = offset.checked_add_unsigned(gaps.gap()?)?;
+        checkpoint.unfinished.push(Unfinished::untried(offset));
+    }
+    (offset < checkpoint.high_water).then_some(())
+}
+
+fn read_attempts(checkpoint: &mut Checkpoint, mut body: &[u8]) -> Option<()> {
+    checkpoint.handler = body.split_off(..4)?.try_into().ok()?;
+    let first_due = take_varint(&mut body)?;
+    let mut entries = checkpoint.unfinished.iter_mut();
+    while !body.is_empty() {
+        let entry = entries.nth(take_varint(&mut body)?.try_into().ok()?)?;
+        let marks = take_varint(&mut body)?;
+        entry.failed_attempts = (marks >> 1).try_into().ok()?;
+        entry.rejected = marks & 1 == 1;
+        entry.due_secs = match take_varint(&mut body)? {
+            0 => None,
+            later => Some(first_due.checked_add(later - 1).filter(|&due| due < u64::MAX)?),
+        };
+    }
+    Some(())
+}

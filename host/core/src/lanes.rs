@@ -1,0 +1,140 @@
+//! A lane holds records that must run in order: one key's, a whole partition's, or a single one.
+
+use std::collections::VecDeque;
+use std::ops::{Index, IndexMut};
+
+use hashbrown::HashTable;
+use slab::Slab;
+
+use crate::Time;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Lane {
+    /// The hash under which later records find this lane, if any may join it.
+    hash: Option<u64>,
+    /// The oldest unfinished record. Only it can finish.
+    pub head: u32,
+    pub tail: u32,
+    /// The first record that may still need a call. Those before it wait only for the broker.
+    pub cursor: Option<u32>,
+    /// Whether the lane is in the ready queue.
+    queued: bool,
+    /// A record before the cursor turned out to be blocked, so no further one may start.
+    pub held: bool,
+    /// Sends that the producer has yet to answer.
+    pub in_flight: u32,
+    pub repair: Option<Box<Repair>>,
+}
+
+/// After a failed send, a lane starts no calls and sends what is unconfirmed one at a time.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Repair {
+    pub failures: u32,
+    /// The next send goes in a batch of its own.
+    pub alone: bool,
+    pub step: RepairStep,
+    pub error: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub(crate) enum RepairStep {
+    /// Sends from before the failure are still unanswered.
+    #[default]
+    Collecting,
+    Pausing(Time),
+    Resending,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Lanes {
+    lanes: Slab<Lane>,
+    by_hash: HashTable<u32>,
+    /// Lanes that were runnable when they were queued. Check again on the way out.
+    ready: VecDeque<u32>,
+}
+
+impl Lanes {
+    pub fn find(&self, hash: u64, same_key: impl Fn(&Lane) -> bool) -> Option<u32> {
+        let matches = |id: &u32| self[*id].hash == Some(hash) && same_key(&self[*id]);
+        self.by_hash.find(hash, matches).copied()
+    }
+
+    pub fn open(&mut self, hash: Option<u64>, entry: u32) -> u32 {
+        let id = self.lanes.insert(Lane {
+            hash,
+            head: entry,
+            tail: entry,
+            cursor: Some(entry),
+            queued: false,
+            held: false,
+            in_flight: 0,
+            repair: None,
+        }) as u32;
+        if let Some(hash) = hash {
+            self.by_hash.insert_unique(hash, id, rehash(&self.lanes));
+        }
+        id
+    }
+
+    pub fn close(&mut self, id: u32) {
+        let lane = self.lanes.remove(id as usize);
+        if let Some(hash) = lane.hash
+            && let Ok(entry) = self.by_hash.find_entry(hash, |other| *other == id)
+        {
+            entry.remove();
+        }
+    }
+
+    pub fn get(&self, id: u32) -> Option<&Lane> {
+        self.lanes.get(id as usize)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Lane> {
+        self.lanes.iter().map(|(_, lane)| lane)
+    }
+
+    pub fn push_ready(&mut self, id: u32) {
+        if !std::mem::replace(&mut self[id].queued, true) {
+            self.ready.push_back(id);
+        }
+    }
+
+    pub fn pop_ready(&mut self) -> Option<u32> {
+        loop {
+            let id = self.ready.pop_front()?;
+            if let Some(lane) = self.lanes.get_mut(id as usize)
+                && std::mem::take(&mut lane.queued)
+            {
+                return Some(id);
+            }
+        }
+    }
+
+    pub fn any_ready(&self) -> bool {
+        !self.ready.is_empty()
+    }
+
+    pub fn shrink(&mut self) {
+        self.lanes.shrink_to_fit();
+        self.ready.shrink_to_fit();
+        self.by_hash.shrink_to_fit(rehash(&self.lanes));
+    }
+}
+
+fn rehash(lanes: &Slab<Lane>) -> impl Fn(&u32) -> u64 {
+    |id| lanes[*id as usize].hash.unwrap_or_default()
+}
+
+impl Index<u32> for Lanes {
+    type Output = Lane;
+
+    fn index(&self, id: u32) -> &Lane {
+        &self.lanes[id as usize]
+    }
+}
+
+impl IndexMut<u32> for Lanes {
+    fn index_mut(&mut self, id: u32) -> &mut Lane {
+        &mut self.lanes[id as usize]
+    }
+}

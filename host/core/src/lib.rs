@@ -1,0 +1,38 @@
+//! Delivery as a pure state machine: no I/O, no clock, no threads.
+//!
+//! [`Processor`] is the entry point, and its documentation states the calling protocol.
+
+mod budget;
+pub mod checkpoint;
+mod dead_letter;
+mod event;
+mod lanes;
+mod ledger;
+mod membership;
+mod outcome;
+mod pacer;
+mod partition;
+mod processor;
+mod record;
+mod run;
+mod settings;
+mod start;
+mod state;
+mod status;
+pub mod text;
+mod time;
+
+pub use event::{
+    Commit, CommitError, Epoch, Event, Fate, Notice, Produce, ProduceError, Release, SendId,
+};
+pub use membership::{Change, Membership};
+pub use outcome::{Failure, FailureKind, Header, Outcome, Output, Verdict};
+pub use pacer::Pacer;
+pub use processor::Processor;
+pub use record::{HeaderRef, Record, Topic, TopicId, TopicPartition};
+pub use run::{Call, CallResult, Pace, Report, Run, Ticket};
+pub use settings::{Backoff, HandlerDigest, Lease, OnFailure, Ordering, Settings};
+pub use start::{Committed, LogRange, OutOfRange, Position, Start, StartPolicy, StartWarning};
+pub use state::State;
+pub use status::{Counters, Holdup, PartitionStatus, Waiting};
+pub use time::Time;

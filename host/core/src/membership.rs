@@ -1,0 +1,38 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use crate::TopicPartition;
+
+/// How a processor learns which partitions are its own. No method may block.
+pub trait Membership: Send {
+    /// The subscribed topics that exist, with their partition counts.
+    fn subscribe(&mut self, topics: &BTreeMap<Arc<str>, i32>);
+
+    fn poll(&mut self) -> Option<Change>;
+
+    /// A revoked partition is drained and committed, so the group may hand it on.
+    fn release(&mut self, partition: &TopicPartition);
+
+    /// Whether the group has let this member in, with or without partitions.
+    fn has_joined(&self) -> bool;
+
+    /// Starts to leave the group. Call it with everything released, and poll until `has_left`.
+    fn leave(&mut self);
+
+    fn has_left(&self) -> bool;
+}
+
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum Change {
+    Assigned(Vec<TopicPartition>),
+    /// Each must be answered with `release`, unless it is lost first.
+    Revoked(Vec<TopicPartition>),
+    Lost(Vec<TopicPartition>),
+    /// The group vouches for this member's partitions until then.
+    Lease(Instant),
+    /// This membership is over, and a new one may work.
+    Broken(String),
+    /// No membership can work until someone intervenes.
+    Refused(String),
+}

@@ -1,0 +1,137 @@
+//! What a call to a handler can come back with.
+
+use std::time::Duration;
+
+use crate::text;
+
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Header {
+    pub name: Vec<u8>,
+    pub value: Option<Vec<u8>>,
+}
+
+/// A record for the host to produce.
+#[derive(Clone, Debug, Default, Eq, PartialEq)]
+pub struct Output {
+    pub topic: String,
+    pub partition: Option<i32>,
+    pub timestamp_ms: Option<i64>,
+    pub key: Option<Vec<u8>>,
+    pub value: Option<Vec<u8>>,
+    pub headers: Vec<Header>,
+}
+
+impl Output {
+    /// What the output counts against `buffer_memory`: our copy, the producer's, and bookkeeping.
+    pub fn cost(&self) -> usize {
+        let size = |field: &Option<Vec<u8>>| field.as_ref().map_or(0, Vec::len);
+        let headers = self.headers.iter();
+        let header_bytes: usize = headers.map(|h| 48 + h.name.len() + size(&h.value)).sum();
+        2 * (size(&self.key) + size(&self.value) + header_bytes) + 512
+    }
+}
+
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum Verdict {
+    Ack,
+    /// A retry that the handler asked for, or a call that the sandbox had to end.
+    Retry {
+        failure: Failure,
+        after: Option<Duration>,
+        throttled: bool,
+    },
+    Reject(Failure),
+}
+
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Outcome {
+    pub verdict: Verdict,
+    pub outputs: Vec<Output>,
+}
+
+impl Outcome {
+    /// A failed attempt with no outputs.
+    pub fn failed(kind: FailureKind, reason: String) -> Self {
+        Self::from(Verdict::Retry {
+            failure: Failure::new(kind, reason),
+            after: None,
+            throttled: false,
+        })
+    }
+
+    pub fn rejected(kind: FailureKind, reason: String) -> Self {
+        Self::from(Verdict::Reject(Failure::new(kind, reason)))
+    }
+
+    pub fn output_cost(&self) -> usize {
+        self.outputs.iter().map(Output::cost).sum()
+    }
+}
+
+impl From<Verdict> for Outcome {
+    fn from(verdict: Verdict) -> Self {
+        Self { verdict, outputs: Vec::new() }
+    }
+}
+
+/// Why an attempt failed.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Failure {
+    pub kind: FailureKind,
+    reason: Box<str>,
+}
+
+impl Failure {
+    pub const MAX_REASON_BYTES: usize = 1024;
+
+    pub fn new(kind: FailureKind, reason: String) -> Self {
+        let reason = text::truncate(reason, Self::MAX_REASON_BYTES).into();
+        Self { kind, reason }
+    }
+
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+}
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum FailureKind {
+    Retry,
+    Reject,
+    Trap,
+    Exit,
+    CpuTimeout,
+    AckTimeout,
+    MemoryLimit,
+    BadOutput,
+    BadRecord,
+}
+
+impl FailureKind {
+    pub const ALL: [Self; 9] = [
+        Self::Retry,
+        Self::Reject,
+        Self::Trap,
+        Self::Exit,
+        Self::CpuTimeout,
+        Self::AckTimeout,
+        Self::MemoryLimit,
+        Self::BadOutput,
+        Self::BadRecord,
+    ];
+
+    /// The stable name in dead-letter headers, metrics and logs.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Retry => "retry",
+            Self::Reject => "reject",
+            Self::Trap => "trap",
+            Self::Exit => "exit",
+            Self::CpuTimeout => "cpu-timeout",
+            Self::AckTimeout => "ack-timeout",
+            Self::MemoryLimit => "memory-limit",
+            Self::BadOutput => "bad-output",
+            Self::BadRecord => "bad-record",
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Sharing call slots between partitions, and sizing runs to the handler's speed.
+
+use std::collections::VecDeque;
+
+use super::Processor;
+use crate::partition::Partition;
+use crate::{CallResult, Epoch, Pace, Report, Run, Settings};
+
+const MAX_RUN: usize = 256;
+/// Enough for a worker to find its next run waiting.
+const RUNS_PER_WORKER: usize = 3;
+
+#[derive(Clone, Debug)]
+pub(super) struct Dispatch {
+    /// Partitions with work, served in turn.
+    ready: VecDeque<Epoch>,
+    runs: usize,
+    /// Calls with workers, started or not.
+    calls: usize,
+    run_len: usize,
+    /// `concurrency`, or less for a while after guest memory ran out.
+    slots: usize,
+    /// Calls that returned since `slots` last changed.
+    streak: usize,
+}
+
+impl Dispatch {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            ready: VecDeque::new(),
+            runs: 0,
+            calls: 0,
+            run_len: 1,
+            slots: settings.concurrency,
+            streak: 0,
+        }
+    }
+
+    pub fn offer(&mut self, partition: &mut Partition) {
+        if !partition.queued && partition.has_work() {
+            partition.queued = true;
+            self.ready.push_back(partition.epoch);
+        }
+    }
+
+    /// Calls that wait their turn inside runs.
+    fn backlog(&self) -> usize {
+        self.calls - self.runs
+    }
+
+    fn adapt(&mut self, report: &Report, concurrency: usize) {
+        self.run_len = match report.pace {
+            Pace::Fast if report.results.len() >= self.run_len => (self.run_len * 2).min(MAX_RUN),
+            Pace::Fast => self.run_len,
+            Pace::Cut(made) | Pace::Waiting(made) => made.clamp(1, MAX_RUN),
+            Pace::Waited => (self.run_len / 2).max(1),
+        };
+        if report.results.iter().any(|(_, result)| matches!(result, CallResult::Crowded)) {
+            self.slots = self.slots.min(self.runs).max(1);
+            self.streak = 0;
+        } else if self.slots < concurrency {
+            self.streak += report.results.len();
+            if self.streak >= 2 * self.slots {
+                self.slots = (self.slots + self.slots.div_ceil(8)).min(concurrency);
+                self.streak = 0;
+            }
+        }
+    }
+}
+
+impl Processor {
+    pub fn poll_run(&mut self) -> Option<Run> {
+        if !self.has_lease() || self.dispatch.runs >= self.dispatch.slots || self.workers_are_fed()
+        {
+            return None;
+        }
+        let dispatch = &mut self.dispatch;
+        // The last slots are kept for partitions that have less than their even share.
+        let scarce = self.partitions.len() > 1
+            && dispatch.slots - dispatch.runs <= dispatch.slots.div_ceil(16);
+        let share = (dispatch.slots / self.partitions.len().max(1)).max(1);
+        while let Some(epoch) = dispatch.ready.pop_front() {
+            let Some(partition) = self.partitions.get_mut(&epoch) else {
+                continue;
+            };
+            // One that is passed over has calls or sends outstanding, whose end offers it again.
+            partition.queued = false;
+            if !partition.has_work() || (scarce && partition.runs >= share) {
+                continue;
+            }
+            let calls = partition.take_calls(dispatch.run_len, &mut self.shared);
+            if !calls.is_empty() {
+                partition.runs += 1;
+                dispatch.runs += 1;
+                dispatch.calls += calls.len();
+                dispatch.offer(partition);
+                return Some(Run { epoch, calls });
+            }
+        }
+        None
+    }
+
+    pub fn handle_report(&mut self, report: Report) {
+        let ended = usize::from(!matches!(report.pace, Pace::Waiting(_)));
+        self.dispatch.runs -= ended;
+        self.dispatch.calls -= report.results.len();
+        self.dispatch.adapt(&report, self.shared.settings.concurrency);
+        self.update(report.epoch, |partition, shared| {
+            partition.runs -= ended;
+            for (ticket, result) in report.results {
+                partition.apply(ticket, result, shared);
+            }
+        });
+    }
+
+    /// False while a fast handler has plenty queued. Records are then best left with the client,
+    /// which stops fetching at no cost, where stopping a partition wastes a fetch.
+    pub fn wants_records(&self) -> bool {
+        self.dispatch.run_len < MAX_RUN || !self.workers_are_fed()
+    }
+
+    /// Calls in flight, those of ended ownerships included.
+    pub fn calls_in_flight(&self) -> usize {
+        self.dispatch.runs
+    }
+
+    fn workers_are_fed(&self) -> bool {
+        let enough = self.shared.settings.workers * RUNS_PER_WORKER * self.dispatch.run_len;
+        self.dispatch.backlog() >= enough
+    }
+}

@@ -1,0 +1,88 @@
+use std::fmt;
+use std::time::Duration;
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Ordering {
+    Key,
+    Partition,
+    None,
+}
+
+/// What giving up on a record means.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum OnFailure {
+    DeadLetter { topic: String },
+    Block,
+    Skip,
+}
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct Backoff {
+    pub initial: Duration,
+    pub max: Duration,
+}
+
+impl Backoff {
+    /// Doubles with each failure, then loses up to a fifth so that retries spread out.
+    pub(crate) fn delay(self, failures: u32, rng: &mut fastrand::Rng) -> Duration {
+        let factor = 2u32.saturating_pow(failures.saturating_sub(1));
+        let full = self.initial.saturating_mul(factor).min(self.max);
+        full.mul_f64(1.0 - rng.f64() / 5.0)
+    }
+}
+
+/// What proves that this host still owns its partitions.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct Lease {
+    /// How long a successful commit proves it, from when it was sent. `None` where the broker does
+    /// not fence commits: the lease then comes from `Processor::handle_lease`.
+    pub per_commit: Option<Duration>,
+    /// Every owned partition is committed at least this often, changed or not.
+    pub refresh: Duration,
+}
+
+/// The SHA-256 of a handler's file.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub struct HandlerDigest(pub [u8; 32]);
+
+impl HandlerDigest {
+    pub(crate) fn short(self) -> [u8; 4] {
+        [self.0[0], self.0[1], self.0[2], self.0[3]]
+    }
+}
+
+impl fmt::Display for HandlerDigest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("sha256:")?;
+        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub group: String,
+    pub handler: HandlerDigest,
+    pub ordering: Ordering,
+    /// Calls in flight.
+    pub concurrency: usize,
+    /// Threads that run calls, which bounds how much fast work is handed out ahead.
+    pub workers: usize,
+    /// This processor's part of `buffer_memory`.
+    pub buffer_bytes: usize,
+    /// Zero is unlimited.
+    pub max_attempts: u32,
+    pub backoff: Backoff,
+    pub on_failure: OnFailure,
+    pub commit_interval: Duration,
+    pub drain_timeout: Duration,
+    pub lease: Lease,
+}
+
+impl Settings {
+    /// The longest delay before a redelivery, whoever asks for it.
+    pub const MAX_DELAY: Duration = Duration::from_secs(24 * 3600);
+
+    pub(crate) fn exhausted(&self, failed_attempts: u32) -> bool {
+        self.max_attempts != 0 && failed_attempts >= self.max_attempts
+    }
+}

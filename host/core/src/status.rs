@@ -1,0 +1,68 @@
+use std::time::Duration;
+
+use crate::{Epoch, FailureKind, Record};
+
+/// Totals since the processor started.
+#[derive(Clone, Debug, Default)]
+pub struct Counters {
+    pub acks: u64,
+    pub retries: u64,
+    pub rejects: u64,
+    /// Indexed like [`FailureKind::ALL`].
+    pub failures: [u64; FailureKind::ALL.len()],
+    pub finished: u64,
+    pub dead_letters: u64,
+    pub skipped: u64,
+    pub outputs: u64,
+    pub produce_errors: u64,
+    pub commits: u64,
+    pub commit_errors: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct PartitionStatus {
+    pub epoch: Epoch,
+    pub draining: bool,
+    pub committed: Option<i64>,
+    /// The next offset to fetch.
+    pub position: i64,
+    /// Records that are fetched and not finished.
+    pub unfinished: usize,
+    pub calls: usize,
+    /// The record that holds the commit back.
+    pub oldest: Option<Holdup>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Holdup {
+    pub record: Record,
+    /// Since this host took the record in.
+    pub age: Duration,
+    pub failed_attempts: u32,
+    pub waiting: Waiting,
+    pub error: Option<String>,
+}
+
+/// What an unfinished record waits for.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Waiting {
+    Slot,
+    Handler,
+    Backoff,
+    /// It was given up on, under `on_failure = "block"`.
+    Blocked,
+    /// Its outputs or its dead letter are not confirmed.
+    Broker,
+}
+
+impl Waiting {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Slot => "queued",
+            Self::Handler => "running",
+            Self::Backoff => "backoff",
+            Self::Blocked => "blocked",
+            Self::Broker => "producing",
+        }
+    }
+}

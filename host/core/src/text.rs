@@ -1,0 +1,49 @@
+//! Text that comes from records and handlers, made safe to keep and to show.
+
+use std::fmt::Write;
+
+/// Cuts `text` to at most `max_bytes`, ending in an ellipsis if anything was cut.
+pub fn truncate(mut text: String, max_bytes: usize) -> String {
+    if text.len() > max_bytes {
+        text.truncate(text.floor_char_boundary(max_bytes.saturating_sub('…'.len_utf8())));
+        text.push('…');
+        text.shrink_to_fit();
+    }
+    text
+}
+
+/// One line that no terminal interprets: control characters and invalid UTF-8 become escapes.
+pub fn printable(bytes: &[u8], max_bytes: usize) -> String {
+    let mut line = String::new();
+    // Escapes only lengthen, so one byte past the limit is enough to show the cut.
+    for chunk in bytes[..bytes.len().min(max_bytes.saturating_add(4))].utf8_chunks() {
+        for c in chunk.valid().chars() {
+            let reorders = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            if c.is_control() || reorders {
+                line.extend(c.escape_default());
+            } else {
+                line.push(c);
+            }
+        }
+        for byte in chunk.invalid() {
+            let _ = write!(line, "\\x{byte:02x}");
+        }
+    }
+    truncate(line, max_bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_what_a_terminal_would_act_on() {
+        assert_eq!(printable(b"a\x1b[2J\n\xff\xc3\xa9", 100), "a\\u{1b}[2J\\n\\xffé");
+    }
+
+    #[test]
+    fn cuts_between_characters() {
+        assert_eq!(truncate("éééé".into(), 6), "é…");
+        assert_eq!(truncate("ééé".into(), 6), "ééé");
+    }
+}
