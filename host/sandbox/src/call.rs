@@ -1,0 +1,229 @@
+//! One attempt at one record, from its start to whatever ends it.
+
+use std::future::poll_fn;
+use std::panic::AssertUnwindSafe;
+use std::pin::{Pin, pin};
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use bytesize::ByteSize;
+use futures_util::FutureExt;
+use humantime::format_duration;
+use penstock_core::{Call, CallResult, FailureKind, Outcome};
+use rustix::io::Errno;
+use wasmtime::Trap;
+use wasmtime::component::ResourceTableError;
+use wasmtime_wasi::I32Exit;
+
+use crate::console::Console;
+use crate::guest::{HandleFunc, Instance, Outgrown};
+use crate::memory::Seat;
+use crate::{Gate, Pool, abi};
+
+/// With two, a fast call that happens to straddle a tick does not yield.
+const TICKS_BEFORE_YIELD: u64 = 2;
+
+pub struct Attempt<'a> {
+    pub pool: &'a Pool,
+    pub gate: &'a Gate,
+    pub call: &'a Call,
+    pub started: Instant,
+}
+
+/// Why a call did not return.
+enum Stop {
+    Interrupted,
+    Crowded,
+    CpuTimeout,
+    AckTimeout,
+    Error(wasmtime::Error),
+}
+
+impl Attempt<'_> {
+    /// Uses the instance in `slot` if there is one, and leaves one there if it is still good.
+    /// `on_wait` is told when the call waits or yields.
+    pub async fn make(&self, slot: &mut Option<Instance>, mut on_wait: impl FnMut()) -> CallResult {
+        if let Some(outcome) = self.refusal() {
+            return CallResult::Returned(outcome);
+        }
+        let mut reusable = slot.take().or_else(|| self.pool.take_idle());
+        loop {
+            let mut instance = reusable.take().unwrap_or_else(|| Instance::new(self.pool));
+            let reused = instance.handle.is_some();
+            let result = match self.invoke(&mut instance, &mut on_wait).await {
+                Ok(outcome) => Ok(self.pool.vet(outcome.into())),
+                Err(stop) => Err(self.judge(stop, &instance.console, reused)),
+            };
+            self.pool.log(&instance.console, true, self.gate, self.call.record.offset);
+            match result {
+                Ok(outcome) => {
+                    *slot = (!instance.seat.is_evicted()).then_some(instance);
+                    return CallResult::Returned(outcome);
+                }
+                Err(Some(result)) => return result,
+                Err(None) if !self.gate.may_start(Instant::now()) => return CallResult::Withdrawn,
+                Err(None) => {}
+            }
+        }
+    }
+
+    fn refusal(&self) -> Option<Outcome> {
+        let record = &self.call.record;
+        if record.headers_unreadable {
+            let reason = "the record's headers are malformed, or more than 100,000";
+            Some(Outcome::rejected(FailureKind::BadRecord, reason.to_owned()))
+        } else if record.size() >= self.pool.limits.memory {
+            Some(Outcome::failed(FailureKind::MemoryLimit, self.memory_reason()))
+        } else {
+            None
+        }
+    }
+
+    async fn invoke(
+        &self,
+        instance: &mut Instance,
+        on_wait: &mut impl FnMut(),
+    ) -> Result<abi::Outcome, Stop> {
+        let Instance { store, handle, seat, console, .. } = instance;
+        let headers = abi::name_headers(self.call);
+        let event = abi::Event::new(&self.gate.topic, self.gate.partition, self.call, &headers);
+        store.set_epoch_deadline(TICKS_BEFORE_YIELD);
+        let call = async {
+            let func: HandleFunc<'_> = match handle {
+                Some(func) => *func,
+                None => {
+                    let handler = &self.pool.handler;
+                    // Boxed, so that the rare path does not swell every call's future.
+                    let made = Box::pin(handler.pre.instantiate_async(&mut *store)).await?;
+                    *handle.insert(made.get_typed_func(&mut *store, handler.export)?)
+                }
+            };
+            Ok(func.call_async(&mut *store, (event,)).await?.0)
+        };
+        let mut call = pin!(AssertUnwindSafe(call).catch_unwind().map(|result| {
+            let panicked = |_| Err(wasmtime::Error::msg("a WASI function of the host panicked"));
+            result.unwrap_or_else(panicked).map_err(Stop::Error)
+        }));
+        if let Poll::Ready(result) = poll_fn(|cx| Poll::Ready(call.as_mut().poll(cx))).await {
+            return result;
+        }
+        on_wait();
+        self.supervise(call, seat, console).await
+    }
+
+    /// Only a call that has waited or yielded pays for a timer and for CPU accounting.
+    async fn supervise<T>(
+        &self,
+        mut call: Pin<&mut impl Future<Output = Result<T, Stop>>>,
+        seat: &Seat,
+        console: &Console,
+    ) -> Result<T, Stop> {
+        let limits = self.pool.limits;
+        let mut timeout =
+            pin!(tokio::time::sleep_until((self.started + limits.ack_timeout).into()));
+        let mut interruption = pin!(self.gate.interruption());
+        let mut cpu = Duration::ZERO;
+        let mut just_polled = true;
+        poll_fn(|cx| {
+            seat.waker.register(cx.waker());
+            if interruption.as_mut().poll(cx).is_ready() || !self.gate.is_leased(Instant::now()) {
+                return Poll::Ready(Err(Stop::Interrupted));
+            } else if seat.is_evicted() {
+                return Poll::Ready(Err(Stop::Crowded));
+            } else if timeout.as_mut().poll(cx).is_ready() {
+                return Poll::Ready(Err(Stop::AckTimeout));
+            }
+            if !std::mem::take(&mut just_polled) {
+                seat.resumed.store(true, Relaxed);
+                let before = thread_cpu_time();
+                let polled = call.as_mut().poll(cx);
+                if polled.is_ready() {
+                    return polled;
+                }
+                cpu += thread_cpu_time().saturating_sub(before);
+                if cpu >= limits.cpu_timeout {
+                    return Poll::Ready(Err(Stop::CpuTimeout));
+                }
+            }
+            self.pool.log(console, false, self.gate, self.call.record.offset);
+            Poll::Pending
+        })
+        .await
+    }
+
+    /// `None` means that earlier calls may be to blame, so the record gets a fresh instance.
+    fn judge(&self, stop: Stop, console: &Console, reused: bool) -> Option<CallResult> {
+        let limits = self.pool.limits;
+        let (kind, reason) = match stop {
+            Stop::Interrupted => return Some(CallResult::Withdrawn),
+            Stop::Crowded => return Some(CallResult::Crowded),
+            Stop::CpuTimeout => {
+                let limit = format_duration(limits.cpu_timeout);
+                (
+                    FailureKind::CpuTimeout,
+                    format!("the handler computed for longer than cpu_timeout ({limit})"),
+                )
+            }
+            Stop::AckTimeout => {
+                let limit = format_duration(limits.ack_timeout);
+                (
+                    FailureKind::AckTimeout,
+                    format!("the handler gave no verdict within ack_timeout ({limit})"),
+                )
+            }
+            Stop::Error(error) => {
+                let out_of_handles = matches!(error.downcast_ref(), Some(ResourceTableError::Full));
+                match error.downcast_ref::<Outgrown>() {
+                    Some(Outgrown::Host) => return Some(CallResult::Crowded),
+                    _ if is_host_exhausted(&error) => return Some(CallResult::Crowded),
+                    Some(Outgrown::Instance) if reused => return None,
+                    None if out_of_handles && reused => return None,
+                    Some(Outgrown::Instance) => (FailureKind::MemoryLimit, self.memory_reason()),
+                    None => describe(&error, &console.last_words()),
+                }
+            }
+        };
+        Some(CallResult::Returned(Outcome::failed(kind, reason)))
+    }
+
+    fn memory_reason(&self) -> String {
+        format!(
+            "the handler needs more than memory_limit ({}) for this record of {} bytes",
+            ByteSize(self.pool.limits.memory as u64),
+            self.call.record.size(),
+        )
+    }
+}
+
+/// The system refused a mapping or a descriptor, which is no fault of the record's.
+fn is_host_exhausted(error: &wasmtime::Error) -> bool {
+    let cause = error.root_cause().to_string();
+    let is = |code: Errno| cause.ends_with(&code.to_string());
+    error.is::<wasmtime::OutOfMemory>()
+        || [Errno::NOMEM, Errno::MFILE, Errno::NFILE].into_iter().any(is)
+}
+
+fn describe(error: &wasmtime::Error, last_words: &str) -> (FailureKind, String) {
+    let (kind, what) = if let Some(I32Exit(status)) = error.downcast_ref() {
+        (FailureKind::Exit, format!("the handler exited with status {status}"))
+    } else if let Some(trap) = error.downcast_ref::<Trap>() {
+        let trap = trap.to_string();
+        (
+            FailureKind::Trap,
+            format!("the handler trapped: {}", trap.trim_start_matches("wasm trap: ")),
+        )
+    } else {
+        (FailureKind::Trap, format!("the handler was stopped: {}", error.root_cause()))
+    };
+    match last_words {
+        "" => (kind, what),
+        said => (kind, format!("{what}; stderr: {said}")),
+    }
+}
+
+/// Unlike the wall clock, this does not blame a guest for a busy or frozen machine.
+fn thread_cpu_time() -> Duration {
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
+    Duration::try_from(now).unwrap_or_default()
+}

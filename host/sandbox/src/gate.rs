@@ -1,0 +1,82 @@
+//! What a worker checks before every call, without asking the event loop.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::Instant;
+
+use penstock_core::Topic;
+use tokio::sync::Notify;
+
+/// When a processor's lease runs out. Workers read their own clock, so a host that wakes from a
+/// freeze starts nothing even before its event loop has noticed.
+pub struct LeaseDeadline {
+    origin: Instant,
+    until_nanos: AtomicU64,
+}
+
+impl Default for LeaseDeadline {
+    fn default() -> Self {
+        Self { origin: Instant::now(), until_nanos: AtomicU64::new(0) }
+    }
+}
+
+impl LeaseDeadline {
+    pub fn set(&self, until: Instant) {
+        self.until_nanos.store(self.nanos(until), Release);
+    }
+
+    fn nanos(&self, at: Instant) -> u64 {
+        at.saturating_duration_since(self.origin).as_nanos() as u64
+    }
+}
+
+/// The signals of one ownership. Once shut, a gate stays shut.
+pub struct Gate {
+    pub topic: Arc<Topic>,
+    pub partition: i32,
+    lease: Arc<LeaseDeadline>,
+    halted: AtomicBool,
+    interrupted: AtomicBool,
+    wakers: Notify,
+}
+
+impl Gate {
+    pub fn new(topic: Arc<Topic>, partition: i32, lease: Arc<LeaseDeadline>) -> Self {
+        Self {
+            topic,
+            partition,
+            lease,
+            halted: AtomicBool::new(false),
+            interrupted: AtomicBool::new(false),
+            wakers: Notify::new(),
+        }
+    }
+
+    /// No further call starts.
+    pub fn halt(&self) {
+        self.halted.store(true, Release);
+    }
+
+    /// No further call starts, and those that are running end at their next wait or yield.
+    pub fn interrupt(&self) {
+        self.halt();
+        self.interrupted.store(true, Release);
+        self.wakers.notify_waiters();
+    }
+
+    pub(crate) fn may_start(&self, now: Instant) -> bool {
+        !self.halted.load(Acquire) && self.is_leased(now)
+    }
+
+    pub(crate) fn is_leased(&self, now: Instant) -> bool {
+        self.lease.nanos(now) < self.lease.until_nanos.load(Acquire)
+    }
+
+    pub(crate) async fn interruption(&self) {
+        let woken = self.wakers.notified();
+        if !self.interrupted.load(Acquire) {
+            woken.await;
+        }
+    }
+}

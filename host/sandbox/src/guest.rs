@@ -1,0 +1,173 @@
+//! One instance of a handler: what it may reach, and how far it may grow.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use wasmtime::component::{ResourceTable, TypedFunc};
+use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{
+    RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
+};
+
+use crate::console::{Console, Stream};
+use crate::memory::{Seat, Tenancy};
+use crate::{Pool, abi};
+
+/// Everything that one call returns, or passes to one WASI function.
+pub const MAX_TRANSFER_BYTES: usize = 64 << 20;
+const MAX_HANDLES: usize = 1024;
+const MAX_RANDOM_BYTES: u64 = 1 << 20;
+/// Core instances, memories and tables in one component, each.
+const MAX_PARTS: usize = 256;
+/// A stack and the host's side of an instance, roughly.
+const OVERHEAD_BYTES: usize = 64 << 10;
+
+pub type HandleFunc<'a> = TypedFunc<(abi::Event<'a>,), (abi::Outcome,)>;
+
+pub struct Instance {
+    pub store: Store<Guest>,
+    /// Set by the first call, which instantiates under that call's limits.
+    pub handle: Option<HandleFunc<'static>>,
+    pub seat: Arc<Seat>,
+    pub console: Arc<Console>,
+    pub last_used: Instant,
+}
+
+pub struct Guest {
+    wasi: WasiCtx,
+    http: WasiHttpCtx,
+    outgoing: DenyAll,
+    table: ResourceTable,
+    limiter: Limiter,
+}
+
+/// Why growth was refused. It reaches the caller as the trap's cause.
+#[derive(Debug, thiserror::Error)]
+pub enum Outgrown {
+    #[error("memory_limit reached")]
+    Instance,
+    #[error("guest_memory reached")]
+    Host,
+}
+
+struct Limiter {
+    bytes: usize,
+    limit: usize,
+    tenancy: Tenancy,
+}
+
+impl Instance {
+    pub fn new(pool: &Pool) -> Self {
+        let console = Arc::new(Console::default());
+        let wasi = WasiCtx::builder()
+            .envs(&pool.grants.env)
+            .stdout(console.writer(Stream::Stdout))
+            .stderr(console.writer(Stream::Stderr))
+            .allow_tcp(false)
+            .allow_udp(false)
+            .allow_ip_name_lookup(false)
+            .max_random_size(MAX_RANDOM_BYTES)
+            .build();
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(MAX_HANDLES);
+        let tenancy = pool.tenant.seat();
+        tenancy.grow(OVERHEAD_BYTES);
+        let seat = tenancy.seat.clone();
+        let limiter = Limiter { bytes: 0, limit: pool.limits.memory, tenancy };
+        let guest = Guest { wasi, http: WasiHttpCtx::new(), outgoing: DenyAll, table, limiter };
+
+        let mut store = Store::new(pool.handler.pre.engine(), guest);
+        store.limiter(|guest| &mut guest.limiter);
+        store.set_hostcall_fuel(MAX_TRANSFER_BYTES);
+        store.epoch_deadline_callback(|store| {
+            // Ticks that passed while the call waited are not its own.
+            Ok(if store.data().limiter.tenancy.seat.resumed.swap(false, Relaxed) {
+                UpdateDeadline::Continue(1)
+            } else {
+                UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))
+            })
+        });
+        Self { store, handle: None, seat, console, last_used: Instant::now() }
+    }
+}
+
+impl Limiter {
+    /// Traps where it could fail the allocation, so that the cause is known for certain.
+    fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
+        self.bytes = self.bytes.saturating_add(bytes);
+        if self.bytes > self.limit {
+            Err(Outgrown::Instance.into())
+        } else if self.tenancy.grow(bytes) {
+            Ok(true)
+        } else {
+            Err(Outgrown::Host.into())
+        }
+    }
+}
+
+impl ResourceLimiter for Limiter {
+    fn memory_growing(
+        &mut self,
+        from: usize,
+        to: usize,
+        max: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        if max.is_some_and(|max| to > max) && to <= self.limit {
+            return Ok(false);
+        }
+        self.grow(to - from)
+    }
+
+    fn table_growing(
+        &mut self,
+        from: usize,
+        to: usize,
+        max: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        if max.is_some_and(|max| to > max) {
+            return Ok(false);
+        }
+        self.grow((to - from).saturating_mul(size_of::<usize>()))
+    }
+
+    fn instances(&self) -> usize {
+        MAX_PARTS
+    }
+
+    fn tables(&self) -> usize {
+        MAX_PARTS
+    }
+
+    fn memories(&self) -> usize {
+        MAX_PARTS
+    }
+}
+
+impl WasiView for Guest {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+    }
+}
+
+impl WasiHttpView for Guest {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        WasiHttpCtxView { ctx: &mut self.http, table: &mut self.table, hooks: &mut self.outgoing }
+    }
+}
+
+struct DenyAll;
+
+type HttpFuture<T> = Box<dyn Future<Output = Result<T, wasmtime_wasi_http::Error>> + Send>;
+
+impl WasiHttpHooks for DenyAll {
+    fn send_request(
+        &mut self,
+        _: http::Request<WasiBody>,
+        _: Option<RequestOptions>,
+        _: HttpFuture<()>,
+    ) -> HttpFuture<(http::Response<WasiBody>, HttpFuture<()>)> {
+        Box::new(async { Err(wasmtime_wasi_http::Error::HttpRequestDenied) })
+    }
+}

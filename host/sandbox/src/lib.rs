@@ -1,0 +1,59 @@
+//! Compiles handlers and calls them, with no capability that was not granted.
+
+mod abi;
+mod cache;
+mod call;
+mod console;
+mod gate;
+mod guest;
+mod load;
+mod memory;
+mod pool;
+mod ticker;
+mod worker;
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use gate::{Gate, LeaseDeadline};
+pub use load::{Handler, LoadError};
+pub use pool::{Grants, Limits, Pool};
+use wasmtime::component::Linker;
+use wasmtime::{Config, Engine, WasmBacktraceDetails};
+
+use crate::cache::Cache;
+use crate::guest::Guest;
+use crate::memory::GuestMemory;
+use crate::ticker::Ticker;
+
+/// What all of a host's processors share.
+pub struct Sandbox {
+    engine: Engine,
+    linker: Linker<Guest>,
+    cache: Option<Cache>,
+    memory: Arc<GuestMemory>,
+    ticker: Arc<Ticker>,
+}
+
+impl Sandbox {
+    /// Without a usable `cache_dir`, handlers are compiled every time.
+    pub fn new(cache_dir: Option<&Path>, guest_memory: usize) -> wasmtime::Result<Self> {
+        let mut config = Config::new();
+        config
+            .epoch_interruption(true)
+            .concurrency_support(false)
+            .wasm_backtrace_details(WasmBacktraceDetails::Disable);
+        let engine = Engine::new(&config)?;
+        // Toolchains import interfaces that a handler never uses, so all link and deny when called.
+        let mut linker = Linker::new(&engine);
+        wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+        wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+        Ok(Self {
+            cache: cache_dir.and_then(|dir| Cache::open(dir, &engine)),
+            memory: Arc::new(GuestMemory::new(guest_memory)),
+            ticker: Arc::new(Ticker::start(&engine)?),
+            engine,
+            linker,
+        })
+    }
+}

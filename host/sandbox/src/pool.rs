@@ -1,0 +1,144 @@
+//! One processor's handler with its limits and its instances.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use penstock_core::text::printable;
+use penstock_core::{FailureKind, Outcome, Output, Pacer, Topic};
+
+use crate::console::{Console, MAX_LINE_BYTES};
+use crate::guest::Instance;
+use crate::memory::Tenant;
+use crate::ticker::Ticker;
+use crate::{Gate, Handler, Sandbox};
+
+const MAX_OUTPUTS: usize = 10_000;
+const IDLE_LIFETIME: Duration = Duration::from_secs(30);
+const LOG_BURST_LINES: u32 = 1000;
+const LOG_LINE_INTERVAL: Duration = Duration::from_millis(10);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub cpu_timeout: Duration,
+    pub ack_timeout: Duration,
+    /// Bytes of memories and tables in one instance.
+    pub memory: usize,
+}
+
+/// All that a handler gets beyond clocks, randomness and its log.
+#[derive(Clone, Default)]
+pub struct Grants {
+    pub env: Vec<(String, String)>,
+    /// Topics that it may produce to. `None` allows any.
+    pub outputs: Option<BTreeSet<String>>,
+}
+
+pub struct Pool {
+    processor: String,
+    pub(crate) handler: Handler,
+    pub(crate) limits: Limits,
+    pub(crate) grants: Grants,
+    pub(crate) tenant: Arc<Tenant>,
+    pub(crate) ticker: Arc<Ticker>,
+    log_pacer: Mutex<Pacer>,
+}
+
+impl Sandbox {
+    pub fn pool(&self, processor: &str, handler: Handler, limits: Limits, grants: Grants) -> Pool {
+        Pool {
+            processor: processor.to_owned(),
+            handler,
+            limits,
+            grants,
+            tenant: self.memory.admit_tenant(),
+            ticker: self.ticker.clone(),
+            log_pacer: Mutex::new(Pacer::new(LOG_BURST_LINES, LOG_LINE_INTERVAL)),
+        }
+    }
+}
+
+impl Pool {
+    pub fn handler(&self) -> &Handler {
+        &self.handler
+    }
+
+    /// What the instances count against `guest_memory`.
+    pub fn memory_bytes(&self) -> usize {
+        self.tenant.used()
+    }
+
+    pub fn instances(&self) -> usize {
+        self.tenant.instances()
+    }
+
+    /// Drops the instances that a past burst left behind.
+    pub fn trim(&self) {
+        let mut idle = self.tenant.idle.lock();
+        let stale = idle.partition_point(|instance| instance.last_used.elapsed() > IDLE_LIFETIME);
+        let stale: Vec<Instance> = idle.drain(..stale).collect();
+        drop(idle);
+        drop(stale);
+    }
+
+    pub(crate) fn take_idle(&self) -> Option<Instance> {
+        let instance = self.tenant.idle.lock().pop()?;
+        self.tenant.take_turn(&instance.seat);
+        Some(instance)
+    }
+
+    pub(crate) fn put_idle(&self, mut instance: Instance) {
+        instance.last_used = Instant::now();
+        self.tenant.idle.lock().push(instance);
+    }
+
+    /// Turns an outcome whose outputs can never be produced into a reject, and drops them all.
+    pub(crate) fn vet(&self, outcome: Outcome) -> Outcome {
+        let count = outcome.outputs.len();
+        let fault = if count > MAX_OUTPUTS {
+            Some(format!("{count} outputs from one call, where the limit is {MAX_OUTPUTS}"))
+        } else {
+            outcome.outputs.iter().find_map(|output| self.fault_of(output))
+        };
+        fault.map_or(outcome, |fault| Outcome::rejected(FailureKind::BadOutput, fault))
+    }
+
+    fn fault_of(&self, output: &Output) -> Option<String> {
+        let topic = || printable(output.topic.as_bytes(), 260);
+        let granted = self.grants.outputs.as_ref().map(|topics| topics.contains(&output.topic));
+        if granted != Some(true) && !Topic::is_valid_name(&output.topic) {
+            Some(format!("\"{}\" is no topic name: use {}", topic(), Topic::NAME_RULE))
+        } else if granted == Some(false) {
+            let (topic, processor) = (topic(), &self.processor);
+            Some(format!(
+                "the handler may not produce to {topic}: add \"{topic}\" to `outputs` under [processors.{processor}]"
+            ))
+        } else if output.partition.is_some_and(|partition| partition < 0) {
+            Some(format!("the output to {} has a negative partition", topic()))
+        } else if output.timestamp_ms.is_some_and(|millis| millis <= 0) {
+            Some(format!("the output to {} has a timestamp that is not positive", topic()))
+        } else {
+            None
+        }
+    }
+
+    pub(crate) fn log(&self, console: &Console, end: bool, gate: &Gate, offset: i64) {
+        console.drain(end, |stream, line| {
+            let Some(suppressed) = self.log_pacer.lock().allow(Instant::now()) else {
+                return;
+            };
+            tracing::info!(
+                target: "handler",
+                processor = self.processor,
+                topic = &*gate.topic.name,
+                partition = gate.partition,
+                offset,
+                stream,
+                suppressed = (suppressed > 0).then_some(suppressed),
+                "{}",
+                printable(line, MAX_LINE_BYTES),
+            );
+        });
+    }
+}
