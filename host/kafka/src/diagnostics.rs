@@ -1,0 +1,55 @@
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use penstock_core::Pacer;
+use penstock_core::text::printable;
+
+use crate::Code;
+
+const INTERVAL: Duration = Duration::from_secs(10);
+
+/// Where a processor's clients report trouble. They fail together, so they share one pace.
+#[derive(Default)]
+pub struct Diagnostics {
+    pacers: Mutex<HashMap<String, Pacer>>,
+    last_error: Mutex<Option<String>>,
+}
+
+impl Diagnostics {
+    /// The latest connection failure, with the broker's address and the cause.
+    pub fn last_error(&self) -> Option<String> {
+        self.last_error.lock().clone()
+    }
+
+    /// Logs at most one line of each `kind` every few seconds. There must be few kinds.
+    pub fn warn(&self, kind: &str, message: &str) {
+        let mut pacers = self.pacers.lock();
+        let pacer = pacers.entry(kind.to_owned()).or_insert_with(|| Pacer::new(1, INTERVAL));
+        if let Some(suppressed) = pacer.allow(Instant::now()) {
+            let suppressed = (suppressed > 0).then_some(suppressed);
+            tracing::warn!(suppressed, "{}", printable(message.as_bytes(), 1000));
+        }
+    }
+
+    pub(crate) fn error(&self, code: Code, message: &str) {
+        match code {
+            // It names no broker and no cause; the error before it has both.
+            Code::AllBrokersDown => return tracing::debug!("{message}"),
+            Code::BrokerTransportFailure | Code::Resolve | Code::Authentication | Code::SSL => {
+                *self.last_error.lock() = Some(printable(message.as_bytes(), 500));
+            }
+            _ => {}
+        }
+        self.warn(&format!("{code:?}"), &format!("Kafka: {message}"));
+    }
+
+    pub(crate) fn log(&self, syslog_level: i32, facility: &str, message: &str) {
+        // FAIL repeats an error event. CONFWARN is about properties meant for the other clients.
+        if syslog_level <= 4 && !matches!(facility, "FAIL" | "CONFWARN") {
+            self.warn(facility, &format!("Kafka: {message}"));
+        } else {
+            tracing::debug!(target: "librdkafka", facility, "{}", printable(message.as_bytes(), 1000));
+        }
+    }
+}

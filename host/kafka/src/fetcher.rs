@@ -1,0 +1,128 @@
+//! The consumer that fetches. It is told each partition and offset, and knows nothing of groups.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::thread::Thread;
+
+use penstock_core::{Epoch, Record, TopicPartition};
+use rdkafka::Offset;
+
+use crate::raw::{Client, Kind, List, Message};
+use crate::{Code, Connection, Diagnostics, Error};
+
+/// Enough to spread the cost of a turn of the event loop, and few enough to stay in cache.
+const PULL_RECORDS: usize = 1024;
+
+pub struct Fetcher {
+    client: Arc<Client>,
+    diagnostics: Arc<Diagnostics>,
+    active: HashMap<TopicPartition, Epoch>,
+    records: Vec<Record>,
+}
+
+pub enum Fetched<'a> {
+    Records(std::vec::Drain<'a, Record>),
+    /// The fetch reached the end of the log, at this offset.
+    End(i64),
+    /// The fetch is stopped, since the client would otherwise skip what it cannot read.
+    Failed(Error),
+}
+
+impl Fetcher {
+    pub fn new(
+        connection: &Connection,
+        group: &str,
+        queue_bytes: usize,
+        waker: &Thread,
+        diagnostics: &Arc<Diagnostics>,
+    ) -> Result<Self, Error> {
+        let config = connection.fetcher(group, queue_bytes);
+        Ok(Self {
+            client: Arc::new(Client::new(&config, Kind::Fetcher, waker, diagnostics)?),
+            diagnostics: diagnostics.clone(),
+            active: HashMap::new(),
+            records: Vec::new(),
+        })
+    }
+
+    pub fn start(
+        &mut self,
+        partition: &TopicPartition,
+        epoch: Epoch,
+        from: i64,
+    ) -> Result<(), Error> {
+        self.stop(partition)?;
+        self.client.assign(&List::at([(partition, Offset::Offset(from))]))?;
+        self.active.insert(partition.clone(), epoch);
+        Ok(())
+    }
+
+    /// Once this returns, nothing that was fetched for the partition comes out of `pull`.
+    pub fn stop(&mut self, partition: &TopicPartition) -> Result<(), Error> {
+        match self.active.remove(partition) {
+            Some(_) => self.client.unassign(&List::at([(partition, Offset::Invalid)])),
+            None => Ok(()),
+        }
+    }
+
+    /// Passes on the client's log lines and errors.
+    pub fn poll(&self) -> Result<(), Error> {
+        while self.client.poll().is_some() {
+            self.client.fatal_error().map_or(Ok(()), Err)?;
+        }
+        Ok(())
+    }
+
+    pub fn has_more(&self) -> bool {
+        self.client.has_messages()
+    }
+
+    /// Hands over some of what has been fetched, in each partition's order.
+    pub fn pull(&mut self, mut sink: impl FnMut(Epoch, Fetched<'_>)) -> Result<(), Error> {
+        let client = self.client.clone();
+        let mut messages = client.take_messages(PULL_RECORDS).into_iter().peekable();
+        while let Some(first) = messages.peek() {
+            let source = first.source();
+            let owner = self.owner(first);
+            let is_record = |next: &Message<'_>| next.source() == source && next.error().is_none();
+            while let Some(message) = messages.next_if(is_record) {
+                self.records.extend(owner.as_ref().map(|_| message.to_record()));
+            }
+            if let Some((_, epoch)) = owner
+                && !self.records.is_empty()
+            {
+                sink(epoch, Fetched::Records(self.records.drain(..)));
+            }
+            let Some(message) = messages.next_if(|next| next.source() == source) else {
+                continue;
+            };
+            match (message.error().expect("it ended the records"), owner) {
+                (error, Some((_, epoch))) if error.code == Code::PartitionEOF => {
+                    sink(epoch, Fetched::End(message.offset()));
+                }
+                (error, Some((partition, epoch))) => {
+                    self.stop(&partition)?;
+                    sink(epoch, Fetched::Failed(error));
+                }
+                (error, None) if message.topic().is_none() => {
+                    self.diagnostics.error(error.code, &error.message)
+                }
+                (_, None) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn owner(&self, message: &Message<'_>) -> Option<(TopicPartition, Epoch)> {
+        let partition =
+            TopicPartition { topic: message.topic()?.into(), partition: message.source().1 };
+        let epoch = *self.active.get(&partition)?;
+        Some((partition, epoch))
+    }
+}
+
+impl Drop for Fetcher {
+    fn drop(&mut self) {
+        crate::discard(self.client.clone());
+    }
+}

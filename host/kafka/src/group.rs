@@ -1,0 +1,151 @@
+//! The consumer that speaks for the group, and its commits.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::thread::Thread;
+
+use parking_lot::Mutex;
+use penstock_core::{Commit, CommitError, TopicPartition};
+use rdkafka::Offset;
+
+use crate::raw::{Client, Event, Kind, List};
+use crate::{Code, Connection, Diagnostics, Error, Protocol};
+
+/// One client, shared by a [`Committer`], a `Lookup` and perhaps a `KafkaMembership`.
+pub struct Group {
+    pub(crate) client: Client,
+    pub(crate) id: String,
+    is_member: bool,
+    pub(crate) diagnostics: Arc<Diagnostics>,
+    /// Events wait here for whichever of the three they concern.
+    inbox: Mutex<Inbox>,
+}
+
+#[derive(Default)]
+struct Inbox {
+    rebalances: VecDeque<Rebalance>,
+    commit: Option<(Code, HashMap<TopicPartition, Code>)>,
+}
+
+pub(crate) enum Rebalance {
+    Assign(Vec<TopicPartition>),
+    Revoke { partitions: Vec<TopicPartition>, lost: bool },
+}
+
+impl Group {
+    /// Without a protocol, the client commits for a group that it never joins.
+    pub fn new(
+        connection: &Connection,
+        id: &str,
+        protocol: Option<Protocol>,
+        waker: &Thread,
+        diagnostics: &Arc<Diagnostics>,
+    ) -> Result<Arc<Self>, Error> {
+        Ok(Arc::new(Self {
+            client: Client::new(&connection.group(id, protocol), Kind::Member, waker, diagnostics)?,
+            id: id.to_owned(),
+            is_member: protocol.is_some(),
+            diagnostics: diagnostics.clone(),
+            inbox: Mutex::default(),
+        }))
+    }
+
+    /// Passes on the client's log lines and errors, and sorts its other events.
+    pub fn poll(&self) {
+        while let Some(event) = self.client.poll() {
+            self.sort(&event);
+        }
+    }
+
+    pub(crate) fn next_rebalance(&self) -> Option<Rebalance> {
+        self.poll();
+        self.inbox.lock().rebalances.pop_front()
+    }
+
+    fn sort(&self, event: &Event) {
+        let entries = event.partitions().into_iter();
+        if event.is_commit() {
+            let codes = entries.map(|entry| (entry.partition, entry.code)).collect();
+            self.inbox.lock().commit = Some((event.code(), codes));
+        } else if event.is_rebalance() {
+            let partitions = entries.map(|entry| entry.partition).collect();
+            let rebalance = match event.code() {
+                Code::AssignPartitions => Rebalance::Assign(partitions),
+                code => {
+                    let lost = code != Code::RevokePartitions || self.client.assignment_lost();
+                    Rebalance::Revoke { partitions, lost }
+                }
+            };
+            self.inbox.lock().rebalances.push_back(rebalance);
+            // The membership may have been polled already in this turn.
+            std::thread::current().unpark();
+        }
+    }
+}
+
+/// Sends one commit at a time, and never waits for its answer.
+pub struct Committer {
+    group: Arc<Group>,
+    sent: Vec<TopicPartition>,
+}
+
+pub struct CommitOutcome {
+    /// In the order of the commit's entries.
+    pub results: Vec<Result<(), CommitError>>,
+    pub first_error: Option<Code>,
+}
+
+impl Committer {
+    pub fn new(group: Arc<Group>) -> Self {
+        Self { group, sent: Vec::new() }
+    }
+
+    pub fn send<'a>(&mut self, entries: impl Iterator<Item = (&'a TopicPartition, &'a Commit)>) {
+        let mut list = List::default();
+        for (partition, commit) in entries {
+            list.push(partition, Offset::Offset(commit.offset), &commit.metadata);
+            self.sent.push(partition.clone());
+        }
+        // A member that knows it was evicted would commit as an outsider, which Kafka may accept.
+        let sent = match self.group.is_member && self.group.client.assignment_lost() {
+            true => Err(Code::AssignmentLost.into()),
+            false => self.group.client.commit(&list),
+        };
+        if let Err(error) = sent {
+            self.group.inbox.lock().commit = Some((error.code, HashMap::new()));
+            std::thread::current().unpark();
+        }
+    }
+
+    pub fn poll(&mut self) -> Option<CommitOutcome> {
+        self.group.poll();
+        let (overall, by_partition) = self.group.inbox.lock().commit.take()?;
+        // With any partition's own error in the answer, the others' silence means success.
+        let itemized = by_partition.values().any(|&code| code != Code::NoError);
+        let codes: Vec<Code> = (self.sent.drain(..))
+            .map(|partition| {
+                by_partition.get(&partition).filter(|_| itemized).copied().unwrap_or(overall)
+            })
+            .collect();
+        let first_error = codes.iter().copied().find(|&code| code != Code::NoError);
+        match first_error {
+            None | Some(Code::RebalanceInProgress | Code::StaleMemberEpoch) => {}
+            Some(code) => self
+                .group
+                .diagnostics
+                .warn("commit", &format!("a commit failed, and will be tried again: {code}")),
+        }
+        let results = codes.iter().map(|code| match code {
+            Code::NoError => Ok(()),
+            Code::OffsetMetadataTooLarge => Err(CommitError::MetadataTooLarge),
+            _ => Err(CommitError::Other),
+        });
+        Some(CommitOutcome { results: results.collect(), first_error })
+    }
+
+    /// Gives up on the commit that is under way, if there is one, and returns its failures.
+    pub fn abandon(&mut self) -> Option<Vec<Result<(), CommitError>>> {
+        let failures: Vec<_> = self.sent.drain(..).map(|_| Err(CommitError::Other)).collect();
+        (!failures.is_empty()).then_some(failures)
+    }
+}

@@ -1,0 +1,57 @@
+//! The Kafka side of a processor.
+//!
+//! A processor has two consumers. The [`Group`] one subscribes and commits but never fetches, and
+//! the [`Fetcher`] fetches but never subscribes. With a single consumer, holding a rebalance while
+//! one partition drains would stop every partition.
+
+mod diagnostics;
+mod embedded;
+mod fetcher;
+mod group;
+mod lookup;
+mod membership;
+mod producer;
+mod properties;
+mod raw;
+
+pub use diagnostics::Diagnostics;
+pub use embedded::EmbeddedBroker;
+pub use fetcher::{Fetched, Fetcher};
+pub use group::{CommitOutcome, Committer, Group};
+pub use lookup::{Lookup, Timers, TopicInfo};
+pub use membership::KafkaMembership;
+pub use producer::Producer;
+pub use properties::{Connection, PropertyError, Protocol, check_property};
+pub use rdkafka::error::RDKafkaErrorCode as Code;
+
+/// Drops clients on a thread of their own, since that can hang for as long as a name lookup does.
+pub fn discard(clients: impl Send + 'static) {
+    let _ = std::thread::Builder::new().name("discard".into()).spawn(move || drop(clients));
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub code: Code,
+    pub message: String,
+}
+
+impl From<Code> for Error {
+    fn from(code: Code) -> Self {
+        Self { code, message: code.to_string() }
+    }
+}
+
+impl From<rdkafka::error::KafkaError> for Error {
+    fn from(error: rdkafka::error::KafkaError) -> Self {
+        use rdkafka::error::KafkaError;
+        let code = error.rdkafka_error_code().unwrap_or(Code::InvalidArgument);
+        let message = match error {
+            // The library's own text for this would repeat the value, which may be a secret.
+            KafkaError::ClientConfig(_, description, _, _) => description,
+            KafkaError::ClientCreation(description) => description,
+            other => other.to_string(),
+        };
+        Self { code, message }
+    }
+}

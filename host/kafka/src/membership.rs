@@ -1,0 +1,148 @@
+//! Membership in a Kafka group, under either protocol.
+//!
+//! Every rebalance event is answered with an empty list, so this consumer never fetches. A revoke
+//! is answered at once. The client follows it with an assign, and tells the group nothing until that
+//! is answered: holding it is what keeps the revoked partitions ours while they drain.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use penstock_core::{Change, Membership, TopicPartition};
+use rdkafka::Offset;
+
+use crate::group::Rebalance;
+use crate::raw::List;
+use crate::{Code, Error, Group};
+
+pub struct KafkaMembership {
+    group: Arc<Group>,
+    changes: VecDeque<Change>,
+    wanted: Vec<Arc<str>>,
+    subscribed: Vec<Arc<str>>,
+    draining: BTreeSet<TopicPartition>,
+    holding: bool,
+    joined: bool,
+    leaving: bool,
+    ended: bool,
+}
+
+impl KafkaMembership {
+    pub fn new(group: Arc<Group>) -> Self {
+        Self {
+            group,
+            changes: VecDeque::new(),
+            wanted: Vec::new(),
+            subscribed: Vec::new(),
+            draining: BTreeSet::new(),
+            holding: false,
+            joined: false,
+            leaving: false,
+            ended: false,
+        }
+    }
+
+    fn step(&mut self) -> Result<(), Error> {
+        while let Some(rebalance) = self.group.next_rebalance() {
+            self.handle(rebalance)?;
+        }
+        if !self.draining.is_empty() {
+            return Ok(());
+        }
+        if std::mem::take(&mut self.holding) {
+            self.group.client.assign(&List::default())?;
+        }
+        // A new subscription makes the client rejoin at once, which would cut a drain short.
+        if self.wanted != self.subscribed && !self.leaving {
+            let topics = self
+                .wanted
+                .iter()
+                .map(|topic| TopicPartition { topic: topic.clone(), partition: -1 });
+            let topics: Vec<TopicPartition> = topics.collect();
+            match topics.is_empty() {
+                true => self.group.client.unsubscribe()?,
+                false => self
+                    .group
+                    .client
+                    .subscribe(&List::at(topics.iter().map(|t| (t, Offset::Invalid))))?,
+            }
+            self.subscribed.clone_from(&self.wanted);
+        }
+        Ok(())
+    }
+
+    fn handle(&mut self, rebalance: Rebalance) -> Result<(), Error> {
+        // An event during a hold means that the client went on without us. The draining partitions
+        // may have new owners, over whose offsets a late commit would be accepted.
+        let overtaken = std::mem::take(&mut self.holding);
+        if overtaken || matches!(rebalance, Rebalance::Revoke { lost: true, .. }) {
+            let draining = std::mem::take(&mut self.draining);
+            self.changes.push_back(Change::Lost(draining.into_iter().collect()));
+        }
+        match rebalance {
+            Rebalance::Assign(partitions) => {
+                self.joined = true;
+                self.holding = !self.draining.is_empty();
+                self.changes.push_back(Change::Assigned(partitions));
+                if self.holding { Ok(()) } else { self.group.client.assign(&List::default()) }
+            }
+            Rebalance::Revoke { partitions, lost } => {
+                if lost {
+                    self.joined = false;
+                    self.changes.push_back(Change::Lost(partitions));
+                } else if !self.leaving {
+                    self.draining.extend(partitions.iter().cloned());
+                    self.changes.push_back(Change::Revoked(partitions));
+                }
+                self.group.client.unassign(&List::default())
+            }
+        }
+    }
+}
+
+impl Membership for KafkaMembership {
+    fn subscribe(&mut self, topics: &BTreeMap<Arc<str>, i32>) {
+        self.wanted = topics.keys().cloned().collect();
+    }
+
+    fn poll(&mut self) -> Option<Change> {
+        if self.changes.is_empty() && !self.ended {
+            let failed = self.step().err();
+            if let Some(error) = self.group.client.fatal_error().or(failed) {
+                self.ended = true;
+                self.changes.push_back(verdict_on(&error));
+            }
+        }
+        self.changes.pop_front()
+    }
+
+    fn release(&mut self, partition: &TopicPartition) {
+        self.draining.remove(partition);
+    }
+
+    fn has_joined(&self) -> bool {
+        self.joined || self.wanted.is_empty()
+    }
+
+    fn leave(&mut self) {
+        self.leaving = true;
+        self.draining.clear();
+        self.ended |= self.step().and_then(|()| self.group.client.close()).is_err();
+    }
+
+    fn has_left(&self) -> bool {
+        self.leaving && (self.ended || self.group.client.is_closed())
+    }
+}
+
+fn verdict_on(error: &Error) -> Change {
+    match error.code {
+        Code::FencedInstanceId => Change::Refused(format!(
+            "another host joined with the same group.instance.id; give each its own ({error})"
+        )),
+        Code::UnsupportedVersion | Code::UnsupportedFeature => Change::Refused(format!(
+            "the broker lacks this group protocol; group_protocol = \"consumer\" needs Kafka 4.0 ({error})"
+        )),
+        Code::UnsupportedAssignor | Code::InvalidRequest => Change::Refused(error.to_string()),
+        _ => Change::Broken(error.to_string()),
+    }
+}

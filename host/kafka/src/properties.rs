@@ -1,0 +1,236 @@
+//! librdkafka settings: ours, the user's, and those that the user may not touch.
+
+use std::collections::BTreeMap;
+
+use rdkafka::ClientConfig;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::error::KafkaError;
+use rdkafka::types::RDKafkaConfRes;
+
+use crate::raw::{Client, Kind};
+use crate::{Error, Timers};
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Protocol {
+    Classic,
+    /// KIP-848.
+    Consumer,
+}
+
+/// How to reach a cluster. It holds secrets, so it has no `Debug`.
+#[derive(Clone)]
+pub struct Connection {
+    pub brokers: Vec<String>,
+    pub client_id: String,
+    pub properties: BTreeMap<String, String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PropertyError {
+    #[error("cannot be set: {0}")]
+    Refused(&'static str),
+    #[error("is not a librdkafka property")]
+    Unknown,
+    #[error("has a value that librdkafka refuses: {0}")]
+    Invalid(String),
+}
+
+const REFUSED: &[(&[&str], &str)] = &[
+    (&["bootstrap.servers", "metadata.broker.list"], "use `kafka.brokers`"),
+    (&["group.id"], "use the processor's `group`"),
+    (&["group.protocol", "group.protocol.type"], "use the processor's `group_protocol`"),
+    (&["auto.offset.reset"], "use the processor's `start_from` and `on_offset_out_of_range`"),
+    (
+        &[
+            "enable.auto.commit",
+            "auto.commit.enable",
+            "enable.auto.offset.store",
+            "auto.commit.interval.ms",
+            "offset.store.method",
+        ],
+        "the client would commit unfinished records; use the processor's `commit_interval`",
+    ),
+    (&["partition.assignment.strategy"], "hand-overs rely on cooperative-sticky assignment"),
+    (&["enable.partition.eof"], "commits rely on it to pass transaction markers"),
+    (
+        &[
+            "queued.min.messages",
+            "queued.max.messages.kbytes",
+            "queue.buffering.max.messages",
+            "queue.buffering.max.kbytes",
+        ],
+        "the client's queues follow `host.buffer_memory`",
+    ),
+    (
+        &[
+            "acks",
+            "request.required.acks",
+            "enable.idempotence",
+            "enable.gapless.guarantee",
+            "retries",
+            "message.send.max.retries",
+            "delivery.timeout.ms",
+            "message.timeout.ms",
+            "delivery.report.only.error",
+            "queuing.strategy",
+            "transactional.id",
+        ],
+        "outputs could be lost or reordered",
+    ),
+    (
+        &["log.queue", "enabled_events", "statistics.interval.ms"],
+        "the host reads the client's events itself",
+    ),
+];
+
+/// Settings of group membership, which only the subscribing consumer may see.
+const MEMBER: &[&str] = &["group.instance.id", "max.poll.interval.ms"];
+const CLASSIC_MEMBER: &[&str] = &["session.timeout.ms", "heartbeat.interval.ms"];
+const CONSUMER_MEMBER: &[&str] = &["group.remote.assignor"];
+
+pub fn check_property(name: &str, value: &str) -> Result<(), PropertyError> {
+    // librdkafka takes topic-level properties with this prefix too.
+    let names = [name, name.trim_start_matches("topic.")];
+    if let Some((_, why)) = REFUSED.iter().find(|(list, _)| names.iter().any(|n| list.contains(n)))
+    {
+        return Err(PropertyError::Refused(why));
+    }
+    match ClientConfig::new().set(name, value).create_native_config() {
+        Ok(_) => Ok(()),
+        Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)) => {
+            Err(PropertyError::Unknown)
+        }
+        Err(error) => Err(PropertyError::Invalid(Error::from(error).message)),
+    }
+}
+
+impl Connection {
+    /// Makes each kind of client with no broker to talk to, which finds what only shows in
+    /// combination: a missing certificate file, say, or SASL without a user name.
+    pub fn verify(&self, protocol: Option<Protocol>) -> Result<(), Error> {
+        let clients = [
+            (self.group("verify", protocol), Kind::Member),
+            (self.fetcher("verify", 1 << 20), Kind::Fetcher),
+            (self.producer(false), Kind::Producer),
+        ];
+        clients.into_iter().try_for_each(|(mut config, kind)| {
+            config.remove("bootstrap.servers");
+            Client::new(&config, kind, &std::thread::current(), &Default::default())
+                .map(crate::discard)
+        })
+    }
+
+    /// Without a protocol, the client commits for a group that it never joins.
+    pub(crate) fn group(&self, group: &str, protocol: Option<Protocol>) -> ClientConfig {
+        let mut config = self.consumer(
+            group,
+            &[
+                // This is how a classic group's leader learns of added partitions.
+                ("topic.metadata.refresh.interval.ms", "3000"),
+                ("metadata.max.age.ms", "900000"),
+            ],
+        );
+        // This client only looks offsets up, and open transactions are part of the log.
+        config.set("isolation.level", "read_uncommitted");
+        let specific = match protocol {
+            None => return config,
+            Some(Protocol::Classic) => {
+                config.set("partition.assignment.strategy", "cooperative-sticky");
+                let heartbeat = Timers::configured(self).heartbeat;
+                config.set("heartbeat.interval.ms", heartbeat.as_millis().max(1).to_string());
+                CLASSIC_MEMBER
+            }
+            Some(Protocol::Consumer) => {
+                config.set("group.protocol", "consumer");
+                CONSUMER_MEMBER
+            }
+        };
+        for &name in MEMBER.iter().chain(specific) {
+            if let Some(value) = self.properties.get(name) {
+                config.set(name, value);
+            }
+        }
+        config
+    }
+
+    /// The client's queue holds about `queue_bytes`, and one fetch brings at most that much again.
+    pub(crate) fn fetcher(&self, group: &str, queue_bytes: usize) -> ClientConfig {
+        let bytes = queue_bytes.to_string();
+        self.consumer(
+            group,
+            &[
+                ("enable.partition.eof", "true"),
+                ("auto.offset.reset", "error"),
+                ("queued.max.messages.kbytes", &(queue_bytes / 1024).to_string()),
+                // The byte limit counts only values, and each message costs the client some 300 more.
+                ("queued.min.messages", &(queue_bytes / 300).to_string()),
+                ("fetch.max.bytes", &bytes),
+                ("max.partition.fetch.bytes", &queue_bytes.min(1 << 20).to_string()),
+                ("fetch.queue.backoff.ms", "2"),
+                // A partition that resumes waits behind the long poll of the idle ones.
+                ("fetch.wait.max.ms", "100"),
+            ],
+        )
+        // For a consumer this only has to stay below `fetch.max.bytes`.
+        .set("message.max.bytes", "100000")
+        .clone()
+    }
+
+    pub(crate) fn producer(&self, alone: bool) -> ClientConfig {
+        let mut config = self.base(&[
+            ("enable.idempotence", "true"),
+            ("partitioner", "murmur2_random"),
+            // A timeout would let a key's later output overtake the one that timed out.
+            ("message.timeout.ms", "0"),
+            ("queue.buffering.max.messages", "0"),
+            ("queue.buffering.max.kbytes", "2147483647"),
+            // The broker decides what is too large.
+            ("message.max.bytes", "100000000"),
+            ("topic.metadata.propagation.max.ms", "2000"),
+            ("topic.metadata.refresh.interval.ms", "3000"),
+            ("metadata.max.age.ms", "900000"),
+        ]);
+        if alone {
+            config.set("batch.num.messages", "1");
+        }
+        config
+    }
+
+    fn consumer(&self, group: &str, defaults: &[(&str, &str)]) -> ClientConfig {
+        let mut config = self.base(defaults);
+        config
+            .set("group.id", group)
+            .set("enable.auto.commit", "false")
+            .set("enable.auto.offset.store", "false");
+        config
+    }
+
+    fn base(&self, defaults: &[(&str, &str)]) -> ClientConfig {
+        let mut config = ClientConfig::new();
+        let debugging = self.properties.contains_key("debug");
+        config
+            .set_log_level(if debugging {
+                RDKafkaLogLevel::Debug
+            } else {
+                RDKafkaLogLevel::Warning
+            })
+            .set("bootstrap.servers", self.brokers.join(","))
+            .set("client.id", &self.client_id)
+            .set("log.thread.name", "false")
+            .set("socket.keepalive.enable", "true")
+            .set("socket.nagle.disable", "true")
+            .set("reconnect.backoff.max.ms", "2000");
+        for &(name, value) in defaults {
+            config.set(name, value);
+        }
+        for (name, value) in &self.properties {
+            if ![MEMBER, CLASSIC_MEMBER, CONSUMER_MEMBER]
+                .iter()
+                .any(|list| list.contains(&name.as_str()))
+            {
+                config.set(name, value);
+            }
+        }
+        config
+    }
+}

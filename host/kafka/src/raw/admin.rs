@@ -1,0 +1,186 @@
+//! Blocking requests through the admin interface.
+
+use std::collections::BTreeMap;
+use std::ffi::{CString, c_char};
+use std::time::Duration;
+
+use penstock_core::TopicId;
+
+use super::client::Queue;
+use super::{Client, Event, c_string, check, items, millis, peek_error, sys, text};
+use crate::{Code, Error, TopicInfo};
+
+impl Client {
+    pub fn topic_names(&self, timeout: Duration) -> Result<Vec<String>, Error> {
+        let metadata = self.inner.fetch_metadata(None, timeout)?;
+        Ok(metadata.topics().iter().map(|topic| topic.name().to_owned()).collect())
+    }
+
+    /// The id of a broker that is up, as far as can be told.
+    pub fn live_broker(&self, timeout: Duration) -> Result<i32, Error> {
+        let mut metadata = std::ptr::null();
+        // SAFETY: the handle is alive. On success the metadata is ours, and is read before it is freed.
+        unsafe {
+            check(sys::rd_kafka_metadata(
+                self.handle(),
+                0,
+                std::ptr::null_mut(),
+                &mut metadata,
+                millis(timeout),
+            ))?;
+            let answered = (*metadata).orig_broker_id;
+            let brokers =
+                items((*metadata).brokers, (*metadata).broker_cnt as usize).unwrap_or_default();
+            let id = brokers
+                .iter()
+                .find(|broker| broker.id == answered)
+                .or(brokers.first())
+                .map(|broker| broker.id);
+            sys::rd_kafka_metadata_destroy(metadata);
+            id.ok_or(Code::BrokerNotAvailable.into())
+        }
+    }
+
+    pub fn describe_topics(
+        &self,
+        broker: i32,
+        names: &[String],
+        timeout: Duration,
+    ) -> Result<BTreeMap<String, Result<TopicInfo, Error>>, Error> {
+        let names: Vec<CString> = names.iter().map(|name| c_string(name)).collect();
+        let mut pointers: Vec<*const c_char> = names.iter().map(|name| name.as_ptr()).collect();
+        // SAFETY: the names outlive the request, which copies them. The event owns all that is
+        // read from it, and outlives the reading.
+        unsafe {
+            let event = self.request(Some(broker), timeout, |options, reply| {
+                let topics = sys::rd_kafka_TopicCollection_of_topic_names(
+                    pointers.as_mut_ptr(),
+                    pointers.len(),
+                );
+                sys::rd_kafka_DescribeTopics(self.handle(), topics, options, reply);
+                sys::rd_kafka_TopicCollection_destroy(topics);
+            })?;
+            let result = sys::rd_kafka_event_DescribeTopics_result(event.raw());
+            let topics = array(|count| sys::rd_kafka_DescribeTopics_result_topics(result, count));
+            let named =
+                |&topic| (text(sys::rd_kafka_TopicDescription_name(topic)), topic_info(topic));
+            Ok(topics.iter().map(named).collect())
+        }
+    }
+
+    pub fn group_settings(
+        &self,
+        broker: i32,
+        group: &str,
+        timeout: Duration,
+    ) -> Result<BTreeMap<String, String>, Error> {
+        let group = c_string(group);
+        // SAFETY: as in `describe_topics`.
+        unsafe {
+            let event = self.request(Some(broker), timeout, |options, reply| {
+                let kind = sys::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_GROUP;
+                let mut resource = sys::rd_kafka_ConfigResource_new(kind, group.as_ptr());
+                sys::rd_kafka_DescribeConfigs(self.handle(), &mut resource, 1, options, reply);
+                sys::rd_kafka_ConfigResource_destroy(resource);
+            })?;
+            let result = sys::rd_kafka_event_DescribeConfigs_result(event.raw());
+            let mut settings = BTreeMap::new();
+            for &resource in
+                array(|count| sys::rd_kafka_DescribeConfigs_result_resources(result, count))
+            {
+                check(sys::rd_kafka_ConfigResource_error(resource))?;
+                for &entry in array(|count| sys::rd_kafka_ConfigResource_configs(resource, count)) {
+                    let name = text(sys::rd_kafka_ConfigEntry_name(entry));
+                    settings.insert(name, text(sys::rd_kafka_ConfigEntry_value(entry)));
+                }
+            }
+            Ok(settings)
+        }
+    }
+
+    pub fn delete_group(&self, group: &str, timeout: Duration) -> Result<(), Error> {
+        let group = c_string(group);
+        // SAFETY: as in `describe_topics`.
+        unsafe {
+            let event = self.request(None, timeout, |options, reply| {
+                let mut request = sys::rd_kafka_DeleteGroup_new(group.as_ptr());
+                sys::rd_kafka_DeleteGroups(self.handle(), &mut request, 1, options, reply);
+                sys::rd_kafka_DeleteGroup_destroy(request);
+            })?;
+            let result = sys::rd_kafka_event_DeleteGroups_result(event.raw());
+            let groups = array(|count| sys::rd_kafka_DeleteGroups_result_groups(result, count));
+            groups.iter().try_for_each(|&group| peek_error(sys::rd_kafka_group_result_error(group)))
+        }
+    }
+
+    fn request(
+        &self,
+        broker: Option<i32>,
+        timeout: Duration,
+        send: impl FnOnce(*const sys::rd_kafka_AdminOptions_t, *mut sys::rd_kafka_queue_t),
+    ) -> Result<Event, Error> {
+        let mut message = [0; 128];
+        // SAFETY: the handle is alive, and the request copies the options before they are freed.
+        let reply = unsafe {
+            let reply = Queue::new(sys::rd_kafka_queue_new(self.handle()));
+            let options = sys::rd_kafka_AdminOptions_new(
+                self.handle(),
+                sys::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_ANY,
+            );
+            sys::rd_kafka_AdminOptions_set_request_timeout(
+                options,
+                millis(timeout),
+                message.as_mut_ptr(),
+                message.len(),
+            );
+            if let Some(id) = broker {
+                sys::rd_kafka_AdminOptions_set_broker(
+                    options,
+                    id,
+                    message.as_mut_ptr(),
+                    message.len(),
+                );
+            }
+            send(options, reply.raw());
+            sys::rd_kafka_AdminOptions_destroy(options);
+            reply
+        };
+        let event = reply.poll(2 * timeout).ok_or(Code::OperationTimedOut)?;
+        match event.code() {
+            Code::NoError => Ok(event),
+            code => Err(Error { code, message: event.message() }),
+        }
+    }
+}
+
+/// # Safety
+/// `get` returns an array that lives for `'a`, and writes its length.
+unsafe fn array<'a, T>(get: impl FnOnce(*mut usize) -> *mut T) -> &'a [T] {
+    let mut count = 0;
+    let start = get(&mut count);
+    // SAFETY: the caller vouches for both.
+    unsafe { items(start, count) }.unwrap_or_default()
+}
+
+/// # Safety
+/// `topic` is valid.
+unsafe fn topic_info(topic: *const sys::rd_kafka_TopicDescription_t) -> Result<TopicInfo, Error> {
+    // SAFETY: the description owns its error, its id and its partitions.
+    unsafe {
+        peek_error(sys::rd_kafka_TopicDescription_error(topic))?;
+        let id = sys::rd_kafka_TopicDescription_topic_id(topic);
+        let partitions = array(|count| sys::rd_kafka_TopicDescription_partitions(topic, count));
+        let leaderless =
+            partitions.iter().filter(|&&p| sys::rd_kafka_TopicPartitionInfo_leader(p).is_null());
+        Ok(TopicInfo {
+            id: TopicId(
+                sys::rd_kafka_Uuid_most_significant_bits(id) as u64,
+                sys::rd_kafka_Uuid_least_significant_bits(id) as u64,
+            ),
+            partitions: partitions.len() as i32,
+            leaderless: leaderless
+                .map(|&p| sys::rd_kafka_TopicPartitionInfo_partition(p))
+                .collect(),
+        })
+    }
+}

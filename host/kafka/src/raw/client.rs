@@ -1,0 +1,202 @@
+//! A client handle, its queues and their events.
+
+use std::ffi::c_void;
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+use std::thread::Thread;
+use std::time::Duration;
+
+use rdkafka::ClientConfig;
+use rdkafka::client::DefaultClientContext;
+use rdkafka::types::RDKafkaType;
+
+use super::{check, list, millis, sys, text};
+use crate::{Code, Diagnostics, Error};
+
+#[derive(Clone, Copy, Eq, PartialEq)]
+pub enum Kind {
+    /// A consumer whose group events arrive with all the others.
+    Member,
+    /// A consumer whose records arrive apart from its events.
+    Fetcher,
+    Producer,
+}
+
+pub struct Client {
+    // Queues go before the handle that they belong to.
+    pub(super) events: Queue,
+    pub(super) records: Option<Queue>,
+    pub(super) inner: rdkafka::client::Client,
+    diagnostics: Arc<Diagnostics>,
+}
+
+impl Client {
+    /// `waker` is unparked whenever a queue stops being empty.
+    pub fn new(
+        config: &ClientConfig,
+        kind: Kind,
+        waker: &Thread,
+        diagnostics: &Arc<Diagnostics>,
+    ) -> Result<Self, Error> {
+        let native = config.create_native_config()?;
+        let (events, role) = match kind {
+            Kind::Member => (sys::RD_KAFKA_EVENT_REBALANCE, RDKafkaType::RD_KAFKA_CONSUMER),
+            Kind::Fetcher => (0, RDKafkaType::RD_KAFKA_CONSUMER),
+            Kind::Producer => (sys::RD_KAFKA_EVENT_DR, RDKafkaType::RD_KAFKA_PRODUCER),
+        };
+        // SAFETY: the configuration is alive and not yet handed over.
+        unsafe { sys::rd_kafka_conf_set_events(native.ptr(), events | sys::RD_KAFKA_EVENT_ERROR) };
+        let inner = rdkafka::client::Client::new(config, native, role, DefaultClientContext)?;
+        let handle = inner.native_ptr();
+        // SAFETY: the handle is alive, each getter returns a reference of our own, and a consumer
+        // always has a group id and so a consumer queue.
+        let (events, records) = unsafe {
+            let main = || Queue::new(sys::rd_kafka_queue_get_main(handle)).waking(waker);
+            let consumer = || Queue::new(sys::rd_kafka_queue_get_consumer(handle)).waking(waker);
+            match kind {
+                Kind::Member => {
+                    check(sys::rd_kafka_poll_set_consumer(handle))?;
+                    (consumer(), None)
+                }
+                Kind::Fetcher => (main(), Some(consumer())),
+                Kind::Producer => (main(), None),
+            }
+        };
+        Ok(Self { events, records, inner, diagnostics: diagnostics.clone() })
+    }
+
+    /// The next event that is neither a log line nor a passing error.
+    pub fn poll(&self) -> Option<Event> {
+        loop {
+            let event = self.events.poll(Duration::ZERO)?;
+            match event.kind() {
+                sys::RD_KAFKA_EVENT_LOG => event.log(&self.diagnostics),
+                sys::RD_KAFKA_EVENT_ERROR
+                    if event.code() != Code::Fatal && self.fatal_error().is_none() =>
+                {
+                    self.diagnostics.error(event.code(), &event.message());
+                }
+                _ => return Some(event),
+            }
+        }
+    }
+
+    /// The error after which this client can do nothing more.
+    pub fn fatal_error(&self) -> Option<Error> {
+        let mut message = [0; 512];
+        // SAFETY: the buffer is as long as stated, and holds a C string afterwards.
+        unsafe {
+            let code =
+                sys::rd_kafka_fatal_error(self.handle(), message.as_mut_ptr(), message.len());
+            let code = check(code).err()?.code;
+            Some(Error { code, message: text(message.as_ptr()) })
+        }
+    }
+
+    pub(super) fn handle(&self) -> *mut sys::rd_kafka_t {
+        self.inner.native_ptr()
+    }
+}
+
+pub(super) struct Queue {
+    raw: NonNull<sys::rd_kafka_queue_t>,
+    waker: Option<Box<Thread>>,
+}
+
+// SAFETY: librdkafka's queues are internally locked.
+unsafe impl Send for Queue {}
+// SAFETY: as above.
+unsafe impl Sync for Queue {}
+
+impl Queue {
+    /// # Safety
+    /// `raw` is a queue reference of our own, and the result is dropped before its client.
+    pub unsafe fn new(raw: *mut sys::rd_kafka_queue_t) -> Self {
+        Self { raw: NonNull::new(raw).expect("the client has this queue"), waker: None }
+    }
+
+    pub fn raw(&self) -> *mut sys::rd_kafka_queue_t {
+        self.raw.as_ptr()
+    }
+
+    pub fn poll(&self, timeout: Duration) -> Option<Event> {
+        // SAFETY: the queue is alive, and the event is ours.
+        NonNull::new(unsafe { sys::rd_kafka_queue_poll(self.raw(), millis(timeout)) }).map(Event)
+    }
+
+    fn waking(mut self, waker: &Thread) -> Self {
+        unsafe extern "C" fn unpark(_: *mut sys::rd_kafka_t, thread: *mut c_void) {
+            // SAFETY: this is the box below, which outlives the callback's registration.
+            unsafe { &*thread.cast::<Thread>() }.unpark();
+        }
+        let raw = self.raw();
+        let thread = ptr::from_ref::<Thread>(self.waker.insert(Box::new(waker.clone())));
+        // SAFETY: `drop` removes the callback, under the queue's lock, before the box goes.
+        unsafe { sys::rd_kafka_queue_cb_event_enable(raw, Some(unpark), thread.cast_mut().cast()) };
+        self
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        // SAFETY: the reference is ours and is not used again.
+        unsafe {
+            sys::rd_kafka_queue_cb_event_enable(self.raw(), None, ptr::null_mut());
+            sys::rd_kafka_queue_destroy(self.raw());
+        }
+    }
+}
+
+/// Must be dropped before its client.
+pub struct Event(NonNull<sys::rd_kafka_event_t>);
+
+impl Event {
+    pub fn is_rebalance(&self) -> bool {
+        self.kind() == sys::RD_KAFKA_EVENT_REBALANCE
+    }
+
+    pub fn is_commit(&self) -> bool {
+        self.kind() == sys::RD_KAFKA_EVENT_OFFSET_COMMIT
+    }
+
+    pub fn code(&self) -> Code {
+        // SAFETY: the event is alive.
+        unsafe { sys::rd_kafka_event_error(self.raw()) }.into()
+    }
+
+    pub fn message(&self) -> String {
+        // SAFETY: the event is alive and owns the string.
+        unsafe { text(sys::rd_kafka_event_error_string(self.raw())) }
+    }
+
+    /// The partitions of a rebalance or a commit.
+    pub fn partitions(&self) -> Vec<list::Entry> {
+        // SAFETY: the event is alive and owns the list, if it has one.
+        unsafe { list::read(sys::rd_kafka_event_topic_partition_list(self.raw())) }
+    }
+
+    pub(super) fn raw(&self) -> *mut sys::rd_kafka_event_t {
+        self.0.as_ptr()
+    }
+
+    fn kind(&self) -> i32 {
+        // SAFETY: the event is alive.
+        unsafe { sys::rd_kafka_event_type(self.raw()) }
+    }
+
+    fn log(&self, diagnostics: &Diagnostics) {
+        let (mut facility, mut message, mut level) = (ptr::null(), ptr::null(), 0);
+        // SAFETY: the event is alive and owns both strings, which stay null if it is no log line.
+        unsafe {
+            sys::rd_kafka_event_log(self.raw(), &mut facility, &mut message, &mut level);
+            diagnostics.log(level, &text(facility), &text(message));
+        }
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: the event is ours and is not used again.
+        unsafe { sys::rd_kafka_event_destroy(self.raw()) }
+    }
+}

@@ -1,0 +1,183 @@
+//! What consumers do: subscribe, assign, fetch and commit.
+
+use std::ffi::CStr;
+use std::marker::PhantomData;
+use std::ptr::{self, NonNull};
+use std::time::Duration;
+
+use penstock_core::{HeaderRef, Record};
+
+use super::{Client, List, check, items, millis, sys, take_error, text};
+use crate::{Code, Error};
+
+// SAFETY, for every call here: the handle and the list are alive, librdkafka copies what it keeps,
+// and a returned error object is ours.
+impl Client {
+    pub fn subscribe(&self, topics: &List) -> Result<(), Error> {
+        // SAFETY: see above.
+        check(unsafe { sys::rd_kafka_subscribe(self.handle(), topics.raw()) })
+    }
+
+    pub fn unsubscribe(&self) -> Result<(), Error> {
+        // SAFETY: see above.
+        check(unsafe { sys::rd_kafka_unsubscribe(self.handle()) })
+    }
+
+    pub fn assign(&self, list: &List) -> Result<(), Error> {
+        // SAFETY: see above.
+        unsafe { take_error(sys::rd_kafka_incremental_assign(self.handle(), list.raw())) }
+    }
+
+    pub fn unassign(&self, list: &List) -> Result<(), Error> {
+        // SAFETY: see above.
+        unsafe { take_error(sys::rd_kafka_incremental_unassign(self.handle(), list.raw())) }
+    }
+
+    pub fn assignment_lost(&self) -> bool {
+        // SAFETY: see above.
+        unsafe { sys::rd_kafka_assignment_lost(self.handle()) != 0 }
+    }
+
+    /// The result arrives as an event, in order with the group's other events.
+    pub fn commit(&self, list: &List) -> Result<(), Error> {
+        let (handle, events) = (self.handle(), self.events.raw());
+        // SAFETY: see above.
+        check(unsafe {
+            sys::rd_kafka_commit_queue(handle, list.raw(), events, None, ptr::null_mut())
+        })
+    }
+
+    pub fn read_committed(&self, list: &mut List, timeout: Duration) -> Result<(), Error> {
+        // SAFETY: see above.
+        check(unsafe { sys::rd_kafka_committed(self.handle(), list.raw(), millis(timeout)) })
+    }
+
+    /// Replaces each `Beginning` or `End` in the list with the offset that it stands for.
+    pub fn resolve_offsets(&self, list: &mut List, timeout: Duration) -> Result<(), Error> {
+        // SAFETY: see above.
+        check(unsafe {
+            sys::rd_kafka_offsets_for_times(self.handle(), list.raw(), millis(timeout))
+        })
+    }
+
+    /// Starts to leave the group. Events must be answered until `is_closed`.
+    pub fn close(&self) -> Result<(), Error> {
+        // SAFETY: see above.
+        unsafe { take_error(sys::rd_kafka_consumer_close_queue(self.handle(), self.events.raw())) }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        // SAFETY: see above.
+        unsafe { sys::rd_kafka_consumer_closed(self.handle()) != 0 }
+    }
+
+    /// Takes up to `limit` fetched messages, without waiting.
+    pub fn take_messages(&self, limit: usize) -> Vec<Message<'_>> {
+        let queue = self.records.as_ref().expect("only a fetcher has records").raw();
+        let mut messages: Vec<Message<'_>> = Vec::new();
+        // SAFETY: a `Message` is one non-null pointer, and librdkafka writes `count` of them, each
+        // ours to free, into room for `limit`.
+        unsafe {
+            let limit = limit.min(sys::rd_kafka_queue_length(queue));
+            if limit > 0 {
+                messages.reserve_exact(limit);
+                let count = sys::rd_kafka_consume_batch_queue(
+                    queue,
+                    0,
+                    messages.as_mut_ptr().cast(),
+                    limit,
+                );
+                messages.set_len(count.try_into().unwrap_or(0));
+            }
+        }
+        messages
+    }
+
+    pub fn has_messages(&self) -> bool {
+        // SAFETY: the queue is alive.
+        self.records
+            .as_ref()
+            .is_some_and(|queue| unsafe { sys::rd_kafka_queue_length(queue.raw()) } > 0)
+    }
+}
+
+/// A record or a fetch error. It pins the whole response that it came in, so drop it soon.
+#[repr(transparent)]
+pub struct Message<'a>(NonNull<sys::rd_kafka_message_t>, PhantomData<&'a Client>);
+
+impl Message<'_> {
+    /// Equal for messages of one partition, and cheaper to compare than a name.
+    pub fn source(&self) -> (usize, i32) {
+        (self.fields().rkt.addr(), self.fields().partition)
+    }
+
+    pub fn topic(&self) -> Option<&str> {
+        let topic = NonNull::new(self.fields().rkt)?;
+        // SAFETY: the message keeps its topic, and so the name, alive.
+        unsafe { CStr::from_ptr(sys::rd_kafka_topic_name(topic.as_ptr())) }.to_str().ok()
+    }
+
+    pub fn offset(&self) -> i64 {
+        self.fields().offset
+    }
+
+    pub fn error(&self) -> Option<Error> {
+        let err = self.fields().err;
+        (err != sys::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR).then(|| Error {
+            code: err.into(),
+            // SAFETY: the message is alive and owns the string.
+            message: unsafe { text(sys::rd_kafka_message_errstr(self.0.as_ptr())) },
+        })
+    }
+
+    pub fn to_record(&self) -> Record {
+        let fields = self.fields();
+        let headers = self.headers();
+        // SAFETY: the message is alive and owns its key and value.
+        let (timestamp, key, value) = unsafe {
+            (
+                sys::rd_kafka_message_timestamp(fields, ptr::null_mut()),
+                items(fields.key.cast::<u8>(), fields.key_len),
+                items(fields.payload.cast::<u8>(), fields.len),
+            )
+        };
+        let readable = headers.as_deref().unwrap_or_default();
+        let mut record = Record::new(fields.offset, Some(timestamp), key, value, readable);
+        record.headers_unreadable = headers.is_none();
+        record
+    }
+
+    fn headers(&self) -> Option<Vec<HeaderRef<'_>>> {
+        let mut list = ptr::null_mut();
+        // SAFETY: the message is alive and owns the list, every name and every value.
+        unsafe {
+            match sys::rd_kafka_message_headers(self.0.as_ptr(), &mut list).into() {
+                Code::NoError => {}
+                Code::NoEnt => return Some(Vec::new()),
+                _ => return None,
+            }
+            (0..sys::rd_kafka_header_cnt(list))
+                .map(|index| {
+                    let (mut name, mut value, mut len) = (ptr::null(), ptr::null(), 0);
+                    check(sys::rd_kafka_header_get_all(
+                        list, index, &mut name, &mut value, &mut len,
+                    ))
+                    .ok()?;
+                    Some((CStr::from_ptr(name).to_bytes(), items(value.cast::<u8>(), len)))
+                })
+                .collect()
+        }
+    }
+
+    fn fields(&self) -> &sys::rd_kafka_message_t {
+        // SAFETY: the message is alive until `drop`.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl Drop for Message<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the message is ours and is not used again.
+        unsafe { sys::rd_kafka_message_destroy(self.0.as_ptr()) }
+    }
+}

@@ -1,0 +1,84 @@
+//! Safe wrappers over librdkafka's C interface, for what the `rdkafka` crate cannot do: it panics
+//! on header names and commit metadata that are not UTF-8, cannot leave a rebalance unanswered,
+//! hides the results of asynchronous commits, and has no topic ids.
+
+#![expect(unsafe_code, reason = "wraps librdkafka")]
+
+mod admin;
+mod client;
+mod consume;
+mod list;
+mod produce;
+
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::time::Duration;
+
+pub use client::{Client, Event, Kind};
+pub use consume::Message;
+pub use list::List;
+use rdkafka::bindings as sys;
+
+use crate::{Code, Error};
+
+fn check(code: sys::rd_kafka_resp_err_t) -> Result<(), Error> {
+    match Code::from(code) {
+        Code::NoError => Ok(()),
+        code => Err(code.into()),
+    }
+}
+
+/// # Safety
+/// `error` is null or valid.
+unsafe fn peek_error(error: *const sys::rd_kafka_error_t) -> Result<(), Error> {
+    if error.is_null() {
+        return Ok(());
+    }
+    // SAFETY: the caller vouches for the pointer.
+    unsafe {
+        check(sys::rd_kafka_error_code(error)).map_err(|Error { code, .. }| Error {
+            code,
+            message: text(sys::rd_kafka_error_string(error)),
+        })
+    }
+}
+
+/// # Safety
+/// `error` is null, or valid and ours to free.
+unsafe fn take_error(error: *mut sys::rd_kafka_error_t) -> Result<(), Error> {
+    // SAFETY: the caller vouches for the pointer, and destroying null does nothing.
+    unsafe {
+        let result = peek_error(error);
+        sys::rd_kafka_error_destroy(error);
+        result
+    }
+}
+
+/// # Safety
+/// `string` is null or a C string.
+unsafe fn text(string: *const c_char) -> String {
+    if string.is_null() {
+        return String::new();
+    }
+    // SAFETY: the caller vouches for the pointer.
+    unsafe { CStr::from_ptr(string) }.to_string_lossy().into_owned()
+}
+
+/// # Safety
+/// `start` is null, or points to `len` items that live for `'a`.
+unsafe fn items<'a, T>(start: *const T, len: usize) -> Option<&'a [T]> {
+    // SAFETY: the caller vouches for the pointer and the length.
+    (!start.is_null()).then(|| unsafe { std::slice::from_raw_parts(start, len) })
+}
+
+fn pointer(bytes: Option<&[u8]>) -> (*mut c_void, usize) {
+    bytes.map_or((std::ptr::null_mut(), 0), |b| (b.as_ptr().cast_mut().cast(), b.len()))
+}
+
+/// Names are validated long before this, so one with a NUL may as well match nothing.
+fn c_string(name: &str) -> CString {
+    CString::new(name).unwrap_or_default()
+}
+
+fn millis(timeout: Duration) -> i32 {
+    timeout.as_millis().try_into().unwrap_or(i32::MAX)
+}

@@ -1,0 +1,79 @@
+//! What producers do, with header names taken as bytes.
+
+use std::ptr;
+
+use penstock_core::Output;
+use sys::rd_kafka_vtype_t::*;
+use sys::{
+    rd_kafka_vu_s__bindgen_ty_1 as Value, rd_kafka_vu_s__bindgen_ty_1__bindgen_ty_1 as Memory,
+};
+
+use super::{Client, Event, c_string, pointer, sys, take_error};
+use crate::{Code, Error};
+
+const ANY_PARTITION: i32 = -1;
+
+impl Client {
+    /// Copies the output into the client's queue. Its delivery report carries `token`.
+    pub fn produce(&self, output: &Output, token: usize) -> Result<(), Error> {
+        let topic = c_string(&output.topic);
+        let memory = |bytes: &Option<Vec<u8>>| {
+            let (ptr, size) = pointer(bytes.as_deref());
+            Value { mem: Memory { ptr, size } }
+        };
+        // SAFETY: every pointer is valid for its length during the call, and all of it is copied.
+        // The header list passes to librdkafka only if the call succeeds.
+        unsafe {
+            let headers = match output.headers.len() {
+                0 => ptr::null_mut(),
+                count => sys::rd_kafka_headers_new(count),
+            };
+            for header in &output.headers {
+                let (value, len) = pointer(header.value.as_deref());
+                let name = &header.name;
+                sys::rd_kafka_header_add(
+                    headers,
+                    name.as_ptr().cast(),
+                    name.len() as isize,
+                    value,
+                    len as isize,
+                );
+            }
+            let fields = [
+                (RD_KAFKA_VTYPE_TOPIC, Value { cstr: topic.as_ptr() }),
+                (
+                    RD_KAFKA_VTYPE_PARTITION,
+                    Value { i32_: output.partition.unwrap_or(ANY_PARTITION) },
+                ),
+                (RD_KAFKA_VTYPE_MSGFLAGS, Value { i: sys::RD_KAFKA_MSG_F_COPY }),
+                (RD_KAFKA_VTYPE_KEY, memory(&output.key)),
+                (RD_KAFKA_VTYPE_VALUE, memory(&output.value)),
+                (RD_KAFKA_VTYPE_TIMESTAMP, Value { i64_: output.timestamp_ms.unwrap_or(0) }),
+                (RD_KAFKA_VTYPE_OPAQUE, Value { ptr: ptr::without_provenance_mut(token) }),
+                (RD_KAFKA_VTYPE_HEADERS, Value { headers }),
+            ]
+            .map(|(vtype, u)| sys::rd_kafka_vu_t { vtype, u });
+            let count = fields.len() - usize::from(headers.is_null());
+            let result = take_error(sys::rd_kafka_produceva(self.handle(), fields.as_ptr(), count));
+            if result.is_err() && !headers.is_null() {
+                sys::rd_kafka_headers_destroy(headers);
+            }
+            result
+        }
+    }
+
+    /// Fails every message that has not gone out yet. Their reports are queued on return.
+    pub fn purge(&self) {
+        // SAFETY: the handle is alive.
+        unsafe { sys::rd_kafka_purge(self.handle(), sys::RD_KAFKA_PURGE_F_QUEUE) };
+    }
+}
+
+impl Event {
+    /// The next token and result of a delivery report.
+    pub fn next_delivery(&mut self) -> Option<(usize, Code)> {
+        // SAFETY: the event is alive and owns the message. Other kinds of event have none.
+        let message = unsafe { sys::rd_kafka_event_message_next(self.raw()).as_ref() }?;
+        Some((message._private.addr(), message.err.into()))
+    }
+}
