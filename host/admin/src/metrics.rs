@@ -1,0 +1,122 @@
+//! Metrics are rendered from a fresh status, so they cost nothing between scrapes and a series
+//! vanishes with its partition. Label values are validated names, never record or handler text.
+
+use std::fmt;
+
+use penstock_runtime::status::{PartitionStatus, ProcessorStatus};
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, text};
+use prometheus_client::metrics::MetricType::{self, Counter, Gauge};
+use prometheus_client::registry::Registry;
+
+pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+type Series = Vec<(Vec<(&'static str, String)>, f64)>;
+type Metric = (&'static str, MetricType, &'static str, fn(&ProcessorStatus) -> Series);
+
+const METRICS: &[Metric] = &[
+    ("processor_state", Gauge, "1, labelled with the processor's state", |p| {
+        by("state", [(p.state, 1)])
+    }),
+    ("ready", Gauge, "Whether the processor is ready", |p| one(u64::from(p.ready))),
+    (
+        "verdicts",
+        Counter,
+        "Calls by verdict; a call that the sandbox ended counts as a retry",
+        |p| {
+            by(
+                "verdict",
+                [("ack", p.totals.acks), ("retry", p.totals.retries), ("reject", p.totals.rejects)],
+            )
+        },
+    ),
+    ("failures", Counter, "Failed attempts by kind", |p| by("kind", p.totals.failures.clone())),
+    ("records_finished", Counter, "Records that were acked, dead-lettered or skipped", |p| {
+        one(p.totals.finished)
+    }),
+    ("dead_letters", Counter, "Confirmed dead letters", |p| one(p.totals.dead_letters)),
+    ("records_skipped", Counter, "Records that on_failure skipped", |p| one(p.totals.skipped)),
+    ("outputs", Counter, "Confirmed outputs", |p| one(p.totals.outputs)),
+    ("produce_errors", Counter, "Failed sends of outputs and dead letters", |p| {
+        one(p.totals.produce_errors)
+    }),
+    ("commits", Counter, "Successful commits", |p| one(p.totals.commits)),
+    ("commit_errors", Counter, "Failed commits", |p| one(p.totals.commit_errors)),
+    ("assignments", Counter, "Partitions taken on", |p| one(p.totals.assignments)),
+    ("releases", Counter, "Partitions given up, by how", |p| by("kind", p.totals.releases.clone())),
+    ("lease_expiries", Counter, "Times that the lease ran out", |p| one(p.totals.lease_expiries)),
+    ("offset_resets", Counter, "Offsets that were out of range", |p| one(p.totals.offset_resets)),
+    ("missing_topics", Gauge, "Subscribed topics that cannot be read", |p| {
+        one(p.missing_topics.len() as u64)
+    }),
+    ("calls_in_flight", Gauge, "Calls in flight", |p| one(p.calls_in_flight as u64)),
+    ("instances", Gauge, "Instances of the handler", |p| one(p.instances as u64)),
+    ("buffer_bytes", Gauge, "Use of buffer_memory", |p| one(p.buffer_bytes as u64)),
+    ("guest_bytes", Gauge, "Use of guest_memory", |p| one(p.guest_bytes as u64)),
+    ("committed_offset", Gauge, "The partition's committed offset", |p| {
+        each(p, |at| Some(at.committed? as f64))
+    }),
+    ("unfinished_records", Gauge, "Records that are fetched and unfinished", |p| {
+        each(p, |at| Some(at.unfinished as f64))
+    }),
+    (
+        "oldest_unfinished_age_seconds",
+        Gauge,
+        "How long this host has held the oldest unfinished record",
+        |p| {
+            each(p, |at| {
+                Some(at.oldest.as_ref().map_or(0.0, |oldest| oldest.age_ms as f64 / 1000.0))
+            })
+        },
+    ),
+];
+
+pub fn render(processors: Vec<ProcessorStatus>) -> String {
+    let mut registry = Registry::with_prefix("penstock");
+    registry.register_collector(Box::new(Snapshot(processors)));
+    let mut page = String::new();
+    text::encode(&mut page, &registry).expect("writing to a string cannot fail");
+    page
+}
+
+#[derive(Debug)]
+struct Snapshot(Vec<ProcessorStatus>);
+
+impl Collector for Snapshot {
+    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
+        for &(name, kind, help, series) in METRICS {
+            let mut family = encoder.encode_descriptor(name, help, None, kind)?;
+            for processor in &self.0 {
+                for (mut labels, value) in series(processor) {
+                    labels.insert(0, ("processor", processor.name.clone()));
+                    let mut sample = family.encode_family(&labels)?;
+                    match kind {
+                        Counter => {
+                            sample.encode_counter::<Vec<(&str, &str)>, _, f64>(&value, None)?
+                        }
+                        _ => sample.encode_gauge(&value)?,
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn one(value: u64) -> Series {
+    vec![(Vec::new(), value as f64)]
+}
+
+fn by(label: &'static str, values: impl IntoIterator<Item = (&'static str, u64)>) -> Series {
+    values.into_iter().map(|(name, value)| (vec![(label, name.to_owned())], value as f64)).collect()
+}
+
+fn each(processor: &ProcessorStatus, value: fn(&PartitionStatus) -> Option<f64>) -> Series {
+    let labelled = |at: &PartitionStatus| {
+        Some((
+            vec![("topic", at.topic.clone()), ("partition", at.partition.to_string())],
+            value(at)?,
+        ))
+    };
+    processor.partitions.iter().filter_map(labelled).collect()
+}

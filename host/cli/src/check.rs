@@ -1,0 +1,40 @@
+use anyhow::{Result, ensure};
+use clap::Args;
+use penstock_runtime::{DataDir, Prepared, check_connection};
+
+use crate::HostFiles;
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    files: HostFiles,
+    /// Also check that the servers answer and the topics exist
+    #[arg(long)]
+    connect: bool,
+}
+
+pub fn check(options: &Options) -> Result<()> {
+    let config = options.files.load()?;
+    // A check leaves no folder behind, but uses the compile cache of one that is there.
+    let data_dir = config.data_dir.is_dir().then(|| DataDir::open(&config.data_dir).ok()).flatten();
+    let prepared = Prepared::new(config, data_dir)?;
+    let mut problems = 0;
+    for (processor, pool) in prepared.config.processors.iter().zip(&prepared.pools) {
+        let topics: Vec<&str> = processor.topics.entries().collect();
+        println!(
+            "{}: group {} ({}) reads {}",
+            processor.name,
+            processor.group,
+            processor.protocol.name(),
+            topics.join(", ")
+        );
+        println!("  ok    handler {}", pool.handler().digest);
+        for finding in options.connect.then(|| check_connection(processor)).unwrap_or_default() {
+            println!("  {:5} {}", if finding.ok { "ok" } else { "FAIL" }, finding.text);
+            problems += usize::from(!finding.ok);
+        }
+    }
+    ensure!(problems == 0, "{problems} check(s) failed");
+    println!("{} is valid", options.files.config.display());
+    Ok(())
+}

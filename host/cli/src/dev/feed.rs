@@ -1,0 +1,90 @@
+//! Produces samples no faster than the host commits them, because the embedded broker silently
+//! drops what does not fit.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use penstock_kafka::{Connection, EmbeddedBroker, Producer};
+use penstock_runtime::ProcessorHandle;
+use penstock_runtime::status::ProcessorStatus;
+use tokio::sync::mpsc;
+
+use super::samples::Sample;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
+/// The broker drops whole batches, and the oldest unfinished record may be in a large one.
+const WINDOW_BYTES: usize = EmbeddedBroker::PARTITION_BYTES / 2;
+
+pub struct Feed<'a> {
+    pub sent: u64,
+    /// Lines that were not records.
+    pub refused: u64,
+    topic: String,
+    producer: Producer<()>,
+    processor: &'a ProcessorHandle,
+    /// The size of each record that is not committed yet, oldest first.
+    window: VecDeque<usize>,
+    window_bytes: usize,
+}
+
+impl<'a> Feed<'a> {
+    pub fn new(connection: &Connection, topic: String, processor: &'a ProcessorHandle) -> Self {
+        let producer = Producer::new(connection, &std::thread::current(), &Arc::default());
+        Self {
+            sent: 0,
+            refused: 0,
+            topic,
+            producer,
+            processor,
+            window: VecDeque::new(),
+            window_bytes: 0,
+        }
+    }
+
+    /// Returns once every sample has finished.
+    pub async fn run(&mut self, mut samples: mpsc::Receiver<Sample>) -> Result<()> {
+        while let Some(sample) = samples.recv().await {
+            let Ok(mut record) = sample.inspect_err(|problem| eprintln!("error: {problem}")) else {
+                self.refused += 1;
+                continue;
+            };
+            record.topic.clone_from(&self.topic);
+            // The cost counts every byte twice.
+            let size = record.cost() / 2;
+            self.wait_until_at_most(WINDOW_BYTES.saturating_sub(size)).await?;
+            if let Err(error) = self.producer.send((), &record, false) {
+                bail!("the embedded broker refused a record: {}", error.reason);
+            }
+            self.sent += 1;
+            self.window.push_back(size);
+            self.window_bytes += size;
+        }
+        self.wait_until_at_most(0).await
+    }
+
+    pub async fn status(&self) -> Result<ProcessorStatus> {
+        self.processor.status().await.context("the processor does not answer")
+    }
+
+    async fn wait_until_at_most(&mut self, bytes: usize) -> Result<()> {
+        while self.window_bytes > bytes {
+            tokio::time::sleep(POLL_INTERVAL).await;
+            let mut failure = None;
+            self.producer.poll(|(), result| failure = failure.take().or(result.err()));
+            if let Some(error) = failure {
+                bail!("the embedded broker refused a record: {}", error.reason);
+            }
+            let status = self.status().await?;
+            if let Some(error) = status.error {
+                bail!("{error}");
+            }
+            let committed = status.partitions.first().and_then(|partition| partition.committed);
+            let open = self.sent - committed.unwrap_or(0) as u64;
+            let done = self.window.len().saturating_sub(open as usize);
+            self.window_bytes -= self.window.drain(..done).sum::<usize>();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,122 @@
+//! One line for each verdict, output and dead letter, and a summary.
+
+use std::io::{self, IsTerminal, Write};
+
+use penstock_core::text::printable;
+use penstock_core::{Call, FailureKind, Fate, Notice, Outcome, TopicPartition, Verdict};
+use penstock_runtime::Observer;
+use penstock_runtime::config::ProcessorConfig;
+use penstock_runtime::status::Totals;
+
+const GREEN: u8 = 32;
+const YELLOW: u8 = 33;
+const RED: u8 = 31;
+const CYAN: u8 = 36;
+
+pub struct Printer {
+    dead_letter_topic: String,
+    quiet: bool,
+    colour: bool,
+}
+
+impl Printer {
+    pub fn new(processor: &ProcessorConfig, quiet: bool) -> Self {
+        Self {
+            dead_letter_topic: processor.dead_letter_topic().unwrap_or_default().to_owned(),
+            quiet,
+            colour: io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none(),
+        }
+    }
+
+    pub fn summary(&self, records: u64, totals: &Totals) {
+        let acked = totals.finished
+            - totals.dead_letters
+            - totals.skipped.min(totals.finished - totals.dead_letters);
+        let _ = writeln!(
+            io::stdout(),
+            "{}records: {records}  acked: {acked}  dead-lettered: {}  skipped: {}  retries: {}  outputs: {}",
+            if self.quiet { "" } else { "\n" },
+            totals.dead_letters,
+            totals.skipped,
+            totals.retries,
+            totals.outputs,
+        );
+    }
+
+    fn line(&self, offset: i64, (word, colour): (&str, u8), detail: &str) {
+        if self.quiet {
+            return;
+        }
+        let word = match self.colour {
+            true => format!("\x1b[{colour}m{word:11}\x1b[0m"),
+            false => format!("{word:11}"),
+        };
+        // A reader that has gone away, as `head` does, is no reason to stop.
+        let _ = writeln!(io::stdout(), "#{offset:<4} {word} {detail}");
+    }
+}
+
+impl Observer for Printer {
+    fn call(&self, _: &TopicPartition, call: &Call, outcome: &Outcome) {
+        let offset = call.record.offset;
+        let mut detail = format!("key={}", show(call.record.key(), 60));
+        if call.attempt > 1 {
+            detail += &format!(" attempt={}", call.attempt);
+        }
+        let (word, failure) = match &outcome.verdict {
+            Verdict::Ack => (("ack", GREEN), None),
+            Verdict::Retry { failure, throttled: true, .. } => {
+                (("throttled", YELLOW), Some(failure))
+            }
+            Verdict::Retry { failure, .. } if failure.kind == FailureKind::Retry => {
+                (("retry", YELLOW), Some(failure))
+            }
+            Verdict::Retry { failure, .. } => ((failure.kind.name(), RED), Some(failure)),
+            Verdict::Reject(failure) => (("reject", RED), Some(failure)),
+        };
+        if let Some(failure) = failure {
+            detail += &format!("  {}", printable(failure.reason().as_bytes(), 1200));
+        }
+        self.line(offset, word, &detail);
+        for output in &outcome.outputs {
+            let (key, value) =
+                (show(output.key.as_deref(), 60), show(output.value.as_deref(), 400));
+            let headers = output.headers.iter().take(20);
+            let headers = headers
+                .map(|h| format!(" {}:{}", printable(&h.name, 60), show(h.value.as_deref(), 60)));
+            self.line(
+                offset,
+                ("  output", CYAN),
+                &format!("{} key={key} {value}{}", output.topic, headers.collect::<String>()),
+            );
+        }
+    }
+
+    fn notice(&self, _: &TopicPartition, offset: i64, notice: &Notice) {
+        match notice {
+            Notice::Retrying { .. } => {}
+            Notice::GaveUp { failure, fate: Fate::DeadLetter, failed_attempts } => {
+                let reason = printable(failure.reason().as_bytes(), 200);
+                let detail =
+                    format!("{} attempts={failed_attempts}  {reason}", self.dead_letter_topic);
+                self.line(offset, ("dead letter", RED), &detail);
+            }
+            Notice::GaveUp { .. } => self.line(offset, ("skipped", YELLOW), "as on_failure says"),
+            Notice::ProduceFailed { topic, reason } => {
+                self.line(
+                    offset,
+                    ("waiting", YELLOW),
+                    &format!("cannot produce to {topic}: {reason}"),
+                );
+            }
+        }
+    }
+}
+
+fn show(bytes: Option<&[u8]>, max_bytes: usize) -> String {
+    match bytes {
+        None => "(none)".to_owned(),
+        Some([]) => "(empty)".to_owned(),
+        Some(bytes) => printable(bytes, max_bytes),
+    }
+}

@@ -1,0 +1,92 @@
+//! The configuration that `dev` runs: the user's processor or a default one, made fit for trying.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use penstock_core::{Backoff, OnFailure, Position, StartPolicy, Topic};
+use penstock_kafka::{EmbeddedBroker, Protocol};
+use penstock_runtime::config::{Config, GroupProtocol, Place, Subscription};
+
+use super::Options;
+
+const DEFAULT_CONFIG: &str = r#"
+    kafka.brokers = "localhost:9092"
+    processors.dev = { topics = ["input"], group = "dev", handler = "", max_attempts = 3 }
+"#;
+const BACKOFF: Backoff =
+    Backoff { initial: Duration::from_millis(50), max: Duration::from_millis(200) };
+
+/// Returns the configuration, with one processor, and the topic to feed.
+pub fn configure(options: &Options, broker: &EmbeddedBroker) -> Result<(Config, String)> {
+    let mut config = base(options)?;
+    let names: Vec<String> =
+        config.processors.iter().map(|processor| processor.name.clone()).collect();
+    config
+        .processors
+        .retain(|processor| options.processor.as_ref().is_none_or(|name| *name == processor.name));
+    let [processor] = config.processors.as_mut_slice() else {
+        bail!("choose one processor with --processor: {}", names.join(", "));
+    };
+    if let Some(handler) = &options.handler {
+        processor.handler.clone_from(handler);
+        processor.handler_place = Place { file: "penstock dev".into(), line: None };
+    }
+    let topic = options.topic.clone().or_else(|| processor.topics.names.first().cloned());
+    let topic = topic.context("the processor reads only patterns; name a topic with --topic")?;
+    ensure!(Topic::is_valid_name(&topic), "--topic takes {}", Topic::NAME_RULE);
+    broker.create_topic(&topic, 1)?;
+
+    processor.topics = Subscription::default();
+    processor.topics.names.insert(topic.clone());
+    processor.connection.brokers = vec![broker.address()];
+    let properties =
+        [("session.timeout.ms", "30000"), ("fetch.wait.max.ms", "10"), ("linger.ms", "0")];
+    processor.connection.properties =
+        BTreeMap::from(properties.map(|(name, value)| (name.into(), value.into())));
+    processor.protocol = GroupProtocol::Kafka(Protocol::Consumer);
+    processor.broadcast = false;
+    processor.start = StartPolicy { start_from: Position::Earliest, out_of_range: None };
+    processor.commit_interval = Duration::from_millis(10);
+    // Nobody wants to wait for real backoffs here, nor for a blocked record to be freed.
+    processor.backoff = BACKOFF;
+    if processor.max_attempts == 0 {
+        processor.max_attempts = 10;
+    }
+    if processor.on_failure == OnFailure::Block {
+        processor.on_failure = OnFailure::DeadLetter { topic: "dead-letters".to_owned() };
+    }
+    processor.grants.env.retain(|(name, _)| options.env.iter().all(|(other, _)| other != name));
+    processor.grants.env.extend(options.env.iter().cloned());
+    Ok((config, topic))
+}
+
+fn base(options: &Options) -> Result<Config> {
+    let default_file = Path::new("penstock.toml");
+    match (&options.config, &options.handler) {
+        (Some(file), _) => Ok(Config::load(file)?),
+        (None, None) if default_file.exists() => Ok(Config::load(default_file)?),
+        (None, None) => bail!("give a handler file, or a configuration with --config"),
+        (None, Some(_)) => {
+            let mut config = Config::parse(default_file, DEFAULT_CONFIG, &|_| None)?;
+            config.processors[0].grants.outputs = None;
+            Ok(config)
+        }
+    }
+}
+
+/// The user's own cache folder, so that trying a handler leaves nothing in the project.
+pub fn cache_dir() -> Option<PathBuf> {
+    let base =
+        std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+    Some(base.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("penstock"))
+}
+
+pub fn variable(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text
+        .split_once('=')
+        .filter(|(name, _)| !name.is_empty())
+        .ok_or("write it as NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}

@@ -1,0 +1,57 @@
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use penstock_admin::Listeners;
+use penstock_runtime::{DataDir, Ending, Host, Prepared, StartError};
+
+use crate::HostFiles;
+use crate::signals::StopSignals;
+
+pub async fn run(files: &HostFiles) -> Result<()> {
+    let mut signals = StopSignals::listen()?;
+    let config = files.load()?;
+    let path = config.data_dir.clone();
+    let unusable = |error| StartError::DataDir(path.clone(), error);
+    let data_dir = DataDir::open(&path).map_err(unusable)?;
+    let token =
+        config.admin.token.clone().map_or_else(|| data_dir.admin_token(), Ok).map_err(unusable)?;
+    let listeners = Listeners::bind(&config.admin).await?;
+    tracing::info!(host = config.host_id, version = env!("CARGO_PKG_VERSION"), "starting");
+
+    let prepared = tokio::select! {
+        prepared = tokio::task::spawn_blocking(|| Prepared::new(config, Some(data_dir))) => prepared??,
+        () = signals.next() => return Ok(()),
+    };
+    for (processor, pool) in prepared.config.processors.iter().zip(&prepared.pools) {
+        let handler = pool.handler();
+        tracing::info!(processor = processor.name, handler = %handler.digest, cached = handler.cached, "loaded");
+    }
+    let host = Arc::new(prepared.start(None)?);
+    listeners.serve(host.clone(), token)?;
+
+    tokio::select! {
+        () = signals.next() => tracing::info!("draining; a second signal exits at once"),
+        () = host.ended() => {}
+    }
+    tokio::select! {
+        stopped = shut_down(&host) => stopped,
+        () = signals.next() => bail!("stopped by a second signal, without the last commit"),
+    }
+}
+
+async fn shut_down(host: &Host) -> Result<()> {
+    let faults: Vec<String> = (host.shut_down().await.into_iter())
+        .filter_map(|(name, ending)| match ending {
+            Ending::Committed => None,
+            Ending::Uncommitted => {
+                Some(format!("{name}: the last commit failed, so recent records will repeat"))
+            }
+            Ending::Failed(reason) => Some(format!("{name} failed: {reason}")),
+        })
+        .collect();
+    if !faults.is_empty() {
+        bail!("{}", faults.join("; "));
+    }
+    tracing::info!("the last commit succeeded");
+    Ok(())
+}

@@ -1,0 +1,108 @@
+//! The configuration file, from text to settings that are known to fit together.
+
+mod file;
+mod interpolate;
+mod processor;
+mod source;
+mod topics;
+mod validate;
+mod values;
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use penstock_core::{Backoff, OnFailure, Ordering, StartPolicy};
+use penstock_kafka::{Connection, Protocol};
+use penstock_sandbox::{Grants, Limits};
+pub use source::{ConfigError, Place};
+pub use topics::Subscription;
+
+/// It holds secrets, so it has no `Debug`.
+#[derive(Clone)]
+pub struct Config {
+    pub host_id: String,
+    pub data_dir: PathBuf,
+    pub buffer_memory: usize,
+    pub guest_memory: usize,
+    pub shutdown_timeout: Duration,
+    pub admin: AdminConfig,
+    pub processors: Vec<ProcessorConfig>,
+}
+
+#[derive(Clone)]
+pub struct AdminConfig {
+    pub listen: SocketAddr,
+    pub probes: Option<SocketAddr>,
+    pub token: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct ProcessorConfig {
+    pub name: String,
+    pub topics: Subscription,
+    pub handler: PathBuf,
+    /// Where `handler` is set, for the error if it cannot be loaded.
+    pub handler_place: Place,
+    pub group: String,
+    pub connection: Connection,
+    pub protocol: GroupProtocol,
+    pub broadcast: bool,
+    pub start: StartPolicy,
+    pub ordering: Ordering,
+    pub concurrency: usize,
+    pub commit_interval: Duration,
+    pub drain_timeout: Duration,
+    pub max_attempts: u32,
+    pub backoff: Backoff,
+    pub on_failure: OnFailure,
+    pub limits: Limits,
+    pub grants: Grants,
+}
+
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum GroupProtocol {
+    Kafka(Protocol),
+}
+
+impl GroupProtocol {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Kafka(Protocol::Classic) => "classic",
+            Self::Kafka(Protocol::Consumer) => "consumer",
+        }
+    }
+
+    /// The protocol, if Kafka runs the group.
+    pub fn kafka(&self) -> Option<Protocol> {
+        match self {
+            Self::Kafka(protocol) => Some(*protocol),
+        }
+    }
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        Self::parse(path, &source::read(path)?, &|name| std::env::var(name).ok())
+    }
+
+    /// `path` names the text in errors, and its folder anchors relative paths.
+    pub fn parse(
+        path: &Path,
+        text: &str,
+        env: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Self, ConfigError> {
+        let mut source = source::Source::parse(path, text)?;
+        source.interpolate(env)?;
+        validate::config(source.deserialize()?, &source)
+    }
+}
+
+impl ProcessorConfig {
+    pub fn dead_letter_topic(&self) -> Option<&str> {
+        match &self.on_failure {
+            OnFailure::DeadLetter { topic } => Some(topic),
+            _ => None,
+        }
+    }
+}

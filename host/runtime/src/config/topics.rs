@@ -1,0 +1,34 @@
+use std::collections::BTreeSet;
+
+use regex::{Regex, RegexBuilder};
+
+/// The topics that a processor reads. The host matches patterns itself, so that they mean the same
+/// under every group protocol.
+#[derive(Clone, Debug, Default)]
+pub struct Subscription {
+    pub names: BTreeSet<String>,
+    patterns: Vec<Regex>,
+}
+
+impl Subscription {
+    pub fn add_pattern(&mut self, pattern: &str) -> Result<(), regex::Error> {
+        self.patterns.push(RegexBuilder::new(pattern).size_limit(1 << 20).build()?);
+        Ok(())
+    }
+
+    pub fn has_patterns(&self) -> bool {
+        !self.patterns.is_empty()
+    }
+
+    /// Patterns never match Kafka's own topics, whose names start with two underscores.
+    pub fn matches(&self, topic: &str) -> bool {
+        self.names.contains(topic)
+            || (!topic.starts_with("__")
+                && self.patterns.iter().any(|pattern| pattern.is_match(topic)))
+    }
+
+    /// The names and then the patterns, as they were written.
+    pub fn entries(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().map(String::as_str).chain(self.patterns.iter().map(Regex::as_str))
+    }
+}

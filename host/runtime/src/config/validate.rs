@@ -1,0 +1,233 @@
+//! Defaults and limits for the host as a whole.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::net::SocketAddr;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use bytesize::{ByteSize, GIB, MIB, TIB};
+use penstock_core::{Settings, Topic};
+use penstock_kafka::{Connection, check_property};
+
+use super::source::Source;
+use super::values::{Count, Names, Pairs, Size, Span};
+use super::{AdminConfig, Config, ConfigError, Place, file, processor};
+use crate::data_dir::random_hex;
+
+const MAX_PROCESSORS: usize = 256;
+const MIN_BUFFER_PER_PROCESSOR: u64 = 4 * MIB;
+const MIN_TOKEN_BYTES: usize = 16;
+
+/// One table of the file, for checking its values and pointing at their lines.
+pub struct Table<'a> {
+    pub source: &'a Source<'a>,
+    pub path: Vec<&'a str>,
+}
+
+impl Table<'_> {
+    /// `key` may be a dotted path below the table.
+    pub fn place(&self, key: &str) -> Place {
+        let path: Vec<&str> = self.path.iter().copied().chain(key.split('.')).collect();
+        self.source.place(&path)
+    }
+
+    pub fn refuse<T>(
+        &self,
+        key: &str,
+        problem: impl Display,
+        fix: impl Display,
+    ) -> Result<T, ConfigError> {
+        Err(self.place(key).error(problem, fix))
+    }
+
+    pub fn span(
+        &self,
+        key: &str,
+        value: Option<Span>,
+        default: Duration,
+    ) -> Result<Duration, ConfigError> {
+        let range = Duration::from_millis(1)..=Settings::MAX_DELAY;
+        self.within(key, value.map_or(default, |span| span.0), range, |d| {
+            humantime::format_duration(d).to_string()
+        })
+    }
+
+    pub fn size(
+        &self,
+        key: &str,
+        value: Option<Size>,
+        default: u64,
+        range: RangeInclusive<u64>,
+    ) -> Result<usize, ConfigError> {
+        let bytes = self.within(key, value.map_or(default, |size| size.0), range, |b| {
+            ByteSize(b).to_string()
+        })?;
+        Ok(bytes as usize)
+    }
+
+    pub fn count(
+        &self,
+        key: &str,
+        value: Option<Count>,
+        default: u64,
+        range: RangeInclusive<u64>,
+    ) -> Result<u64, ConfigError> {
+        self.within(key, value.map_or(default, |count| count.0), range, |n| n.to_string())
+    }
+
+    /// Names that end up in topics, groups, paths and metrics all follow the rule for topics.
+    pub fn name(&self, key: &str, what: &str, name: &str) -> Result<String, ConfigError> {
+        match Topic::is_valid_name(name.trim()) {
+            true => Ok(name.trim().to_owned()),
+            false => self.refuse(
+                key,
+                format!("{name:?} is not a valid {what}"),
+                format!("use {}", Topic::NAME_RULE),
+            ),
+        }
+    }
+
+    pub fn servers(
+        &self,
+        key: &str,
+        servers: Names,
+        example: &str,
+    ) -> Result<Vec<String>, ConfigError> {
+        let fix = format!("give each as host:port, such as \"{example}\"");
+        let valid = |server: &&String| {
+            server.rsplit_once(':').is_some_and(|(host, port)| {
+                !host.is_empty()
+                    && !host.contains([' ', '@'])
+                    && port.parse::<u16>().is_ok_and(|port| port > 0)
+            })
+        };
+        match servers.0.iter().position(|server| !valid(&server)) {
+            _ if servers.0.is_empty() => self.refuse(key, format!("`{key}` is empty"), fix),
+            Some(index) => {
+                self.refuse(key, format!("entry {} of `{key}` is not an address", index + 1), fix)
+            }
+            None => Ok(servers.0),
+        }
+    }
+
+    pub fn properties(
+        &self,
+        key: &str,
+        properties: Pairs,
+    ) -> Result<BTreeMap<String, String>, ConfigError> {
+        for (name, value) in &properties.0 {
+            if let Err(error) = check_property(name, value) {
+                let quoted = self.source.place(&[&self.path[..], &[key, name]].concat());
+                let dotted = self.place(&format!("{key}.{name}"));
+                let place = if quoted.line > dotted.line { quoted } else { dotted };
+                return Err(place.error(
+                    format!("{name} {error}"),
+                    "remove it, or correct it to match librdkafka's list of properties",
+                ));
+            }
+        }
+        Ok(properties.0)
+    }
+
+    fn within<T: Copy + PartialOrd>(
+        &self,
+        key: &str,
+        value: T,
+        range: RangeInclusive<T>,
+        show: impl Fn(T) -> String,
+    ) -> Result<T, ConfigError> {
+        if range.contains(&value) {
+            return Ok(value);
+        }
+        let (low, high) = (show(*range.start()), show(*range.end()));
+        self.refuse(
+            key,
+            format!("`{key}` is {}, which is out of range", show(value)),
+            format!("give {low} to {high}"),
+        )
+    }
+}
+
+pub fn config(file: file::File, source: &Source<'_>) -> Result<Config, ConfigError> {
+    let table = |name| Table { source, path: vec![name] };
+    let (host, kafka, processors) = (table("host"), table("kafka"), table("processors"));
+    let count = file.processors.len();
+    if !(1..=MAX_PROCESSORS).contains(&count) {
+        let fix =
+            format!("define 1 to {MAX_PROCESSORS}, each in a table such as [processors.orders]");
+        return processors.refuse("", format!("the file defines {count} processors"), fix);
+    }
+
+    let host_id = match &file.host.id {
+        Some(id) => host.name("id", "host id", id)?,
+        None => default_host_id(),
+    };
+    let buffer_range = MIN_BUFFER_PER_PROCESSOR * count as u64..=TIB;
+    let default_buffer = (256 * MIB).max(*buffer_range.start());
+    let guest_memory = host.size("guest_memory", file.host.guest_memory, 2 * GIB, MIB..=TIB)?;
+    let connection = Connection {
+        brokers: kafka.servers("brokers", file.kafka.brokers, "localhost:9092")?,
+        client_id: host_id.clone(),
+        properties: kafka.properties("properties", file.kafka.properties)?,
+    };
+    let mut config = Config {
+        host_id,
+        data_dir: source.resolve(file.host.data_dir.as_deref().unwrap_or(".penstock")),
+        buffer_memory: host.size(
+            "buffer_memory",
+            file.host.buffer_memory,
+            default_buffer,
+            buffer_range,
+        )?,
+        guest_memory,
+        shutdown_timeout: host.span(
+            "shutdown_timeout",
+            file.host.shutdown_timeout,
+            Duration::from_secs(25),
+        )?,
+        admin: admin(file.admin, &table("admin"))?,
+        processors: Vec::new(),
+    };
+    for (name, entry) in file.processors {
+        let table = Table { source, path: vec!["processors", &name] };
+        let processor = processor::read(entry, &table, &connection, guest_memory)?;
+        if let Some(other) = config.processors.iter().find(|other| other.group == processor.group) {
+            let problem = format!(
+                "the processors {} and {name} both use the group {}",
+                other.name, other.group
+            );
+            return table.refuse("group", problem, "give each processor a group of its own");
+        }
+        config.processors.push(processor);
+    }
+    Ok(config)
+}
+
+fn admin(admin: file::Admin, table: &Table<'_>) -> Result<AdminConfig, ConfigError> {
+    let listen = admin.listen.map_or(SocketAddr::from(([127, 0, 0, 1], 9470)), |address| address.0);
+    let probes = admin.probes.map(|address| address.0);
+    if probes == Some(listen) && listen.port() != 0 {
+        return table.refuse(
+            "probes",
+            "`probes` and `listen` are the same address",
+            "give `probes` another port",
+        );
+    }
+    let weak = |token: &String| {
+        token.len() < MIN_TOKEN_BYTES || !token.bytes().all(|c| c.is_ascii_graphic())
+    };
+    if admin.token.as_ref().is_some_and(weak) {
+        let fix = format!(
+            "use {MIN_TOKEN_BYTES} or more ASCII characters with no spaces, or leave it out to have one generated"
+        );
+        return table.refuse("token", "the token is too short, or not plain text", fix);
+    }
+    Ok(AdminConfig { listen, probes, token: admin.token })
+}
+
+fn default_host_id() -> String {
+    let hostname = gethostname::gethostname().to_string_lossy().into_owned();
+    let hostname = if Topic::is_valid_name(&hostname) { &hostname } else { "host" };
+    format!("{hostname}-{}", random_hex(4).unwrap_or_else(|_| std::process::id().to_string()))
+}

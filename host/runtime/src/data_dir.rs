@@ -1,0 +1,106 @@
+//! The data folder. It is a stored format, laid out in `docs/formats.md`.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+const FORMAT: &str = "1";
+
+#[derive(Clone, Debug)]
+pub struct DataDir(PathBuf);
+
+/// The suffix of a broadcast group. The lock keeps hosts that share a folder out of one group.
+pub struct BroadcastSuffix {
+    pub text: String,
+    file: File,
+}
+
+impl DataDir {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let dir = Self(path.to_owned());
+        dir.subfolder("")?;
+        match dir.read_or_create("format", || Ok(FORMAT.to_owned()))?.as_str() {
+            FORMAT => Ok(dir),
+            other => Err(io::Error::other(format!(
+                "it has format {other:?}, which a newer Penstock wrote"
+            ))),
+        }
+    }
+
+    pub fn cache(&self) -> PathBuf {
+        self.0.join("cache")
+    }
+
+    /// Generated on first use, readable by this user alone.
+    pub fn admin_token(&self) -> io::Result<String> {
+        let token = self.read_or_create("admin-token", || random_hex(32))?;
+        if token.is_empty() {
+            return Err(io::Error::other("admin-token is empty; delete it to get a new one"));
+        }
+        Ok(token)
+    }
+
+    pub(crate) fn broadcast_suffix(&self, processor: &str) -> io::Result<BroadcastSuffix> {
+        let folder = self.subfolder("broadcast")?;
+        let mut slot = 0;
+        let mut file = loop {
+            let path = folder.join(format!("{processor}.{slot}"));
+            let file = File::options().read(true).append(true).create(true).open(path)?;
+            match file.try_lock() {
+                Ok(()) => break file,
+                Err(TryLockError::WouldBlock) => slot += 1,
+                Err(TryLockError::Error(error)) => return Err(error),
+            }
+        };
+        let mut text = String::new();
+        file.read_to_string(&mut text)?;
+        if text.trim().is_empty() {
+            text = format!("bc{}", random_hex(8)?);
+            writeln!(file, "{text}")?;
+            file.sync_all()?;
+            File::open(folder)?.sync_all()?;
+        }
+        Ok(BroadcastSuffix { text: text.trim().to_owned(), file })
+    }
+
+    fn subfolder(&self, name: &str) -> io::Result<PathBuf> {
+        let path = self.0.join(name);
+        DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
+        Ok(path)
+    }
+
+    /// The file appears whole or not at all, and of two hosts that race, one wins for both.
+    fn read_or_create(
+        &self,
+        name: &str,
+        make: impl FnOnce() -> io::Result<String>,
+    ) -> io::Result<String> {
+        let path = self.0.join(name);
+        if !path.exists() {
+            let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+            writeln!(file, "{}", make()?)?;
+            file.as_file().sync_all()?;
+            match file.persist_noclobber(&path) {
+                Err(failed) if failed.error.kind() != io::ErrorKind::AlreadyExists => {
+                    return Err(failed.error);
+                }
+                _ => {}
+            }
+        }
+        Ok(fs::read_to_string(path)?.trim().to_owned())
+    }
+}
+
+impl BroadcastSuffix {
+    /// The group is deleted, so the next start gets a new one.
+    pub fn forget(&self) -> io::Result<()> {
+        self.file.set_len(0)
+    }
+}
+
+pub(crate) fn random_hex(bytes: usize) -> io::Result<String> {
+    let mut random = vec![0; bytes];
+    getrandom::fill(&mut random).map_err(io::Error::other)?;
+    Ok(random.iter().map(|byte| format!("{byte:02x}")).collect())
+}

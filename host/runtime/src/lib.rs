@@ -1,0 +1,14 @@
+//! Reads the configuration, and runs each processor on an event loop of its own.
+
+mod clock;
+pub mod config;
+mod data_dir;
+mod host;
+mod preflight;
+mod processor;
+pub mod status;
+
+pub use data_dir::DataDir;
+pub use host::{Host, Prepared, StartError};
+pub use preflight::{Finding, check_connection};
+pub use processor::{Ending, Observer, ProcessorHandle};

@@ -1,0 +1,190 @@
+//! Changes of membership and of topics. They are handled one at a time, on the event loop.
+
+use std::collections::BTreeSet;
+
+use penstock_core::{Change, Epoch, Lease, OutOfRange, Release, StartWarning, TopicPartition};
+use penstock_kafka::{Code, Error, Timers};
+
+use super::driver::Driver;
+use super::scout::{Facts, Finding, Token, Topics};
+use crate::config::ProcessorConfig;
+
+pub fn lease_terms(config: &ProcessorConfig, timers: Timers) -> Lease {
+    let per_commit = config.protocol.kafka().map(|_| timers.lease());
+    Lease { per_commit, refresh: timers.session / 6 }
+}
+
+impl Driver {
+    pub fn poll_control(&mut self) {
+        while let Some(change) = self.session.as_mut().and_then(|session| session.membership.poll())
+        {
+            self.apply(change);
+            self.changed = true;
+        }
+        if let Some(outcome) = self.session.as_mut().and_then(|session| session.committer.poll()) {
+            self.core.handle_committed(&outcome.results);
+            self.changed |= !self.life.is_running();
+        }
+        while let Some(finding) = self.session.as_ref().and_then(|session| session.scout.poll()) {
+            match finding {
+                Finding::Timers(timers) => {
+                    self.core.set_lease_terms(lease_terms(&self.spec.config, timers))
+                }
+                Finding::Topics(topics) => self.take_topics(topics),
+                Finding::Unreachable(error) => self.unreachable(&error),
+                Finding::Partition(partition, token, facts) => {
+                    self.take_facts(partition, token, facts)
+                }
+            }
+            self.changed = true;
+        }
+    }
+
+    pub fn released(&mut self, epoch: Epoch, release: Release) {
+        let owned = self.claims.release(epoch);
+        self.journal.released(&owned.partition, release);
+        self.life.released(release);
+        if let Some(session) = self.session.as_mut().filter(|_| owned.revoked) {
+            session.membership.release(&owned.partition);
+        }
+        self.changed = true;
+    }
+
+    /// The fetch has stopped. It starts again once the log's range is known anew.
+    pub fn fetch_failed(&mut self, epoch: Epoch, error: &Error) {
+        let partition = self.claims.get(epoch).partition.clone();
+        if error.code != Code::AutoOffsetReset {
+            self.diagnostics
+                .warn("fetch", &format!("cannot fetch {partition}, and will try again: {error}"));
+        }
+        self.claims.ask_later(&partition);
+    }
+
+    pub fn lose(&mut self, lost: impl Fn(&TopicPartition) -> bool) {
+        for epoch in self.claims.lose(lost) {
+            self.core.lose(epoch);
+        }
+    }
+
+    fn apply(&mut self, change: Change) {
+        match change {
+            Change::Assigned(partitions) => {
+                partitions.into_iter().for_each(|partition| self.claims.assign(partition))
+            }
+            Change::Revoked(partitions) => {
+                for partition in partitions {
+                    match (self.claims.revoke(&partition), &mut self.session) {
+                        (Some(epoch), _) => self.core.revoke(epoch),
+                        (None, Some(session)) => session.membership.release(&partition),
+                        (None, None) => {}
+                    }
+                }
+            }
+            Change::Lost(partitions) => {
+                let lost = BTreeSet::from_iter(partitions);
+                self.lose(|partition| lost.contains(partition));
+            }
+            Change::Lease(until) => self.core.handle_lease(self.clock.time(until)),
+            Change::Broken(reason) => self.break_session(&reason),
+            Change::Refused(reason) => {
+                self.drop_session();
+                self.fail(reason);
+            }
+        }
+    }
+
+    fn unreachable(&mut self, error: &Error) {
+        let cause = self.diagnostics.last_error().unwrap_or_else(|| error.to_string());
+        let brokers = self.spec.config.connection.brokers.join(",");
+        let message = format!("no broker of {brokers} answers: {cause}");
+        self.diagnostics.warn("unreachable", &message);
+        self.life.unreachable = Some(message);
+    }
+
+    fn take_topics(&mut self, topics: Topics) {
+        if self.life.unreachable.take().is_some() {
+            tracing::info!("the brokers answer again");
+        }
+        if let Some(session) = &mut self.session {
+            let counts =
+                topics.present.iter().map(|(name, &(_, partitions))| (name.clone(), partitions));
+            session.membership.subscribe(&counts.collect());
+        }
+        if self.topics.as_ref() == Some(&topics) {
+            return;
+        }
+        self.journal.topics(self.topics.as_ref(), &topics);
+        let stale = self.claims.owned().filter(|(_, owned)| {
+            let topic = &owned.gate.topic;
+            topics.present.get(&topic.name).is_none_or(|&(id, partitions)| {
+                id != topic.id || owned.partition.partition >= partitions
+            })
+        });
+        for epoch in stale.map(|(epoch, _)| epoch).collect::<Vec<_>>() {
+            self.start_over(epoch);
+        }
+        self.topics = Some(topics);
+    }
+
+    fn take_facts(&mut self, partition: TopicPartition, token: Token, facts: Option<Facts>) {
+        let Some(claim) =
+            self.claims.answer(&partition, token).filter(|_| !self.life.is_stopping())
+        else {
+            return;
+        };
+        let result = match (claim.epoch, facts) {
+            (_, None) => return self.claims.ask_later(&partition),
+            (None, Some(facts)) => self.open(&partition, facts),
+            (Some(epoch), Some(facts)) => self.resume_fetch(&partition, epoch, &facts),
+        };
+        if let Err(fault) = result {
+            self.fail(format!("{partition}: {fault}, and on_offset_out_of_range is \"stop\"; move the group's offset, or change that setting"));
+        }
+    }
+
+    fn open(&mut self, partition: &TopicPartition, facts: Facts) -> Result<(), OutOfRange> {
+        let identity = (facts.topic.id, partition.partition);
+        let start = self.spec.config.start.resolve(
+            identity,
+            facts.first_partitions,
+            facts.log,
+            facts.committed.as_ref(),
+        )?;
+        for warning in &start.warnings {
+            self.journal.start_warning(partition, warning);
+        }
+        self.journal.assigned(partition, &start.checkpoint);
+        let epoch = self.core.assign(facts.topic.clone(), partition.partition, start);
+        self.claims.open(partition.clone(), facts.topic, epoch, &self.lease);
+        Ok(())
+    }
+
+    fn resume_fetch(
+        &mut self,
+        partition: &TopicPartition,
+        epoch: Epoch,
+        facts: &Facts,
+    ) -> Result<(), OutOfRange> {
+        let Some(mut offset) = self.core.position(epoch) else {
+            return Ok(());
+        };
+        let fault = OutOfRange { offset, log: facts.log };
+        if offset > facts.log.end {
+            // The log was cut back, so offsets that are in memory may now name other records.
+            tracing::warn!("{partition}: {fault}: starting over from the commit");
+            self.start_over(epoch);
+            return Ok(());
+        }
+        if offset < facts.log.start {
+            offset = self.spec.config.start.reset(fault)?;
+            self.journal.start_warning(partition, &StartWarning::Reset(fault, offset));
+        }
+        self.core.handle_reset(epoch, offset);
+        Ok(())
+    }
+
+    fn start_over(&mut self, epoch: Epoch) {
+        self.claims.reopen(epoch);
+        self.core.lose(epoch);
+    }
+}

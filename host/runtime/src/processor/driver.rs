@@ -1,0 +1,275 @@
+//! The event loop, and the path that records take through it.
+
+use std::collections::HashMap;
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use penstock_core::{Call, CallResult, Epoch, Event, Processor, Report, SendId, Settings, Ticket};
+use penstock_kafka::{Diagnostics, Error, Fetched, Producer, Timers};
+use penstock_sandbox::LeaseDeadline;
+
+use super::Spec;
+use super::claims::Claims;
+use super::control::lease_terms;
+use super::handle::{Mailbox, Message, Published};
+use super::journal::Journal;
+use super::lifecycle::Lifecycle;
+use super::scout::Topics;
+use super::session::Session;
+use crate::clock::Clock;
+
+/// How often the loop looks after things that no event announces.
+const CHORE_INTERVAL: Duration = Duration::from_millis(250);
+
+pub struct Driver {
+    pub spec: Arc<Spec>,
+    pub clock: Clock,
+    pub core: Processor,
+    pub claims: Claims,
+    /// `None` between a fatal client error and the next try.
+    pub session: Option<Session>,
+    /// `None` until the cluster has first answered.
+    pub topics: Option<Topics>,
+    pub life: Lifecycle,
+    pub journal: Journal,
+    pub lease: Arc<LeaseDeadline>,
+    pub diagnostics: Arc<Diagnostics>,
+    pub published: Arc<Published>,
+    /// Membership, topics or ownerships changed in this turn.
+    pub changed: bool,
+    producer: Producer<SendId>,
+    workers: tokio::runtime::Handle,
+    mailbox: Arc<Mailbox<Message>>,
+    inbox: mpsc::Receiver<Message>,
+    /// Calls with workers, kept only for an observer.
+    observed: HashMap<(Epoch, Ticket), Call>,
+}
+
+impl Driver {
+    pub fn new(
+        spec: Arc<Spec>,
+        workers: tokio::runtime::Handle,
+        mailbox: Mailbox<Message>,
+        inbox: mpsc::Receiver<Message>,
+        published: Arc<Published>,
+    ) -> Self {
+        let config = &spec.config;
+        let settings = Settings {
+            group: spec.group.clone(),
+            handler: spec.pool.handler().digest,
+            ordering: config.ordering,
+            concurrency: config.concurrency,
+            workers: workers.metrics().num_workers(),
+            buffer_bytes: spec.buffer_bytes - 4 * spec.client_queue_bytes(),
+            max_attempts: config.max_attempts,
+            backoff: config.backoff,
+            on_failure: config.on_failure.clone(),
+            commit_interval: config.commit_interval,
+            drain_timeout: config.drain_timeout,
+            lease: lease_terms(config, Timers::configured(&config.connection)),
+        };
+        let clock = Clock::start();
+        let diagnostics = Arc::default();
+        Self {
+            core: Processor::new(settings, clock.time(Instant::now()), fastrand::u64(..)),
+            claims: Claims::default(),
+            session: None,
+            topics: None,
+            life: Lifecycle::default(),
+            journal: Journal::default(),
+            lease: Arc::default(),
+            producer: Producer::new(&config.connection, &thread::current(), &diagnostics),
+            changed: true,
+            mailbox: Arc::new(mailbox),
+            observed: HashMap::new(),
+            spec,
+            clock,
+            diagnostics,
+            published,
+            workers,
+            inbox,
+        }
+    }
+
+    pub fn run(mut self) {
+        let config = &self.spec.config;
+        if config.dead_letter_topic().is_some()
+            || config.grants.outputs.as_ref().is_none_or(|o| !o.is_empty())
+        {
+            // A failure here comes back with the first send, which reports it.
+            let _ = self.producer.warm_up();
+        }
+        let mut next_chores = Instant::now();
+        while !self.life.is_over() {
+            let now = Instant::now();
+            self.core.handle_time(self.clock.time(now));
+            if let Err(error) = self.turn() {
+                self.break_session(&error.to_string());
+            }
+            if now >= next_chores {
+                next_chores = now + CHORE_INTERVAL;
+                self.do_chores(now);
+            }
+            if std::mem::take(&mut self.changed) {
+                self.reconcile(now);
+                // What changed may have left the membership or the core with more to say.
+                continue;
+            }
+            let backlog = self.session.as_ref().is_some_and(|session| session.fetcher.has_more());
+            if !(backlog && self.core.wants_records()) {
+                let wake = self.clock.instant(self.core.next_timeout()).min(next_chores);
+                thread::park_timeout(wake.saturating_duration_since(Instant::now()));
+            }
+        }
+        *self.published.last_status.lock() = self.snapshot();
+    }
+
+    fn turn(&mut self) -> Result<(), Error> {
+        self.poll_control();
+        while let Ok(message) = self.inbox.try_recv() {
+            match message {
+                Message::Report(report) => self.take_report(report),
+                Message::Status(reply) => drop(reply.send(self.snapshot())),
+                Message::Stop(deadline) => self.stop(deadline),
+            }
+        }
+        self.producer.poll(|id, result| self.core.handle_produced(id, result));
+        self.act()?;
+        if self.core.wants_records() && self.pull()? {
+            self.act()?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether anything had been fetched.
+    fn pull(&mut self) -> Result<bool, Error> {
+        let Some(session) = &mut self.session else {
+            return Ok(false);
+        };
+        let (mut any, mut failures) = (false, Vec::new());
+        session.fetcher.pull(|epoch, fetched| {
+            any = true;
+            match fetched {
+                Fetched::Records(records) => self.core.handle_records(epoch, records),
+                Fetched::End(offset) => self.core.handle_position(epoch, offset),
+                Fetched::Failed(error) => failures.push((epoch, error)),
+            }
+        })?;
+        for (epoch, error) in failures {
+            self.fetch_failed(epoch, &error);
+        }
+        Ok(any)
+    }
+
+    fn act(&mut self) -> Result<(), Error> {
+        // A send that fails at once can give rise to further events.
+        loop {
+            while let Some(event) = self.core.poll_event() {
+                self.carry_out(event)?;
+            }
+            if !self.produce() {
+                break;
+            }
+        }
+        self.lease.set(self.clock.instant(self.core.lease_until()));
+        self.dispatch();
+        if let Some(session) = &mut self.session
+            && let Some(commits) = self.core.poll_commit()
+        {
+            let entries =
+                commits.iter().map(|commit| (&self.claims.get(commit.epoch).partition, commit));
+            session.committer.send(entries);
+        }
+        Ok(())
+    }
+
+    fn carry_out(&mut self, event: Event) -> Result<(), Error> {
+        let fetcher = self.session.as_mut().map(|session| &mut session.fetcher);
+        match (event, fetcher) {
+            (Event::Fetch(epoch, from), Some(fetcher)) => {
+                fetcher.start(&self.claims.get(epoch).partition, epoch, from)?
+            }
+            (Event::StopFetch(epoch), Some(fetcher)) => {
+                fetcher.stop(&self.claims.get(epoch).partition)?
+            }
+            (Event::Fetch(..) | Event::StopFetch(_), None) => {}
+            (Event::Halt(epoch), _) => self.claims.get(epoch).gate.halt(),
+            (Event::Interrupt(epoch), _) => self.claims.interrupt(epoch, &self.lease),
+            (Event::PurgeOutputs, _) => {
+                self.producer.purge();
+                self.producer.poll(|id, result| self.core.handle_produced(id, result));
+            }
+            (Event::Released(epoch, release), _) => self.released(epoch, release),
+            (Event::LeaseExpired, _) => {
+                self.journal.lease_expired();
+                self.changed = true;
+            }
+            (Event::LeaseRegained, _) => {
+                tracing::info!("the lease is renewed, and work goes on");
+                self.changed = true;
+            }
+            (Event::Notice(epoch, offset, notice), _) => {
+                let partition = &self.claims.get(epoch).partition;
+                match &self.spec.observer {
+                    Some(observer) => observer.notice(partition, offset, &notice),
+                    None => self.journal.notice(partition, offset, &notice),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether any send failed at once.
+    fn produce(&mut self) -> bool {
+        let mut failed = false;
+        while let Some(produce) = self.core.poll_produce() {
+            let id = produce.id;
+            if let Err(error) = self.producer.send(id, produce.output, produce.alone) {
+                self.core.handle_produced(id, Err(error));
+                failed = true;
+            }
+        }
+        failed
+    }
+
+    fn dispatch(&mut self) {
+        while let Some(run) = self.core.poll_run() {
+            if self.spec.observer.is_some() {
+                self.observed
+                    .extend(run.calls.iter().map(|call| ((run.epoch, call.ticket), call.clone())));
+            }
+            let gate = self.claims.get(run.epoch).gate.clone();
+            let mailbox = self.mailbox.clone();
+            let report = move |report| mailbox.post(Message::Report(report));
+            self.workers.spawn(self.spec.pool.clone().work(run, gate, report));
+        }
+    }
+
+    fn take_report(&mut self, report: Report) {
+        if let Some(observer) = &self.spec.observer {
+            let owned = self.claims.owned().find(|(epoch, _)| *epoch == report.epoch);
+            for (ticket, result) in &report.results {
+                let call = self.observed.remove(&(report.epoch, *ticket));
+                if let (Some((_, owned)), Some(call), CallResult::Returned(outcome)) =
+                    (owned, call, result)
+                {
+                    observer.call(&owned.partition, &call, outcome);
+                }
+            }
+        }
+        self.core.handle_report(report);
+    }
+
+    fn do_chores(&mut self, now: Instant) {
+        self.spec.pool.trim();
+        if let Some(Err(error)) = self.session.as_ref().map(|session| session.fetcher.poll()) {
+            self.break_session(&error.to_string());
+        }
+        if self.journal.wants_holdups(now) {
+            let status = self.snapshot();
+            self.journal.holdups(&status.partitions);
+        }
+        self.changed = true;
+    }
+}

@@ -1,0 +1,126 @@
+//! How other threads talk to a processor's event loop.
+
+use std::sync::{Arc, mpsc};
+use std::thread::Thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use penstock_core::{Report, State};
+use tokio::sync::{oneshot, watch};
+
+use super::Spec;
+use crate::status::ProcessorStatus;
+
+/// An event loop that takes longer than this to answer counts as wedged.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(super) enum Message {
+    Report(Report),
+    Status(oneshot::Sender<ProcessorStatus>),
+    Stop(Instant),
+}
+
+/// A queue whose reader sleeps by parking.
+pub(super) struct Mailbox<T> {
+    sender: mpsc::Sender<T>,
+    reader: Thread,
+}
+
+impl<T> Mailbox<T> {
+    pub fn new(sender: mpsc::Sender<T>, reader: Thread) -> Self {
+        Self { sender, reader }
+    }
+
+    /// A reader that is gone needs no message.
+    pub fn post(&self, message: T) {
+        let _ = self.sender.send(message);
+        self.reader.unpark();
+    }
+}
+
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum Ending {
+    /// All that had finished is committed.
+    Committed,
+    Uncommitted,
+    Failed(String),
+}
+
+/// What can be known of a processor after its event loop is gone, or while it hangs.
+pub(super) struct Published {
+    pub ending: Mutex<Ending>,
+    pub last_status: Mutex<ProcessorStatus>,
+    ended: watch::Sender<bool>,
+}
+
+impl Published {
+    pub fn new(spec: &Spec) -> Self {
+        let status = ProcessorStatus {
+            name: spec.config.name.clone(),
+            group: spec.group.clone(),
+            protocol: spec.config.protocol.name(),
+            handler: spec.pool.handler().digest.to_string(),
+            ..ProcessorStatus::default()
+        };
+        Self {
+            ending: Mutex::new(Ending::Uncommitted),
+            last_status: Mutex::new(status),
+            ended: watch::Sender::new(false),
+        }
+    }
+
+    pub fn panicked(&self) {
+        let reason = "the event loop panicked".to_owned();
+        let mut status = self.last_status.lock();
+        (status.state, status.error) = (State::Failed.name(), Some(reason.clone()));
+        *self.ending.lock() = Ending::Failed(reason);
+    }
+
+    pub fn end(&self) {
+        self.ended.send_replace(true);
+    }
+}
+
+pub struct ProcessorHandle {
+    name: String,
+    mailbox: Mailbox<Message>,
+    published: Arc<Published>,
+}
+
+impl ProcessorHandle {
+    pub(super) fn new(name: String, mailbox: Mailbox<Message>, published: Arc<Published>) -> Self {
+        Self { name, mailbox, published }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// `None` if the event loop is wedged.
+    pub async fn status(&self) -> Option<ProcessorStatus> {
+        let (reply, answer) = oneshot::channel();
+        self.mailbox.post(Message::Status(reply));
+        let answer = async {
+            match answer.await {
+                Ok(status) => status,
+                Err(_) => {
+                    self.ended().await;
+                    self.published.last_status.lock().clone()
+                }
+            }
+        };
+        tokio::time::timeout(ANSWER_TIMEOUT, answer).await.ok()
+    }
+
+    pub(crate) fn stop(&self, deadline: Instant) {
+        self.mailbox.post(Message::Stop(deadline));
+    }
+
+    pub(crate) async fn ended(&self) {
+        let _ = self.published.ended.subscribe().wait_for(|&ended| ended).await;
+    }
+
+    pub(crate) fn ending(&self) -> Ending {
+        self.published.ending.lock().clone()
+    }
+}

@@ -1,0 +1,225 @@
+//! From starting to stopped: joining, rejoining after a fatal client error, and leaving.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use penstock_core::{Release, State, TopicPartition};
+use penstock_kafka::{Group, Lookup};
+
+use super::Ending;
+use super::driver::Driver;
+use super::session::Session;
+
+const REJOIN_DELAY: Duration = Duration::from_secs(2);
+/// Of the time to shut down, this much or half is kept for outputs, the last commit and leaving.
+const SHUTDOWN_RESERVE: Duration = Duration::from_secs(4);
+/// A group that is not told of the leaving notices by itself, so it is not worth a long wait.
+const LEAVE_PATIENCE: Duration = Duration::from_secs(5);
+const FAILURE_SHUTDOWN: Duration = Duration::from_secs(25);
+
+pub struct Lifecycle {
+    pub state: State,
+    /// Why the brokers cannot be reached, while they cannot.
+    pub unreachable: Option<String>,
+    pub failure: Option<String>,
+    rejoin_at: Instant,
+    /// When to give up on stopping in good order.
+    deadline: Option<Instant>,
+    uncommitted: bool,
+    leaving: bool,
+}
+
+impl Default for Lifecycle {
+    fn default() -> Self {
+        Self {
+            state: State::Starting,
+            unreachable: None,
+            failure: None,
+            rejoin_at: Instant::now(),
+            deadline: None,
+            uncommitted: false,
+            leaving: false,
+        }
+    }
+}
+
+impl Lifecycle {
+    pub fn is_running(&self) -> bool {
+        self.state == State::Running
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.deadline.is_some()
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.state.successors().is_empty()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        matches!(self.state, State::Running | State::Rebalancing) && self.unreachable.is_none()
+    }
+
+    pub fn released(&mut self, release: Release) {
+        self.uncommitted |=
+            self.is_stopping() && matches!(release, Release::Uncommitted | Release::Lost);
+    }
+
+    fn enter(&mut self, state: State) {
+        if state != self.state {
+            assert!(self.state.successors().contains(&state), "{:?} to {state:?}", self.state);
+            tracing::info!("{}", state.name());
+            self.state = state;
+        }
+    }
+
+    fn ending(&self, all_released: bool) -> Ending {
+        match &self.failure {
+            Some(reason) => Ending::Failed(reason.clone()),
+            None if all_released && !self.uncommitted => Ending::Committed,
+            None => Ending::Uncommitted,
+        }
+    }
+}
+
+impl Driver {
+    pub fn stop(&mut self, deadline: Instant) {
+        self.life.deadline =
+            Some(self.life.deadline.map_or(deadline, |earlier| earlier.min(deadline)));
+        self.life.enter(State::Stopping);
+        let left = deadline.saturating_duration_since(Instant::now());
+        for (epoch, _) in self.claims.owned() {
+            self.core.revoke_within(epoch, left - SHUTDOWN_RESERVE.min(left / 2));
+        }
+        self.changed = true;
+    }
+
+    /// Stops this processor in good order. The host's other processors go on.
+    pub fn fail(&mut self, reason: String) {
+        tracing::error!("{reason}");
+        self.life.failure.get_or_insert(reason);
+        self.stop(Instant::now() + FAILURE_SHUTDOWN);
+    }
+
+    pub fn break_session(&mut self, reason: &str) {
+        self.diagnostics.warn("session", &format!("joining the group anew: {reason}"));
+        self.drop_session();
+        self.life.rejoin_at = Instant::now() + REJOIN_DELAY;
+    }
+
+    pub fn drop_session(&mut self) {
+        self.lose(|_| true);
+        if let Some(mut session) = self.session.take() {
+            if let Some(results) = session.committer.abandon() {
+                self.core.handle_committed(&results);
+            }
+            session.membership.leave();
+            penstock_kafka::discard(session);
+        }
+        self.changed = true;
+    }
+
+    /// Takes whatever step the current state of things calls for.
+    pub fn reconcile(&mut self, now: Instant) {
+        if let Some(deadline) = self.life.deadline {
+            return self.wind_down(now, deadline);
+        }
+        if self.session.is_none() && now >= self.life.rejoin_at {
+            match Session::open(&self.spec, &self.diagnostics) {
+                Ok(session) => self.session = Some(session),
+                Err(error) => self.break_session(&error.to_string()),
+            }
+        }
+        let questions = self.claims.take_questions(now);
+        if let Some(session) = self.session.as_ref().filter(|_| !questions.is_empty()) {
+            session.scout.ask(questions);
+        }
+        let state = match self.life.state {
+            State::Starting
+                if !self.is_settled() || !self.topics.as_ref().is_some_and(|t| t.anchored) =>
+            {
+                State::Starting
+            }
+            State::Starting => State::Running,
+            _ if self.core.lease_expired() => State::Paused,
+            _ if self.is_settled() => State::Running,
+            _ => State::Rebalancing,
+        };
+        self.life.enter(state);
+    }
+
+    fn is_settled(&self) -> bool {
+        let (Some(session), Some(topics)) = (&self.session, &self.topics) else {
+            return false;
+        };
+        let exists = |at: &TopicPartition| {
+            topics.present.get(&at.topic).is_some_and(|topic| at.partition < topic.1)
+        };
+        session.membership.has_joined()
+            && self.claims.are_settled(exists)
+            && self.core.starts_are_committed()
+            && (self.core.has_lease() || self.claims.owned().len() == 0)
+    }
+
+    fn wind_down(&mut self, now: Instant, deadline: Instant) {
+        let all_released = self.claims.owned().len() == 0;
+        *self.published.ending.lock() = self.life.ending(all_released);
+        if all_released && !std::mem::replace(&mut self.life.leaving, true) {
+            self.life.deadline = Some(deadline.min(now + LEAVE_PATIENCE));
+            if let Some(session) = &mut self.session {
+                session.membership.leave();
+            }
+        }
+        let left = all_released
+            && self.session.as_ref().is_none_or(|session| session.membership.has_left());
+        if left && self.life.failure.is_none() {
+            self.delete_broadcast_group(deadline);
+        }
+        if left || now >= deadline {
+            self.life.enter(if self.life.failure.is_some() {
+                State::Failed
+            } else {
+                State::Stopped
+            });
+            penstock_kafka::discard(self.session.take());
+        } else if all_released {
+            // The client does not announce that it has left.
+            thread::sleep(Duration::from_millis(2));
+            self.changed = true;
+        }
+    }
+
+    fn delete_broadcast_group(&self, deadline: Instant) {
+        let (Some(suffix), spec) = (&self.spec.suffix, &self.spec) else {
+            return;
+        };
+        let client = Group::new(
+            &spec.config.connection,
+            &spec.group,
+            None,
+            &thread::current(),
+            &Arc::default(),
+        );
+        let deleted = client.map(Lookup::new).and_then(|lookup| {
+            let mut result = lookup.delete_group(&spec.group);
+            // The coordinator may not have finished with our leaving.
+            while result.is_err() && Instant::now() + Duration::from_secs(1) < deadline {
+                thread::sleep(Duration::from_millis(100));
+                result = lookup.delete_group(&spec.group);
+            }
+            penstock_kafka::discard(lookup);
+            result
+        });
+        match deleted
+            .map_err(|error| error.to_string())
+            .and_then(|()| suffix.forget().map_err(|error| error.to_string()))
+        {
+            Ok(()) => tracing::info!(group = spec.group, "deleted the broadcast group"),
+            Err(error) => tracing::warn!(
+                group = spec.group,
+                "the broadcast group stays, and the next start resumes it: {error}"
+            ),
+        }
+    }
+}

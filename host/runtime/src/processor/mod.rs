@@ -1,0 +1,92 @@
+//! One processor: an event loop on its own thread, with its own workers and its own clients.
+
+mod claims;
+mod control;
+mod driver;
+mod handle;
+mod journal;
+mod lifecycle;
+mod scout;
+mod session;
+mod snapshot;
+
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, mpsc};
+use std::{io, thread};
+
+use penstock_core::{Call, Notice, Outcome, TopicPartition};
+use penstock_sandbox::Pool;
+
+use self::driver::Driver;
+pub use self::handle::{Ending, ProcessorHandle};
+use self::handle::{Mailbox, Published};
+use crate::config::ProcessorConfig;
+use crate::data_dir::BroadcastSuffix;
+
+/// Is told of every verdict, in place of the log. It runs on the event loop.
+pub trait Observer: Send + Sync {
+    fn call(&self, partition: &TopicPartition, call: &Call, outcome: &Outcome);
+    fn notice(&self, partition: &TopicPartition, offset: i64, notice: &Notice);
+}
+
+pub(crate) struct Spec {
+    config: ProcessorConfig,
+    /// The configured group, with the suffix if it broadcasts.
+    group: String,
+    pool: Arc<Pool>,
+    buffer_bytes: usize,
+    suffix: Option<BroadcastSuffix>,
+    observer: Option<Arc<dyn Observer>>,
+}
+
+impl Spec {
+    pub fn new(
+        config: ProcessorConfig,
+        pool: Arc<Pool>,
+        buffer_bytes: usize,
+        suffix: Option<BroadcastSuffix>,
+        observer: Option<Arc<dyn Observer>>,
+    ) -> Self {
+        let group = match &suffix {
+            Some(suffix) => format!("{}-{}", config.group, suffix.text),
+            None => config.group.clone(),
+        };
+        Self { config, group, pool, buffer_bytes, suffix, observer }
+    }
+
+    /// The fetching client's queue, which can hold this much twice over.
+    fn client_queue_bytes(&self) -> usize {
+        (self.buffer_bytes / 32).clamp(128 << 10, 4 << 20)
+    }
+}
+
+pub(crate) fn spawn(spec: Spec) -> io::Result<ProcessorHandle> {
+    // With workers of its own, a processor whose handler spins leaves the others their turn on
+    // every core.
+    let threads =
+        thread::available_parallelism().map_or(1, usize::from).min(spec.config.concurrency);
+    let workers = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .thread_name("worker")
+        .enable_all()
+        .build()?;
+    let name = spec.config.name.clone();
+    let published = Arc::new(Published::new(&spec));
+    let (sender, inbox) = mpsc::channel();
+    let (shared, own_sender) = (published.clone(), sender.clone());
+    let thread = thread::Builder::new().name("event-loop".into()).spawn(move || {
+        let _span = tracing::error_span!("processor", processor = spec.config.name).entered();
+        let mailbox = Mailbox::new(own_sender, thread::current());
+        let run = || {
+            Driver::new(Arc::new(spec), workers.handle().clone(), mailbox, inbox, shared.clone())
+                .run()
+        };
+        if std::panic::catch_unwind(AssertUnwindSafe(run)).is_err() {
+            tracing::error!("failed: the event loop panicked");
+            shared.panicked();
+        }
+        workers.shutdown_background();
+        shared.end();
+    })?;
+    Ok(ProcessorHandle::new(name, Mailbox::new(sender, thread.thread().clone()), published))
+}

@@ -1,0 +1,49 @@
+//! The clients behind one membership. A fatal error in any of them replaces them all.
+
+use std::sync::Arc;
+use std::thread;
+
+use penstock_core::Membership;
+use penstock_kafka::{Committer, Diagnostics, Fetcher, Group, KafkaMembership, Lookup};
+
+use super::Spec;
+use super::scout::Scout;
+use crate::config::GroupProtocol;
+
+pub struct Session {
+    pub membership: Box<dyn Membership>,
+    pub committer: Committer,
+    pub fetcher: Fetcher,
+    pub scout: Scout,
+}
+
+impl Session {
+    /// The clients wake the calling thread.
+    pub fn open(
+        spec: &Arc<Spec>,
+        diagnostics: &Arc<Diagnostics>,
+    ) -> Result<Self, Box<dyn std::error::Error>> {
+        let (config, waker) = (&spec.config, thread::current());
+        let group = Group::new(
+            &config.connection,
+            &spec.group,
+            config.protocol.kafka(),
+            &waker,
+            diagnostics,
+        )?;
+        Ok(Self {
+            membership: match &config.protocol {
+                GroupProtocol::Kafka(_) => Box::new(KafkaMembership::new(group.clone())),
+            },
+            fetcher: Fetcher::new(
+                &config.connection,
+                &spec.group,
+                spec.client_queue_bytes(),
+                &waker,
+                diagnostics,
+            )?,
+            scout: Scout::start(spec.clone(), Lookup::new(group.clone()))?,
+            committer: Committer::new(group),
+        })
+    }
+}
