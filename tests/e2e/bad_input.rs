@@ -1,0 +1,168 @@
+//! Configurations and handlers that are refused, and sloppy ones that are not.
+
+use std::fs;
+use std::process::{Command, Output};
+
+use penstock_tests::{binary, guest};
+use tempfile::TempDir;
+
+/// The processor's table starts on line 4, and `extra` on line 8.
+fn config(extra: &str) -> String {
+    format!(
+        "[kafka]\nbrokers = [\"127.0.0.1:1\"]\n\n[processors.p]\ntopics = [\"in\"]\ngroup = \"g\"\nhandler = \"h.wasm\"\n{extra}\n"
+    )
+}
+
+fn penstock(command: &str, config: impl AsRef<[u8]>, handler: Option<&[u8]>) -> Output {
+    let dir = TempDir::new().unwrap();
+    fs::write(dir.path().join("c.toml"), config).unwrap();
+    fs::write(dir.path().join("secret"), "from a file\r\n").unwrap();
+    if let Some(bytes) = handler {
+        fs::write(dir.path().join("h.wasm"), bytes).unwrap();
+    }
+    Command::new(binary())
+        .args([command, "--config", "c.toml"])
+        .current_dir(&dir)
+        .env("SET", "16")
+        .output()
+        .unwrap()
+}
+
+#[track_caller]
+fn assert_refused(output: &Output, line: usize, problem: &str, fix: &str) {
+    let said = String::from_utf8_lossy(&output.stderr);
+    let (first, second) =
+        said.split_once("\n  fix: ").unwrap_or_else(|| panic!("no fix for {problem:?} in: {said}"));
+    assert_eq!(output.status.code(), Some(1), "{said}");
+    assert!(
+        first.contains(&format!("c.toml:{line}: "))
+            && first.contains(problem)
+            && second.contains(fix),
+        "{said}"
+    );
+    assert!(!said.contains("hunter2"), "{said}");
+}
+
+#[test]
+fn a_bad_setting_is_refused_with_its_line_and_its_fix() {
+    let cases = [
+        ("concurency = 4", 8, "unknown key `concurency`", "`concurrency`"),
+        ("[kafak]", 8, "unknown key `kafak`", "`kafka`"),
+        ("backoff = { inital = \"1s\" }", 8, "unknown key `inital`", "`initial`"),
+        ("ack_timeout = 30", 8, "has no unit", "\"30s\""),
+        ("ack_timeout = \"30\"", 8, "has no unit", "\"30s\""),
+        ("ack_timeout = 30s", 8, "", "quotes"),
+        ("ack_timeout = \"0s\"", 8, "out of range", "1ms to"),
+        ("memory_limit = 64", 8, "has no unit", "\"64MiB\""),
+        ("concurrency = 0", 8, "out of range", "1 to 10000"),
+        ("ordering = \"keyed\"", 8, "not a choice", "key, partition, none"),
+        ("env = { A = \"${UNSET_FOR_SURE}\" }", 8, "UNSET_FOR_SURE is not set", "set it"),
+        ("env = { A = \"${file:nowhere}\" }", 8, "nowhere", "path"),
+        ("env = \"hunter2\"", 8, "wrong type", "give"),
+        ("env = { A = \"hunter2 }", 8, "", "TOML"),
+        ("on_failure = \"dead-letter\"", 8, "no `dead_letter_topic`", "add `dead_letter_topic`"),
+        ("dead_letter_topic = \"d\"\non_failure = \"skip\"", 9, "never use it", "remove one"),
+        ("dead_letter_topic = \"in\"", 8, "its own dead-letter topic", "choose a topic"),
+        ("backoff = { initial = \"1m\", max = \"1s\" }", 8, "longer than", "lower `initial`"),
+        ("memory_limit = \"3GiB\"", 8, "guest_memory", "raise"),
+        ("outputs = [\"a b\"]", 8, "not a valid topic name", "letters"),
+        (
+            "[processors.p.kafka_properties]\n\"enable.auto.commit\" = true",
+            9,
+            "unfinished records",
+            "remove it",
+        ),
+        ("[processors.p.kafka_properties]\ntopic.acks = 0", 9, "lost or reordered", "remove it"),
+        (
+            "[processors.p.kafka_properties]\n\"sasl.pasword\" = \"hunter2\"",
+            9,
+            "not a librdkafka property",
+            "correct it",
+        ),
+        (
+            "kafka_properties = { \"security.protocol\" = \"ssl\", \"ssl.ca.location\" = \"nowhere\" }",
+            8,
+            "ssl.ca.location",
+            "correct",
+        ),
+        (
+            "kafka_properties = { \"max.poll.interval.ms\" = 10000, \"session.timeout.ms\" = 6000 }",
+            8,
+            "outlast",
+            "drain_timeout",
+        ),
+        (
+            "[processors.q]\ntopics = [\"in\"]\nhandler = \"h.wasm\"\ngroup = \"g\"",
+            11,
+            "both use the group",
+            "of its own",
+        ),
+        (
+            "[processors.q]\ntopics = [\"^in\"]\nhandler = \"h\"\ngroup = \"q\"\ndead_letter_topic = \"in.dlq\"",
+            12,
+            "its own",
+            "choose",
+        ),
+        (
+            "[processors.q]\ntopics = [\"^(\"]\nhandler = \"h\"\ngroup = \"q\"",
+            9,
+            "not valid",
+            "regular expression",
+        ),
+        (
+            "[processors.q]\ntopics = [\"in\"]\nhandler = \"h\"",
+            8,
+            "`group` is missing",
+            "add `group`",
+        ),
+    ];
+    for (extra, line, problem, fix) in cases {
+        assert_refused(&penstock("check", config(extra), None), line, problem, fix);
+    }
+}
+
+#[test]
+fn a_bad_handler_is_refused_before_any_group_is_joined() {
+    let good = fs::read(guest("bare")).unwrap();
+    let replaced = |from: &[u8], to: &[u8]| {
+        let mut bytes = good.clone();
+        for at in (0..good.len() - from.len()).filter(|&at| good[at..].starts_with(from)) {
+            bytes[at..at + to.len()].copy_from_slice(to);
+        }
+        bytes
+    };
+    let cases: [(Option<&[u8]>, _, _); 7] = [
+        (None, "does not exist", "build the handler"),
+        (Some(b"fn main() {}"), "is not WebAssembly", "compiled .wasm"),
+        (Some(b"\0asm\x01\0\0\0"), "core WebAssembly module", "wasm32-wasip2"),
+        (Some(b"\0asm\x0d\0\x01\0"), "does not export penstock:handler/single", "world `handler`"),
+        (Some(&good[..good.len() / 2]), "not a valid component", "build it again"),
+        (Some(&replaced(b"throttled", b"different")), "another type", "world `handler`"),
+        (
+            Some(&replaced(b"wasi:cli/environment", b"acme:cli/environment")),
+            "does not provide",
+            "WASI 0.2",
+        ),
+    ];
+    for (handler, problem, fix) in &cases {
+        for command in ["check", "run"] {
+            let output = penstock(command, config("[admin]\nlisten = \"127.0.0.1:0\""), *handler);
+            assert_refused(&output, 7, problem, fix);
+            assert!(!String::from_utf8_lossy(&output.stderr).contains("Kafka"));
+        }
+    }
+}
+
+#[test]
+fn a_sloppy_file_is_accepted() {
+    let handler = fs::read(guest("bare")).unwrap();
+    let sloppy = config(
+        "ordering = \"Partition\"\nack_timeout = \"5 min\"\nmemory_limit = \"64 MB\"\nconcurrency = \"${SET}\"\nenv.A = \"${file:secret}\"",
+    );
+    let sloppy = format!("\u{feff}{}", sloppy.replace('\n', "\r\n"));
+    let utf16: Vec<u8> = sloppy.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for text in [sloppy.into_bytes(), utf16] {
+        let output = penstock("check", text, Some(&handler));
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}

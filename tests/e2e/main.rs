@@ -1,0 +1,14 @@
+//! The real binary, with compiled handlers. One test binary, since each costs a link.
+
+mod bad_input;
+mod dev;
+
+/// These need the cluster that `make e2e` starts.
+mod on_kafka {
+    mod admin;
+    mod handlers;
+    mod isolation;
+    mod producing;
+    mod records;
+    mod security;
+}

@@ -1,0 +1,146 @@
+//! One key, partition or processor in trouble leaves the others alone, and memory within budget.
+
+use penstock_tests::scenario::in_partition;
+use penstock_tests::*;
+
+each_protocol!(
+    a_slow_hot_key_does_not_hold_up_a_trickle,
+    records_that_always_fail_stall_at_most_their_partition,
+    a_huge_backlog_behind_a_blocked_handler_stays_within_budget,
+    outputs_larger_than_a_full_buffer_of_input_keep_flowing,
+    churn_leaves_nothing_behind,
+);
+
+const BUFFER_BYTES: u64 = 8 << 20;
+
+/// Waits for a record on each of these partitions to be handled.
+fn assert_flowing(s: &Scenario, partitions: std::ops::Range<i32>) {
+    for partition in partitions {
+        s.put(partition, &[("trickle", "")]);
+        let end = s.kafka.log_end(&s.topic, partition);
+        s.await_commit(partition, |commit| commit.base == end);
+    }
+}
+
+fn a_slow_hot_key_does_not_hold_up_a_trickle(protocol: Protocol) {
+    let s = Scenario::new(protocol);
+    s.input(6);
+    s.produce((0..100_000).map(|_| in_partition(0, record("hot", "!sleep=1000"))));
+    s.produce((0..100).map(|key| in_partition(1, record(key, "!hang"))));
+    let a = s.host("a").set("concurrency", 32).start();
+    a.await_number("calls_in_flight", 30);
+    assert_flowing(&s, 2..6);
+    // Had the trickle waited behind the hot key, that key would be far ahead by now.
+    assert!(s.await_commit(0, |_| true).base < 200);
+    s.checker().safe();
+}
+
+fn records_that_always_fail_stall_at_most_their_partition(protocol: Protocol) {
+    let s = Scenario::new(protocol);
+    s.input(6);
+    s.produce(
+        (0..5000).map(|index| {
+            in_partition(0, record(index, if index % 100 == 7 { "!fail" } else { "" }))
+        }),
+    );
+    let a = s.host("a").set("max_attempts", 0).start();
+    s.await_commit(0, |commit| commit.high_water == 5000 && commit.unfinished.len() == 50);
+    assert_flowing(&s, 1..6);
+    a.await_number("partitions/0/oldest/age_ms", 1000);
+    let oldest = a.await_oldest(0, "backoff");
+    assert_eq!((&oldest["offset"], &oldest["error"]), (&7.into(), &"still broken".into()));
+    assert_eq!(s.checker().safe().unfinished.len(), 50);
+}
+
+fn a_huge_backlog_behind_a_blocked_handler_stays_within_budget(protocol: Protocol) {
+    let s = Scenario::new(protocol);
+    s.input(200);
+    let small = |name| {
+        s.host(name)
+            .top("host.buffer_memory", "8MiB")
+            .set("concurrency", 16)
+            .set("drain_timeout", "10ms")
+    };
+    let mut b = small("b").script("hang").ready();
+    let free_at = now_ms() + 25_000;
+    let a = small("a").script(&format!("sleep_until={free_at}")).start();
+    a.await_share(100);
+    s.produce((0..20_000).map(|index| record(index, vec![b'x'; 4200])));
+
+    let within_budget = || {
+        let held = a.number("buffer_bytes");
+        assert!(held <= BUFFER_BYTES, "{held}");
+        held
+    };
+    wait_until("a full buffer", || within_budget() > BUFFER_BYTES / 3);
+    b.stop();
+    a.await_share(200);
+    wait_until("every ack", || within_budget() == 0 && a.number("totals/acks") == 20_000);
+    s.checker().exactly_once();
+    assert_eq!(a.number("totals/releases/lost"), 0);
+    // Only a host that buffered the 84 MB backlog somewhere unaccounted would get near this.
+    assert!(a.usage("VmHWM:") < 140 << 10, "{} KiB", a.usage("VmHWM:"));
+}
+
+fn outputs_larger_than_a_full_buffer_of_input_keep_flowing(protocol: Protocol) {
+    let s = Scenario::new(protocol);
+    s.input(6);
+    let out = s.create("out", 2, &[]);
+    s.produce((0..4000).map(|index| record(index % 300, vec![b'x'; 4000])));
+    let setup =
+        s.host("a").top("host.buffer_memory", "8MiB").set("outputs", [out.as_str(), &s.audit]);
+    let a = setup.script(&format!("output={out},12000")).start();
+    s.checker().exactly_once();
+    assert_eq!((a.number("totals/outputs"), a.number("totals/retries")), (8000, 0));
+}
+
+fn churn_leaves_nothing_behind(protocol: Protocol) {
+    let s = Scenario::new(protocol);
+    s.input(6);
+    let a = s.host("a").ready();
+    let mut next_key = 0..;
+    let mut round = || {
+        s.produce(
+            next_key
+                .by_ref()
+                .take(5000)
+                .map(|key| record(key, if key % 20 == 0 { "!retry=2" } else { "" })),
+        );
+        let mut b = s.host("b").start();
+        b.await_share(3);
+        b.stop();
+        a.await_share(6);
+        s.checker().await_commits();
+        wait_until("an empty buffer", || a.number("buffer_bytes") == 0);
+        (a.usage("Threads:"), a.descriptors(), a.get("/metrics", None).1.lines().count())
+    };
+    let (threads, descriptors, series) = round();
+    let last = (0..6).map(|_| round()).last().unwrap();
+    assert!(
+        last.0 <= threads + 2 && last.1 <= descriptors + 4,
+        "{last:?} after {threads} and {descriptors}"
+    );
+    assert_eq!(last.2, series);
+    assert!(a.number("totals/releases/clean") >= 21);
+    s.checker().exactly_once();
+}
+
+#[test]
+fn a_spinning_processor_and_a_failed_one_leave_the_third_running() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(1);
+    s.fill(2000, 100, "");
+    let (spinner, broken) = (s.name("spinner"), s.name("broken"));
+    s.kafka.commit(&broken, &s.topic, 0, 99_999, "");
+    let a = (s.host("a").set("concurrency", 64).copy_processor("spinner").copy_processor("broken"))
+        .top("processors.spinner.group", spinner)
+        .top("processors.spinner.env.SCRIPT", "spin")
+        .top("processors.broken.group", broken)
+        .top("processors.broken.on_offset_out_of_range", "stop")
+        .start();
+    wait_until("the spinner to be busy", || a.status_of("spinner")["calls_in_flight"] == 64);
+    wait_until("the failure", || a.status_of("broken")["state"] == "failed");
+    s.fill(2000, 100, "");
+    s.checker().exactly_once();
+    assert_eq!(a.get("/readyz", None), (503, "broken: not ready (failed)\n".to_owned()));
+}

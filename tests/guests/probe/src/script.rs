@@ -1,0 +1,99 @@
+use std::hint::black_box;
+use std::thread::sleep;
+use std::time::Duration;
+
+use penstock_sdk::{Error, Outcome, Output, Record};
+
+use crate::{now_us, variable};
+
+pub fn follow(script: &str, record: &Record) -> Outcome {
+    let mut outcome = Outcome::ack();
+    let mut held = Vec::new();
+    for step in script.split(';').filter(|step| !step.is_empty()) {
+        // `host:step` applies on that host alone.
+        let step = match step.split_once(':') {
+            Some((host, step)) if host == variable("HOST") => step,
+            Some(_) => continue,
+            None => step,
+        };
+        let (name, argument) = step.split_once('=').unwrap_or((step, ""));
+        let number = || argument.parse::<u64>().expect("a number");
+        let millis = || Duration::from_millis(number());
+        let early = || now_us() < number() * 1000;
+        let verdict = |error: Error| Outcome::from(error).verdict;
+        match name {
+            "say" => println!("{argument} {}/{}", record.partition, record.offset),
+            "sleep" => sleep(millis()),
+            "sleep_until" => sleep(millis().saturating_sub(Duration::from_micros(now_us()))),
+            "retry" if u64::from(record.attempt) <= number() => {
+                outcome.verdict = verdict(Error::retry("not yet"))
+            }
+            "retry_until" if early() => outcome.verdict = verdict(Error::retry("not yet")),
+            "throttle_until" if early() => outcome.verdict = verdict(Error::throttled("slow down")),
+            "retry_after" if record.attempt == 1 => {
+                outcome.verdict = verdict(Error::retry("later").after(millis()))
+            }
+            "retry" | "retry_until" | "throttle_until" | "retry_after" => {}
+            "fail" => outcome.verdict = verdict(Error::retry("still broken")),
+            "reject" => outcome.verdict = verdict(Error::reject(format!("refused {argument}"))),
+            "long_reason" => {
+                outcome.verdict = verdict(Error::reject("long ".repeat(number() as usize / 5)))
+            }
+            "output" => outcome = outcome.output(output(argument, record)),
+            "hold" => held.push(black_box(vec![1u8; number() as usize])),
+            "leak" => std::mem::forget(black_box(vec![1u8; number() as usize])),
+            "reach" => outcome.verdict = verdict(Error::reject(reach(argument))),
+            other => misbehave(other),
+        }
+    }
+    black_box(held);
+    outcome
+}
+
+/// `topic,bytes` or `topic,bytes,partition`. The value starts with the record's offset.
+fn output(argument: &str, record: &Record) -> Output {
+    let mut parts = argument.split(',');
+    let mut output = Output::to(parts.next().expect("a topic"));
+    let mut value = format!("{} ", record.offset).into_bytes();
+    value.resize(parts.next().map_or(20, |bytes| bytes.parse().expect("a size")), b' ');
+    output.key.clone_from(&record.key);
+    output.partition = parts.next().map(|partition| partition.parse().expect("a partition"));
+    output.value(value)
+}
+
+/// Says what the handler can get at. `port` is one that the test itself listens on.
+fn reach(port: &str) -> String {
+    let mut names: Vec<String> = std::env::vars().map(|(name, _)| name).collect();
+    names.sort();
+    format!(
+        "files={} sockets={} args={} env={}",
+        std::fs::read_dir("/").is_ok() || std::fs::read_dir(".").is_ok(),
+        std::net::TcpStream::connect(format!("127.0.0.1:{port}")).is_ok(),
+        std::env::args().count(),
+        names.join(","),
+    )
+}
+
+fn misbehave(how: &str) -> ! {
+    match how {
+        "spin" => loop {
+            black_box(0);
+        },
+        "recurse" => std::process::exit(recurse(0)),
+        "allocate" => loop {
+            std::mem::forget(black_box(vec![1u8; 1 << 20]));
+        },
+        "hang" => loop {
+            sleep(Duration::from_secs(3600));
+        },
+        "exit" => std::process::exit(3),
+        "flood" => loop {
+            println!("\x1b[2Jflood flood flood flood flood flood flood flood flood flood");
+        },
+        other => panic!("told to {other}"),
+    }
+}
+
+fn recurse(depth: i32) -> i32 {
+    if black_box(depth) < 0 { 0 } else { black_box(recurse(depth + 1)) + 1 }
+}

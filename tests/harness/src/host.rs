@@ -1,0 +1,276 @@
+//! A `penstock run` process: its configuration, its signals, and what it reports.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+
+use crate::{wait_for, wait_until};
+
+pub const TOKEN: &str = "a-token-for-tests";
+
+/// Starting one twice gives the same host again, with its data folder.
+#[derive(Clone)]
+pub struct HostSetup {
+    dir: PathBuf,
+    /// Dotted keys, each with its value in TOML.
+    keys: BTreeMap<String, String>,
+}
+
+impl HostSetup {
+    pub fn new(dir: PathBuf) -> Self {
+        Self { dir, keys: BTreeMap::new() }
+            .top("admin.listen", "127.0.0.1:0")
+            .top("admin.token", TOKEN)
+    }
+
+    /// Sets any key, by its dotted path.
+    #[must_use]
+    pub fn top(mut self, key: &str, value: impl Into<Value>) -> Self {
+        match value.into() {
+            Value::Null => self.keys.remove(key),
+            value => self.keys.insert(key.to_owned(), value.to_string()),
+        };
+        self
+    }
+
+    /// Sets a key of the processor `main`. `()` removes it.
+    #[must_use]
+    pub fn set(self, key: &str, value: impl Into<Value>) -> Self {
+        self.top(&format!("processors.main.{key}"), value)
+    }
+
+    #[must_use]
+    pub fn script(self, script: &str) -> Self {
+        self.set("env.SCRIPT", script)
+    }
+
+    #[must_use]
+    pub fn property(self, name: &str, value: impl Into<Value>) -> Self {
+        self.top(&format!("kafka.properties.\"{name}\""), value)
+    }
+
+    /// Adds a processor with the settings that `main` has so far.
+    #[must_use]
+    pub fn copy_processor(mut self, name: &str) -> Self {
+        let main = self.keys.iter().filter_map(|(key, value)| {
+            Some((
+                format!("processors.{name}.{}", key.strip_prefix("processors.main.")?),
+                value.clone(),
+            ))
+        });
+        self.keys.extend(main.collect::<Vec<_>>());
+        self
+    }
+
+    /// `penstock` with these words and this configuration.
+    pub fn command(&self, words: &str) -> Command {
+        fs::create_dir_all(&self.dir).expect("a folder");
+        let text: String =
+            self.keys.iter().map(|(key, value)| format!("{key} = {value}\n")).collect();
+        let config = self.dir.join("penstock.toml");
+        fs::write(&config, text).expect("a file");
+        let mut command = Command::new(crate::binary());
+        command.args(words.split_whitespace()).arg("--config").arg(config);
+        command
+    }
+
+    pub fn start(&self) -> Host {
+        let mut command = self.command("run --log-format json");
+        let (file, log) = tempfile::Builder::new()
+            .suffix(".log")
+            .tempfile_in(&self.dir)
+            .and_then(|f| Ok(f.keep()?))
+            .expect("a file");
+        let child = command.stderr(file).spawn().expect("the host starts");
+        Host { child, log, address: std::sync::OnceLock::new() }
+    }
+
+    /// Starts the host and waits until it is ready.
+    #[track_caller]
+    pub fn ready(&self) -> Host {
+        let host = self.start();
+        host.await_ready();
+        host
+    }
+}
+
+pub struct Host {
+    child: Child,
+    log: PathBuf,
+    address: std::sync::OnceLock<String>,
+}
+
+impl Host {
+    #[track_caller]
+    pub fn await_ready(&self) {
+        wait_until("the host to be ready", || self.get("/readyz", None).0 == 200);
+    }
+
+    /// The status code and the body.
+    #[track_caller]
+    pub fn get(&self, path: &str, token: Option<&str>) -> (u16, String) {
+        let address = self.address.get_or_init(|| {
+            self.await_log("admin listening")["address"].as_str().expect("text").to_owned()
+        });
+        let mut stream = TcpStream::connect(address).expect("the host is alive");
+        let authorization =
+            token.map(|token| format!("Authorization: Bearer {token}\r\n")).unwrap_or_default();
+        stream
+            .write_all(format!("GET {path} HTTP/1.0\r\n{authorization}\r\n").as_bytes())
+            .expect("a request");
+        let mut response = String::new();
+        stream.read_to_string(&mut response).expect("a response");
+        let (head, body) = response.split_once("\r\n\r\n").expect("a body");
+        (head[9..12].parse().expect("a status"), body.to_owned())
+    }
+
+    #[track_caller]
+    pub fn status_of(&self, processor: &str) -> Value {
+        let status: Value =
+            serde_json::from_str(&self.get("/api/v1/status", Some(TOKEN)).1).expect("JSON");
+        status["processors"]
+            .as_array()
+            .expect("a list")
+            .iter()
+            .find(|p| p["name"] == processor)
+            .expect("the processor")
+            .clone()
+    }
+
+    #[track_caller]
+    pub fn status(&self) -> Value {
+        self.status_of("main")
+    }
+
+    /// A number from the status, by its path, such as `totals/acks`.
+    #[track_caller]
+    pub fn number(&self, path: &str) -> u64 {
+        self.status()
+            .pointer(&format!("/{path}"))
+            .and_then(Value::as_u64)
+            .unwrap_or_else(|| panic!("no number at {path}"))
+    }
+
+    #[track_caller]
+    pub fn await_number(&self, path: &str, at_least: u64) {
+        wait_until(&format!("{path} to reach {at_least}"), || self.number(path) >= at_least);
+    }
+
+    pub fn partitions(&self) -> Vec<Value> {
+        self.status()["partitions"].as_array().expect("a list").clone()
+    }
+
+    /// The numbers of the partitions that the host owns.
+    pub fn owned(&self) -> Vec<i32> {
+        self.partitions()
+            .iter()
+            .map(|at| at["partition"].as_i64().expect("a number") as i32)
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn await_share(&self, partitions: usize) {
+        wait_until(&format!("the host to run {partitions} partitions"), || {
+            let status = self.status();
+            status["state"] == "running"
+                && status["partitions"].as_array().expect("a list").len() == partitions
+        });
+    }
+
+    /// Waits until a partition's oldest unfinished record is in this state, and returns it.
+    #[track_caller]
+    pub fn await_oldest(&self, partition: i32, state: &str) -> Value {
+        wait_for(&format!("a record that is {state}"), || {
+            let at = self.partitions().into_iter().find(|at| at["partition"] == partition)?;
+            (at["oldest"]["state"] == state).then(|| at["oldest"].clone())
+        })
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(&self.log).expect("the log")
+    }
+
+    pub fn logged(&self, text: &str) -> Vec<Value> {
+        self.log()
+            .lines()
+            .filter(|line| line.contains(text))
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn await_log(&self, text: &str) -> Value {
+        wait_for(&format!("{text:?} in the log"), || {
+            let alive = self.proc_field("State:").is_some_and(|state| !state.starts_with('Z'));
+            let line = self.logged(text).into_iter().next();
+            assert!(alive || line.is_some(), "the host exited without logging {text:?}");
+            line
+        })
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).expect("the host is alive");
+    }
+
+    pub fn kill(&mut self) {
+        self.child.kill().expect("a signal");
+        self.child.wait().expect("an exit");
+    }
+
+    #[track_caller]
+    pub fn exit(&mut self) -> ExitStatus {
+        wait_for("the host to exit", || self.child.try_wait().expect("a status"))
+    }
+
+    /// Sends SIGTERM and demands a clean exit.
+    #[track_caller]
+    pub fn stop(&mut self) {
+        self.signal(Signal::TERM);
+        assert!(self.exit().success(), "the host did not stop cleanly");
+    }
+
+    /// A number from the kernel's status of the process, such as `Threads:` or `VmHWM:` in KiB.
+    pub fn usage(&self, field: &str) -> u64 {
+        self.proc_field(field)
+            .and_then(|text| text.split(' ').next()?.parse().ok())
+            .expect("the host is alive")
+    }
+
+    pub fn descriptors(&self) -> usize {
+        fs::read_dir(format!("/proc/{}/fd", self.child.id())).expect("the host is alive").count()
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    fn proc_field(&self, field: &str) -> Option<String> {
+        let mut status = String::new();
+        File::open(format!("/proc/{}/status", self.child.id()))
+            .ok()?
+            .read_to_string(&mut status)
+            .ok()?;
+        Some(status.lines().find_map(|line| line.strip_prefix(field))?.trim().to_owned())
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        if std::thread::panicking() {
+            let log = self.log();
+            let lines: Vec<&str> = log.lines().collect();
+            eprintln!("--- {}", self.log.display());
+            for line in &lines[lines.len().saturating_sub(30)..] {
+                eprintln!("{}", line.chars().take(330).collect::<String>());
+            }
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! The test's own hands on the cluster: topics, input and commits.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use penstock_core::Output;
+use penstock_kafka::{Connection, Producer};
+use rdkafka::admin::{
+    AdminClient, AdminOptions, AlterConfig, NewPartitions, NewTopic, ResourceSpecifier,
+    TopicReplication,
+};
+use rdkafka::client::DefaultClientContext;
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+
+use crate::{PATIENCE, wait_for, wait_until};
+
+pub const TIMEOUT: Duration = Duration::from_secs(10);
+
+pub struct Kafka {
+    pub brokers: String,
+    admin: AdminClient<DefaultClientContext>,
+}
+
+/// A record to produce. Its topic is filled in by [`Kafka::produce`].
+pub fn record(key: impl ToString, value: impl Into<Vec<u8>>) -> Output {
+    Output { key: Some(key.to_string().into()), value: Some(value.into()), ..Output::default() }
+}
+
+impl Kafka {
+    pub fn new(brokers: &str) -> Self {
+        Self { brokers: brokers.to_owned(), admin: config(brokers).create().expect("a client") }
+    }
+
+    pub fn config(&self) -> ClientConfig {
+        config(&self.brokers)
+    }
+
+    pub fn consumer(&self, group: &str) -> BaseConsumer {
+        self.config()
+            .set("group.id", group)
+            .set("enable.auto.commit", "false")
+            .create()
+            .expect("a client")
+    }
+
+    pub fn create_topic(&self, name: &str, partitions: i32, settings: &[(&str, &str)]) {
+        let mut topic = NewTopic::new(name, partitions, TopicReplication::Fixed(-1));
+        topic.config = settings.to_vec();
+        block_on(self.admin.create_topics([&topic], &options()))
+            .expect("an answer")
+            .remove(0)
+            .expect("a new topic");
+        self.await_partitions(name, partitions);
+    }
+
+    pub fn grow_topic(&self, name: &str, partitions: i32) {
+        let grown = NewPartitions::new(name, partitions as usize);
+        block_on(self.admin.create_partitions([&grown], &options()))
+            .expect("an answer")
+            .remove(0)
+            .expect("growth");
+        self.await_partitions(name, partitions);
+    }
+
+    pub fn delete_topics(&self, names: &[&str]) -> bool {
+        block_on(self.admin.delete_topics(names, &options()))
+            .is_ok_and(|results| results.iter().all(Result::is_ok))
+    }
+
+    /// Replaces all of the topic's settings.
+    pub fn configure_topic(&self, name: &str, settings: &[(&str, &str)]) {
+        let mut change = AlterConfig::new(ResourceSpecifier::Topic(name));
+        change.entries = settings.iter().copied().collect();
+        block_on(self.admin.alter_configs([&change], &options()))
+            .expect("an answer")
+            .remove(0)
+            .expect("new settings");
+    }
+
+    /// Does what retention does.
+    pub fn delete_records(&self, topic: &str, partition: i32, before: i64) {
+        let mut list = TopicPartitionList::new();
+        list.add_partition_offset(topic, partition, Offset::Offset(before)).expect("an offset");
+        block_on(self.admin.delete_records(&list, &options())).expect("an answer");
+    }
+
+    pub fn produce(&self, topic: &str, records: impl IntoIterator<Item = Output>) {
+        self.produce_with(topic, &[], records);
+    }
+
+    /// Returns once the broker has confirmed them all.
+    pub fn produce_with(
+        &self,
+        topic: &str,
+        properties: &[(&str, &str)],
+        records: impl IntoIterator<Item = Output>,
+    ) {
+        let connection = Connection {
+            brokers: vec![self.brokers.clone()],
+            client_id: "test".to_owned(),
+            properties: properties
+                .iter()
+                .map(|&(name, value)| (name.to_owned(), value.to_owned()))
+                .collect(),
+        };
+        let mut producer = Producer::new(&connection, &std::thread::current(), &Arc::default());
+        let mut open = 0;
+        let flush = |producer: &mut Producer<()>, open: &mut usize, down_to| {
+            let deadline = Instant::now() + PATIENCE;
+            loop {
+                producer
+                    .poll(|(), result| *open -= result.map(|()| 1).expect("a confirmed record"));
+                if *open <= down_to {
+                    break;
+                }
+                assert!(Instant::now() < deadline, "the broker confirms nothing");
+                std::thread::park_timeout(Duration::from_millis(20));
+            }
+        };
+        for mut record in records {
+            topic.clone_into(&mut record.topic);
+            producer.send((), &record, false).expect("a queued record");
+            open += 1;
+            flush(&mut producer, &mut open, 50_000);
+        }
+        flush(&mut producer, &mut open, 0);
+    }
+
+    /// The leader of each partition. Empty if the topic does not exist.
+    pub fn leaders(&self, topic: &str) -> Vec<i32> {
+        let metadata =
+            wait_for("metadata", || self.admin.inner().fetch_metadata(Some(topic), TIMEOUT).ok());
+        metadata.topics()[0].partitions().iter().map(|partition| partition.leader()).collect()
+    }
+
+    /// The start and the end of each partition.
+    pub fn log_ranges(&self, topic: &str) -> Vec<(i64, i64)> {
+        let range = |partition| {
+            wait_for("offsets", || {
+                self.admin.inner().fetch_watermarks(topic, partition, TIMEOUT).ok()
+            })
+        };
+        (0..self.leaders(topic).len() as i32).map(range).collect()
+    }
+
+    pub fn log_end(&self, topic: &str, partition: i32) -> i64 {
+        self.log_ranges(topic)[partition as usize].1
+    }
+
+    /// Offset and metadata, for each partition that has a commit.
+    pub fn commits(&self, client: &BaseConsumer, topic: &str) -> BTreeMap<i32, (i64, String)> {
+        let mut list = TopicPartitionList::new();
+        list.add_partition_range(topic, 0, self.leaders(topic).len() as i32 - 1);
+        let found = wait_for("commits", || client.committed_offsets(list.clone(), TIMEOUT).ok());
+        let commits = found.elements().into_iter().filter_map(|entry| match entry.offset() {
+            Offset::Offset(offset) => {
+                Some((entry.partition(), (offset, entry.metadata().to_owned())))
+            }
+            _ => None,
+        });
+        commits.collect()
+    }
+
+    /// Commits from outside the group, as a tool would.
+    pub fn commit(&self, group: &str, topic: &str, partition: i32, offset: i64, metadata: &str) {
+        let mut list = TopicPartitionList::new();
+        let mut entry = list.add_partition(topic, partition);
+        entry.set_offset(Offset::Offset(offset)).expect("an offset");
+        entry.set_metadata(metadata);
+        let client = self.consumer(group);
+        wait_until("the commit", || client.commit(&list, CommitMode::Sync).is_ok());
+    }
+
+    pub fn has_group(&self, group: &str) -> bool {
+        let groups = wait_for("the groups", || {
+            self.admin.inner().fetch_group_list(Some(group), TIMEOUT).ok()
+        });
+        !groups.groups().is_empty()
+    }
+
+    /// Runs one of Kafka's own tools, such as `consumer.group.ConsumerGroupCommand`.
+    pub fn tool(&self, class: &str, arguments: &str) -> String {
+        let output = std::process::Command::new(crate::root().join("tests/cluster"))
+            .args([
+                "tool",
+                &format!("org.apache.kafka.tools.{class}"),
+                "--bootstrap-server",
+                &self.brokers,
+            ])
+            .args(arguments.split_whitespace())
+            .output()
+            .expect("tests/cluster runs");
+        let printed = String::from_utf8_lossy(&output.stdout).into_owned();
+        assert!(
+            output.status.success(),
+            "{class}: {printed}{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        printed
+    }
+
+    fn await_partitions(&self, topic: &str, partitions: i32) {
+        wait_until("the topic's leaders", || {
+            let leaders = self.leaders(topic);
+            leaders.len() == partitions as usize && leaders.iter().all(|&leader| leader >= 0)
+        });
+        self.log_ranges(topic);
+    }
+}
+
+fn config(brokers: &str) -> ClientConfig {
+    let mut config = ClientConfig::new();
+    config.set("bootstrap.servers", brokers).set("reconnect.backoff.max.ms", "500");
+    config
+}
+
+fn options() -> AdminOptions {
+    AdminOptions::new().request_timeout(Some(PATIENCE)).operation_timeout(Some(PATIENCE / 2))
+}
+
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .expect("a runtime")
+        .block_on(future)
+}

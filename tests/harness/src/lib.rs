@@ -1,0 +1,72 @@
+//! What every end-to-end test needs: servers, topics, hosts, and the checker.
+
+pub mod checker;
+pub mod cluster;
+pub mod host;
+pub mod kafka;
+pub mod orders;
+pub mod reader;
+pub mod relay;
+pub mod scenario;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+pub use checker::{Checker, Findings};
+pub use cluster::Cluster;
+pub use host::{Host, HostSetup};
+pub use kafka::{Kafka, record};
+pub use relay::{Link, Relays};
+pub use scenario::{Protocol, Scenario};
+
+/// Long enough for any step on a loaded machine. It only bounds a failure: nothing is timed by it.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+pub fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().expect("the checkout")
+}
+
+/// The `penstock` binary of the same profile as the running test or tool.
+pub fn binary() -> PathBuf {
+    let found = profile_dir().join("penstock");
+    assert!(found.exists(), "{} is missing: run `cargo build --workspace`", found.display());
+    found
+}
+
+pub fn guest(name: &str) -> PathBuf {
+    let found = profile_dir().with_file_name(format!("wasm32-wasip2/release/{name}.wasm"));
+    assert!(found.exists(), "{} is missing: run `make guests`", found.display());
+    found
+}
+
+fn profile_dir() -> PathBuf {
+    let own = std::env::current_exe().expect("the running program");
+    let folder = own.parent().expect("its folder");
+    folder.parent().filter(|_| folder.ends_with("deps")).unwrap_or(folder).to_owned()
+}
+
+/// Polls until `probe` gives a value.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(value) = probe() {
+            return value;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_for(what, || holds().then_some(()));
+}
+
+pub fn now_ms() -> u64 {
+    probe::now_us() / 1000
+}
+
+pub fn sleep_ms(millis: u64) {
+    std::thread::sleep(Duration::from_millis(millis));
+}

@@ -1,0 +1,189 @@
+//! TCP relays on loopback, whose links a test can cut.
+
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::thread::{self, JoinHandle};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::{Cluster, sleep_ms};
+
+/// OffsetCommit, OffsetFetch, JoinGroup, Heartbeat, LeaveGroup, SyncGroup, ConsumerGroupHeartbeat.
+const GROUP_REQUESTS: [i16; 7] = [8, 9, 11, 12, 13, 14, 68];
+const PRODUCE_REQUESTS: [i16; 1] = [0];
+
+/// The shared cluster advertises one relay port, so tests take turns.
+static SHARED_PORT: Mutex<()> = Mutex::new(());
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Link {
+    Open,
+    /// Nothing gets through, and nothing is closed. What was held back arrives late.
+    Silent,
+    /// Connections are closed at once.
+    Closed,
+    /// Silent for the connections that talk to a Kafka group's coordinator.
+    NoCoordinator,
+    /// Silent for the connections that produce.
+    NoProduce,
+}
+
+pub struct Relays {
+    pub addresses: String,
+    state: Arc<State>,
+    listeners: Vec<(SocketAddr, JoinHandle<()>)>,
+    _turn: Option<MutexGuard<'static, ()>>,
+}
+
+struct State {
+    link: Mutex<Link>,
+    ended: AtomicBool,
+    accepted: AtomicUsize,
+    /// Closes a connection in place of passing on the answer to a request that holds these bytes.
+    lose_answer: Mutex<Option<Vec<u8>>>,
+}
+
+#[derive(Default)]
+struct Roles {
+    coordinator: AtomicBool,
+    producer: AtomicBool,
+    doomed: AtomicBool,
+}
+
+impl Relays {
+    /// Stands at the addresses that the cluster's relayed listeners advertise.
+    pub fn to_kafka(cluster: &Cluster) -> Self {
+        let turn = (!cluster.is_private()).then(|| SHARED_PORT.lock());
+        let routes = cluster
+            .get("KAFKA_RELAYS")
+            .split(',')
+            .map(|route| route.split_once('>').expect("a route"));
+        Self::start(routes, turn)
+    }
+
+    /// Stands at free ports, one for each of these servers.
+    pub fn to(servers: &str) -> Self {
+        Self::start(servers.split(',').map(|server| ("127.0.0.1:0", server)), None)
+    }
+
+    pub fn set(&self, link: Link) {
+        *self.state.link.lock() = link;
+    }
+
+    pub fn connections_made(&self) -> usize {
+        self.state.accepted.load(SeqCst)
+    }
+
+    /// The next request that holds `bytes` reaches the server, and its answer never comes back.
+    pub fn lose_answer_to(&self, bytes: &[u8]) {
+        *self.state.lose_answer.lock() = Some(bytes.to_vec());
+    }
+
+    pub fn has_lost_the_answer(&self) -> bool {
+        self.state.lose_answer.lock().is_none()
+    }
+
+    fn start<'a>(
+        routes: impl Iterator<Item = (&'a str, &'a str)>,
+        turn: Option<MutexGuard<'static, ()>>,
+    ) -> Self {
+        let state = Arc::new(State {
+            link: Mutex::new(Link::Open),
+            ended: AtomicBool::new(false),
+            accepted: AtomicUsize::new(0),
+            lose_answer: Mutex::new(None),
+        });
+        let listen = |(from, to): (&str, &str)| {
+            let listener = TcpListener::bind(from).expect("the relay's port is free");
+            let (state, to) = (state.clone(), to.to_owned());
+            let address = listener.local_addr().expect("an address");
+            let clients = move || {
+                for client in
+                    listener.incoming().flatten().take_while(|_| !state.ended.load(SeqCst))
+                {
+                    state.accepted.fetch_add(1, SeqCst);
+                    let _ = connect(client, &to, &state);
+                }
+            };
+            (address, thread::spawn(clients))
+        };
+        let listeners: Vec<_> = routes.map(listen).collect();
+        let addresses: Vec<String> =
+            listeners.iter().map(|listener| listener.0.to_string()).collect();
+        Self { addresses: addresses.join(","), state, listeners, _turn: turn }
+    }
+}
+
+impl Drop for Relays {
+    fn drop(&mut self) {
+        self.state.ended.store(true, SeqCst);
+        for (address, thread) in self.listeners.drain(..) {
+            let _ = TcpStream::connect(address);
+            let _ = thread.join();
+        }
+    }
+}
+
+fn connect(client: TcpStream, to: &str, state: &Arc<State>) -> io::Result<()> {
+    let server = TcpStream::connect(to)?;
+    let roles = Arc::new(Roles::default());
+    for (from, to, requests) in
+        [(client.try_clone()?, server.try_clone()?, true), (server, client, false)]
+    {
+        to.set_nodelay(true)?;
+        let (state, roles) = (state.clone(), roles.clone());
+        thread::spawn(move || {
+            let _ = pump(&from, &to, requests, &state, &roles);
+            // A silent link does not pass on a close either.
+            let _ = hold(&state, &roles);
+            let _ = (from.shutdown(Shutdown::Both), to.shutdown(Shutdown::Both));
+        });
+    }
+    Ok(())
+}
+
+/// Kafka and ZooKeeper both send frames that start with their length.
+fn pump(
+    mut from: &TcpStream,
+    mut to: &TcpStream,
+    requests: bool,
+    state: &State,
+    roles: &Roles,
+) -> io::Result<()> {
+    loop {
+        let mut frame = vec![0; 4];
+        from.read_exact(&mut frame)?;
+        let len = u32::from_be_bytes(frame[..].try_into().expect("four bytes"));
+        from.take(len.into()).read_to_end(&mut frame)?;
+        if requests && let Some(&[high, low]) = frame.get(4..6) {
+            let api = i16::from_be_bytes([high, low]);
+            roles.coordinator.fetch_or(GROUP_REQUESTS.contains(&api), SeqCst);
+            roles.producer.fetch_or(PRODUCE_REQUESTS.contains(&api), SeqCst);
+            let marked =
+                |bytes: &mut Vec<u8>| frame.windows(bytes.len()).any(|window| window == bytes);
+            roles.doomed.fetch_or(state.lose_answer.lock().take_if(marked).is_some(), SeqCst);
+        }
+        if !requests && roles.doomed.load(SeqCst) {
+            return Ok(());
+        }
+        hold(state, roles)?;
+        to.write_all(&frame)?;
+    }
+}
+
+fn hold(state: &State, roles: &Roles) -> io::Result<()> {
+    loop {
+        let link = if state.ended.load(SeqCst) { Link::Closed } else { *state.link.lock() };
+        match link {
+            Link::Closed => return Err(io::ErrorKind::ConnectionAborted.into()),
+            Link::Silent => {}
+            Link::NoCoordinator if roles.coordinator.load(SeqCst) => {}
+            Link::NoProduce if roles.producer.load(SeqCst) => {}
+            _ => return Ok(()),
+        }
+        sleep_ms(20);
+    }
+}
