@@ -10,6 +10,8 @@ use crate::{
     CallResult, Event, Failure, Fate, Notice, OnFailure, Outcome, Settings, Ticket, Verdict,
 };
 
+/// A handler that always asks for no delay must not keep a core busy.
+const MIN_DELAY: Duration = Duration::from_millis(5);
 const CROWDED_DELAY: Duration = Duration::from_millis(20);
 
 impl Partition {
@@ -69,7 +71,7 @@ impl Partition {
             return self.give_up(id, failure, false, shared);
         }
         let delay = match after {
-            Some(after) => after.min(Settings::MAX_DELAY),
+            Some(after) => after.clamp(MIN_DELAY, Settings::MAX_DELAY),
             None => shared.settings.backoff.delay(failures, &mut shared.rng),
         };
         self.postpone(id, delay, shared);

@@ -1,0 +1,93 @@
+//! What a release stored must open in every later one, so these fixtures never change.
+
+use std::fmt::Write;
+use std::sync::Arc;
+use std::time::Duration;
+
+use penstock_core::checkpoint::{Checkpoint, Unfinished};
+use penstock_core::*;
+
+fn file(path: &str) -> String {
+    std::fs::read_to_string(format!("{}/../../{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+#[test]
+fn commit_metadata_of_the_first_format_opens_whole() {
+    let expected = Checkpoint {
+        base: 1000,
+        topic_id: TopicId(0x0102_0304_0506_0708, 0x090a_0b0c_0d0e_0f10),
+        first_partitions: Some(6),
+        high_water: 2000,
+        unfinished: vec![
+            Unfinished {
+                offset: 1000,
+                failed_attempts: 3,
+                due_secs: Some(1_800_000_000),
+                rejected: false,
+            },
+            Unfinished::untried(1001),
+            Unfinished { offset: 1500, failed_attempts: 1, due_secs: None, rejected: true },
+        ],
+        handler: [0xaa, 0xbb, 0xcc, 0xdd],
+    };
+    assert_eq!(
+        Checkpoint::decode(file("tests/fixtures/commit-metadata-v1.txt").trim().as_bytes()),
+        Ok(expected)
+    );
+}
+
+#[test]
+fn a_dead_letter_has_every_header_of_the_first_format() {
+    let long = Duration::from_secs(60);
+    let settings = Settings {
+        group: "billing".to_owned(),
+        handler: HandlerDigest([0xab; 32]),
+        ordering: Ordering::Key,
+        concurrency: 1,
+        workers: 1,
+        buffer_bytes: 1 << 20,
+        max_attempts: 1,
+        backoff: Backoff { initial: long, max: long },
+        on_failure: OnFailure::DeadLetter { topic: "orders.dlq".to_owned() },
+        commit_interval: long,
+        drain_timeout: long,
+        lease: Lease { per_commit: None, refresh: long },
+    };
+    let mut core = Processor::new(settings, Time::ZERO, 0);
+    let start = Start { checkpoint: Checkpoint::default(), committed: None, warnings: Vec::new() };
+    let epoch = core.assign(Arc::new(Topic { name: "orders".into(), id: TopicId(1, 2) }), 3, start);
+    core.handle_lease(Time::NEVER);
+    core.handle_records(
+        epoch,
+        [Record::new(42, Some(1_700_000_000_000), None, None, &[(b"own", Some(b"kept"))])],
+    );
+    let ticket = core.poll_run().unwrap().calls[0].ticket;
+    let outcome = Outcome::failed(FailureKind::CpuTimeout, "too slow".to_owned());
+    core.handle_report(Report {
+        epoch,
+        results: vec![(ticket, CallResult::Returned(outcome))],
+        pace: Pace::Fast,
+    });
+
+    let mut headers = String::new();
+    for Header { name, value } in &core.poll_produce().unwrap().output.headers {
+        writeln!(headers, "{}: {}", name.escape_ascii(), value.as_ref().unwrap().escape_ascii())
+            .unwrap();
+    }
+    assert_eq!(headers, file("tests/fixtures/dead-letter-v1.txt"));
+}
+
+#[test]
+fn the_manual_lists_the_legal_transitions() {
+    let manual = file("docs/rebalancing.md");
+    for state in State::ALL {
+        let names: Vec<String> =
+            state.successors().iter().map(|next| format!("`{}`", next.name())).collect();
+        let row = format!(
+            "| `{}` | {} |",
+            state.name(),
+            if names.is_empty() { "none".to_owned() } else { names.join(", ") }
+        );
+        assert!(manual.contains(&row), "no row {row}");
+    }
+}

@@ -1,0 +1,6 @@
+mod codec;
+mod formats;
+mod model_check;
+mod simulator;
+mod start;
+mod world;

@@ -1,0 +1,195 @@
+//! Every interleaving of one hand-over between two hosts, over the production core.
+//!
+//! Host 0 starts with both partitions. At any moment partition 0 moves to host 1, and at any moment
+//! one fault of the chosen kind may strike.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
+
+use penstock_core::*;
+use stateright::{Checker, Model, Property};
+
+use crate::world::{Act, Item, Log, SESSION, Script, Step, World};
+
+const MOVE: Step = Step::Move(0, 1);
+const CRASH: Step = Step::Host(0, Act::Crash);
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(10);
+/// Long enough for a resend or a commit to be tried again, and short of every other timer.
+const RETRY_PAUSE: Duration = Duration::from_millis(150);
+
+struct HandOver {
+    faults: Vec<Step>,
+}
+
+#[derive(Clone, Debug)]
+struct State {
+    world: World,
+    moved: bool,
+    struck: bool,
+    fingerprint: u64,
+}
+
+impl State {
+    /// The core has no `Hash`, but its `Debug` shows all of it. Counters decide nothing.
+    fn new(world: World, moved: bool, struck: bool) -> Self {
+        let text = format!("{moved}{struck}{world:?}");
+        let mut hasher = DefaultHasher::new();
+        for (index, part) in text.split("Counters {").enumerate() {
+            if index == 0 { part } else { part.split_once('}').unwrap().1 }.hash(&mut hasher);
+        }
+        Self { world, moved, struck, fingerprint: hasher.finish() }
+    }
+
+    fn is_over(&self) -> bool {
+        let World { outside, hosts } = &self.world;
+        let drained =
+            self.world.is_drained() || (hosts[0].crashed && outside.logs[0].is_committed());
+        self.moved && drained && outside.group.owner[0] == Some(1)
+    }
+}
+
+impl Hash for State {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.fingerprint.hash(hasher);
+    }
+}
+
+impl PartialEq for State {
+    fn eq(&self, other: &Self) -> bool {
+        self.fingerprint == other.fingerprint
+    }
+}
+
+impl Model for HandOver {
+    type State = State;
+    type Action = Step;
+
+    fn init_states(&self) -> Vec<State> {
+        let settings = Settings {
+            group: String::new(),
+            handler: HandlerDigest::default(),
+            ordering: Ordering::Key,
+            concurrency: 4,
+            workers: 1,
+            buffer_bytes: 1 << 20,
+            max_attempts: 0,
+            backoff: Backoff { initial: RETRY_PAUSE, max: RETRY_PAUSE },
+            on_failure: OnFailure::Block,
+            commit_interval: Duration::ZERO,
+            drain_timeout: DRAIN_TIMEOUT,
+            lease: Lease { per_commit: Some(SESSION / 2), refresh: SESSION / 3 },
+        };
+        let log = |records: &[(&[u8], u8)]| {
+            let item = |(offset, &(key, outputs))| Item {
+                record: Record::new(offset, None, Some(key), None, &[]),
+                script: Script { outputs, ..Script::default() },
+            };
+            Log {
+                items: (0..).zip(records).map(item).collect(),
+                end: records.len() as i64,
+                committed: None,
+            }
+        };
+        let mut world = World::new(
+            &settings,
+            2,
+            vec![log(&[(b"a", 1), (b"b", 0), (b"a", 0)]), log(&[(b"c", 0)])],
+            4096,
+        );
+        world.outside.judge.forbid_repeats = self.faults.is_empty();
+        for act in [
+            Act::Listen,
+            Act::Listen,
+            Act::SendCommit,
+            Act::LandCommit,
+            Act::AnswerCommit,
+            Act::Fetch(1, 9),
+        ] {
+            world.take(Step::Host(0, act));
+        }
+        vec![State::new(world, false, false)]
+    }
+
+    fn actions(&self, state: &State, steps: &mut Vec<Step>) {
+        if state.is_over() {
+            return;
+        }
+        steps.extend(state.world.ordinary_steps(9));
+        // Time passes only when nothing else can happen, or as a fault. Else there would be no end.
+        steps.extend((steps.is_empty() && state.moved).then_some(Step::Tick(RETRY_PAUSE)));
+        steps.extend((!state.moved).then_some(MOVE));
+        let draining = state.world.hosts[0].core.status().any(|partition| partition.draining);
+        let matters = |fault: &&Step| draining || !matches!(fault, Step::Tick(_));
+        steps.extend(self.faults.iter().filter(|_| !state.struck).filter(matters));
+    }
+
+    fn next_state(&self, state: &State, step: Step) -> Option<State> {
+        let mut world = state.world.clone();
+        world.take(step);
+        if step == CRASH {
+            // The group notices in the end, and host 1 takes partition 0. The other one then
+            // has no part left to play.
+            world.take(MOVE);
+            world.take(Step::Tick(SESSION * 2));
+        }
+        Some(State::new(
+            world,
+            state.moved || [MOVE, CRASH].contains(&step),
+            state.struck || self.faults.contains(&step),
+        ))
+    }
+
+    fn properties(&self) -> Vec<Property<Self>> {
+        vec![
+            Property::always("the promises hold", |_, state: &State| {
+                state.world.outside.judge.violation.is_none()
+            }),
+            Property::always("it never waits for long", |_, state: &State| {
+                state.world.outside.now < Time::from_secs(1_000_014)
+            }),
+            Property::sometimes("it ends", |_, state: &State| state.is_over()),
+        ]
+    }
+}
+
+fn check(faults: Vec<Step>) {
+    let checker = HandOver { faults }.checker().threads(2).spawn_bfs().join();
+    if let Some(path) = checker.discovery("the promises hold") {
+        panic!(
+            "{:?} after {:?}",
+            path.last_state().world.outside.judge.violation.clone(),
+            path.into_actions()
+        );
+    }
+    checker.assert_properties();
+    println!("{} states", checker.unique_state_count());
+}
+
+#[test]
+fn a_hand_over_repeats_nothing() {
+    check(Vec::new());
+}
+
+#[test]
+fn a_crash_at_any_point_loses_nothing() {
+    check(vec![CRASH]);
+}
+
+#[test]
+fn a_lost_partition_at_any_point_loses_nothing() {
+    check(vec![Step::Host(0, Act::Lose(0))]);
+}
+
+#[test]
+fn a_failed_commit_or_send_at_any_point_loses_nothing() {
+    check(
+        [Act::FailCommit(false), Act::FailCommit(true), Act::FailSend(false)]
+            .map(|act| Step::Host(0, act))
+            .into(),
+    );
+}
+
+#[test]
+fn a_drain_that_runs_out_at_any_point_loses_nothing() {
+    check(vec![Step::Tick(DRAIN_TIMEOUT)]);
+}

@@ -1,0 +1,132 @@
+//! Several hosts running the production core, around a model of Kafka, on a virtual clock.
+//!
+//! Every nondeterministic choice is a [`Step`]. The simulator draws steps from a seed, and the
+//! model check tries them all. The [`Judge`] checks safety inside each one.
+
+mod group;
+mod host;
+mod judge;
+mod log;
+mod worker;
+
+use std::time::Duration;
+
+use penstock_core::{Settings, Time};
+
+use self::group::Group;
+use self::host::Host;
+pub use self::judge::Judge;
+pub use self::log::{Item, Log, Script};
+
+pub const SESSION: Duration = Duration::from_secs(6);
+
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+pub enum Step {
+    /// Time passes, and every host that is awake notices.
+    Tick(Duration),
+    /// The group wants this partition on this host.
+    Move(usize, usize),
+    Host(usize, Act),
+}
+
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+pub enum Act {
+    /// Takes the next message from the group.
+    Listen,
+    /// Up to this many records of this partition arrive.
+    Fetch(usize, usize),
+    /// This worker starts its next call, or its call returns.
+    Work(usize),
+    /// The host has no memory for this worker's call.
+    Crowd(usize),
+    /// The oldest send reaches the broker.
+    Deliver,
+    /// The oldest send fails, and later ones may overtake it. With `true` its batch was refused.
+    FailSend(bool),
+    FailAllSends,
+    /// The broker's oldest answer to a send reaches the core.
+    Confirm,
+    SendCommit,
+    LandCommit,
+    /// The commit fails. With `true` it still lands, and only the answer is lost.
+    FailCommit(bool),
+    AnswerCommit,
+    Lose(usize),
+    /// The fetch of this partition fails, and starts again.
+    FailFetch(usize),
+    Crash,
+    Restart,
+    Freeze(Duration),
+    /// The host runs on, but hears nothing from its group.
+    Cut(Duration),
+}
+
+/// What is outside the hosts.
+#[derive(Clone, Debug)]
+pub struct Outside {
+    pub now: Time,
+    pub logs: Vec<Log>,
+    pub group: Group,
+    pub judge: Judge,
+    pub max_metadata_bytes: usize,
+}
+
+#[derive(Clone, Debug)]
+pub struct World {
+    pub outside: Outside,
+    pub hosts: Vec<Host>,
+}
+
+impl World {
+    /// Host 0 is meant to own everything at first.
+    pub fn new(
+        settings: &Settings,
+        hosts: usize,
+        logs: Vec<Log>,
+        max_metadata_bytes: usize,
+    ) -> Self {
+        let now = Time::from_secs(1_000_000);
+        let mut world = Self {
+            hosts: (0..hosts).map(|index| Host::new(index, settings, now)).collect(),
+            outside: Outside {
+                now,
+                group: Group::new(hosts, logs.len(), now, settings.lease.per_commit.is_some()),
+                judge: Judge::new(settings),
+                logs,
+                max_metadata_bytes,
+            },
+        };
+        world.outside.group.settle();
+        world
+    }
+
+    /// What can happen next if nothing goes wrong, time aside.
+    pub fn ordinary_steps(&self, fetch_size: usize) -> Vec<Step> {
+        let of = |(index, host): (usize, &Host)| {
+            host.ordinary_acts(&self.outside, fetch_size)
+                .into_iter()
+                .map(move |act| Step::Host(index, act))
+        };
+        self.hosts.iter().enumerate().flat_map(of).collect()
+    }
+
+    /// A step that is not possible right now does nothing.
+    pub fn take(&mut self, step: Step) {
+        let outside = &mut self.outside;
+        match step {
+            Step::Tick(span) => {
+                outside.now = outside.now + span;
+                self.hosts.iter_mut().for_each(|host| host.tick(outside));
+                outside.group.evict_the_silent(outside.now);
+            }
+            Step::Move(partition, host) => outside.group.wanted[partition] = host,
+            Step::Host(index, act) => self.hosts[index].act(act, outside),
+        }
+        outside.group.settle();
+    }
+
+    /// Whether every record is committed, and every host holds nothing.
+    pub fn is_drained(&self) -> bool {
+        self.outside.logs.iter().all(Log::is_committed) && self.hosts.iter().all(Host::is_empty)
+    }
+}
