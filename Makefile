@@ -3,7 +3,7 @@ GUESTS = -p orders -p probe -p bare
 E2E_THREADS ?= 5
 
 .NOTPARALLEL:
-.PHONY: demo test lint unit e2e guests
+.PHONY: demo test lint unit e2e simulate chaos measure fuzz short-chaos release guests
 
 ## Run the example's sample orders on the embedded broker. Needs no Java and no Kafka.
 demo:
@@ -12,12 +12,14 @@ demo:
 	cargo run --locked --bin penstock -- dev --config examples/orders/penstock.toml --records examples/orders/records.jsonl
 
 ## Everything that CI runs.
-test: lint unit e2e
+test: lint unit e2e short-chaos
 
 lint:
 	tests/setup build
 	tests/setup lint
 	cargo fmt --all --check
+	rustfmt --edition 2024 --check host/core/fuzz/checkpoint.rs
+	cargo clippy --locked --manifest-path host/core/fuzz/Cargo.toml --target-dir target -- -D warnings
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --target wasm32-wasip2 -p penstock-sdk $(GUESTS) -- -D warnings
 	target/venv/bin/ruff check
@@ -34,6 +36,31 @@ e2e: guests
 	tests/setup servers
 	cargo build --locked --workspace --bins --tests
 	tests/with-cluster cargo test --locked --workspace --test e2e -- $(or $(ONLY),on_kafka::) --test-threads $(E2E_THREADS)
+
+## The simulator alone: SEEDS=17 replays one seed, and SEEDS=0..200000 runs a range.
+simulate:
+	cargo test --locked -p penstock-core --test core -- every_seed --nocapture
+
+## Three release hosts and three brokers under faults. ARGS="--seconds 400 --seed 7" changes the run.
+chaos: release
+	target/release/chaos $(ARGS)
+
+## The figures in docs/performance.md.
+measure: release
+	tests/with-cluster target/release/measure $(ARGS)
+
+## Fuzz the commit metadata codec for a minute, or as ARGS tells libFuzzer.
+fuzz:
+	cargo fuzz --version || cargo install --locked cargo-fuzz
+	cargo fuzz run --fuzz-dir host/core/fuzz --sanitizer none checkpoint -- -max_total_time=60 -malloc_limit_mb=64 $(ARGS)
+
+# These are the binaries that the tests built, so that CI needs no second build.
+short-chaos: e2e
+	target/debug/chaos --seconds 30 --seed 1
+
+release: guests
+	tests/setup servers
+	cargo build --locked --release --workspace --bins
 
 guests:
 	tests/setup build

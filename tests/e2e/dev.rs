@@ -85,3 +85,19 @@ fn more_input_than_the_broker_keeps_is_all_handled() {
     let (ok, printed, logged) = dev(&[&path("probe"), "--quiet"], &input);
     assert!(ok && printed.starts_with("records: 201  acked: 201"), "{printed}{logged}");
 }
+
+#[test]
+fn a_handler_that_feeds_itself_is_stopped() {
+    let (ok, _, logged) = dev(&[&path("bare"), "--env", "ECHO=input"], "{\"value\": 1}");
+    assert!(!ok && logged.contains("--topic"), "{logged}");
+}
+
+#[test]
+fn the_secrets_of_the_real_servers_are_not_needed() {
+    let mut config = tempfile::NamedTempFile::new().unwrap();
+    let text = "kafka.brokers = '${UNSET}'\nprocessors.p = { topics = 'in', group = 'g', handler = '', outputs = 'echo' }";
+    config.write_all(text.as_bytes()).unwrap();
+    let (ok, printed, logged) =
+        dev(&[&path("bare"), "--config", config.path().to_str().unwrap()], "{}");
+    assert!(ok && printed.contains("acked: 1"), "{printed}{logged}");
+}

@@ -6,9 +6,13 @@ mod dev;
 /// These need the cluster that `make e2e` starts.
 mod on_kafka {
     mod admin;
+    mod brokers;
     mod handlers;
+    mod handovers;
     mod isolation;
     mod producing;
     mod records;
     mod security;
+    mod shutdown;
+    mod topics;
 }

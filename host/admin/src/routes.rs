@@ -67,7 +67,11 @@ async fn readiness(State(host): State<Arc<Host>>) -> Result<&'static str, Unavai
     let unready: String = all
         .iter()
         .filter(|p| !p.ready)
-        .map(|p| format!("{}: not ready ({})\n", p.name, p.state))
+        .map(|p| {
+            // The cause itself is in the status, which needs the token.
+            let hint = if p.error.is_some() { ", with an error in the log" } else { "" };
+            format!("{}: {}{hint}\n", p.name, p.state)
+        })
         .collect();
     if unready.is_empty() { Ok("ready\n") } else { Err((StatusCode::SERVICE_UNAVAILABLE, unready)) }
 }

@@ -15,7 +15,7 @@ pub struct Options {
         ignore_case = true
     )]
     log_format: Format,
-    /// A level, or directives such as `warn,handler=info` [default: info]
+    /// A level, or directives such as `warn,handler=info` [default for run: info]
     #[arg(long, global = true, value_name = "FILTER", env = "PENSTOCK_LOG", value_parser = filter)]
     log_level: Option<String>,
 }

@@ -9,7 +9,7 @@ use penstock_core::{Committed, LogRange, TopicId, TopicPartition};
 use rdkafka::Offset;
 
 use crate::raw::List;
-use crate::{Code, Connection, Error, Group};
+use crate::{Code, Connection, Error, Group, Protocol};
 
 const TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -36,11 +36,15 @@ pub struct Timers {
 
 impl Timers {
     /// From `session.timeout.ms` and `heartbeat.interval.ms`, or else the defaults.
-    pub fn configured(connection: &Connection) -> Self {
+    pub fn configured(connection: &Connection, protocol: Option<Protocol>) -> Self {
         let read = |name| millis(&connection.properties, name);
         let session = read("session.timeout.ms").unwrap_or(Duration::from_secs(45));
-        let heartbeat =
-            read("heartbeat.interval.ms").unwrap_or((session / 12).min(Duration::from_secs(3)));
+        let usual = match protocol {
+            // The broker's default.
+            Some(Protocol::Consumer) => Duration::from_secs(5).min(session / 3),
+            _ => Duration::from_secs(3).min(session / 12),
+        };
+        let heartbeat = read("heartbeat.interval.ms").unwrap_or(usual);
         Self { session, heartbeat }
     }
 

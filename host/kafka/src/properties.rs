@@ -54,6 +54,9 @@ const REFUSED: &[(&[&str], &str)] = &[
     (&["enable.partition.eof"], "commits rely on it to pass transaction markers"),
     (
         &[
+            "fetch.max.bytes",
+            "max.partition.fetch.bytes",
+            "fetch.message.max.bytes",
             "queued.min.messages",
             "queued.max.messages.kbytes",
             "queue.buffering.max.messages",
@@ -136,7 +139,7 @@ impl Connection {
             None => return config,
             Some(Protocol::Classic) => {
                 config.set("partition.assignment.strategy", "cooperative-sticky");
-                let heartbeat = Timers::configured(self).heartbeat;
+                let heartbeat = Timers::configured(self, protocol).heartbeat;
                 config.set("heartbeat.interval.ms", heartbeat.as_millis().max(1).to_string());
                 CLASSIC_MEMBER
             }
@@ -219,6 +222,7 @@ impl Connection {
             .set("log.thread.name", "false")
             .set("socket.keepalive.enable", "true")
             .set("socket.nagle.disable", "true")
+            .set("reconnect.backoff.ms", "250")
             .set("reconnect.backoff.max.ms", "2000");
         for &(name, value) in defaults {
             config.set(name, value);

@@ -16,7 +16,7 @@ fn each_kind_of_misbehaviour_fails_with_its_own_reason(protocol: Protocol) {
     let cases = [
         ("spin", "cpu-timeout", "cpu_timeout (200ms)"),
         ("recurse", "trap", "call stack exhausted"),
-        ("allocate", "memory-limit", "memory_limit (16.0 MiB)"),
+        ("allocate", "memory-limit", "memory_limit (48.0 MiB)"),
         ("hang", "ack-timeout", "ack_timeout (8s)"),
         ("panic", "trap", "told to panic"),
         ("exit", "exit", "exited with status"),
@@ -28,7 +28,7 @@ fn each_kind_of_misbehaviour_fails_with_its_own_reason(protocol: Protocol) {
     s.fill(300, 50, "");
     let setup = s.host_with_dead_letters("a").set("cpu_timeout", "200ms").set("ack_timeout", "8s");
     let a =
-        setup.set("memory_limit", "16MiB").set("max_attempts", 1).set("concurrency", 32).start();
+        setup.set("memory_limit", "48MiB").set("max_attempts", 1).set("concurrency", 32).start();
     assert_eq!(s.checker().exactly_once().dead_letters, cases.len());
 
     let letters = s.kafka.read(&s.dead_letters);

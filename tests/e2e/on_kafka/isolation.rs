@@ -13,15 +13,6 @@ each_protocol!(
 
 const BUFFER_BYTES: u64 = 8 << 20;
 
-/// Waits for a record on each of these partitions to be handled.
-fn assert_flowing(s: &Scenario, partitions: std::ops::Range<i32>) {
-    for partition in partitions {
-        s.put(partition, &[("trickle", "")]);
-        let end = s.kafka.log_end(&s.topic, partition);
-        s.await_commit(partition, |commit| commit.base == end);
-    }
-}
-
 fn a_slow_hot_key_does_not_hold_up_a_trickle(protocol: Protocol) {
     let s = Scenario::new(protocol);
     s.input(6);
@@ -29,7 +20,7 @@ fn a_slow_hot_key_does_not_hold_up_a_trickle(protocol: Protocol) {
     s.produce((0..100).map(|key| in_partition(1, record(key, "!hang"))));
     let a = s.host("a").set("concurrency", 32).start();
     a.await_number("calls_in_flight", 30);
-    assert_flowing(&s, 2..6);
+    s.assert_flowing(2..6);
     // Had the trickle waited behind the hot key, that key would be far ahead by now.
     assert!(s.await_commit(0, |_| true).base < 200);
     s.checker().safe();
@@ -45,7 +36,7 @@ fn records_that_always_fail_stall_at_most_their_partition(protocol: Protocol) {
     );
     let a = s.host("a").set("max_attempts", 0).start();
     s.await_commit(0, |commit| commit.high_water == 5000 && commit.unfinished.len() == 50);
-    assert_flowing(&s, 1..6);
+    s.assert_flowing(1..6);
     a.await_number("partitions/0/oldest/age_ms", 1000);
     let oldest = a.await_oldest(0, "backoff");
     assert_eq!((&oldest["offset"], &oldest["error"]), (&7.into(), &"still broken".into()));
@@ -142,5 +133,8 @@ fn a_spinning_processor_and_a_failed_one_leave_the_third_running() {
     wait_until("the failure", || a.status_of("broken")["state"] == "failed");
     s.fill(2000, 100, "");
     s.checker().exactly_once();
-    assert_eq!(a.get("/readyz", None), (503, "broken: not ready (failed)\n".to_owned()));
+    assert_eq!(
+        a.get("/readyz", None),
+        (503, "broken: failed, with an error in the log\n".to_owned())
+    );
 }

@@ -37,8 +37,7 @@ fn assert_blocks(s: &Scenario, host: &Host, error: &str) {
         host.await_oldest(0, "producing")["error"].as_str().is_some_and(|text| text.contains(error))
     });
     host.await_log(error);
-    s.put(1, &[("elsewhere", "")]);
-    s.await_commit(1, |commit| commit.base == 1);
+    s.assert_flowing([1]);
     assert_eq!(s.await_commit(0, |_| true).base, 0);
 }
 
@@ -77,8 +76,7 @@ fn an_unreachable_dead_letter_topic_blocks_until_it_answers(protocol: Protocol) 
         .set("env.AUDIT", "")
         .start();
     assert_eq!(a.await_log("holds the commit back")["state"], "producing");
-    s.put(1, &[("elsewhere", "")]);
-    s.await_commit(1, |commit| commit.base == 1);
+    s.assert_flowing([1]);
     assert_eq!(s.await_commit(0, |_| true).base, 0);
     relays.set(Link::Open);
     s.checker().await_commits();
@@ -157,17 +155,9 @@ fn outputs_are_partitioned_as_the_java_producer_would() {
 fn the_example_routes_retries_and_dead_letters() {
     let s = Scenario::new(Protocol::Classic);
     s.input(6);
-    let routes = ["orders.express", "orders.standard"];
-    routes.iter().for_each(|topic| s.kafka.create_topic(topic, 3, &[]));
     s.produce((0..3000).map(orders::sample));
-    let a = s
-        .host_with_dead_letters("a")
-        .set("handler", guest("orders").to_str())
-        .set("outputs", routes)
-        .set("max_attempts", 3)
-        .start();
-    let findings =
-        Checker { evidence: routes.map(str::to_owned).into(), ..s.checker() }.exactly_once();
+    let (setup, checker) = orders::route(&s);
+    let a = setup.start();
+    let findings = checker.exactly_once();
     assert_eq!((findings.records, findings.dead_letters, a.number("totals/retries")), (3000, 3, 3));
-    s.kafka.delete_topics(&routes);
 }

@@ -48,23 +48,26 @@ fn inherited_records_survive_a_second_crash(protocol: Protocol) {
     let plain = |key: usize| record(key, vec![b'.'; 1000]);
     s.put(0, &[("first", "a:hang")]);
     s.produce((0..10).map(plain));
-    s.produce([record("wall", format!("!a:hang;b:hang|{}", ".".repeat(3 << 20)))]);
+    s.produce(
+        ["wall", "second wall"]
+            .map(|key| record(key, format!("!a:hang;b:hang|{}", ".".repeat(3 << 20)))),
+    );
     s.produce((0..10).map(plain));
     s.put(0, &[("second", "a:hang;b:reject"), ("after", "")]);
     let mut a = s.host("a").start();
-    s.await_commit(0, |commit| commit.high_water == 24 && offsets(commit) == [0, 11, 22]);
+    s.await_commit(0, |commit| commit.high_water == 25 && offsets(commit) == [0, 11, 12, 23]);
     a.kill();
 
-    // The wall takes all of this host's buffer, so it never gets as far as the second record.
+    // The walls take all of this host's buffer, so it never gets as far as the second record.
     let mut b = s.host("b").top("host.buffer_memory", "4MiB").start();
     let last = s.await_commit(0, |commit| commit.base == 11);
-    assert!(b.number("partitions/0/position") < 22);
+    assert!(b.number("partitions/0/position") < 23);
     b.kill();
-    assert_eq!((offsets(&last), last.high_water), (vec![11, 22], 24));
+    assert_eq!((offsets(&last), last.high_water), (vec![11, 12, 23], 25));
 
     let _c = s.host("c").start();
     let findings = s.checker().exactly_once();
-    assert_eq!((findings.calls_on("b"), findings.calls_on("c")), (1, 2));
+    assert_eq!((findings.calls_on("b"), findings.calls_on("c")), (1, 3));
 }
 
 fn aborted_transactions_and_markers_leave_no_lag(protocol: Protocol) {
@@ -211,8 +214,7 @@ fn a_partition_slows_before_its_acks_outgrow_the_metadata(protocol: Protocol) {
     let mut a = s.host("a").set("max_attempts", 0).start();
     let full = s.await_commit(0, |commit| commit.unfinished.len() > 10_000);
     assert!(full.encode(4096).len() > 3400);
-    s.put(1, &[("elsewhere", "")]);
-    s.await_commit(1, |commit| commit.base == 1);
+    s.assert_flowing([1]);
     assert_eq!(a.number("totals/commit_errors"), 0);
     a.stop();
     assert!(s.await_commit(0, |_| true).high_water < 24_000);

@@ -168,10 +168,17 @@ impl Host {
 
     /// The numbers of the partitions that the host owns.
     pub fn owned(&self) -> Vec<i32> {
-        self.partitions()
-            .iter()
-            .map(|at| at["partition"].as_i64().expect("a number") as i32)
-            .collect()
+        numbers(&self.partitions())
+    }
+
+    /// Waits until some partitions are draining, and returns those that are and those that are not.
+    #[track_caller]
+    pub fn await_drain(&self) -> (Vec<i32>, Vec<i32>) {
+        wait_for("a drain", || {
+            let (draining, kept): (Vec<Value>, Vec<Value>) =
+                self.partitions().into_iter().partition(|at| at["draining"] == true);
+            (!draining.is_empty()).then(|| (numbers(&draining), numbers(&kept)))
+        })
     }
 
     #[track_caller]
@@ -231,6 +238,8 @@ impl Host {
     /// Sends SIGTERM and demands a clean exit.
     #[track_caller]
     pub fn stop(&mut self) {
+        // Before this line, the signal would end the process outright.
+        self.await_log("starting");
         self.signal(Signal::TERM);
         assert!(self.exit().success(), "the host did not stop cleanly");
     }
@@ -258,6 +267,17 @@ impl Host {
             .ok()?;
         Some(status.lines().find_map(|line| line.strip_prefix(field))?.trim().to_owned())
     }
+}
+
+#[track_caller]
+pub fn await_shares<'a>(hosts: impl IntoIterator<Item = &'a Host>, partitions: usize) {
+    for host in hosts {
+        host.await_share(partitions);
+    }
+}
+
+fn numbers(partitions: &[Value]) -> Vec<i32> {
+    partitions.iter().map(|at| at["partition"].as_i64().expect("a number") as i32).collect()
 }
 
 impl Drop for Host {

@@ -8,16 +8,18 @@ pub mod orders;
 pub mod reader;
 pub mod relay;
 pub mod scenario;
+pub mod traffic;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use checker::{Checker, Findings};
 pub use cluster::Cluster;
-pub use host::{Host, HostSetup};
+pub use host::{Host, HostSetup, await_shares};
 pub use kafka::{Kafka, record};
 pub use relay::{Link, Relays};
-pub use scenario::{Protocol, Scenario};
+pub use rustix::process::Signal;
+pub use scenario::{Protocol, SESSION_MS, Scenario};
 
 /// Long enough for any step on a loaded machine. It only bounds a failure: nothing is timed by it.
 pub const PATIENCE: Duration = Duration::from_secs(120);

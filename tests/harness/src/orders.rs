@@ -1,8 +1,24 @@
-//! Input for the orders example.
+//! The orders example, and input for it.
 
 use penstock_core::Output;
 
-use crate::record;
+use crate::{Checker, HostSetup, Scenario, guest, record};
+
+/// A host that runs the example with the settings of its own file, and the checker for it.
+/// The example's topics have fixed names, so only one scenario at a time can do this.
+pub fn route(s: &Scenario) -> (HostSetup, Checker<'_>) {
+    let routes = ["orders.express", "orders.standard"];
+    for topic in routes {
+        s.create_named(topic, 4, &[]);
+    }
+    let host = (s.host_with_dead_letters("a").set("handler", guest("orders").to_str()))
+        .set("outputs", routes)
+        .set("max_attempts", 3)
+        .set("backoff.initial", "100ms")
+        .set("backoff.max", "10s")
+        .set("commit_interval", ());
+    (host, Checker { evidence: routes.map(str::to_owned).into(), ..s.checker() })
+}
 
 /// About 250 bytes. Of each thousand, one needs a retry and one is rejected.
 pub fn sample(index: usize) -> Output {

@@ -7,7 +7,7 @@ use penstock_core::checkpoint::Checkpoint;
 use penstock_core::{Ordering, Output};
 use tempfile::TempDir;
 
-use crate::{Checker, Cluster, HostSetup, Kafka, guest, record, wait_for};
+use crate::{Checker, Cluster, HostSetup, Kafka, Link, Relays, guest, record, wait_for};
 
 /// What `tests/cluster` gives KIP-848 groups, and what hosts ask for under the other protocols.
 pub const SESSION_MS: u64 = 6000;
@@ -20,6 +20,11 @@ pub enum Protocol {
 
 impl Protocol {
     pub const ALL: [Self; 2] = [Self::Classic, Self::Consumer];
+
+    /// The options of `tests/cluster up` that leave out what this protocol does not need.
+    pub fn servers(self) -> &'static str {
+        "--zookeepers 0"
+    }
 
     pub fn name(self) -> &'static str {
         match self {
@@ -71,9 +76,14 @@ impl Scenario {
     /// Creates the topic that [`name`](Self::name) gives.
     pub fn create(&self, suffix: &str, partitions: i32, settings: &[(&str, &str)]) -> String {
         let name = self.name(suffix);
-        self.kafka.create_topic(&name, partitions, settings);
-        self.created.lock().push(name.clone());
+        self.create_named(&name, partitions, settings);
         name
+    }
+
+    /// Creates a topic that goes when the scenario does.
+    pub fn create_named(&self, name: &str, partitions: i32, settings: &[(&str, &str)]) {
+        self.kafka.create_topic(name, partitions, settings);
+        self.created.lock().push(name.to_owned());
     }
 
     pub fn input(&self, partitions: i32) {
@@ -124,6 +134,13 @@ impl Scenario {
         self.host(name).set("dead_letter_topic", self.dead_letters.as_str())
     }
 
+    /// Routes the host's membership through relays. The link that is returned cuts only that.
+    pub fn relay_to_coordinator(&self, host: HostSetup) -> (Relays, HostSetup, Link) {
+        let relays = Relays::to_kafka(&self.cluster);
+        let host = host.top("kafka.brokers", relays.addresses.as_str());
+        (relays, host, Link::NoCoordinator)
+    }
+
     pub fn checker(&self) -> Checker<'_> {
         Checker {
             kafka: &self.kafka,
@@ -135,6 +152,29 @@ impl Scenario {
             since_us: 0,
             starts: BTreeMap::new(),
         }
+    }
+
+    /// Puts a record on each of these partitions, and waits until it is handled and committed.
+    #[track_caller]
+    pub fn assert_flowing(&self, partitions: impl IntoIterator<Item = i32>) {
+        let partitions: Vec<i32> = partitions.into_iter().collect();
+        self.produce(
+            partitions.iter().map(|&partition| in_partition(partition, record("trickle", ""))),
+        );
+        let ranges = self.kafka.log_ranges(&self.topic);
+        for partition in partitions {
+            self.await_commit(partition, |commit| {
+                commit.is_finished(ranges[partition as usize].1 - 1)
+            });
+        }
+    }
+
+    /// Puts the same record on each of the input's partitions.
+    pub fn put_everywhere(&self, key: &str, script: &str) {
+        let partitions = 0..self.kafka.leaders(&self.topic).len() as i32;
+        self.produce(
+            partitions.map(|partition| in_partition(partition, record(key, format!("!{script}")))),
+        );
     }
 
     /// Waits for a commit of the partition that `accept` agrees to.

@@ -81,7 +81,7 @@ impl<'a> Feed<'a> {
                 bail!("{error}");
             }
             let committed = status.partitions.first().and_then(|partition| partition.committed);
-            let open = self.sent - committed.unwrap_or(0) as u64;
+            let open = self.sent.saturating_sub(committed.unwrap_or(0) as u64);
             let done = self.window.len().saturating_sub(open as usize);
             self.window_bytes -= self.window.drain(..done).sum::<usize>();
         }

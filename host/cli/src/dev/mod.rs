@@ -9,7 +9,7 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use penstock_kafka::EmbeddedBroker;
 use penstock_runtime::{DataDir, Prepared};
@@ -55,6 +55,10 @@ pub async fn dev(options: Options) -> Result<()> {
     let mut signals = StopSignals::listen()?;
     let mut feed = Feed::new(&processor.connection, topic, &host.processors[0]);
     let fed = tokio::select! {
+        biased;
+        () = printer.looped.notified() => {
+            bail!("the handler produced to the topic that it is fed from\n  fix: feed it under another name, with --topic");
+        }
         fed = feed.run(samples) => fed,
         () = signals.next() => Ok(()),
     };

@@ -7,6 +7,7 @@ use penstock_core::{Call, FailureKind, Fate, Notice, Outcome, TopicPartition, Ve
 use penstock_runtime::Observer;
 use penstock_runtime::config::ProcessorConfig;
 use penstock_runtime::status::Totals;
+use tokio::sync::Notify;
 
 const GREEN: u8 = 32;
 const YELLOW: u8 = 33;
@@ -15,6 +16,8 @@ const CYAN: u8 = 36;
 
 pub struct Printer {
     dead_letter_topic: String,
+    /// Told when the handler produces to the topic that it reads, which `dev` cannot follow.
+    pub looped: Notify,
     quiet: bool,
     colour: bool,
 }
@@ -23,6 +26,7 @@ impl Printer {
     pub fn new(processor: &ProcessorConfig, quiet: bool) -> Self {
         Self {
             dead_letter_topic: processor.dead_letter_topic().unwrap_or_default().to_owned(),
+            looped: Notify::new(),
             quiet,
             colour: io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none(),
         }
@@ -57,7 +61,7 @@ impl Printer {
 }
 
 impl Observer for Printer {
-    fn call(&self, _: &TopicPartition, call: &Call, outcome: &Outcome) {
+    fn call(&self, source: &TopicPartition, call: &Call, outcome: &Outcome) {
         let offset = call.record.offset;
         let mut detail = format!("key={}", show(call.record.key(), 60));
         if call.attempt > 1 {
@@ -79,6 +83,9 @@ impl Observer for Printer {
         }
         self.line(offset, word, &detail);
         for output in &outcome.outputs {
+            if *output.topic == *source.topic {
+                self.looped.notify_one();
+            }
             let (key, value) =
                 (show(output.key.as_deref(), 60), show(output.value.as_deref(), 400));
             let headers = output.headers.iter().take(20);

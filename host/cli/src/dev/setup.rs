@@ -20,7 +20,7 @@ const BACKOFF: Backoff =
 
 /// Returns the configuration, with one processor, and the topic to feed.
 pub fn configure(options: &Options, broker: &EmbeddedBroker) -> Result<(Config, String)> {
-    let mut config = base(options)?;
+    let mut config = base(options, &broker.address())?;
     let names: Vec<String> =
         config.processors.iter().map(|processor| processor.name.clone()).collect();
     config
@@ -62,11 +62,11 @@ pub fn configure(options: &Options, broker: &EmbeddedBroker) -> Result<(Config, 
     Ok((config, topic))
 }
 
-fn base(options: &Options) -> Result<Config> {
+fn base(options: &Options, broker: &str) -> Result<Config> {
     let default_file = Path::new("penstock.toml");
     match (&options.config, &options.handler) {
-        (Some(file), _) => Ok(Config::load(file)?),
-        (None, None) if default_file.exists() => Ok(Config::load(default_file)?),
+        (Some(file), _) => Ok(Config::load_for(file, broker)?),
+        (None, None) if default_file.exists() => Ok(Config::load_for(default_file, broker)?),
         (None, None) => bail!("give a handler file, or a configuration with --config"),
         (None, Some(_)) => {
             let mut config = Config::parse(default_file, DEFAULT_CONFIG, &|_| None)?;

@@ -45,7 +45,11 @@ impl Client {
             Kind::Producer => (sys::RD_KAFKA_EVENT_DR, RDKafkaType::RD_KAFKA_PRODUCER),
         };
         // SAFETY: the configuration is alive and not yet handed over.
-        unsafe { sys::rd_kafka_conf_set_events(native.ptr(), events | sys::RD_KAFKA_EVENT_ERROR) };
+        unsafe {
+            sys::rd_kafka_conf_set_events(native.ptr(), events | sys::RD_KAFKA_EVENT_ERROR);
+            // Lines that miss the event queue would otherwise go to stderr, past the logger.
+            sys::rd_kafka_conf_set_log_cb(native.ptr(), None);
+        }
         let inner = rdkafka::client::Client::new(config, native, role, DefaultClientContext)?;
         let handle = inner.native_ptr();
         // SAFETY: the handle is alive, each getter returns a reference of our own, and a consumer

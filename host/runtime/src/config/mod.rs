@@ -86,13 +86,28 @@ impl Config {
         Self::parse(path, &source::read(path)?, &|name| std::env::var(name).ok())
     }
 
+    /// Loads the file with `broker` in place of all that it says about servers, so that their
+    /// secrets need not be at hand.
+    pub fn load_for(path: &Path, broker: &str) -> Result<Self, ConfigError> {
+        let text = source::read(path)?;
+        let mut source = source::Source::parse(path, &text)?;
+        source.replace_servers(broker);
+        Self::from_source(source, &|name| std::env::var(name).ok())
+    }
+
     /// `path` names the text in errors, and its folder anchors relative paths.
     pub fn parse(
         path: &Path,
         text: &str,
         env: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, ConfigError> {
-        let mut source = source::Source::parse(path, text)?;
+        Self::from_source(source::Source::parse(path, text)?, env)
+    }
+
+    fn from_source(
+        mut source: source::Source<'_>,
+        env: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Self, ConfigError> {
         source.interpolate(env)?;
         validate::config(source.deserialize()?, &source)
     }

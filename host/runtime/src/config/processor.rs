@@ -137,7 +137,10 @@ fn on_failure(
             "`on_failure` is \"dead-letter\", but there is no `dead_letter_topic`",
             "add `dead_letter_topic`",
         ),
-        (None | Some(file::OnFailure::DeadLetter), Some(topic)) => {
+        (
+            choice @ (None | Some(file::OnFailure::DeadLetter | file::OnFailure::Block)),
+            Some(topic),
+        ) => {
             let topic = table.name("dead_letter_topic", "topic name", topic)?;
             if topics.matches(&topic) {
                 let problem = format!(
@@ -149,9 +152,12 @@ fn on_failure(
                     "choose a topic that `topics` does not match",
                 );
             }
-            Ok(OnFailure::DeadLetter { topic })
+            Ok(match choice {
+                Some(file::OnFailure::Block) => OnFailure::Block,
+                _ => OnFailure::DeadLetter { topic },
+            })
         }
-        (Some(_), Some(_)) => table.refuse(
+        (Some(file::OnFailure::Skip), Some(_)) => table.refuse(
             "on_failure",
             "`dead_letter_topic` is set, but `on_failure` would never use it",
             "remove one of the two",
@@ -206,7 +212,7 @@ fn fit_connection(config: &mut ProcessorConfig, table: &Table<'_>) -> Result<(),
     } else {
         own
     };
-    let timers = Timers::configured(&config.connection);
+    let timers = Timers::configured(&config.connection, config.protocol.kafka());
     if timers.heartbeat * 3 > timers.session {
         let problem = "heartbeat.interval.ms is more than a third of session.timeout.ms";
         return Err(place.error(problem, "lower it, or leave it out"));

@@ -85,6 +85,25 @@ impl<'a> Source<'a> {
         Ok(Self { path, text, root })
     }
 
+    pub fn replace_servers(&mut self, broker: &str) {
+        let text = |text: &str| Spanned::new(0..0, text.to_owned().into());
+        let root = self.root.get_mut();
+        let mut kafka = DeTable::new();
+        kafka
+            .insert(text("brokers"), Spanned::new(0..0, DeValue::String(broker.to_owned().into())));
+        root.insert(text("kafka"), Spanned::new(0..0, DeValue::Table(kafka)));
+        root.remove("zookeeper");
+        root.remove("admin");
+        if let Some(DeValue::Table(processors)) = root.get_mut("processors").map(Spanned::get_mut) {
+            for (_, processor) in processors.iter_mut() {
+                if let DeValue::Table(processor) = processor.get_mut() {
+                    processor.remove("kafka_properties");
+                    processor.remove("group_protocol");
+                }
+            }
+        }
+    }
+
     pub fn deserialize<T: Deserialize<'a>>(&self) -> Result<T, ConfigError> {
         T::deserialize(toml::de::Deserializer::from(self.root.clone())).map_err(|error| {
             let (problem, fix) = explain(error.message());

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use penstock_core::{Change, Epoch, Lease, OutOfRange, Release, StartWarning, TopicPartition};
-use penstock_kafka::{Code, Error, Timers};
+use penstock_kafka::{Code, Error, Protocol, Timers};
 
 use super::driver::Driver;
 use super::scout::{Facts, Finding, Token, Topics};
@@ -12,6 +12,17 @@ use crate::config::ProcessorConfig;
 pub fn lease_terms(config: &ProcessorConfig, timers: Timers) -> Lease {
     let per_commit = config.protocol.kafka().map(|_| timers.lease());
     Lease { per_commit, refresh: timers.session / 6 }
+}
+
+/// Under classic, commits wait behind a rebalance, and a rebalance waits for the slowest drain.
+pub fn warn_of_a_short_lease(config: &ProcessorConfig) {
+    let protocol = config.protocol.kafka();
+    let lease = Timers::configured(&config.connection, protocol).lease();
+    if protocol == Some(Protocol::Classic) && config.drain_timeout > lease {
+        tracing::warn!(
+            "drain_timeout is longer than the lease ({lease:.1?}), so one host's long drain can pause the others; lower it, or raise session.timeout.ms"
+        );
+    }
 }
 
 impl Driver {

@@ -11,7 +11,7 @@ use penstock_sandbox::LeaseDeadline;
 
 use super::Spec;
 use super::claims::Claims;
-use super::control::lease_terms;
+use super::control::{lease_terms, warn_of_a_short_lease};
 use super::handle::{Mailbox, Message, Published};
 use super::journal::Journal;
 use super::lifecycle::Lifecycle;
@@ -67,7 +67,10 @@ impl Driver {
             on_failure: config.on_failure.clone(),
             commit_interval: config.commit_interval,
             drain_timeout: config.drain_timeout,
-            lease: lease_terms(config, Timers::configured(&config.connection)),
+            lease: lease_terms(
+                config,
+                Timers::configured(&config.connection, config.protocol.kafka()),
+            ),
         };
         let clock = Clock::start();
         let diagnostics = Arc::default();
@@ -100,6 +103,7 @@ impl Driver {
             // A failure here comes back with the first send, which reports it.
             let _ = self.producer.warm_up();
         }
+        warn_of_a_short_lease(config);
         let mut next_chores = Instant::now();
         while !self.life.is_over() {
             let now = Instant::now();

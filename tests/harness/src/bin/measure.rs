@@ -1,0 +1,164 @@
+//! The figures in `docs/performance.md`. Each is a ratio within one run, and none is asserted.
+
+use std::time::{Duration, Instant};
+
+use clap::{Parser, ValueEnum};
+use penstock_tests::*;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::{Offset, TopicPartitionList};
+
+#[derive(Parser)]
+struct Options {
+    /// What to measure [default: all]
+    what: Vec<Measure>,
+    /// Records for `drain`
+    #[arg(long, default_value_t = 1_000_000)]
+    records: usize,
+    /// Runs, of which the median is given
+    #[arg(long, default_value_t = 5)]
+    runs: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Measure {
+    /// The orders example on a backlog, beside a bare poll loop
+    Drain,
+    /// 200 keys that each wait 100 ms, on one partition
+    Keys,
+    /// The longest pause on kept partitions while revoked ones drain for 3 s
+    Pause,
+}
+
+fn main() {
+    let options = Options::parse();
+    let wanted = |measure| options.what.is_empty() || options.what.contains(&measure);
+    if wanted(Measure::Drain) {
+        let [host, bare] =
+            medians(options.runs, "drain, records a second", ["example", "bare loop"], || {
+                drain(options.records)
+            });
+        println!("  ratio {:.2}", host / bare);
+    }
+    if wanted(Measure::Keys) {
+        let [rate] = medians(options.runs, "keys, records a second", ["host"], || [keys()]);
+        println!("  {:.1}% of the ideal 2000", rate / 20.0);
+    }
+    for protocol in Protocol::ALL.into_iter().filter(|_| wanted(Measure::Pause)) {
+        let title = format!("pause under {}, ms", protocol.name());
+        let [with, without, _] =
+            medians(options.runs, &title, ["rebalance", "control", "drain"], || pause(protocol));
+        println!("  difference {:.0} ms", with - without);
+    }
+}
+
+fn medians<const N: usize>(
+    runs: usize,
+    title: &str,
+    names: [&str; N],
+    run: impl Fn() -> [f64; N],
+) -> [f64; N] {
+    let results: Vec<[f64; N]> = (0..runs).map(|_| run()).collect();
+    println!("{title}");
+    std::array::from_fn(|index| {
+        let mut values: Vec<f64> = results.iter().map(|result| result[index]).collect();
+        values.sort_by(f64::total_cmp);
+        println!(
+            "  {}: {:.0} ({:.0} to {:.0})",
+            names[index],
+            values[runs / 2],
+            values[0],
+            values[runs - 1]
+        );
+        values[runs / 2]
+    })
+}
+
+/// The host is timed from its start to its last commit, and the loop to its last record.
+fn drain(records: usize) -> [f64; 2] {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(8);
+    s.produce((0..records).map(orders::sample));
+    let bare = bare_loop(&s, records);
+    let (setup, checker) = orders::route(&s);
+    // The first start fills the compile cache.
+    setup.clone().set("topics", "nothing").ready().stop();
+    let start = Instant::now();
+    let host = setup.start();
+    checker.await_commits();
+    let took = start.elapsed();
+    eprintln!("peak RSS {} MiB", host.usage("VmHWM:") >> 10);
+    assert_eq!(checker.exactly_once().records, records);
+    [took, bare].map(|took| records as f64 / took.as_secs_f64())
+}
+
+fn bare_loop(s: &Scenario, records: usize) -> Duration {
+    let start = Instant::now();
+    let mut config = s.kafka.config();
+    config
+        .set("group.id", "bare")
+        .set("enable.auto.commit", "false")
+        .set("fetch.queue.backoff.ms", "2");
+    let consumer: BaseConsumer = config.create().expect("a client");
+    let mut partitions = TopicPartitionList::new();
+    partitions.add_partition_range(&s.topic, 0, 7);
+    partitions.set_all_offsets(Offset::Offset(0)).expect("an offset");
+    consumer.assign(&partitions).expect("an assignment");
+    for _ in 0..records {
+        consumer.poll(PATIENCE).expect("a record in time").expect("a record");
+    }
+    start.elapsed()
+}
+
+/// From the first call's start to the last one's end, as the handler saw them.
+fn keys() -> f64 {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(1);
+    s.fill(10_000, 200, "sleep=100");
+    let _host = s.host("a").set("concurrency", 200).start();
+    let calls = s.checker().exactly_once().audits;
+    let first = calls.iter().map(|call| call.started_us).min().expect("a call");
+    let last = calls.iter().map(|call| call.ended_us).max().expect("a call");
+    calls.len() as f64 * 1e6 / (last - first) as f64
+}
+
+/// The same five seconds with a rebalance and without, and how long the drain took.
+fn pause(protocol: Protocol) -> [f64; 3] {
+    const WINDOW_MS: u64 = 5000;
+    let s = Scenario::new(protocol);
+    s.input(6);
+    let (a, b) = (s.host("a").ready(), s.host("b"));
+    // Compiling B's handler inside the window would be load, not a pause.
+    b.clone().set("topics", "nothing").ready().stop();
+    let traffic = s.traffic(1200, |_| String::new());
+    a.await_number("totals/acks", 1200);
+    let control = now_ms();
+    sleep_ms(WINDOW_MS);
+
+    let rebalance = now_ms();
+    s.put_everywhere("slow", &format!("a:sleep_until={}", rebalance + 3500));
+    let b = b.start();
+    let (_, kept) = a.await_drain();
+    let draining = now_ms();
+    wait_until("the release", || a.number("totals/releases/clean") == 3);
+    let drain = now_ms() - draining;
+    b.await_share(3);
+    let end = now_ms().max(rebalance + WINDOW_MS);
+    sleep_ms(end + 200 - now_ms());
+    drop(traffic);
+
+    let calls = s.checker().exactly_once().audits;
+    let longest_pause = |from: u64, to: u64| {
+        let on = |&partition: &i32| {
+            let starts =
+                calls.iter().filter(|call| call.partition == partition).map(|call| call.started_us);
+            let mut starts: Vec<u64> = starts
+                .filter(|at| (from * 1000..to * 1000).contains(at))
+                .chain([from * 1000, to * 1000])
+                .collect();
+            starts.sort_unstable();
+            starts.windows(2).map(|pair| pair[1] - pair[0]).max()
+        };
+        kept.iter().filter_map(on).max().expect("a kept partition") as f64 / 1000.0
+    };
+    [longest_pause(rebalance, end), longest_pause(control, rebalance), drain as f64]
+}
