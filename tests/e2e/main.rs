@@ -15,4 +15,7 @@ mod on_kafka {
     mod security;
     mod shutdown;
     mod topics;
+    mod zookeeper;
+    mod zookeeper_cleanup;
+    mod zookeeper_pixy;
 }

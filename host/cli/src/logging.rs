@@ -39,8 +39,14 @@ fn filter(text: &str) -> Result<String, String> {
 
 impl Options {
     pub fn install(&self, default_filter: &str) {
+        let wanted = self.log_level.as_deref().unwrap_or(default_filter).split(',');
+        // The ZooKeeper library logs each session's password, so nothing may turn it on.
+        let directives: Vec<&str> = wanted
+            .filter(|directive| !directive.contains("zookeeper_async"))
+            .chain(["zookeeper_async=off"])
+            .collect();
         let logs = tracing_subscriber::fmt()
-            .with_env_filter(EnvFilter::new(self.log_level.as_deref().unwrap_or(default_filter)))
+            .with_env_filter(EnvFilter::new(directives.join(",")))
             .with_writer(io::stderr)
             .log_internal_errors(false);
         match self.log_format {

@@ -2,6 +2,7 @@
 
 mod check;
 mod dev;
+mod groups;
 mod logging;
 mod run;
 mod signals;
@@ -34,6 +35,9 @@ enum Command {
     Check(check::Options),
     /// Try a handler on an embedded broker, and see each verdict
     Dev(dev::Options),
+    /// Look after the configuration's groups
+    #[command(subcommand)]
+    Groups(groups::Command),
 }
 
 #[derive(Args)]
@@ -67,16 +71,24 @@ async fn main() -> ExitCode {
     let cli = Cli::parse();
     cli.logging.install(match cli.command {
         Command::Run(_) => "info",
-        Command::Check(_) => "error",
+        Command::Check(_) | Command::Groups(_) => "error",
         Command::Dev(_) => "warn,handler=info",
     });
     let result = match cli.command {
         Command::Run(files) => run::run(&files).await,
-        Command::Check(options) => check::check(&options),
+        Command::Check(options) => blocking(move || check::check(&options)).await,
         Command::Dev(options) => dev::dev(options).await,
+        Command::Groups(command) => blocking(move || groups::groups(&command)).await,
     };
     if let Err(error) = &result {
         cli.logging.fatal(error);
     }
     signals::exit(i32::from(result.is_err()))
+}
+
+/// For commands that block, which includes every use of a ZooKeeper client.
+async fn blocking(
+    command: impl FnOnce() -> anyhow::Result<()> + Send + 'static,
+) -> anyhow::Result<()> {
+    tokio::task::spawn_blocking(command).await?
 }

@@ -11,11 +11,16 @@ pub trait Membership: Send {
 
     fn poll(&mut self) -> Option<Change>;
 
-    /// A revoked partition is drained and committed, so the group may hand it on.
+    /// Nothing runs any more for a partition that was revoked or lost, so the group may hand it on.
     fn release(&mut self, partition: &TopicPartition);
 
     /// Whether the group has let this member in, with or without partitions.
     fn has_joined(&self) -> bool;
+
+    /// Why the member cannot take part right now, if it knows.
+    fn trouble(&self) -> Option<String> {
+        None
+    }
 
     /// Starts to leave the group. Call it with everything released, and poll until `has_left`.
     fn leave(&mut self);
@@ -26,7 +31,7 @@ pub trait Membership: Send {
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum Change {
     Assigned(Vec<TopicPartition>),
-    /// Each must be answered with `release`, unless it is lost first.
+    /// Each of these, and each that is lost, is answered with `release`.
     Revoked(Vec<TopicPartition>),
     Lost(Vec<TopicPartition>),
     /// The group vouches for this member's partitions until then.

@@ -65,6 +65,8 @@ pub struct StartPolicy {
     pub start_from: Position,
     /// `None` refuses to move.
     pub out_of_range: Option<Position>,
+    /// Metadata that is not ours is taken for kafka-pixy's.
+    pub pixy_acks: bool,
 }
 
 impl StartPolicy {
@@ -98,7 +100,13 @@ impl StartPolicy {
 
         let mut checkpoint = at(offset, first_partitions);
         let mut warnings = Vec::new();
-        match Checkpoint::decode(metadata) {
+        let decoded = match Checkpoint::decode(metadata) {
+            Err(DecodeError::Foreign) if self.pixy_acks => {
+                Checkpoint::decode_pixy(offset, metadata)
+            }
+            decoded => decoded,
+        };
+        match decoded {
             Err(_) if metadata.is_empty() => {}
             Err(error) => warnings.push(StartWarning::Unreadable(error)),
             Ok(read) if read.base != offset => warnings.push(StartWarning::OtherOffset(read.base)),

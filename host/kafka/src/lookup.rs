@@ -139,6 +139,11 @@ impl Lookup {
         })
     }
 
+    /// Every group, and whether it has members.
+    pub fn groups(&self) -> Result<BTreeMap<String, bool>, Error> {
+        self.group.client.groups(TIMEOUT)
+    }
+
     /// Kafka refuses while the group has members. One that is gone already counts as deleted.
     pub fn delete_group(&self, group: &str) -> Result<(), Error> {
         match self.group.client.delete_group(group, TIMEOUT) {

@@ -21,7 +21,7 @@ pub enum Protocol {
 #[derive(Clone)]
 pub struct Connection {
     pub brokers: Vec<String>,
-    pub client_id: String,
+    pub host_id: String,
     pub properties: BTreeMap<String, String>,
 }
 
@@ -218,7 +218,7 @@ impl Connection {
                 RDKafkaLogLevel::Warning
             })
             .set("bootstrap.servers", self.brokers.join(","))
-            .set("client.id", &self.client_id)
+            .set("client.id", &self.host_id)
             .set("log.thread.name", "false")
             .set("socket.keepalive.enable", "true")
             .set("socket.nagle.disable", "true")

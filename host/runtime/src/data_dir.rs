@@ -93,6 +93,14 @@ impl DataDir {
 }
 
 impl BroadcastSuffix {
+    /// Whether `candidate` is `group` with a suffix such as hosts make.
+    pub fn extends(group: &str, candidate: &str) -> bool {
+        let random = candidate.strip_prefix(group).and_then(|rest| rest.strip_prefix("-bc"));
+        random.is_some_and(|hex| {
+            hex.len() == 16 && hex.bytes().all(|c| matches!(c, b'0'..=b'9' | b'a'..=b'f'))
+        })
+    }
+
     /// The group is deleted, so the next start gets a new one.
     pub fn forget(&self) -> io::Result<()> {
         self.file.set_len(0)

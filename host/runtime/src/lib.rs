@@ -6,9 +6,11 @@ mod data_dir;
 mod host;
 mod preflight;
 mod processor;
+mod prune;
 pub mod status;
 
 pub use data_dir::DataDir;
 pub use host::{Host, Prepared, StartError};
 pub use preflight::{Finding, check_connection};
 pub use processor::{Ending, Observer, ProcessorHandle};
+pub use prune::{Pruned, prune};

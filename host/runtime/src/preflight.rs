@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use penstock_kafka::{Code, Diagnostics, Error, Group, Lookup};
+use penstock_zookeeper::Inspector;
 
-use crate::config::ProcessorConfig;
+use crate::config::{GroupProtocol, ProcessorConfig};
 
 pub struct Finding {
     pub ok: bool,
@@ -21,14 +22,26 @@ pub fn check_connection(config: &ProcessorConfig) -> Vec<Finding> {
         group.poll();
         found
     });
-    found.unwrap_or_else(|error| {
+    let mut findings = found.unwrap_or_else(|error| {
         let cause = diagnostics.last_error().unwrap_or(error.message);
         let brokers = config.connection.brokers.join(",");
         let text = format!(
             "no answer from {brokers}: {cause}; check `kafka.brokers` and `kafka.properties`"
         );
         vec![Finding { ok: false, text }]
-    })
+    });
+    if let GroupProtocol::ZooKeeper(ensemble) = &config.protocol {
+        let granted = Inspector::connect(ensemble).and_then(|zookeeper| {
+            zookeeper.is_live(&config.group).map(|_| zookeeper.granted_timeout())
+        });
+        let ok = granted.is_ok();
+        let text = match granted {
+            Ok(granted) => format!("ZooKeeper grants a session timeout of {granted:?}"),
+            Err(error) => format!("ZooKeeper: {error}"),
+        };
+        findings.push(Finding { ok, text });
+    }
+    findings
 }
 
 fn check_topics(config: &ProcessorConfig, lookup: &Lookup) -> Result<Vec<Finding>, Error> {

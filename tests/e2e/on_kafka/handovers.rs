@@ -190,7 +190,7 @@ fn partitions_that_appear_during_a_drain_leave_one_owner(protocol: Protocol) {
 }
 
 /// Runs `outage` on A, with a backlog queued, until B has taken over and caught up.
-fn outlast_the_session(s: &Scenario, a: HostSetup, outage: impl Fn(&Host, bool)) -> Host {
+pub fn outlast_the_session(s: &Scenario, a: HostSetup, outage: impl Fn(&Host, bool)) -> Host {
     s.input(6);
     let a = a.script("sleep=200").start();
     let b = s.host("b").start();

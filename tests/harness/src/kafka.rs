@@ -99,7 +99,7 @@ impl Kafka {
     ) {
         let connection = Connection {
             brokers: vec![self.brokers.clone()],
-            client_id: "test".to_owned(),
+            host_id: "test".to_owned(),
             properties: properties
                 .iter()
                 .map(|&(name, value)| (name.to_owned(), value.to_owned()))

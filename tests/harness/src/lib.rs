@@ -9,6 +9,7 @@ pub mod reader;
 pub mod relay;
 pub mod scenario;
 pub mod traffic;
+pub mod zookeeper;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};

@@ -16,20 +16,22 @@ pub const SESSION_MS: u64 = 6000;
 pub enum Protocol {
     Classic,
     Consumer,
+    ZooKeeper,
 }
 
 impl Protocol {
-    pub const ALL: [Self; 2] = [Self::Classic, Self::Consumer];
+    pub const ALL: [Self; 3] = [Self::Classic, Self::Consumer, Self::ZooKeeper];
 
     /// The options of `tests/cluster up` that leave out what this protocol does not need.
     pub fn servers(self) -> &'static str {
-        "--zookeepers 0"
+        if self == Self::ZooKeeper { "--zookeepers 1" } else { "--zookeepers 0" }
     }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Classic => "classic",
             Self::Consumer => "consumer",
+            Self::ZooKeeper => "zookeeper",
         }
     }
 }
@@ -110,8 +112,13 @@ impl Scenario {
 
     /// A host that runs the probe on the scenario's topic, with quick timers.
     pub fn host(&self, name: &str) -> HostSetup {
-        HostSetup::new(self.dir.path().join(name))
-            .top("host.id", name)
+        let mut host = HostSetup::new(self.dir.path().join(name));
+        if self.protocol == Protocol::ZooKeeper {
+            host = host
+                .top("zookeeper.servers", self.cluster.get("ZOOKEEPER"))
+                .top("zookeeper.session_timeout", format!("{SESSION_MS}ms"));
+        }
+        host.top("host.id", name)
             .top("kafka.brokers", self.kafka.brokers.as_str())
             .property("session.timeout.ms", SESSION_MS)
             .set("topics", [self.topic.as_str()])
@@ -136,6 +143,11 @@ impl Scenario {
 
     /// Routes the host's membership through relays. The link that is returned cuts only that.
     pub fn relay_to_coordinator(&self, host: HostSetup) -> (Relays, HostSetup, Link) {
+        if self.protocol == Protocol::ZooKeeper {
+            let relays = Relays::to(self.cluster.get("ZOOKEEPER"));
+            let host = host.top("zookeeper.servers", relays.addresses.as_str());
+            return (relays, host, Link::Silent);
+        }
         let relays = Relays::to_kafka(&self.cluster);
         let host = host.top("kafka.brokers", relays.addresses.as_str());
         (relays, host, Link::NoCoordinator)
@@ -219,6 +231,11 @@ macro_rules! each_protocol {
             #[test]
             fn consumer() {
                 super::$name($crate::Protocol::Consumer);
+            }
+
+            #[test]
+            fn zookeeper() {
+                super::$name($crate::Protocol::ZooKeeper);
             }
         }
     )*};

@@ -47,7 +47,8 @@ pub fn configure(options: &Options, broker: &EmbeddedBroker) -> Result<(Config, 
         BTreeMap::from(properties.map(|(name, value)| (name.into(), value.into())));
     processor.protocol = GroupProtocol::Kafka(Protocol::Consumer);
     processor.broadcast = false;
-    processor.start = StartPolicy { start_from: Position::Earliest, out_of_range: None };
+    processor.start =
+        StartPolicy { start_from: Position::Earliest, out_of_range: None, pixy_acks: false };
     processor.commit_interval = Duration::from_millis(10);
     // Nobody wants to wait for real backoffs here, nor for a blocked record to be freed.
     processor.backoff = BACKOFF;

@@ -5,6 +5,7 @@
 mod bits;
 mod decode;
 mod encode;
+mod pixy;
 
 pub(crate) use bits::gap_bits;
 pub use decode::DecodeError;

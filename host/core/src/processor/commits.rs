@@ -19,6 +19,7 @@ pub(super) struct Commits {
     failures: u32,
     lease_until: Time,
     lease: LeaseState,
+    accepted: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -115,6 +116,7 @@ impl Processor {
                 self.shared.now + delay.min(self.shared.settings.lease.refresh);
             self.commits.hurry();
         }
+        self.commits.accepted |= proved;
         if let Some(length) = self.shared.settings.lease.per_commit.filter(|_| proved) {
             self.handle_lease(sent + length);
         }
@@ -143,6 +145,12 @@ impl Processor {
 
     pub fn has_lease(&self) -> bool {
         self.commits.lease == LeaseState::Held
+    }
+
+    /// Whether the broker has ever taken a commit. No call starts before, since a group whose
+    /// commits are refused would repeat all its work.
+    pub fn has_committed(&self) -> bool {
+        self.commits.accepted
     }
 
     pub fn lease_expired(&self) -> bool {

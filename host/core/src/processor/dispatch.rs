@@ -70,7 +70,10 @@ impl Dispatch {
 
 impl Processor {
     pub fn poll_run(&mut self) -> Option<Run> {
-        if !self.has_lease() || self.dispatch.runs >= self.dispatch.slots || self.workers_are_fed()
+        if !self.has_lease()
+            || !self.has_committed()
+            || self.dispatch.runs >= self.dispatch.slots
+            || self.workers_are_fed()
         {
             return None;
         }

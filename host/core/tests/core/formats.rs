@@ -57,6 +57,8 @@ fn a_dead_letter_has_every_header_of_the_first_format() {
     let start = Start { checkpoint: Checkpoint::default(), committed: None, warnings: Vec::new() };
     let epoch = core.assign(Arc::new(Topic { name: "orders".into(), id: TopicId(1, 2) }), 3, start);
     core.handle_lease(Time::NEVER);
+    core.poll_commit().unwrap();
+    core.handle_committed(&[Ok(())]);
     core.handle_records(
         epoch,
         [Record::new(42, Some(1_700_000_000_000), None, None, &[(b"own", Some(b"kept"))])],

@@ -5,8 +5,11 @@ use penstock_core::*;
 
 const ID: TopicId = TopicId(1, 1);
 const LOG: LogRange = LogRange { start: 10, end: 100 };
-const LATEST: StartPolicy =
-    StartPolicy { start_from: Position::Latest, out_of_range: Some(Position::Earliest) };
+const LATEST: StartPolicy = StartPolicy {
+    start_from: Position::Latest,
+    out_of_range: Some(Position::Earliest),
+    pixy_acks: false,
+};
 
 fn commit(topic_id: TopicId, unfinished: &[i64], high_water: i64) -> Committed {
     let (base, unfinished) =

@@ -98,6 +98,30 @@ impl Client {
         }
     }
 
+    /// Every group, and whether it has members.
+    pub fn groups(&self, timeout: Duration) -> Result<BTreeMap<String, bool>, Error> {
+        // SAFETY: as in `describe_topics`.
+        unsafe {
+            let event = self.request(None, timeout, |options, reply| {
+                sys::rd_kafka_ListConsumerGroups(self.handle(), options, reply);
+            })?;
+            let result = sys::rd_kafka_event_ListConsumerGroups_result(event.raw());
+            let errors =
+                array(|count| sys::rd_kafka_ListConsumerGroups_result_errors(result, count));
+            errors.iter().try_for_each(|&error| peek_error(error))?;
+            let groups =
+                array(|count| sys::rd_kafka_ListConsumerGroups_result_valid(result, count));
+            let empty = sys::rd_kafka_consumer_group_state_t::RD_KAFKA_CONSUMER_GROUP_STATE_EMPTY;
+            let entry = |&group| {
+                (
+                    text(sys::rd_kafka_ConsumerGroupListing_group_id(group)),
+                    sys::rd_kafka_ConsumerGroupListing_state(group) != empty,
+                )
+            };
+            Ok(groups.iter().map(entry).collect())
+        }
+    }
+
     pub fn delete_group(&self, group: &str, timeout: Duration) -> Result<(), Error> {
         let group = c_string(group);
         // SAFETY: as in `describe_topics`.

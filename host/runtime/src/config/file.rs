@@ -11,6 +11,7 @@ use super::values::{Address, Choice, Choices, Count, Names, Pairs, Size, Span};
 #[serde(deny_unknown_fields, expecting = "a table")]
 pub struct File {
     pub kafka: Kafka,
+    pub zookeeper: Option<ZooKeeper>,
     #[serde(default)]
     pub host: Host,
     #[serde(default)]
@@ -25,6 +26,15 @@ pub struct Kafka {
     pub brokers: Names,
     #[serde(default)]
     pub properties: Pairs,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct ZooKeeper {
+    pub servers: Names,
+    pub chroot: Option<String>,
+    pub session_timeout: Option<Span>,
+    pub auth: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -54,6 +64,7 @@ pub struct Processor {
     #[serde(default)]
     pub kafka_properties: Pairs,
     pub group_protocol: Option<Choice<GroupProtocol>>,
+    pub pixy_acks: Option<Choice<bool>>,
     pub broadcast: Option<Choice<bool>>,
     pub start_from: Option<Choice<Position>>,
     pub on_offset_out_of_range: Option<Choice<Option<Position>>>,
@@ -86,6 +97,7 @@ pub struct Backoff {
 pub enum GroupProtocol {
     Classic,
     Consumer,
+    ZooKeeper,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -97,7 +109,7 @@ pub enum OnFailure {
 
 impl Choices for GroupProtocol {
     const CHOICES: &'static [(&'static str, Self)] =
-        &[("classic", Self::Classic), ("consumer", Self::Consumer)];
+        &[("classic", Self::Classic), ("consumer", Self::Consumer), ("zookeeper", Self::ZooKeeper)];
 }
 
 impl Choices for OnFailure {

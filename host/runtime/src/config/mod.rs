@@ -15,6 +15,7 @@ use std::time::Duration;
 use penstock_core::{Backoff, OnFailure, Ordering, StartPolicy};
 use penstock_kafka::{Connection, Protocol};
 use penstock_sandbox::{Grants, Limits};
+use penstock_zookeeper::Ensemble;
 pub use source::{ConfigError, Place};
 pub use topics::Subscription;
 
@@ -60,9 +61,10 @@ pub struct ProcessorConfig {
     pub grants: Grants,
 }
 
-#[derive(Clone, Debug, Eq, PartialEq)]
+#[derive(Clone)]
 pub enum GroupProtocol {
     Kafka(Protocol),
+    ZooKeeper(Ensemble),
 }
 
 impl GroupProtocol {
@@ -70,6 +72,7 @@ impl GroupProtocol {
         match self {
             Self::Kafka(Protocol::Classic) => "classic",
             Self::Kafka(Protocol::Consumer) => "consumer",
+            Self::ZooKeeper(_) => "zookeeper",
         }
     }
 
@@ -77,6 +80,7 @@ impl GroupProtocol {
     pub fn kafka(&self) -> Option<Protocol> {
         match self {
             Self::Kafka(protocol) => Some(*protocol),
+            Self::ZooKeeper(_) => None,
         }
     }
 }

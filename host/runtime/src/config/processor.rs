@@ -6,6 +6,7 @@ use bytesize::{ByteSize, GIB, MIB};
 use penstock_core::{Backoff, OnFailure, Ordering, Position, StartPolicy};
 use penstock_kafka::{Connection, Protocol, Timers};
 use penstock_sandbox::{Grants, Limits};
+use penstock_zookeeper::{Ensemble, is_valid_node_name};
 
 use super::validate::Table;
 use super::{ConfigError, GroupProtocol, ProcessorConfig, Subscription, file};
@@ -21,7 +22,7 @@ const fn secs(secs: u64) -> Duration {
 pub fn read(
     entry: file::Processor,
     table: &Table<'_>,
-    kafka: &Connection,
+    (kafka, ensemble): (&Connection, Option<&Ensemble>),
     guest_memory: usize,
 ) -> Result<ProcessorConfig, ConfigError> {
     let topics = subscription(&entry, table)?;
@@ -33,13 +34,11 @@ pub fn read(
         handler_place: table.place("handler"),
         group: group(&entry, table)?,
         connection: kafka.clone(),
-        protocol: match entry.group_protocol.map(|choice| choice.0) {
-            None | Some(file::GroupProtocol::Classic) => GroupProtocol::Kafka(Protocol::Classic),
-            Some(file::GroupProtocol::Consumer) => GroupProtocol::Kafka(Protocol::Consumer),
-        },
+        protocol: protocol(&entry, table, ensemble)?,
         broadcast,
         start: StartPolicy {
             start_from: entry.start_from.map_or(default_start, |choice| choice.0),
+            pixy_acks: entry.pixy_acks.is_some_and(|choice| choice.0),
             out_of_range: entry
                 .on_offset_out_of_range
                 .map_or(Some(Position::Earliest), |choice| choice.0),
@@ -103,6 +102,34 @@ fn group(entry: &file::Processor, table: &Table<'_>) -> Result<String, ConfigErr
         );
     }
     Ok(group.to_owned())
+}
+
+fn protocol(
+    entry: &file::Processor,
+    table: &Table<'_>,
+    ensemble: Option<&Ensemble>,
+) -> Result<GroupProtocol, ConfigError> {
+    match (entry.group_protocol.map(|choice| choice.0), ensemble) {
+        (None | Some(file::GroupProtocol::Classic), _) => {
+            Ok(GroupProtocol::Kafka(Protocol::Classic))
+        }
+        (Some(file::GroupProtocol::Consumer), _) => Ok(GroupProtocol::Kafka(Protocol::Consumer)),
+        (Some(file::GroupProtocol::ZooKeeper), None) => table.refuse(
+            "group_protocol",
+            "the file names no ZooKeeper servers",
+            "add a [zookeeper] table with `servers`",
+        ),
+        (Some(file::GroupProtocol::ZooKeeper), _) if !is_valid_node_name(entry.group.trim()) => {
+            table.refuse(
+                "group",
+                "this group id cannot name a ZooKeeper node",
+                "choose one with no slash",
+            )
+        }
+        (Some(file::GroupProtocol::ZooKeeper), Some(ensemble)) => {
+            Ok(GroupProtocol::ZooKeeper(ensemble.clone()))
+        }
+    }
 }
 
 /// A default never contradicts what the user wrote.

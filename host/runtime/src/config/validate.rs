@@ -9,6 +9,7 @@ use std::time::Duration;
 use bytesize::{ByteSize, GIB, MIB, TIB};
 use penstock_core::{Settings, Topic};
 use penstock_kafka::{Connection, check_property};
+use penstock_zookeeper::{Ensemble, is_valid_node_name};
 
 use super::source::Source;
 use super::values::{Count, Names, Pairs, Size, Span};
@@ -48,9 +49,7 @@ impl Table<'_> {
         default: Duration,
     ) -> Result<Duration, ConfigError> {
         let range = Duration::from_millis(1)..=Settings::MAX_DELAY;
-        self.within(key, value.map_or(default, |span| span.0), range, |d| {
-            humantime::format_duration(d).to_string()
-        })
+        self.within(key, value.map_or(default, |span| span.0), range, show_span)
     }
 
     pub fn size(
@@ -168,9 +167,10 @@ pub fn config(file: file::File, source: &Source<'_>) -> Result<Config, ConfigErr
     let guest_memory = host.size("guest_memory", file.host.guest_memory, 2 * GIB, MIB..=TIB)?;
     let connection = Connection {
         brokers: kafka.servers("brokers", file.kafka.brokers, "localhost:9092")?,
-        client_id: host_id.clone(),
+        host_id: host_id.clone(),
         properties: kafka.properties("properties", file.kafka.properties)?,
     };
+    let ensemble = file.zookeeper.map(|entry| ensemble(entry, &table("zookeeper"))).transpose()?;
     let mut config = Config {
         host_id,
         data_dir: source.resolve(file.host.data_dir.as_deref().unwrap_or(".penstock")),
@@ -191,7 +191,8 @@ pub fn config(file: file::File, source: &Source<'_>) -> Result<Config, ConfigErr
     };
     for (name, entry) in file.processors {
         let table = Table { source, path: vec!["processors", &name] };
-        let processor = processor::read(entry, &table, &connection, guest_memory)?;
+        let processor =
+            processor::read(entry, &table, (&connection, ensemble.as_ref()), guest_memory)?;
         if let Some(other) = config.processors.iter().find(|other| other.group == processor.group) {
             let problem = format!(
                 "the processors {} and {name} both use the group {}",
@@ -202,6 +203,39 @@ pub fn config(file: file::File, source: &Source<'_>) -> Result<Config, ConfigErr
         config.processors.push(processor);
     }
     Ok(config)
+}
+
+fn ensemble(entry: file::ZooKeeper, table: &Table<'_>) -> Result<Ensemble, ConfigError> {
+    if entry.servers.0.iter().any(|server| server.contains('/')) {
+        return table.refuse(
+            "servers",
+            "an entry of `servers` has a path",
+            "move the path to `chroot`",
+        );
+    }
+    let chroot = entry.chroot.as_deref().unwrap_or_default().trim().trim_matches('/');
+    if !chroot.is_empty() && !chroot.split('/').all(is_valid_node_name) {
+        return table.refuse(
+            "chroot",
+            format!("{chroot:?} is not a ZooKeeper path"),
+            "write it like \"/kafka/prod\"",
+        );
+    }
+    if entry.auth.as_ref().is_some_and(|auth| !auth.contains(':')) {
+        return table.refuse("auth", "`auth` has no colon", "write it as \"user:password\"");
+    }
+    let asked = entry.session_timeout.map_or(Duration::from_secs(15), |span| span.0);
+    let range = Duration::from_secs(1)..=Duration::from_secs(600);
+    Ok(Ensemble {
+        servers: table.servers("servers", entry.servers, "localhost:2181")?,
+        chroot: if chroot.is_empty() { String::new() } else { format!("/{chroot}") },
+        session_timeout: table.within("session_timeout", asked, range, show_span)?,
+        auth: entry.auth,
+    })
+}
+
+fn show_span(span: Duration) -> String {
+    humantime::format_duration(span).to_string()
 }
 
 fn admin(admin: file::Admin, table: &Table<'_>) -> Result<AdminConfig, ConfigError> {

@@ -61,7 +61,7 @@ impl Claims {
         let ended = self.owned.iter_mut().filter(|(_, owned)| lost(&owned.partition));
         ended
             .map(|(&epoch, owned)| {
-                owned.revoked = false;
+                owned.revoked = true;
                 epoch
             })
             .collect()

@@ -1,17 +1,28 @@
 //! Changes of membership and of topics. They are handled one at a time, on the event loop.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use penstock_core::{Change, Epoch, Lease, OutOfRange, Release, StartWarning, TopicPartition};
 use penstock_kafka::{Code, Error, Protocol, Timers};
 
 use super::driver::Driver;
 use super::scout::{Facts, Finding, Token, Topics};
-use crate::config::ProcessorConfig;
+use crate::config::{GroupProtocol, ProcessorConfig};
+
+/// The server may grant a far shorter session than was asked for.
+const MAX_REFRESH: Duration = Duration::from_millis(2500);
 
 pub fn lease_terms(config: &ProcessorConfig, timers: Timers) -> Lease {
-    let per_commit = config.protocol.kafka().map(|_| timers.lease());
-    Lease { per_commit, refresh: timers.session / 6 }
+    match &config.protocol {
+        GroupProtocol::Kafka(_) => {
+            Lease { per_commit: Some(timers.lease()), refresh: timers.session / 6 }
+        }
+        // The refresh is what repairs a stale commit, since Kafka fences none from this group.
+        GroupProtocol::ZooKeeper(ensemble) => {
+            Lease { per_commit: None, refresh: (ensemble.session_timeout / 6).min(MAX_REFRESH) }
+        }
+    }
 }
 
 /// Under classic, commits wait behind a rebalance, and a rebalance waits for the slowest drain.
@@ -35,6 +46,7 @@ impl Driver {
         if let Some(outcome) = self.session.as_mut().and_then(|session| session.committer.poll()) {
             self.core.handle_committed(&outcome.results);
             self.changed |= !self.life.is_running();
+            self.watch_for_native_members(outcome.first_error);
         }
         while let Some(finding) = self.session.as_ref().and_then(|session| session.scout.poll()) {
             match finding {
@@ -55,6 +67,10 @@ impl Driver {
         let owned = self.claims.release(epoch);
         self.journal.released(&owned.partition, release);
         self.life.released(release);
+        if self.claims.owned().len() == 0 {
+            // No commit will tell when it ends, and the next one tells if it has not.
+            self.life.conflict = None;
+        }
         if let Some(session) = self.session.as_mut().filter(|_| owned.revoked) {
             session.membership.release(&owned.partition);
         }
@@ -92,15 +108,51 @@ impl Driver {
                 }
             }
             Change::Lost(partitions) => {
-                let lost = BTreeSet::from_iter(partitions);
+                let mut lost = BTreeSet::from_iter(partitions);
                 self.lose(|partition| lost.contains(partition));
+                // Those with an ownership are released when the core has ended it.
+                self.claims.owned().for_each(|(_, owned)| _ = lost.remove(&owned.partition));
+                if let Some(session) = &mut self.session {
+                    lost.iter().for_each(|partition| session.membership.release(partition));
+                }
             }
-            Change::Lease(until) => self.core.handle_lease(self.clock.time(until)),
+            Change::Lease(until) => {
+                self.vouched_until = self.clock.time(until);
+                self.core.handle_lease(self.vouched_until);
+            }
             Change::Broken(reason) => self.break_session(&reason),
             Change::Refused(reason) => {
                 self.drop_session();
                 self.fail(reason);
             }
+        }
+    }
+
+    /// Kafka takes commits from outside a group only while that group has no members of its own.
+    fn watch_for_native_members(&mut self, commit_error: Option<Code>) {
+        let fenced = matches!(
+            commit_error,
+            Some(
+                Code::UnknownMemberId
+                    | Code::IllegalGeneration
+                    | Code::RebalanceInProgress
+                    | Code::StaleMemberEpoch
+            )
+        );
+        self.life.conflict = (fenced && self.spec.config.protocol.kafka().is_none()).then(|| {
+            let group = &self.spec.group;
+            format!("Kafka refuses this host's commits, because native Kafka consumers are members of the group {group}; stop them, or give this processor another `group`")
+        });
+        match self.life.conflict.clone() {
+            // A stray consumer must not end a processor that has been working.
+            Some(conflict) if self.core.has_committed() => {
+                self.diagnostics.warn("conflict", &conflict)
+            }
+            Some(conflict) => {
+                self.lose(|_| true);
+                self.fail(conflict);
+            }
+            None => {}
         }
     }
 
@@ -134,6 +186,7 @@ impl Driver {
         for epoch in stale.map(|(epoch, _)| epoch).collect::<Vec<_>>() {
             self.start_over(epoch);
         }
+        self.own_commits.retain(|at, _| topics.present.contains_key(&at.topic));
         self.topics = Some(topics);
     }
 
@@ -159,13 +212,14 @@ impl Driver {
             identity,
             facts.first_partitions,
             facts.log,
-            facts.committed.as_ref(),
+            facts.committed.as_ref().or(self.own_commits.get(partition)),
         )?;
         for warning in &start.warnings {
             self.journal.start_warning(partition, warning);
         }
         self.journal.assigned(partition, &start.checkpoint);
         let epoch = self.core.assign(facts.topic.clone(), partition.partition, start);
+        self.core.handle_lease(self.vouched_until);
         self.claims.open(partition.clone(), facts.topic, epoch, &self.lease);
         Ok(())
     }

@@ -5,7 +5,10 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use penstock_core::{Call, CallResult, Epoch, Event, Processor, Report, SendId, Settings, Ticket};
+use penstock_core::{
+    Call, CallResult, Committed, Epoch, Event, Processor, Report, SendId, Settings, Ticket, Time,
+    TopicPartition,
+};
 use penstock_kafka::{Diagnostics, Error, Fetched, Producer, Timers};
 use penstock_sandbox::LeaseDeadline;
 
@@ -34,8 +37,12 @@ pub struct Driver {
     pub life: Lifecycle,
     pub journal: Journal,
     pub lease: Arc<LeaseDeadline>,
+    /// The last lease from the membership, which also covers partitions that open later.
+    pub vouched_until: Time,
     pub diagnostics: Arc<Diagnostics>,
     pub published: Arc<Published>,
+    /// A broadcast group can be pruned while its host is cut off. It then goes on from these.
+    pub own_commits: HashMap<TopicPartition, Committed>,
     /// Membership, topics or ownerships changed in this turn.
     pub changed: bool,
     producer: Producer<SendId>,
@@ -82,7 +89,9 @@ impl Driver {
             life: Lifecycle::default(),
             journal: Journal::default(),
             lease: Arc::default(),
+            vouched_until: Time::ZERO,
             producer: Producer::new(&config.connection, &thread::current(), &diagnostics),
+            own_commits: HashMap::new(),
             changed: true,
             mailbox: Arc::new(mailbox),
             observed: HashMap::new(),
@@ -183,6 +192,12 @@ impl Driver {
         {
             let entries =
                 commits.iter().map(|commit| (&self.claims.get(commit.epoch).partition, commit));
+            if self.spec.config.broadcast {
+                self.own_commits.extend(entries.clone().map(|(partition, commit)| {
+                    let metadata = commit.metadata.clone().into();
+                    (partition.clone(), Committed { offset: commit.offset, metadata })
+                }));
+            }
             session.committer.send(entries);
         }
         Ok(())

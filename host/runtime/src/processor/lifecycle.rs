@@ -22,6 +22,8 @@ pub struct Lifecycle {
     pub state: State,
     /// Why the brokers cannot be reached, while they cannot.
     pub unreachable: Option<String>,
+    /// Why commits are refused, while someone else uses the group's id.
+    pub conflict: Option<String>,
     pub failure: Option<String>,
     rejoin_at: Instant,
     /// When to give up on stopping in good order.
@@ -35,6 +37,7 @@ impl Default for Lifecycle {
         Self {
             state: State::Starting,
             unreachable: None,
+            conflict: None,
             failure: None,
             rejoin_at: Instant::now(),
             deadline: None,
@@ -55,10 +58,6 @@ impl Lifecycle {
 
     pub fn is_over(&self) -> bool {
         self.state.successors().is_empty()
-    }
-
-    pub fn is_ready(&self) -> bool {
-        matches!(self.state, State::Running | State::Rebalancing) && self.unreachable.is_none()
     }
 
     pub fn released(&mut self, release: Release) {

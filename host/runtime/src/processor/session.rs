@@ -5,6 +5,7 @@ use std::thread;
 
 use penstock_core::Membership;
 use penstock_kafka::{Committer, Diagnostics, Fetcher, Group, KafkaMembership, Lookup};
+use penstock_zookeeper::ZooKeeperMembership;
 
 use super::Spec;
 use super::scout::Scout;
@@ -34,6 +35,11 @@ impl Session {
         Ok(Self {
             membership: match &config.protocol {
                 GroupProtocol::Kafka(_) => Box::new(KafkaMembership::new(group.clone())),
+                GroupProtocol::ZooKeeper(ensemble) => Box::new(ZooKeeperMembership::start(
+                    ensemble,
+                    &spec.group,
+                    &config.connection.host_id,
+                )?),
             },
             fetcher: Fetcher::new(
                 &config.connection,

@@ -1,5 +1,5 @@
 use penstock_core::text::printable;
-use penstock_core::{FailureKind, Holdup, Release};
+use penstock_core::{FailureKind, Holdup, Release, State};
 
 use super::driver::Driver;
 use crate::status::{OldestRecord, PartitionStatus, ProcessorStatus, Totals};
@@ -22,10 +22,14 @@ impl Driver {
             })
             .collect();
         partitions.sort_by(|a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
+        let life = &self.life;
+        let error =
+            life.failure.as_ref().or(life.unreachable.as_ref()).or(life.conflict.as_ref()).cloned();
+        let error = error.or_else(|| self.session.as_ref()?.membership.trouble());
         ProcessorStatus {
             state: self.life.state.name(),
-            ready: self.life.is_ready(),
-            error: self.life.failure.clone().or_else(|| self.life.unreachable.clone()),
+            ready: matches!(life.state, State::Running | State::Rebalancing) && error.is_none(),
+            error,
             missing_topics: self
                 .topics
                 .iter()

@@ -60,8 +60,13 @@ impl Run {
         scenario.input(12);
         let mut setups = ["a", "b", "c"]
             .map(|name| scenario.host_with_dead_letters(name).set("drain_timeout", "3s"));
-        let relays = vec![Relays::to_kafka(&scenario.cluster)];
+        let mut relays = vec![Relays::to_kafka(&scenario.cluster)];
         setups[0] = setups[0].clone().top("kafka.brokers", relays[0].addresses.as_str());
+        if protocol == Protocol::ZooKeeper {
+            let (more, setup, _) = scenario.relay_to_coordinator(setups[0].clone());
+            relays.push(more);
+            setups[0] = setup;
+        }
         let hosts = setups.into_iter().map(|setup| (setup.clone(), setup.start())).collect();
         Self { scenario, rng: Rng::with_seed(seed), relays, hosts }
     }
@@ -99,10 +104,12 @@ impl Run {
                 self.scenario.cluster.command(&format!("start {broker}"));
             }
             Fault::CutLink => {
-                let relays = &self.relays[self.rng.usize(..self.relays.len())];
+                // The last two kinds of cut mean something only to Kafka, whose relays come first.
+                let index = self.rng.usize(..self.relays.len());
+                let (relays, kinds) = (&self.relays[index], if index == 0 { 4 } else { 2 });
                 relays.set(
                     [Link::Silent, Link::Closed, Link::NoCoordinator, Link::NoProduce]
-                        [self.rng.usize(..4)],
+                        [self.rng.usize(..kinds)],
                 );
                 sleep_ms(outage_ms);
                 relays.set(Link::Open);

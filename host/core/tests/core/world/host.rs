@@ -10,7 +10,8 @@ use super::judge::Ownership;
 use super::worker::Worker;
 use super::{Act, Outside, SESSION};
 
-const POLICY: StartPolicy = StartPolicy { start_from: Position::Earliest, out_of_range: None };
+const POLICY: StartPolicy =
+    StartPolicy { start_from: Position::Earliest, out_of_range: None, pixy_acks: false };
 
 #[derive(Clone, Debug)]
 pub struct Host {
