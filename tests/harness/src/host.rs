@@ -74,7 +74,9 @@ impl HostSetup {
         let text: String =
             self.keys.iter().map(|(key, value)| format!("{key} = {value}\n")).collect();
         let config = self.dir.join("penstock.toml");
-        fs::write(&config, text).expect("a file");
+        // A host that was started a moment ago may be reading it.
+        let staged = config.with_extension("partial");
+        fs::write(&staged, text).and_then(|()| fs::rename(staged, &config)).expect("a file");
         let mut command = Command::new(crate::binary());
         command.args(words.split_whitespace()).arg("--config").arg(config);
         command
