@@ -1,4 +1,4 @@
-GUESTS = -p orders -p probe -p bare
+GUESTS = -p orders -p probe -p bare -p workloads
 # End-to-end tests mostly wait for timers, so more of them run at once than there are cores.
 E2E_THREADS ?= 5
 

@@ -26,8 +26,17 @@ impl Scenario {
         per_second: u32,
         script: impl Fn(u32) -> String + Send + 'static,
     ) -> Traffic {
-        let partitions = self.kafka.leaders(&self.topic).len() as u32;
-        let (brokers, topic) = (self.kafka.brokers.clone(), self.topic.clone());
+        self.traffic_to(&self.topic, per_second, script)
+    }
+
+    pub fn traffic_to(
+        &self,
+        topic: &str,
+        per_second: u32,
+        script: impl Fn(u32) -> String + Send + 'static,
+    ) -> Traffic {
+        let partitions = self.kafka.leaders(topic).len() as u32;
+        let (brokers, topic) = (self.kafka.brokers.clone(), topic.to_owned());
         let stopped = Arc::new(AtomicBool::new(false));
         let flag = stopped.clone();
         let thread = thread::spawn(move || {

@@ -1,0 +1,232 @@
+//! Starts and stops each contender in the same way, and reads its cost from the kernel.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use clap::ValueEnum;
+use penstock_tests::{Host, HostSetup, PATIENCE, Scenario, guest, root, sleep_ms};
+use serde_json::{Value, json};
+
+const PEERS: &str = "tests/bench/peers/run";
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Kind {
+    BareLoop,
+    Penstock,
+    DecatonThreads,
+    DecatonVirtual,
+    ParallelConsumer,
+}
+
+#[derive(Clone)]
+pub struct Job {
+    pub topic: String,
+    pub group: String,
+    pub work: &'static str,
+    pub concurrency: usize,
+    pub output: String,
+}
+
+/// What a contender says that it did.
+pub struct Tally {
+    pub handled: u64,
+    /// An empty WASM handler cannot keep this.
+    pub offset_sum: Option<u64>,
+    pub latencies_us: Vec<u64>,
+}
+
+pub struct Contender {
+    pub name: String,
+    /// Its version, and the settings of its last job.
+    pub details: Value,
+    process: Process,
+}
+
+enum Process {
+    /// A new process for each job, since it needs no warming.
+    Penstock(HostSetup, Option<Host>),
+    Peer(Peer),
+}
+
+struct Peer {
+    child: Child,
+    brokers: String,
+    events: mpsc::Receiver<(Instant, Value)>,
+    /// The first call can be announced before the start is.
+    first_call: Option<Instant>,
+}
+
+pub fn build_peers(kinds: &[Kind]) {
+    if kinds.iter().any(|kind| !matches!(kind, Kind::BareLoop | Kind::Penstock)) {
+        let built = Command::new(root().join(PEERS)).arg("--build").status();
+        assert!(built.expect("the launcher runs").success(), "the peers did not build");
+    }
+}
+
+impl Job {
+    pub fn new(topic: &str, work: &'static str) -> Self {
+        let group = format!("bench-{:x}", fastrand::u64(..));
+        let concurrency = if work == "wait" { 2000 } else { 256 };
+        Self { topic: topic.to_owned(), group, work, concurrency, output: "none".to_owned() }
+    }
+}
+
+impl Contender {
+    pub fn launch(kind: Kind, s: &Scenario) -> Self {
+        let name = kind.to_possible_value().expect("not hidden").get_name().to_owned();
+        let (program, argument) = match kind {
+            Kind::Penstock => {
+                let setup =
+                    HostSetup::new(s.dir.path().join(format!("host-{:x}", fastrand::u32(..))))
+                        .top("host.data_dir", s.dir.path().join("data").to_str())
+                        .top("kafka.brokers", s.kafka.brokers.as_str())
+                        .set("handler", guest("workloads").to_str());
+                return Self { name, details: json!({}), process: Process::Penstock(setup, None) };
+            }
+            Kind::BareLoop => (std::env::current_exe().expect("this program"), "--bare-loop"),
+            _ => (root().join(PEERS), name.as_str()),
+        };
+        let mut peer = Peer::spawn(Command::new(program).arg(argument), &s.kafka.brokers);
+        Self { details: peer.expect("ready"), name, process: Process::Peer(peer) }
+    }
+
+    pub fn start(&mut self, job: &Job) {
+        let Job { topic, group, work, concurrency, output } = job;
+        self.details["settings"] = match &mut self.process {
+            Process::Penstock(setup, host) => {
+                let setup =
+                    (setup.clone().set("topics", topic.as_str()).set("group", group.as_str()))
+                        .set("concurrency", *concurrency)
+                        .set("outputs", output.as_str())
+                        .set("env.WORK", *work)
+                        .set("env.OUTPUT", output.as_str());
+                *host = Some(setup.start());
+                json!({"concurrency": concurrency})
+            }
+            Process::Peer(peer) => {
+                // This resets the peak, which an earlier job may have set.
+                std::fs::write(format!("/proc/{}/clear_refs", peer.child.id()), "5")
+                    .expect("our child");
+                peer.first_call = None;
+                peer.send(&json!({
+                    "command": "start", "brokers": peer.brokers, "topic": topic, "group": group,
+                    "work": work, "concurrency": concurrency, "output": output,
+                }));
+                peer.expect("started")["settings"].take()
+            }
+        };
+    }
+
+    pub fn await_first_call(&mut self) -> Instant {
+        match &mut self.process {
+            Process::Penstock(_, host) => {
+                let (host, deadline) = (host.as_ref().expect("started"), Instant::now() + PATIENCE);
+                while !host.log().contains("first call") {
+                    assert!(Instant::now() < deadline, "no handler was called");
+                    sleep_ms(1);
+                }
+                Instant::now()
+            }
+            Process::Peer(peer) => {
+                if peer.first_call.is_none() {
+                    peer.expect("first");
+                }
+                peer.first_call.expect("just announced")
+            }
+        }
+    }
+
+    pub fn stop(&mut self) -> Tally {
+        match &mut self.process {
+            Process::Penstock(_, host) => {
+                let mut host = host.take().expect("started");
+                let handled = host.number("totals/acks");
+                host.stop();
+                let samples = |line: Value| -> Vec<u64> {
+                    let list =
+                        line["message"].as_str().and_then(|text| text.strip_prefix("latencies "));
+                    serde_json::from_str(list.expect("a list")).expect("numbers")
+                };
+                let latencies_us =
+                    host.logged("latencies [").into_iter().flat_map(samples).collect();
+                Tally { handled, offset_sum: None, latencies_us }
+            }
+            Process::Peer(peer) => {
+                peer.send(&json!({"command": "stop"}));
+                let mut stopped = peer.expect("stopped");
+                Tally {
+                    handled: stopped["handled"].as_u64().expect("a count"),
+                    offset_sum: Some(stopped["offset_sum"].as_u64().expect("a sum")),
+                    latencies_us: serde_json::from_value(stopped["latencies_us"].take())
+                        .unwrap_or_default(),
+                }
+            }
+        }
+    }
+
+    /// User and system time of all its threads so far.
+    pub fn cpu(&self) -> Duration {
+        let stat = self.read("stat");
+        let fields = stat.rsplit_once(") ").expect("a name").1.split(' ');
+        let ticks: u64 =
+            fields.skip(11).take(2).map(|field| field.parse::<u64>().expect("ticks")).sum();
+        // Linux reports these in hundredths on every architecture.
+        Duration::from_millis(ticks * 10)
+    }
+
+    pub fn peak_rss_mib(&self) -> f64 {
+        let status = self.read("status");
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).expect("a peak");
+        line.trim().trim_end_matches(" kB").parse::<f64>().expect("a size") / 1024.0
+    }
+
+    fn read(&self, file: &str) -> String {
+        let pid = match &self.process {
+            Process::Penstock(_, host) => host.as_ref().expect("started").pid(),
+            Process::Peer(peer) => peer.child.id(),
+        };
+        std::fs::read_to_string(format!("/proc/{pid}/{file}")).expect("it is alive")
+    }
+}
+
+impl Peer {
+    fn spawn(command: &mut Command, brokers: &str) -> Self {
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("a peer");
+        let lines = BufReader::new(child.stdout.take().expect("piped")).lines();
+        let (sender, events) = mpsc::channel();
+        std::thread::spawn(move || {
+            for line in lines.map_while(Result::ok) {
+                let _ =
+                    sender.send((Instant::now(), serde_json::from_str(&line).expect("an event")));
+            }
+        });
+        Self { child, brokers: brokers.to_owned(), events, first_call: None }
+    }
+
+    fn send(&mut self, command: &Value) {
+        writeln!(self.child.stdin.as_mut().expect("piped"), "{command}").expect("the peer listens");
+    }
+
+    fn expect(&mut self, name: &str) -> Value {
+        loop {
+            let received = self.events.recv_timeout(PATIENCE);
+            let (at, event) = received.unwrap_or_else(|_| panic!("the peer never said {name}"));
+            if event["event"] == "first" {
+                self.first_call = Some(at);
+            }
+            if event["event"] == name {
+                return event;
+            }
+        }
+    }
+}
+
+impl Drop for Peer {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

@@ -1,0 +1,125 @@
+//! Every contender against the same broker and topics. It asserts that the work was done, and never
+//! how fast. `docs/performance.md` gives the method.
+
+mod bare;
+mod chart;
+mod contender;
+mod handover;
+mod responsiveness;
+mod results;
+mod throughput;
+mod topics;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Parser, ValueEnum};
+use penstock_tests::{Protocol, Scenario, root};
+
+use self::contender::{Contender, Kind};
+use self::results::Results;
+use self::topics::Topics;
+
+#[derive(Parser)]
+struct Options {
+    #[arg(long, default_value = "full")]
+    size: Size,
+    /// Only the workloads whose names start with one of these, such as `empty` or `latency`
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<String>,
+    /// [default: all]
+    #[arg(long, value_delimiter = ',')]
+    contenders: Vec<Kind>,
+    /// Interleaved runs of each workload [default: 5 at full size, else 1]
+    #[arg(long)]
+    runs: Option<usize>,
+    /// Where the table, the chart and the JSON go [default: target/bench]
+    #[arg(long)]
+    out: Option<PathBuf>,
+    /// Be the bare poll loop, which needs a process of its own
+    #[arg(long, hide = true)]
+    bare_loop: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Size {
+    Full,
+    /// Under five minutes: one short run, and uniform keys only
+    Quick,
+    /// Only shows that the harness works
+    Tiny,
+}
+
+pub struct Bench {
+    size: Size,
+    only: Vec<String>,
+    kinds: Vec<Kind>,
+    runs: usize,
+    /// How long a run should last.
+    length: Duration,
+    /// Records in the largest topics.
+    records: usize,
+    scenario: Scenario,
+    topics: Topics,
+    results: Results,
+}
+
+impl Bench {
+    fn wants(&self, workload: &str) -> bool {
+        match self.only.is_empty() {
+            true => self.size == Size::Full || !workload.ends_with("zipf"),
+            false => self.only.iter().any(|start| workload.starts_with(start)),
+        }
+    }
+
+    /// Fresh processes, so that one workload's heap is not another's peak.
+    fn contenders(&self, with_bare_loop: bool) -> Vec<Contender> {
+        let kinds = self.kinds.iter().filter(|&&kind| with_bare_loop || kind != Kind::BareLoop);
+        kinds.map(|&kind| Contender::launch(kind, &self.scenario)).collect()
+    }
+}
+
+fn main() {
+    let options = Options::parse();
+    if options.bare_loop {
+        return bare::serve();
+    }
+    let (runs, length_ms, records) = match options.size {
+        Size::Full => (5, 3000, 4_000_000),
+        Size::Quick => (1, 1500, 1_000_000),
+        Size::Tiny => (1, 500, 1000),
+    };
+    let kinds = match options.contenders.is_empty() {
+        true => Kind::value_variants().to_vec(),
+        false => options.contenders,
+    };
+    contender::build_peers(&kinds);
+    let bench = Bench {
+        size: options.size,
+        only: options.only,
+        kinds,
+        runs: options.runs.unwrap_or(runs).max(1),
+        length: Duration::from_millis(length_ms),
+        records,
+        scenario: Scenario::new(Protocol::Classic),
+        topics: Topics::default(),
+        results: Results::default(),
+    };
+    bench.throughput();
+    bench.scaling();
+    bench.latency();
+    bench.idle();
+    bench.start_up();
+    bench.hand_over();
+
+    let out = options.out.unwrap_or_else(|| root().join("target/bench"));
+    let table = bench.results.table();
+    std::fs::create_dir_all(&out).expect("a folder");
+    let chart = chart::draw(&bench.results.rows());
+    for (name, text) in
+        [("results.md", &table), ("results.svg", &chart), ("results.json", &bench.results.json())]
+    {
+        std::fs::write(out.join(name), text).expect("a file");
+    }
+    println!("{table}\nThe table, a chart and JSON are in {}", out.display());
+}

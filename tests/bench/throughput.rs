@@ -1,0 +1,180 @@
+//! Draining a backlog: records a second, CPU for each, and peak memory.
+
+use std::time::{Duration, Instant};
+
+use penstock_tests::{PATIENCE, sleep_ms, wait_until};
+use rdkafka::consumer::{CommitMode, Consumer};
+use rdkafka::{Offset, TopicPartitionList};
+
+use crate::contender::{Contender, Job, Kind};
+use crate::results::{CPU, RATE, RSS};
+use crate::topics::{KEYS, Keys, PARTITIONS};
+use crate::{Bench, Size};
+
+const UNIFORM: Keys = Keys::Uniform(KEYS);
+const WORKLOADS: [(&str, &str, Keys); 9] = [
+    ("empty, uniform", "empty", UNIFORM),
+    ("empty, zipf", "empty", Keys::Zipf),
+    ("transform, uniform", "transform", UNIFORM),
+    ("transform, zipf", "transform", Keys::Zipf),
+    ("transform, one key", "transform", Keys::Uniform(1)),
+    ("wait, uniform", "wait", UNIFORM),
+    ("wait, zipf", "wait", Keys::Zipf),
+    ("retry, uniform", "retry", UNIFORM),
+    ("retry, zipf", "retry", Keys::Zipf),
+];
+/// Few enough for the slowest contender on the slowest workload.
+const FIRST_RECORDS: usize = 200;
+
+struct Drained {
+    records: u64,
+    took: Duration,
+    cpu: Duration,
+    peak_rss_mib: f64,
+}
+
+impl Bench {
+    pub fn throughput(&self) {
+        for (name, work, keys) in WORKLOADS.into_iter().filter(|workload| self.wants(workload.0)) {
+            let records = if keys == Keys::Uniform(1) { self.records / 2 } else { self.records };
+            let topic = self.filled_topic(keys, PARTITIONS, records);
+            let mut contenders = self.contenders(work == "empty");
+            let shares: Vec<f64> = contenders
+                .iter_mut()
+                .map(|contender| self.warm(contender, &topic, work, records))
+                .collect();
+            for _ in 0..self.runs {
+                for (contender, &share) in contenders.iter_mut().zip(&shares) {
+                    let drained = self.drain(contender, &topic, work, share);
+                    self.record(name, contender, &drained);
+                }
+            }
+        }
+    }
+
+    /// Whether a record costs more when there is ten times as much of something.
+    pub fn scaling(&self) {
+        let (few, many) = (self.records / 10, self.records);
+        let mut cases = vec![
+            ("scale, baseline", UNIFORM, PARTITIONS, few),
+            ("scale, 10 times the backlog", UNIFORM, PARTITIONS, many),
+            ("scale, 10 times the keys", Keys::Uniform(10 * KEYS), PARTITIONS, few),
+        ];
+        if self.size == Size::Full {
+            cases.push(("scale, 100 partitions", UNIFORM, 100, many / 2));
+            cases.push(("scale, 1,000 partitions", UNIFORM, 1000, many / 2));
+        }
+        cases.retain(|case| self.wants(case.0) && self.kinds.contains(&Kind::Penstock));
+        let mut host = Contender::launch(Kind::Penstock, &self.scenario);
+        for _ in 0..self.runs {
+            for &(name, keys, partitions, records) in &cases {
+                let drained = self.drain(
+                    &mut host,
+                    &self.filled_topic(keys, partitions, records),
+                    "empty",
+                    1.0,
+                );
+                self.record(name, &host, &drained);
+            }
+        }
+    }
+
+    /// Warms the contender on ever larger drains, and returns the share of the topic that keeps it
+    /// busy for a run's length. Equal lengths make the wait for the last commit weigh the same for all.
+    fn warm(
+        &self,
+        contender: &mut Contender,
+        topic: &str,
+        work: &'static str,
+        records: usize,
+    ) -> f64 {
+        let mut share = (FIRST_RECORDS as f64 / records as f64).min(1.0);
+        loop {
+            if self.size == Size::Tiny {
+                return share;
+            }
+            let took = self.drain(contender, topic, work, share).took;
+            let factor = self.length.div_duration_f64(took);
+            if factor < 2.0 || share == 1.0 {
+                return (share * factor).min(1.0);
+            }
+            // So short a run is mostly the wait for the commit.
+            share =
+                (share * if took < Duration::from_millis(700) { 12.0 } else { factor }).min(1.0);
+        }
+    }
+
+    /// Has the contender handle the last `share` of each partition.
+    fn drain(
+        &self,
+        contender: &mut Contender,
+        topic: &str,
+        work: &'static str,
+        share: f64,
+    ) -> Drained {
+        let kafka = &self.scenario.kafka;
+        let mut job = Job::new(topic, work);
+        if work == "transform" {
+            job.output = self.empty_topic(PARTITIONS);
+        }
+        let ends = self.ends(topic);
+        let ranges = || ends.iter().map(|&end| end - (end as f64 * share).ceil() as i64..end);
+        let mut starts = TopicPartitionList::new();
+        for (partition, range) in (0..).zip(ranges()) {
+            starts
+                .add_partition_offset(topic, partition, Offset::Offset(range.start))
+                .expect("an offset");
+        }
+        let watcher = kafka.consumer(&job.group);
+        wait_until("the start to be committed", || {
+            watcher.commit(&starts, CommitMode::Sync).is_ok()
+        });
+
+        contender.start(&job);
+        let (began, cpu_before) = (contender.await_first_call(), contender.cpu());
+        // Asking about one partition at a time keeps the watching cheap.
+        for (partition, &end) in (0..).zip(&ends).filter(|(_, end)| **end > 0) {
+            let mut list = TopicPartitionList::new();
+            list.add_partition(topic, partition);
+            let committed = || watcher.committed_offsets(list.clone(), PATIENCE).expect("a commit");
+            while committed().elements()[0].offset() != Offset::Offset(end) {
+                assert!(began.elapsed() < 3 * PATIENCE, "{} never finished {work}", contender.name);
+                sleep_ms(10);
+            }
+        }
+        let drained = Drained {
+            took: Instant::now() - began,
+            cpu: contender.cpu() - cpu_before,
+            peak_rss_mib: contender.peak_rss_mib(),
+            records: ranges().map(|range| (range.end - range.start) as u64).sum(),
+        };
+
+        let tally = contender.stop();
+        let offset_sum = ranges().flatten().sum::<i64>() as u64;
+        assert_eq!(tally.handled, drained.records, "{} on {work}", contender.name);
+        assert!(
+            tally.offset_sum.is_none_or(|sum| sum == offset_sum),
+            "{} on {work}",
+            contender.name
+        );
+        if work == "transform" {
+            assert_eq!(self.ends(&job.output).iter().sum::<i64>() as u64, drained.records);
+            kafka.delete_topics(&[&job.output]);
+        }
+        drained
+    }
+
+    fn ends(&self, topic: &str) -> Vec<i64> {
+        self.scenario.kafka.log_ranges(topic).into_iter().map(|(_, end)| end).collect()
+    }
+
+    fn record(&self, workload: &str, contender: &Contender, drained: &Drained) {
+        let records = drained.records as f64;
+        let figures = [
+            (RATE, records / drained.took.as_secs_f64()),
+            (CPU, drained.cpu.as_secs_f64() * 1e6 / records),
+            (RSS, drained.peak_rss_mib),
+        ];
+        self.results.add(workload, contender, &figures);
+    }
+}
