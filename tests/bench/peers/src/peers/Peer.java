@@ -1,0 +1,21 @@
+package peers;
+
+import java.time.Duration;
+import java.util.Map;
+
+/** One way to consume with per-key ordering. */
+interface Peer {
+    Duration COMMIT_INTERVAL = Duration.ofMillis(500);
+
+    String version();
+
+    /** Sets a consumer up without polling, and adds what it tuned to {@code settings}. */
+    Consumption prepare(Start start, Handler handler, Map<String, String> settings);
+
+    interface Consumption {
+        void begin();
+
+        /** Finishes the calls in flight, commits and leaves the group. */
+        void close();
+    }
+}

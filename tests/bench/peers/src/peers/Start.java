@@ -1,0 +1,13 @@
+package peers;
+
+/** The start command. Only work that produces needs {@code output}. */
+record Start(String brokers, String topic, String group, Work work, int concurrency, String output) {
+    Start {
+        if (brokers == null || topic == null || group == null || work == null || concurrency < 1) {
+            throw new IllegalArgumentException("start needs brokers, topic, group, work and a positive concurrency");
+        }
+        if (work.produces() && output == null) {
+            throw new IllegalArgumentException(work + " needs an output topic");
+        }
+    }
+}
