@@ -16,7 +16,7 @@ import org.apache.kafka.common.errors.RebalanceInProgressException;
 /** The baseline's poll thread: it fetches, holds back full partitions and commits. */
 final class PollLoop implements Peer.Consumption, ConsumerRebalanceListener {
     /** How long a revoked partition may work off its backlog, which spares the next owner repeats. */
-    static final Duration DRAIN = Duration.ofSeconds(1);
+    static final Duration DRAIN = Duration.ofSeconds(10);
     // Workers cannot signal room to a blocked poll cheaply, so a paused loop looks again soon.
     private static final Duration RECHECK = Duration.ofMillis(2);
 
