@@ -1,0 +1,29 @@
+"""Write a Penstock handler: one function from a Record to ack, retry or reject.
+
+    def handle(record: Record) -> Outcome:
+        return ack(Output("doubled", json=2 * record.json()))
+
+`print` goes to the host's log, and `os.environ` holds the processor's `env`.
+"""
+
+from . import http
+from ._call import each
+from ._data import Header
+from ._errors import Reject, Retry, Throttled
+from ._outcome import Outcome, Output, ack, reject, retry
+from ._record import Record
+
+__all__ = [
+    "Header",
+    "Outcome",
+    "Output",
+    "Record",
+    "Reject",
+    "Retry",
+    "Throttled",
+    "ack",
+    "each",
+    "http",
+    "reject",
+    "retry",
+]

@@ -1,0 +1,74 @@
+"""What a handler receives."""
+
+import builtins
+from dataclasses import dataclass
+from typing import Any
+
+from ._data import Header, from_json
+from ._errors import Reject
+
+
+@dataclass(slots=True)
+class Record:
+    """One delivery of one Kafka record. An absent key or value is None, and an empty one b""."""
+
+    topic: str
+    topic_id: tuple[int, int]
+    """Changes when a topic is recreated. Zero where the broker has no topic ids."""
+    partition: int
+    offset: int
+    timestamp_ms: int | None
+    """Milliseconds since the Unix epoch."""
+    key: builtins.bytes | None
+    value: builtins.bytes | None
+    headers: list[Header]
+    attempt: int
+    """One more than the failed attempts so far."""
+
+    @property
+    def idempotency_key(self) -> str:
+        """The same for every delivery of this record, for a service that drops repeats."""
+        high, low = self.topic_id
+        return f"{high:016x}{low:016x}-{self.partition}-{self.offset}"
+
+    def bytes(self) -> builtins.bytes:
+        """The value's bytes. Rejects a record with no value."""
+        if self.value is None:
+            raise Reject("the record has no value")
+        return self.value
+
+    def text(self) -> str:
+        """The value as text. Rejects one that is absent or not UTF-8."""
+        return _utf8("value", self.bytes())
+
+    def json(self) -> Any:
+        """The value parsed as JSON. Rejects one that is absent or does not parse."""
+        try:
+            return from_json(self.bytes())
+        except ValueError as error:
+            raise Reject(f"the value is not the expected JSON: {error}") from None
+
+    def key_text(self) -> str:
+        """The key as text. Rejects one that is absent or not UTF-8."""
+        if self.key is None:
+            raise Reject("the record has no key")
+        return _utf8("key", self.key)
+
+    def header(self, name: str) -> builtins.bytes | None:
+        """The value of the last header with this name."""
+        for header in reversed(self.headers):
+            if header.name == name:
+                return header.value
+        return None
+
+    def header_text(self, name: str) -> str | None:
+        """`header` as text. Rejects one that is not UTF-8."""
+        value = self.header(name)
+        return None if value is None else _utf8(f"header {name}", value)
+
+
+def _utf8(what: str, data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        raise Reject(f"the {what} is not UTF-8: {error.reason} at byte {error.start}") from None

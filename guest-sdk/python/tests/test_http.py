@@ -1,0 +1,50 @@
+import unittest
+
+from penstock_sdk import Outcome, Record, http, reject
+from penstock_sdk.http import Response
+from penstock_sdk.testing import FakeHttp, record, run
+
+
+def post(item: Record) -> Outcome:
+    response = http.post(item.text(), json={"a": 1}, headers={"X-Id": "7"}, timeout=2)
+    return reject(response.json())
+
+
+class HttpTest(unittest.TestCase):
+    def test_sends_json(self) -> None:
+        fake = FakeHttp().on(
+            "post", "https://a.test/%C3%A9%20", lambda sent: Response(body=sent.body)
+        )
+        self.assertEqual(run(post, record("https://a.test/é "), http=fake).reason, "{'a': 1}")
+        [sent] = fake.requests
+        self.assertEqual(sent.headers, (("x-id", "7"), ("content-type", "application/json")))
+        self.assertEqual(sent.timeout_ms, 2000)
+
+    def test_a_bad_response_is_not_the_records_fault(self) -> None:
+        fake = FakeHttp().on("POST", "https://a.test/", Response(body="<html>"))
+        self.assertEqual(run(post, record("https://a.test/"), http=fake).verdict, "retry")
+
+    def test_the_fake_denies_by_default(self) -> None:
+        self.assertIn("HTTP-request-denied", run(post, record("https://a.test/")).reason)
+
+    def test_a_denial_names_the_origin_and_the_setting_but_no_secret(self) -> None:
+        url = "https://a.test:8/secret?secret"
+        request = http.Request(method="GET", url=url, headers=(), body=b"", timeout_ms=None)
+        error = http.HttpError("HTTP-request-denied", request)
+        self.assertTrue(error.denied)
+        self.assertRegex(str(error), "^GET https://a.test:8 failed: .*allow_http")
+        self.assertNotIn("secret", str(error))
+
+    def test_refuses_a_bad_url_unsent(self) -> None:
+        fake = FakeHttp()
+        for url in ("a.test/x", "ftp://a.test/", "http://[", "https://me:secret@a.test/"):
+            reason = run(post, record(url), http=fake).reason
+            self.assertIn("HTTP-request-URI-invalid", reason)
+            self.assertNotIn("secret", reason)
+        self.assertEqual(fake.requests, [])
+
+    def test_response_headers(self) -> None:
+        self.assertEqual(Response(headers=[("A", "1"), ("a", "2")]).header("A"), "1, 2")
+        values = ("3", "-1", "²", "Wed, 21 Oct 2015 07:28:00 GMT")
+        delays = [Response(headers={"Retry-After": value}).retry_after for value in values]
+        self.assertEqual(delays, [3, None, None, None])
