@@ -1,0 +1,20 @@
+/**
+ * For each line of the bundle, the index of its source file and its line there.
+ * Lines of the SDK itself have none.
+ * @typedef {{ files: string[], lines: ([number, number] | 0)[] }} LineTable
+ */
+
+export const BUNDLE = "bundle.js";
+
+/**
+ * The frames of the engine's stack that lie in the user's code, as `name (file:line)`.
+ * @param {string} stack
+ * @param {LineTable} table
+ */
+export function userFrames(stack, { files, lines }) {
+  return stack.split("\n").flatMap((frame) => {
+    const [, name, file, line] = /^\s*(?:async\*)?(.*?)@(.*):(\d+):\d+$/.exec(frame) ?? [];
+    const place = file?.endsWith(BUNDLE) && lines[Number(line) - 1];
+    return place ? `${name || "<anonymous>"} (${files[place[0]]}:${place[1]})` : [];
+  });
+}

@@ -1,0 +1,100 @@
+// Turns what a handler returns or throws into outcomes, alike in the sandbox and in tests.
+
+import { HttpError, Reject, Retry, Throttled } from "./errors.js";
+import { Outcome, ack, reject, retry } from "./outcome.js";
+import { runtime } from "./runtime.js";
+
+/** @typedef {import("./record.js").KafkaRecord} KafkaRecord */
+/** @typedef {(record: KafkaRecord) => Outcome | void | Promise<Outcome | void>} Handler */
+/** @typedef {(Outcome | undefined)[] | void} Outcomes */
+/** @typedef {(records: KafkaRecord[]) => Outcomes | Promise<Outcomes>} BatchHandler */
+
+// The host cuts a reason to 1,024 bytes, and the stack must still fit.
+const MAX_MESSAGE = 400;
+const MAX_FRAMES = 12;
+
+/**
+ * @param {Handler} handle
+ * @param {KafkaRecord} record
+ */
+export async function call(handle, record) {
+  try {
+    const result = handle(record);
+    return toOutcome(result instanceof Outcome ? result : await result);
+  } catch (error) {
+    return failure(error);
+  }
+}
+
+/**
+ * Calls `handle` for each record of a batch in turn. What one throws decides that record alone.
+ * @param {Handler} handle
+ * @param {KafkaRecord[]} records
+ */
+export async function each(handle, records) {
+  const outcomes = [];
+  for (const record of records) outcomes.push(await call(handle, record));
+  return outcomes;
+}
+
+/**
+ * @param {BatchHandler} handle
+ * @param {KafkaRecord[]} records
+ * @returns {Promise<Outcome[]>}
+ */
+export async function callBatch(handle, records) {
+  const count = records.length;
+  try {
+    const results = await handle(records);
+    if (results === undefined) return Array(count).fill(ack());
+    if (!Array.isArray(results)) throw new TypeError("handleBatch must return an array or nothing");
+    return Array.from(results, toOutcome);
+  } catch (error) {
+    // One record may be to blame. A trap has the host split the batch until it stands alone.
+    if (count > 1 && !concernsAll(error)) throw error;
+    return Array(count).fill(failure(error));
+  }
+}
+
+/** @param {unknown} error */
+function concernsAll(error) {
+  if (error instanceof DOMException) return error.name === "TimeoutError";
+  return error instanceof Retry || error instanceof HttpError;
+}
+
+/** @param {unknown} result */
+function toOutcome(result) {
+  if (result instanceof Outcome) return result;
+  if (result === undefined) return ack();
+  const kind = result === null ? "null" : typeof result;
+  throw new TypeError(`the handler returned ${kind}; return ack(), retry(), reject() or nothing`);
+}
+
+/** @param {unknown} error */
+function failure(error) {
+  if (error instanceof Retry) {
+    return retry(error, { afterMs: error.afterMs, throttled: error instanceof Throttled });
+  }
+  return error instanceof Reject ? reject(error) : retry(describe(error));
+}
+
+/**
+ * The message, then the stack.
+ * @param {unknown} error
+ */
+export function describe(error) {
+  if (!(error instanceof Error)) return headline(error);
+  const frames = runtime.frames(String(error.stack ?? "")).slice(0, MAX_FRAMES);
+  const cause = error.cause === undefined ? [] : [`caused by ${headline(error.cause)}`];
+  return [headline(error), ...frames.map((frame) => `  at ${frame}`), ...cause].join("\n");
+}
+
+/** @param {unknown} thrown */
+function headline(thrown) {
+  try {
+    const plain = typeof thrown === "object" && !(thrown instanceof Error);
+    return (plain ? JSON.stringify(thrown) : String(thrown)).slice(0, MAX_MESSAGE);
+  } catch {
+    return "a thrown value with no text";
+  }
+}

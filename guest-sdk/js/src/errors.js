@@ -1,0 +1,56 @@
+/** Throw it to try again. This spends one of `max_attempts`. */
+export class Retry extends Error {
+  /**
+   * @param {string} reason
+   * @param {{ afterMs?: number }} [options] With no `afterMs`, the configured backoff applies.
+   */
+  constructor(reason, { afterMs } = {}) {
+    super(reason);
+    this.name = "Retry";
+    this.afterMs = delay(afterMs);
+  }
+}
+
+/** Throw it when the downstream asked for a pause. This spends no attempt. */
+export class Throttled extends Retry {
+  name = "Throttled";
+}
+
+/** Throw it when no further attempt can succeed, so that the host gives up at once. */
+export class Reject extends Error {
+  name = "Reject";
+}
+
+const DENIED = "HTTP-request-denied";
+
+/** What `fetch` throws when no whole response came. */
+export class HttpError extends TypeError {
+  /**
+   * @param {string} code The name of a `wasi:http` error code, such as "connection-refused".
+   * @param {{ method: string, url: string }} [request]
+   * @param {string} [detail]
+   */
+  constructor(code, request, detail) {
+    detail ??=
+      code === DENIED ? "the host denied the request; check the processor's allow_http" : "";
+    // Only the origin, since a path or a query may hold a secret.
+    const what = request ? `${request.method} ${new URL(request.url).origin} failed: ` : "";
+    super(`${what}${code}${detail && ` (${detail})`}`);
+    this.name = "HttpError";
+    this.code = code;
+    this.denied = code === DENIED;
+  }
+}
+
+/** @param {number | undefined} ms */
+export function delay(ms) {
+  if (ms === undefined) return undefined;
+  if (typeof ms !== "number" || Number.isNaN(ms)) throw new TypeError("afterMs is not a number");
+  // A delay computed from a deadline may already be over.
+  return Math.round(Math.min(Math.max(ms, 0), Number.MAX_SAFE_INTEGER));
+}
+
+/** @param {unknown} error */
+export function messageOf(error) {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,13 @@
+// Write a Penstock handler: export `handle(record)` or `handleBatch(records)`.
+
+export { each } from "./call.js";
+export { env } from "./env.js";
+export { HttpError, Reject, Retry, Throttled } from "./errors.js";
+export { Outcome, ack, reject, retry } from "./outcome.js";
+export { Output } from "./output.js";
+export { KafkaRecord } from "./record.js";
+
+/** @typedef {import("./call.js").Handler} Handler */
+/** @typedef {import("./call.js").BatchHandler} BatchHandler */
+/** @typedef {import("./data.js").Header} Header */
+/** @typedef {import("./output.js").OutputInit} OutputInit */

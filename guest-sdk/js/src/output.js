@@ -1,0 +1,78 @@
+import { toBytes, toHeaders, toText } from "./data.js";
+import { Reject, messageOf } from "./errors.js";
+
+/**
+ * A record for the host to produce. With neither `value` nor `json`, it is a tombstone.
+ * @typedef {object} OutputInit
+ * @property {string} topic Must be in the processor's `outputs`.
+ * @property {import("./data.js").Data} [key]
+ * @property {import("./data.js").Data} [value]
+ * @property {unknown} [json] The value, to be written as JSON.
+ * @property {import("./data.js").HeaderList} [headers]
+ * @property {number | null} [partition] Absent: chosen from the key, as Kafka's Java producer would.
+ * @property {number | bigint | null} [timestampMs] Absent: now.
+ */
+
+const FIELDS = new Set(["topic", "key", "value", "json", "headers", "partition", "timestampMs"]);
+
+/** A checked output. The bindings would trap on a wrong type, and wrap a number that is too large. */
+export class Output {
+  /** @param {OutputInit} init */
+  constructor(init) {
+    if (typeof init?.topic !== "string") throw new TypeError("an output needs a topic");
+    // A misspelt `value` would otherwise make a tombstone.
+    const unknown = Object.keys(init).find((name) => !FIELDS.has(name));
+    if (unknown !== undefined) throw new TypeError(`an output has no field named ${unknown}`);
+    const partition = signed("the partition", init.partition, 32);
+
+    this.topic = init.topic;
+    this.key = toBytes("the key", init.key);
+    this.value = toBytes("the value", Object.hasOwn(init, "json") ? jsonText(init) : init.value);
+    this.headers = init.headers ? toHeaders(init.headers) : [];
+    this.partition = partition === null ? null : Number(partition);
+    this.timestampMs = signed("the timestamp", init.timestampMs, 64);
+  }
+
+  /** The value as text, for tests. */
+  text() {
+    return toText("value", this.value);
+  }
+
+  /**
+   * The value parsed as JSON, for tests.
+   * @returns {unknown}
+   */
+  json() {
+    return JSON.parse(this.text());
+  }
+}
+
+/** @param {OutputInit} init */
+function jsonText({ json, value }) {
+  if (value !== undefined) throw new TypeError("give an output either value or json");
+  let text;
+  try {
+    text = JSON.stringify(json);
+  } catch (error) {
+    throw new Reject(`the output has no JSON form: ${messageOf(error)}`);
+  }
+  if (text === undefined) throw new Reject(`the output has no JSON form: it is ${typeof json}`);
+  return text;
+}
+
+/**
+ * @param {string} what
+ * @param {number | bigint | null | undefined} number
+ * @param {number} bits
+ */
+function signed(what, number, bits) {
+  if (number === undefined || number === null) return null;
+  if (typeof number !== "bigint" && !Number.isSafeInteger(number)) {
+    throw new TypeError(`${what} must be an integer`);
+  }
+  const exact = BigInt(number);
+  if (BigInt.asIntN(bits, exact) !== exact) {
+    throw new RangeError(`${what} does not fit in ${bits} bits`);
+  }
+  return exact;
+}

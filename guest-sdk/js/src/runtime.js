@@ -1,0 +1,12 @@
+// What differs between the sandbox and Node. The component and the testing module replace these.
+
+export const runtime = {
+  /** @returns {Readonly<Record<string, string | undefined>>} */
+  environment: () => globalThis.process?.env ?? {},
+
+  /**
+   * The frames of a stack, as `name (file:line)`.
+   * @param {string} stack
+   */
+  frames: (stack) => stack.split("\n").flatMap((line) => /^\s+at (.*)/.exec(line)?.[1] ?? []),
+};

@@ -1,0 +1,27 @@
+/**
+ * @param {Handler} handle
+ * @param {KafkaRecord} record
+ */
+export function call(handle: Handler, record: KafkaRecord): Promise<Outcome>;
+/**
+ * Calls `handle` for each record of a batch in turn. What one throws decides that record alone.
+ * @param {Handler} handle
+ * @param {KafkaRecord[]} records
+ */
+export function each(handle: Handler, records: KafkaRecord[]): Promise<Outcome[]>;
+/**
+ * @param {BatchHandler} handle
+ * @param {KafkaRecord[]} records
+ * @returns {Promise<Outcome[]>}
+ */
+export function callBatch(handle: BatchHandler, records: KafkaRecord[]): Promise<Outcome[]>;
+/**
+ * The message, then the stack.
+ * @param {unknown} error
+ */
+export function describe(error: unknown): string;
+export type KafkaRecord = import("./record.js").KafkaRecord;
+export type Handler = (record: KafkaRecord) => Outcome | void | Promise<Outcome | void>;
+export type Outcomes = (Outcome | undefined)[] | void;
+export type BatchHandler = (records: KafkaRecord[]) => Outcomes | Promise<Outcomes>;
+import { Outcome } from "./outcome.js";

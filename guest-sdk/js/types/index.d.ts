@@ -1,0 +1,10 @@
+export { each } from "./call.js";
+export { env } from "./env.js";
+export { Output } from "./output.js";
+export { KafkaRecord } from "./record.js";
+export type Handler = import("./call.js").Handler;
+export type BatchHandler = import("./call.js").BatchHandler;
+export type Header = import("./data.js").Header;
+export type OutputInit = import("./output.js").OutputInit;
+export { HttpError, Reject, Retry, Throttled } from "./errors.js";
+export { Outcome, ack, reject, retry } from "./outcome.js";

@@ -1,0 +1,74 @@
+/**
+ * The WIT's `event`.
+ * @typedef {object} Event
+ * @property {string} topic
+ * @property {[bigint, bigint]} topicId
+ * @property {number} partition
+ * @property {bigint} offset
+ * @property {bigint | null} [timestampMs]
+ * @property {Uint8Array<ArrayBuffer> | null} [key]
+ * @property {Uint8Array<ArrayBuffer> | null} [value]
+ * @property {{ name: string, value?: Uint8Array<ArrayBuffer> | null }[]} headers
+ * @property {number} attempt
+ */
+/** One delivery of one Kafka record. An absent key or value is `null`, unlike an empty one. */
+export class KafkaRecord {
+    /** @param {Event} event */
+    constructor(event: Event);
+    topic: string;
+    /** Changes when a topic is recreated. Zero where the broker has no topic ids. */
+    topicId: [bigint, bigint];
+    partition: number;
+    offset: bigint;
+    /** Milliseconds since the Unix epoch. */
+    timestampMs: bigint | null;
+    /** @type {Uint8Array<ArrayBuffer> | null} */
+    key: Uint8Array<ArrayBuffer> | null;
+    /** @type {Uint8Array<ArrayBuffer> | null} */
+    value: Uint8Array<ArrayBuffer> | null;
+    /** @type {import("./data.js").Header[]} */
+    headers: import("./data.js").Header[];
+    /** One more than the failed attempts so far. */
+    attempt: number;
+    /** The same for every delivery of this record, for a service that drops repeats. */
+    get idempotencyKey(): string;
+    /** The value's bytes. Rejects a record with no value. */
+    bytes(): Uint8Array<ArrayBuffer>;
+    /** The value as text. Rejects one that is absent or not UTF-8. */
+    text(): string;
+    /**
+     * The value parsed as JSON. Rejects one that is absent or does not parse. `T` is not checked.
+     * @template [T=unknown]
+     * @returns {T}
+     */
+    json<T = unknown>(): T;
+    /** The key as text. Rejects one that is absent or not UTF-8. */
+    keyText(): string;
+    /**
+     * The value of the last header with this name.
+     * @param {string} name
+     */
+    header(name: string): Uint8Array<ArrayBuffer> | null;
+    /**
+     * `header` as text. Rejects one that is not UTF-8.
+     * @param {string} name
+     */
+    headerText(name: string): string | null;
+}
+/**
+ * The WIT's `event`.
+ */
+export type Event = {
+    topic: string;
+    topicId: [bigint, bigint];
+    partition: number;
+    offset: bigint;
+    timestampMs?: bigint | null | undefined;
+    key?: Uint8Array<ArrayBuffer> | null | undefined;
+    value?: Uint8Array<ArrayBuffer> | null | undefined;
+    headers: {
+        name: string;
+        value?: Uint8Array<ArrayBuffer> | null;
+    }[];
+    attempt: number;
+};
