@@ -1,0 +1,6 @@
+import { each } from "penstock-sdk";
+
+import { behave } from "./behaviours.js";
+
+/** @type {import("penstock-sdk").BatchHandler} */
+export const handleBatch = (records) => each(behave, records);

@@ -1,0 +1,87 @@
+// What every SDK must do alike. The header `do` picks the behaviour.
+
+import { HttpError, Retry, Throttled, ack, env, reject, retry } from "penstock-sdk";
+
+/** @typedef {import("penstock-sdk").KafkaRecord} KafkaRecord */
+
+/** @param {KafkaRecord} record */
+export function behave(record) {
+  const behaviour = record.headerText("do");
+  switch (behaviour) {
+    case null:
+      record.json();
+      return ack();
+    case "echo":
+      return ack({ topic: "out", key: record.key, value: record.value, headers: record.headers });
+    case "describe":
+      return answer(describe(record));
+    case "text":
+      return ack({ topic: "out", value: record.text().toUpperCase() });
+    case "json":
+      return answer({ got: record.json() });
+    case "ack":
+      return ack();
+    case "retry":
+      throw new Retry("later", { afterMs: 1500 });
+    case "throttle":
+      throw new Throttled("slow down");
+    case "reject":
+      return reject("no good");
+    case "outputs":
+      return ack(
+        { topic: "out", value: "one", partition: 0, timestampMs: 1234 },
+        { topic: "out", value: "two" },
+      );
+    case "env":
+      return answer({ ...env });
+    case "log":
+      console.log("hello from the handler");
+      return ack();
+    case "random":
+      return ack({ topic: "out", value: new Uint8Array(16).map(() => Math.random() * 256) });
+    case "http":
+      return post(record);
+    case "throw":
+      return fail();
+    default:
+      return reject(`unknown behaviour: ${behaviour}`);
+  }
+}
+
+/** @param {unknown} json */
+function answer(json) {
+  return ack({ topic: "out", json });
+}
+
+/** @param {KafkaRecord} record */
+function describe(record) {
+  return {
+    topic: record.topic,
+    partition: record.partition,
+    offset: String(record.offset),
+    timestamp_ms: record.timestampMs === null ? null : String(record.timestampMs),
+    attempt: record.attempt,
+    idempotency_key: record.idempotencyKey,
+  };
+}
+
+/** @param {KafkaRecord} record */
+async function post(record) {
+  const url = record.headerText("url") ?? "";
+  try {
+    const init = { method: "POST", body: record.value, headers: { "x-test": "1" } };
+    const response = await fetch(url, init);
+    const reply = response.headers.get("x-reply");
+    return answer({ status: response.status, reply, body: await response.text() });
+  } catch (error) {
+    if (error instanceof HttpError) return retry(error);
+    throw error;
+  }
+}
+
+function fail() {
+  function explode() {
+    throw new Error("boom");
+  }
+  explode();
+}

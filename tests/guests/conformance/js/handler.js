@@ -1,0 +1,1 @@
+export { behave as handle } from "./behaviours.js";
