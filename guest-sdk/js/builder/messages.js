@@ -1,11 +1,16 @@
 import { BUNDLE, userFrames } from "../component/frames.js";
 
 /**
- * Makes the compiler's message point at the user's files, if their top-level code threw.
+ * Restates the compiler's message, if the user's top-level code is at fault.
  * @param {string} message
  * @param {import("../component/frames.js").LineTable} table
  */
 export function readable(message, table) {
+  const capability = /unknown imported function: '(wasi:[a-z]+)/.exec(message)?.[1];
+  if (capability) {
+    const problem = `top-level code, which runs during the build, uses ${capability}`;
+    return `${problem}\n  fix: move that code, or the library call behind it, into the handler`;
+  }
   const thrown = new RegExp(`^${BUNDLE}:\\d+:\\d+ (.*)`, "m").exec(message);
   if (!thrown) return message;
   const frames = userFrames(message, table).map((frame) => `  at ${frame}`);

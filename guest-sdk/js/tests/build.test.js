@@ -45,3 +45,9 @@ test("the SDK is never fetched by name", () => {
   writeFileSync("package.json", JSON.stringify({ dependencies: { "penstock-sdk": "link:." } }));
   assert.throws(installDependencies, /in no registry/);
 });
+
+test("randomness at the top level is explained", () => {
+  const message =
+    "1: Error: attempted to call an unknown imported function: 'wasi:random/random@0.2.10'";
+  assert.match(readable(message, { files: [], lines: [] }), /^top-level code.* wasi:random\n/);
+});
