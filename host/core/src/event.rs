@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::{Failure, Output};
 
 /// One ownership of one partition. A partition that comes back gets a new epoch.
-#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct Epoch(pub(crate) u64);
 
 #[derive(Clone, Debug, Eq, PartialEq)]

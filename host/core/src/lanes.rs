@@ -110,6 +110,11 @@ impl Lanes {
         }
     }
 
+    /// In the order in which they will be popped.
+    pub fn ready(&self) -> impl Iterator<Item = u32> {
+        self.ready.iter().copied()
+    }
+
     pub fn any_ready(&self) -> bool {
         !self.ready.is_empty()
     }

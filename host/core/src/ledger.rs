@@ -94,6 +94,10 @@ impl<T> Ledger<T> {
         std::iter::successors(node(self.first), move |at| node(at.after)).map(|at| &at.value)
     }
 
+    pub fn ids(&self) -> impl Iterator<Item = u32> {
+        std::iter::successors(self.first, |&id| self.nodes[id as usize].after)
+    }
+
     pub fn shrink(&mut self) {
         self.nodes.shrink_to_fit();
     }

@@ -31,7 +31,7 @@ pub use pacer::Pacer;
 pub use processor::Processor;
 pub use record::{HeaderRef, Record, Topic, TopicId, TopicPartition};
 pub use run::{Call, CallResult, Pace, Report, Run, Ticket};
-pub use settings::{Backoff, HandlerDigest, Lease, OnFailure, Ordering, Settings};
+pub use settings::{Backoff, Batch, HandlerDigest, Lease, OnFailure, Ordering, Settings};
 pub use start::{Committed, LogRange, OutOfRange, Position, Start, StartPolicy, StartWarning};
 pub use state::State;
 pub use status::{Counters, Holdup, PartitionStatus, Waiting};

@@ -105,10 +105,11 @@ pub enum FailureKind {
     MemoryLimit,
     BadOutput,
     BadRecord,
+    BadBatch,
 }
 
 impl FailureKind {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Retry,
         Self::Reject,
         Self::Trap,
@@ -118,6 +119,7 @@ impl FailureKind {
         Self::MemoryLimit,
         Self::BadOutput,
         Self::BadRecord,
+        Self::BadBatch,
     ];
 
     /// The stable name in dead-letter headers, metrics and logs.
@@ -132,6 +134,7 @@ impl FailureKind {
             Self::MemoryLimit => "memory-limit",
             Self::BadOutput => "bad-output",
             Self::BadRecord => "bad-record",
+            Self::BadBatch => "bad-batch",
         }
     }
 }

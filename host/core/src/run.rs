@@ -3,7 +3,7 @@
 use crate::{Epoch, Outcome, Record};
 
 /// Names a record within its ownership.
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
 pub struct Ticket(pub(crate) u32);
 
 #[derive(Clone, Debug)]
@@ -16,7 +16,7 @@ pub struct Call {
     pub follows: bool,
 }
 
-/// Calls for one worker to make in order. A run takes one of the `concurrency` slots.
+/// Calls for one worker to make in order, or as one batch. A run takes one of the `concurrency` slots.
 #[derive(Clone, Debug)]
 pub struct Run {
     pub epoch: Epoch,

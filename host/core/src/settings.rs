@@ -31,6 +31,22 @@ impl Backoff {
     }
 }
 
+/// When a partition's records are handed to a batch handler: on reaching any of these.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct Batch {
+    pub max_records: usize,
+    /// One larger record still goes, alone.
+    pub max_bytes: usize,
+    /// Since the batch's oldest record was taken in.
+    pub linger: Duration,
+}
+
+impl Default for Batch {
+    fn default() -> Self {
+        Self { max_records: 100, max_bytes: 1 << 20, linger: Duration::from_millis(50) }
+    }
+}
+
 /// What proves that this host still owns its partitions.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub struct Lease {
@@ -62,6 +78,8 @@ impl fmt::Display for HandlerDigest {
 pub struct Settings {
     pub group: String,
     pub handler: HandlerDigest,
+    /// Set for a handler that takes batches.
+    pub batch: Option<Batch>,
     pub ordering: Ordering,
     /// Calls in flight.
     pub concurrency: usize,

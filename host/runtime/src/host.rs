@@ -1,15 +1,15 @@
 //! All of a configuration's processors, from loading their handlers to their last commits.
 
-use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
+use std::{io, thread};
 
-use penstock_sandbox::{Pool, Sandbox};
+use penstock_sandbox::{HandlerFile, Pool};
 
 use crate::config::{Config, ConfigError};
 use crate::processor::{self, Spec};
-use crate::{DataDir, Ending, Observer, ProcessorHandle};
+use crate::{DataDir, Ending, Loader, Observer, ProcessorHandle, loader};
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
@@ -21,43 +21,47 @@ pub enum StartError {
     System(String),
 }
 
-/// A configuration whose handlers are all compiled. No group has been joined.
+/// A configuration whose handlers all fit, as far as can be told quickly. No group has been joined.
 pub struct Prepared {
-    pub config: Config,
+    config: Config,
+    loader: Loader,
     /// One for each processor, in the configuration's order.
-    pub pools: Vec<Arc<Pool>>,
+    handlers: Vec<Loading>,
     data_dir: Option<DataDir>,
+}
+
+enum Loading {
+    Done(Arc<Pool>),
+    /// It compiles while the other processors run.
+    Slow(HandlerFile),
 }
 
 pub struct Host {
     pub processors: Vec<ProcessorHandle>,
+    pub loader: Loader,
     config: Config,
 }
 
 impl Prepared {
     /// Without a data folder nothing is cached, and no processor can broadcast.
     pub fn new(config: Config, data_dir: Option<DataDir>) -> Result<Self, StartError> {
-        let cache = data_dir.as_ref().map(DataDir::cache);
-        let sandbox = Sandbox::new(cache.as_deref(), config.guest_memory)
-            .map_err(|error| StartError::System(error.to_string()))?;
-        let mut pools = Vec::new();
+        let loader = Loader::new(&config, data_dir.as_ref())?;
+        let mut handlers = Vec::new();
         for processor in &config.processors {
-            let handler = sandbox.load(&processor.handler).map_err(|error| {
-                let problem = format!("the handler {} {error}", processor.handler.display());
-                processor.handler_place.error(problem, error.fix())
-            })?;
-            let grants = processor.grants.clone();
-            pools.push(Arc::new(sandbox.pool(&processor.name, handler, processor.limits, grants)));
+            handlers.push(match loader::read(processor)? {
+                file if loader.is_slow(&file) => Loading::Slow(file),
+                file => Loading::Done(loader.compile(processor, &file)?),
+            });
         }
-        Ok(Self { config, pools, data_dir })
+        Ok(Self { config, loader, handlers, data_dir })
     }
 
     pub fn start(self, observer: Option<Arc<dyn Observer>>) -> Result<Host, StartError> {
-        let Self { config, pools, data_dir } = self;
+        let Self { config, loader, handlers, data_dir } = self;
         // An even split, so that no processor's backlog can take another's room.
-        let buffer_bytes = config.buffer_memory / pools.len();
+        let buffer_bytes = config.buffer_memory / handlers.len();
         let mut specs = Vec::new();
-        for (processor, pool) in config.processors.iter().zip(pools) {
+        for processor in &config.processors {
             let suffix = processor.broadcast.then(|| {
                 let dir = data_dir.as_ref().ok_or_else(|| io::Error::other("it is not open"))?;
                 dir.broadcast_suffix(&processor.name)
@@ -65,13 +69,35 @@ impl Prepared {
             let suffix = suffix
                 .transpose()
                 .map_err(|error| StartError::DataDir(config.data_dir.clone(), error))?;
-            specs.push(Spec::new(processor.clone(), pool, buffer_bytes, suffix, observer.clone()));
+            specs.push(Spec::new(processor.clone(), buffer_bytes, suffix, observer.clone()));
         }
-        let processors = specs.into_iter().map(processor::spawn).collect::<io::Result<_>>();
-        Ok(Host {
-            processors: processors.map_err(|error| StartError::System(error.to_string()))?,
-            config,
-        })
+        let system = |error: io::Error| StartError::System(error.to_string());
+        let processors: Vec<ProcessorHandle> =
+            specs.into_iter().map(processor::spawn).collect::<io::Result<_>>().map_err(system)?;
+        let mut slow = Vec::new();
+        for ((handle, loading), processor) in
+            processors.iter().zip(handlers).zip(&config.processors)
+        {
+            match loading {
+                Loading::Done(pool) => handle.switch_to(pool),
+                Loading::Slow(file) => slow.push((handle.clone(), processor.clone(), file)),
+            }
+        }
+        let compiler = loader.clone();
+        let compile = move || {
+            for (handle, processor, file) in slow {
+                tracing::info!(
+                    processor = processor.name,
+                    "compiling the handler; later starts find it cached"
+                );
+                match compiler.compile(&processor, &file) {
+                    Ok(pool) => handle.switch_to(pool),
+                    Err(error) => handle.fail(error.to_string()),
+                }
+            }
+        };
+        thread::Builder::new().name("compiler".into()).spawn(compile).map_err(system)?;
+        Ok(Host { processors, loader, config })
     }
 }
 

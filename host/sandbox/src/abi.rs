@@ -5,11 +5,23 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use penstock_core::{Call, Failure, FailureKind, Topic};
-use wasmtime::component::{ComponentType, Lift, Lower};
+use wasmtime::component::{ComponentType, Lift, Lower, TypedFunc};
 
 pub const SINGLE: &str = "penstock:handler/single@1.0.0";
 pub const BATCH: &str = "penstock:handler/batch@1.0.0";
 pub const HANDLE: &str = "handle";
+
+/// The exported function, of whichever world.
+#[derive(Clone, Copy)]
+pub enum Handle<'a> {
+    Single(TypedFunc<(Event<'a>,), (Outcome,)>),
+    Batch(TypedFunc<(Vec<Event<'a>>,), (Vec<Outcome>,)>),
+}
+
+pub enum Returned {
+    One(Outcome),
+    Many(Vec<Outcome>),
+}
 
 #[derive(ComponentType, Lower)]
 #[component(record)]

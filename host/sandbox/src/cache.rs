@@ -34,6 +34,10 @@ impl Cache {
         Some(Self { dir: dir.to_owned(), salt: hasher.finish() })
     }
 
+    pub fn has(&self, digest: HandlerDigest) -> bool {
+        self.path(digest).exists()
+    }
+
     pub fn get(&self, engine: &Engine, digest: HandlerDigest) -> Option<Component> {
         let mut file = fs::File::open(self.path(digest)).ok()?;
         let metadata = file.metadata().ok()?;

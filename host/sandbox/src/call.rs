@@ -1,4 +1,4 @@
-//! One attempt at one record, from its start to whatever ends it.
+//! One call into a handler, from its start to whatever ends it.
 
 use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
@@ -16,8 +16,9 @@ use wasmtime::Trap;
 use wasmtime::component::ResourceTableError;
 use wasmtime_wasi::I32Exit;
 
+use crate::abi::{Handle, Returned};
 use crate::console::Console;
-use crate::guest::{HandleFunc, Instance, Outgrown};
+use crate::guest::{Instance, Outgrown};
 use crate::memory::Seat;
 use crate::{Gate, Pool, abi};
 
@@ -27,7 +28,8 @@ const TICKS_BEFORE_YIELD: u64 = 2;
 pub struct Attempt<'a> {
     pub pool: &'a Pool,
     pub gate: &'a Gate,
-    pub call: &'a Call,
+    /// One, unless the handler takes batches.
+    pub calls: &'a [Call],
     pub started: Instant,
 }
 
@@ -42,64 +44,87 @@ enum Stop {
 
 impl Attempt<'_> {
     /// Uses the instance in `slot` if there is one, and leaves one there if it is still good.
-    /// `on_wait` is told when the call waits or yields.
-    pub async fn make(&self, slot: &mut Option<Instance>, mut on_wait: impl FnMut()) -> CallResult {
+    /// `on_wait` is told when the call waits or yields. An error is the result of a call that did
+    /// not return.
+    pub async fn make(
+        &self,
+        slot: &mut Option<Instance>,
+        mut on_wait: impl FnMut(),
+    ) -> Result<Returned, CallResult> {
         if let Some(outcome) = self.refusal() {
-            return CallResult::Returned(outcome);
+            return Err(CallResult::Returned(outcome));
         }
-        let mut reusable = slot.take().or_else(|| self.pool.take_idle());
+        if slot.is_none() {
+            *slot = self.pool.take_idle();
+        }
         loop {
-            let mut instance = reusable.take().unwrap_or_else(|| Instance::new(self.pool));
+            let instance = slot.get_or_insert_with(|| Instance::new(self.pool));
             let reused = instance.handle.is_some();
-            let result = match self.invoke(&mut instance, &mut on_wait).await {
-                Ok(outcome) => Ok(self.pool.vet(outcome.into())),
-                Err(stop) => Err(self.judge(stop, &instance.console, reused)),
-            };
-            self.pool.log(&instance.console, true, self.gate, self.call.record.offset);
+            let result = self.invoke(instance, &mut on_wait).await;
+            let result = result.map_err(|stop| self.judge(stop, &instance.console, reused));
+            self.pool.log(&instance.console, true, self.gate, self.calls[0].record.offset);
+            if result.is_err() || instance.seat.is_evicted() || instance.is_worn() {
+                *slot = None;
+            }
             match result {
-                Ok(outcome) => {
-                    *slot = (!instance.seat.is_evicted()).then_some(instance);
-                    return CallResult::Returned(outcome);
+                Ok(returned) => return Ok(returned),
+                Err(Some(result)) => return Err(result),
+                Err(None) if !self.gate.may_start(Instant::now()) => {
+                    return Err(CallResult::Withdrawn);
                 }
-                Err(Some(result)) => return result,
-                Err(None) if !self.gate.may_start(Instant::now()) => return CallResult::Withdrawn,
                 Err(None) => {}
             }
         }
     }
 
     fn refusal(&self) -> Option<Outcome> {
-        let record = &self.call.record;
-        if record.headers_unreadable {
+        if self.calls.iter().any(|call| call.record.headers_unreadable) {
             let reason = "the record's headers are malformed, or more than 100,000";
             Some(Outcome::rejected(FailureKind::BadRecord, reason.to_owned()))
-        } else if record.size() >= self.pool.limits.memory {
+        } else if self.bytes() >= self.pool.limits.memory {
             Some(Outcome::failed(FailureKind::MemoryLimit, self.memory_reason()))
         } else {
             None
         }
     }
 
+    fn bytes(&self) -> usize {
+        self.calls.iter().map(|call| call.record.size()).sum()
+    }
+
     async fn invoke(
         &self,
         instance: &mut Instance,
         on_wait: &mut impl FnMut(),
-    ) -> Result<abi::Outcome, Stop> {
+    ) -> Result<Returned, Stop> {
         let Instance { store, handle, seat, console, .. } = instance;
-        let headers = abi::name_headers(self.call);
-        let event = abi::Event::new(&self.gate.topic, self.gate.partition, self.call, &headers);
+        let (Self { gate, calls, .. }, handler) = (self, &self.pool.handler);
         store.set_epoch_deadline(TICKS_BEFORE_YIELD);
+        store.data_mut().outgoing.requests = 0;
         let call = async {
-            let func: HandleFunc<'_> = match handle {
-                Some(func) => *func,
-                None => {
-                    let handler = &self.pool.handler;
-                    // Boxed, so that the rare path does not swell every call's future.
-                    let made = Box::pin(handler.pre.instantiate_async(&mut *store)).await?;
-                    *handle.insert(made.get_typed_func(&mut *store, handler.export)?)
-                }
+            let handle = match handle {
+                Some(handle) => *handle,
+                // Boxed, so that the rare path does not swell every call's future.
+                None => *handle.insert(Box::pin(handler.instantiate(store)).await?),
             };
-            Ok(func.call_async(&mut *store, (event,)).await?.0)
+            Ok(match handle {
+                Handle::Single(func) => {
+                    let headers = abi::name_headers(&calls[0]);
+                    let event = abi::Event::new(&gate.topic, gate.partition, &calls[0], &headers);
+                    Returned::One(func.call_async(&mut *store, (event,)).await?.0)
+                }
+                Handle::Batch(func) => {
+                    let headers: Vec<_> = calls.iter().map(abi::name_headers).collect();
+                    let events = calls
+                        .iter()
+                        .zip(&headers)
+                        .map(|(call, headers)| {
+                            abi::Event::new(&gate.topic, gate.partition, call, headers)
+                        })
+                        .collect();
+                    Returned::Many(func.call_async(&mut *store, (events,)).await?.0)
+                }
+            })
         };
         let mut call = pin!(AssertUnwindSafe(call).catch_unwind().map(|result| {
             let panicked = |_| Err(wasmtime::Error::msg("a WASI function of the host panicked"));
@@ -124,7 +149,7 @@ impl Attempt<'_> {
             pin!(tokio::time::sleep_until((self.started + limits.ack_timeout).into()));
         let mut interruption = pin!(self.gate.interruption());
         let mut cpu = Duration::ZERO;
-        let mut just_polled = true;
+        let (mut just_polled, mut metered) = (true, false);
         poll_fn(|cx| {
             seat.waker.register(cx.waker());
             if interruption.as_mut().poll(cx).is_ready() || !self.gate.is_leased(Instant::now()) {
@@ -136,17 +161,19 @@ impl Attempt<'_> {
             }
             if !std::mem::take(&mut just_polled) {
                 seat.resumed.store(true, Relaxed);
-                let before = thread_cpu_time();
+                // Reading this clock is a system call, and most calls end after their first wait.
+                let before = std::mem::replace(&mut metered, true).then(thread_cpu_time);
                 let polled = call.as_mut().poll(cx);
                 if polled.is_ready() {
                     return polled;
                 }
-                cpu += thread_cpu_time().saturating_sub(before);
+                cpu += before
+                    .map_or(Duration::ZERO, |before| thread_cpu_time().saturating_sub(before));
                 if cpu >= limits.cpu_timeout {
                     return Poll::Ready(Err(Stop::CpuTimeout));
                 }
             }
-            self.pool.log(console, false, self.gate, self.call.record.offset);
+            self.pool.log(console, false, self.gate, self.calls[0].record.offset);
             Poll::Pending
         })
         .await
@@ -191,7 +218,7 @@ impl Attempt<'_> {
         format!(
             "the handler needs more than memory_limit ({}) for this record of {} bytes",
             ByteSize(self.pool.limits.memory as u64),
-            self.call.record.size(),
+            self.bytes(),
         )
     }
 }

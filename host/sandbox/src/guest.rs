@@ -4,15 +4,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use wasmtime::component::{ResourceTable, TypedFunc};
+use wasmtime::component::ResourceTable;
 use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
-use wasmtime_wasi_http::{
-    RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
-};
+use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::console::{Console, Stream};
 use crate::memory::{Seat, Tenancy};
+use crate::outgoing::Outgoing;
 use crate::{Pool, abi};
 
 /// Everything that one call returns, or passes to one WASI function.
@@ -24,21 +23,21 @@ const MAX_PARTS: usize = 256;
 /// A stack and the host's side of an instance, roughly.
 const OVERHEAD_BYTES: usize = 64 << 10;
 
-pub type HandleFunc<'a> = TypedFunc<(abi::Event<'a>,), (abi::Outcome,)>;
-
 pub struct Instance {
     pub store: Store<Guest>,
     /// Set by the first call, which instantiates under that call's limits.
-    pub handle: Option<HandleFunc<'static>>,
+    pub handle: Option<abi::Handle<'static>>,
     pub seat: Arc<Seat>,
     pub console: Arc<Console>,
     pub last_used: Instant,
+    /// Its size after its first call.
+    first_bytes: Option<usize>,
 }
 
 pub struct Guest {
     wasi: WasiCtx,
     http: WasiHttpCtx,
-    outgoing: DenyAll,
+    pub outgoing: Outgoing,
     table: ResourceTable,
     limiter: Limiter,
 }
@@ -76,7 +75,13 @@ impl Instance {
         tenancy.grow(OVERHEAD_BYTES);
         let seat = tenancy.seat.clone();
         let limiter = Limiter { bytes: 0, limit: pool.limits.memory, tenancy };
-        let guest = Guest { wasi, http: WasiHttpCtx::new(), outgoing: DenyAll, table, limiter };
+        let guest = Guest {
+            wasi,
+            http: WasiHttpCtx::new(),
+            outgoing: Outgoing::new(pool.egress.clone()),
+            table,
+            limiter,
+        };
 
         let mut store = Store::new(pool.handler.pre.engine(), guest);
         store.limiter(|guest| &mut guest.limiter);
@@ -89,7 +94,14 @@ impl Instance {
                 UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))
             })
         });
-        Self { store, handle: None, seat, console, last_used: Instant::now() }
+        Self { store, handle: None, seat, console, last_used: Instant::now(), first_bytes: None }
+    }
+
+    /// Whether it has used up half the room that its first call left. A guest that leaks, as
+    /// Python's bindings do, is best replaced between calls: one that hits the limit must repeat.
+    pub fn is_worn(&mut self) -> bool {
+        let Limiter { bytes, limit, .. } = self.store.data().limiter;
+        bytes > self.first_bytes.get_or_insert(bytes).midpoint(limit)
     }
 }
 
@@ -154,20 +166,5 @@ impl WasiView for Guest {
 impl WasiHttpView for Guest {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
         WasiHttpCtxView { ctx: &mut self.http, table: &mut self.table, hooks: &mut self.outgoing }
-    }
-}
-
-struct DenyAll;
-
-type HttpFuture<T> = Box<dyn Future<Output = Result<T, wasmtime_wasi_http::Error>> + Send>;
-
-impl WasiHttpHooks for DenyAll {
-    fn send_request(
-        &mut self,
-        _: http::Request<WasiBody>,
-        _: Option<RequestOptions>,
-        _: HttpFuture<()>,
-    ) -> HttpFuture<(http::Response<WasiBody>, HttpFuture<()>)> {
-        Box::new(async { Err(wasmtime_wasi_http::Error::HttpRequestDenied) })
     }
 }

@@ -1,6 +1,7 @@
 //! Compiles handlers and calls them, with no capability that was not granted.
 
 mod abi;
+mod batch;
 mod cache;
 mod call;
 mod console;
@@ -8,15 +9,17 @@ mod gate;
 mod guest;
 mod load;
 mod memory;
+mod outgoing;
 mod pool;
 mod ticker;
+mod trial;
 mod worker;
 
 use std::path::Path;
 use std::sync::Arc;
 
 pub use gate::{Gate, LeaseDeadline};
-pub use load::{Handler, LoadError};
+pub use load::{Handler, HandlerFile, LoadError};
 pub use pool::{Grants, Limits, Pool};
 use wasmtime::component::Linker;
 use wasmtime::{Config, Engine, WasmBacktraceDetails};

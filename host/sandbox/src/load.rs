@@ -7,6 +7,8 @@ use std::path::Path;
 use penstock_core::HandlerDigest;
 use penstock_core::text::printable;
 use sha2::{Digest, Sha256};
+use wasmparser::{Parser, Payload};
+use wasmtime::Store;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
 
@@ -14,12 +16,21 @@ use crate::guest::Guest;
 use crate::{Sandbox, abi};
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
+const QUICK_FILE_BYTES: usize = 2 << 20;
+
+/// A component that exports one of the contract's interfaces.
+pub struct HandlerFile {
+    pub bytes: Vec<u8>,
+    pub digest: HandlerDigest,
+    pub takes_batches: bool,
+}
 
 #[derive(Clone)]
 pub struct Handler {
     pub(crate) pre: InstancePre<Guest>,
-    pub(crate) export: ComponentExportIndex,
+    export: ComponentExportIndex,
     pub digest: HandlerDigest,
+    pub takes_batches: bool,
     /// Whether the compile cache had it.
     pub cached: bool,
 }
@@ -41,8 +52,6 @@ pub enum LoadError {
     Invalid(String),
     #[error("does not export {}; it exports {}", abi::SINGLE, .0)]
     WrongWorld(String),
-    #[error("is a batch handler, which this host cannot run")]
-    Batch,
     #[error("exports `handle` with another type than the contract's: {0}")]
     WrongSignature(String),
     #[error("imports something that the host does not provide: {0}")]
@@ -57,79 +66,116 @@ impl LoadError {
             Self::NotWasm => "give the compiled .wasm file, not source or a native library",
             Self::CoreModule => "build it as a component; in Rust, use `--target wasm32-wasip2`",
             Self::Invalid(_) => "build it again; the file may be cut short or damaged",
-            Self::WrongWorld(_) | Self::WrongSignature(_) | Self::Batch => {
-                "build it for the world `handler` in handler.wit; in Rust, mark a function with #[handler]"
+            Self::WrongWorld(_) | Self::WrongSignature(_) => {
+                "build it for the world `handler` or `batch-handler` in handler.wit; in Rust, mark a function with #[handler]"
             }
             Self::UnknownImport(_) => "import only WASI 0.2, or compose the missing part into it",
         }
     }
 }
 
+impl HandlerFile {
+    pub fn read(path: &Path) -> Result<Self, LoadError> {
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|error| match error.kind() {
+                io::ErrorKind::NotFound => LoadError::Missing,
+                _ => LoadError::Unreadable(error),
+            })?;
+        Self::new(bytes)
+    }
+
+    /// Checks all that can be told without compiling.
+    pub fn new(bytes: Vec<u8>) -> Result<Self, LoadError> {
+        match bytes.strip_prefix(b"\0asm") {
+            None => return Err(LoadError::NotWasm),
+            Some(_) if bytes.len() as u64 > MAX_FILE_BYTES => return Err(LoadError::TooLarge),
+            Some([1, 0, 0, 0, ..]) => return Err(LoadError::CoreModule),
+            Some(_) => {}
+        }
+        let names = exports(&bytes).map_err(|error| LoadError::Invalid(describe(&error.into())))?;
+        let takes_batches = match [abi::SINGLE, abi::BATCH]
+            .map(|interface| names.contains(&interface))
+        {
+            [true, _] => false,
+            [_, true] => true,
+            _ if names.is_empty() => return Err(LoadError::WrongWorld("nothing".to_owned())),
+            _ => return Err(LoadError::WrongWorld(printable(names.join(", ").as_bytes(), 200))),
+        };
+        Ok(Self { digest: HandlerDigest(Sha256::digest(&bytes).into()), takes_batches, bytes })
+    }
+}
+
+fn exports(component: &[u8]) -> wasmparser::Result<Vec<&str>> {
+    let (mut names, mut depth) = (Vec::new(), 0);
+    for payload in Parser::new(0).parse_all(component) {
+        match payload? {
+            Payload::Version { .. } => depth += 1,
+            Payload::End(_) => depth -= 1,
+            Payload::ComponentExportSection(section) if depth == 1 => {
+                for export in section {
+                    names.push(export?.name.name);
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(names)
+}
+
 impl Sandbox {
-    /// Compiles the file unless the cache has it. This can take seconds.
-    pub fn load(&self, path: &Path) -> Result<Handler, LoadError> {
-        let bytes = read(path)?;
-        let digest = HandlerDigest(Sha256::digest(&bytes).into());
+    /// Whether loading it would take seconds, as it does for an interpreter that is not cached.
+    pub fn is_slow_to_load(&self, file: &HandlerFile) -> bool {
+        file.bytes.len() > QUICK_FILE_BYTES
+            && !self.cache.as_ref().is_some_and(|cache| cache.has(file.digest))
+    }
+
+    /// Compiles the file unless the cache has it.
+    pub fn load(&self, file: &HandlerFile) -> Result<Handler, LoadError> {
+        let &HandlerFile { ref bytes, digest, takes_batches } = file;
         let found = self.cache.as_ref().and_then(|cache| cache.get(&self.engine, digest));
         let cached = found.is_some();
         let component = match found {
             Some(component) => component,
-            None => Component::from_binary(&self.engine, &bytes)
+            None => Component::from_binary(&self.engine, bytes)
                 .map_err(|error| LoadError::Invalid(describe(&error)))?,
         };
-        let export = self.find_export(&component)?;
+        let interface =
+            component.get_export_index(None, if takes_batches { abi::BATCH } else { abi::SINGLE });
+        let Some((ComponentItem::ComponentFunc(func), export)) =
+            component.get_export(interface.as_ref(), abi::HANDLE)
+        else {
+            return Err(LoadError::WrongSignature("there is no such function".to_owned()));
+        };
         let pre = self
             .linker
             .instantiate_pre(&component)
             .map_err(|error| LoadError::UnknownImport(describe(&error)))?;
+        match takes_batches {
+            true => {
+                func.typecheck::<(Vec<abi::Event<'_>>,), (Vec<abi::Outcome>,)>(&pre.instance_type())
+            }
+            false => func.typecheck::<(abi::Event<'_>,), (abi::Outcome,)>(&pre.instance_type()),
+        }
+        .map_err(|error| LoadError::WrongSignature(describe(&error)))?;
         if let Some(cache) = self.cache.as_ref().filter(|_| !cached) {
             cache.put(digest, &component);
         }
-        let handler = Handler { pre, export, digest, cached };
-        check_signature(&handler)?;
-        Ok(handler)
-    }
-
-    fn find_export(&self, component: &Component) -> Result<ComponentExportIndex, LoadError> {
-        if let Some(interface) = component.get_export_index(None, abi::SINGLE)
-            && let Some(handle) = component.get_export_index(Some(&interface), abi::HANDLE)
-        {
-            return Ok(handle);
-        }
-        if component.get_export_index(None, abi::BATCH).is_some() {
-            return Err(LoadError::Batch);
-        }
-        let world = component.component_type();
-        let names: Vec<&str> = world.exports(&self.engine).map(|(name, _)| name).collect();
-        Err(LoadError::WrongWorld(match names.as_slice() {
-            [] => "nothing".to_owned(),
-            names => printable(names.join(", ").as_bytes(), 200),
-        }))
+        Ok(Handler { pre, export, digest, takes_batches, cached })
     }
 }
 
-fn check_signature(handler: &Handler) -> Result<(), LoadError> {
-    let item = handler.pre.component().get_export(None, handler.export);
-    let Some((ComponentItem::ComponentFunc(func), _)) = item else {
-        return Err(LoadError::WrongSignature("it is not a function".to_owned()));
-    };
-    func.typecheck::<(abi::Event<'_>,), (abi::Outcome,)>(&handler.pre.instance_type())
-        .map_err(|error| LoadError::WrongSignature(describe(&error)))
-}
-
-fn read(path: &Path) -> Result<Vec<u8>, LoadError> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => LoadError::Missing,
-            _ => LoadError::Unreadable(error),
-        })?;
-    match bytes.strip_prefix(b"\0asm") {
-        None => Err(LoadError::NotWasm),
-        Some(_) if bytes.len() as u64 > MAX_FILE_BYTES => Err(LoadError::TooLarge),
-        Some([1, 0, 0, 0, ..]) => Err(LoadError::CoreModule),
-        Some(_) => Ok(bytes),
+impl Handler {
+    pub(crate) async fn instantiate(
+        &self,
+        store: &mut Store<Guest>,
+    ) -> wasmtime::Result<abi::Handle<'static>> {
+        let instance = self.pre.instantiate_async(&mut *store).await?;
+        Ok(match self.takes_batches {
+            true => abi::Handle::Batch(instance.get_typed_func(store, self.export)?),
+            false => abi::Handle::Single(instance.get_typed_func(store, self.export)?),
+        })
     }
 }
 

@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use penstock_core::text::printable;
 use penstock_core::{FailureKind, Outcome, Output, Pacer, Topic};
+use penstock_http::{Client, Policy};
 
 use crate::console::{Console, MAX_LINE_BYTES};
 use crate::guest::Instance;
 use crate::memory::Tenant;
+use crate::outgoing::Egress;
 use crate::ticker::Ticker;
 use crate::{Gate, Handler, Sandbox};
 
@@ -28,11 +30,12 @@ pub struct Limits {
 }
 
 /// All that a handler gets beyond clocks, randomness and its log.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Grants {
     pub env: Vec<(String, String)>,
     /// Topics that it may produce to. `None` allows any.
     pub outputs: Option<BTreeSet<String>>,
+    pub http: Policy,
 }
 
 pub struct Pool {
@@ -40,14 +43,22 @@ pub struct Pool {
     pub(crate) handler: Handler,
     pub(crate) limits: Limits,
     pub(crate) grants: Grants,
+    pub(crate) egress: Arc<Egress>,
     pub(crate) tenant: Arc<Tenant>,
     pub(crate) ticker: Arc<Ticker>,
     log_pacer: Mutex<Pacer>,
 }
 
 impl Sandbox {
-    pub fn pool(&self, processor: &str, handler: Handler, limits: Limits, grants: Grants) -> Pool {
-        Pool {
+    pub fn pool(
+        &self,
+        processor: &str,
+        handler: Handler,
+        limits: Limits,
+        grants: Grants,
+    ) -> wasmtime::Result<Pool> {
+        Ok(Pool {
+            egress: Arc::new(Egress::new(processor, Client::new(grants.http.clone())?)),
             processor: processor.to_owned(),
             handler,
             limits,
@@ -55,7 +66,7 @@ impl Sandbox {
             tenant: self.memory.admit_tenant(),
             ticker: self.ticker.clone(),
             log_pacer: Mutex::new(Pacer::new(LOG_BURST_LINES, LOG_LINE_INTERVAL)),
-        }
+        })
     }
 }
 

@@ -1,10 +1,12 @@
 //! Working through a run on one instance.
 
+use std::slice;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use penstock_core::{CallResult, Pace, Report, Run, Verdict};
 
+use crate::abi::Returned;
 use crate::call::Attempt;
 use crate::{Gate, Pool};
 
@@ -18,6 +20,10 @@ impl Pool {
     pub async fn work(self: Arc<Self>, run: Run, gate: Arc<Gate>, report: impl Fn(Report)) {
         let _busy = self.ticker.busy();
         let epoch = run.epoch;
+        if self.handler.takes_batches {
+            let results = Box::pin(self.work_batch(&run.calls, &gate)).await;
+            return report(Report { epoch, results, pace: Pace::Waited });
+        }
         let mut results = Vec::with_capacity(run.calls.len());
         let mut calls = run.calls.into_iter();
         let mut instance = None;
@@ -42,8 +48,13 @@ impl Pool {
                     report(Report { epoch, results, pace: Pace::Waiting(made) });
                 }
             };
-            let attempt = Attempt { pool: &self, gate: &gate, call: &call, started: now };
-            let result = attempt.make(&mut instance, hand_back).await;
+            let attempt =
+                Attempt { pool: &self, gate: &gate, calls: slice::from_ref(&call), started: now };
+            let result = match attempt.make(&mut instance, hand_back).await {
+                Ok(Returned::One(outcome)) => CallResult::Returned(self.vet(outcome.into())),
+                Ok(Returned::Many(_)) => unreachable!("this handler takes no batches"),
+                Err(result) => result,
+            };
             acked = false;
             if let CallResult::Returned(outcome) = &result {
                 acked = outcome.verdict == Verdict::Ack;

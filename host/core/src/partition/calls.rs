@@ -3,7 +3,7 @@
 use super::Partition;
 use super::entry::Stage;
 use crate::processor::Shared;
-use crate::{Call, Ticket, Time};
+use crate::{Call, Ordering, Ticket, Time};
 
 impl Partition {
     pub fn has_work(&self) -> bool {
@@ -14,6 +14,8 @@ impl Partition {
     pub fn take_calls(&mut self, limit: usize, shared: &mut Shared) -> Vec<Call> {
         let mut calls = Vec::with_capacity(limit.min(self.ledger.len()));
         let reserve = shared.expected_output_bytes;
+        let one_per_key =
+            shared.settings.batch.is_some() && shared.settings.ordering == Ordering::Key;
         // A partition with nothing outstanding always gets one call, so budgets cannot deadlock.
         let room = |held: usize, shared: &Shared| held == 0 || shared.outputs.fits(held, reserve);
         while calls.len() < limit
@@ -36,7 +38,7 @@ impl Partition {
                     attempt: entry.failed_attempts.saturating_add(1),
                     follows,
                 });
-                (next, follows) = (entry.next, true);
+                (next, follows) = (entry.next.filter(|_| !one_per_key), true);
             }
         }
         calls

@@ -3,6 +3,8 @@
 //! A fetched record waits in the inbox until there is room for it, both in memory and in the commit
 //! metadata. It is then admitted to the ledger and to its key's lane, and leaves both on finishing.
 
+mod batches;
+mod blocked;
 mod calls;
 mod entry;
 mod intake;
@@ -48,6 +50,8 @@ pub(crate) struct Partition {
     pub runs: usize,
     /// Whether the partition is in the processor's dispatch queue.
     pub queued: bool,
+    /// When the open batch goes at the latest, once a timer is set for it.
+    linger_until: Time,
     /// Sends that are queued for the producer or unanswered by it.
     sending: usize,
 
@@ -123,6 +127,7 @@ impl Partition {
             output_bytes: 0,
             runs: 0,
             queued: false,
+            linger_until: Time::ZERO,
             sending: 0,
             drain: None,
             dirty: true,

@@ -23,6 +23,8 @@ impl Partition {
         let lane = self.ledger[id].lane;
         match result {
             CallResult::Withdrawn => self.ledger[id].stage = Stage::Queued,
+            // An earlier record of the same batch has to run again, and this one after it.
+            _ if self.lanes[lane].cursor != Some(id) => self.ledger[id].stage = Stage::Queued,
             CallResult::Crowded => self.postpone(id, CROWDED_DELAY, shared),
             CallResult::Returned(outcome) => self.returned(id, outcome, shared),
         }

@@ -7,6 +7,8 @@ use crate::partition::Partition;
 use crate::{CallResult, Epoch, Pace, Report, Run, Settings};
 
 const MAX_RUN: usize = 256;
+/// A handler that gets through this many calls in one run holds no partition up for long.
+const FAST_RUN: usize = 16;
 /// Enough for a worker to find its next run waiting.
 const RUNS_PER_WORKER: usize = 3;
 
@@ -91,7 +93,11 @@ impl Processor {
             if !partition.has_work() || (scarce && partition.runs >= share) {
                 continue;
             }
-            let calls = partition.take_calls(dispatch.run_len, &mut self.shared);
+            let limit = match self.shared.settings.batch {
+                Some(batch) => partition.batch_len(batch, &mut self.shared),
+                None => dispatch.run_len,
+            };
+            let calls = partition.take_calls(limit, &mut self.shared);
             if !calls.is_empty() {
                 partition.runs += 1;
                 dispatch.runs += 1;
@@ -116,10 +122,16 @@ impl Processor {
         });
     }
 
-    /// False while a fast handler has plenty queued. Records are then best left with the client,
-    /// which stops fetching at no cost, where stopping a partition wastes a fetch.
+    /// False while a fast handler has plenty queued, or every partition waits for a call slot. Records
+    /// are then best left with the client, which stops fetching at no cost, where stopping a
+    /// partition wastes a fetch.
     pub fn wants_records(&self) -> bool {
-        self.dispatch.run_len < MAX_RUN || !self.workers_are_fed()
+        let fast_and_fed = self.dispatch.run_len >= FAST_RUN && self.workers_are_fed();
+        let saturated = || {
+            let batching = self.shared.settings.batch.is_some();
+            !batching && self.dispatch.runs > 0 && self.partitions.values().all(|p| p.has_work())
+        };
+        !fast_and_fed && !saturated()
     }
 
     /// Calls in flight, those of ended ownerships included.
@@ -129,6 +141,6 @@ impl Processor {
 
     fn workers_are_fed(&self) -> bool {
         let enough = self.shared.settings.workers * RUNS_PER_WORKER * self.dispatch.run_len;
-        self.dispatch.backlog() >= enough
+        self.shared.settings.batch.is_none() && self.dispatch.backlog() >= enough
     }
 }

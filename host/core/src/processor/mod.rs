@@ -13,7 +13,8 @@ use self::dispatch::Dispatch;
 pub(crate) use self::shared::{Shared, Timer};
 use crate::partition::Partition;
 use crate::{
-    Counters, Epoch, Event, PartitionStatus, Produce, ProduceError, SendId, Settings, Time,
+    Batch, Counters, Epoch, Event, HandlerDigest, PartitionStatus, Produce, ProduceError, SendId,
+    Settings, Time,
 };
 
 const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
@@ -65,6 +66,8 @@ impl Processor {
             self.update(epoch, |partition, shared| match timer {
                 Timer::Redeliver(entry) => partition.redeliver(entry, due),
                 Timer::Resend(lane) => partition.resume_repair(lane, due, shared),
+                // The update itself offers the partition again.
+                Timer::Linger => {}
             });
         }
         if now >= self.next_sweep {
@@ -106,6 +109,19 @@ impl Processor {
 
     pub fn handle_produced(&mut self, id: SendId, result: Result<(), ProduceError>) {
         self.update(id.epoch, |partition, shared| partition.produced(id, result, shared));
+    }
+
+    /// Later runs go to another handler, which gets a new try at what the old one left blocked.
+    pub fn set_handler(&mut self, handler: HandlerDigest, batch: Option<Batch>) {
+        let changed = std::mem::replace(&mut self.shared.settings.handler, handler) != handler;
+        self.shared.settings.batch = batch;
+        for epoch in self.partitions.keys().copied().collect::<Vec<_>>() {
+            self.update(epoch, |partition, shared| {
+                if changed {
+                    partition.unblock(shared);
+                }
+            });
+        }
     }
 
     pub fn counters(&self) -> &Counters {

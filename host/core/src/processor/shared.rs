@@ -36,6 +36,7 @@ pub(crate) struct Shared {
 pub(crate) enum Timer {
     Redeliver(u32),
     Resend(u32),
+    Linger,
 }
 
 impl Shared {

@@ -42,6 +42,7 @@ fn a_dead_letter_has_every_header_of_the_first_format() {
     let settings = Settings {
         group: "billing".to_owned(),
         handler: HandlerDigest([0xab; 32]),
+        batch: None,
         ordering: Ordering::Key,
         concurrency: 1,
         workers: 1,

@@ -68,6 +68,7 @@ impl Model for HandOver {
         let settings = Settings {
             group: String::new(),
             handler: HandlerDigest::default(),
+            batch: None,
             ordering: Ordering::Key,
             concurrency: 4,
             workers: 1,

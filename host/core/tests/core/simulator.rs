@@ -36,6 +36,11 @@ fn settings(rng: &mut Rng, gentle: bool) -> Settings {
     Settings {
         group: "group".to_owned(),
         handler: HandlerDigest::default(),
+        batch: (rng.u8(..4) == 0).then(|| Batch {
+            max_records: pick(rng, &[2, 5, 100]),
+            max_bytes: pick(rng, &[300, 1 << 20]),
+            linger: millis(pick(rng, &[1, 300])),
+        }),
         ordering: pick(
             rng,
             &[Ordering::Key, Ordering::Key, Ordering::Key, Ordering::Partition, Ordering::None],

@@ -84,6 +84,30 @@ pub struct Processor {
     pub outputs: Names,
     #[serde(default)]
     pub env: Pairs,
+    #[serde(default)]
+    pub allow_http: Names,
+    #[serde(default)]
+    pub http: Http,
+    pub batch: Option<Batch>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct Http {
+    pub timeout: Option<Span>,
+    pub max_body: Option<Size>,
+    pub max_requests: Option<Count>,
+    pub ca_file: Option<String>,
+    #[serde(default)]
+    pub secret_headers: BTreeMap<String, Pairs>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct Batch {
+    pub max_records: Option<Count>,
+    pub max_bytes: Option<Size>,
+    pub linger: Option<Span>,
 }
 
 #[derive(Default, Deserialize)]

@@ -1,6 +1,7 @@
 //! The configuration file, from text to settings that are known to fit together.
 
 mod file;
+mod http;
 mod interpolate;
 mod processor;
 mod source;
@@ -12,9 +13,9 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use penstock_core::{Backoff, OnFailure, Ordering, StartPolicy};
+use penstock_core::{Backoff, Batch, OnFailure, Ordering, StartPolicy};
 use penstock_kafka::{Connection, Protocol};
-use penstock_sandbox::{Grants, Limits};
+use penstock_sandbox::{Grants, Handler, Limits};
 use penstock_zookeeper::Ensemble;
 pub use source::{ConfigError, Place};
 pub use topics::Subscription;
@@ -50,6 +51,8 @@ pub struct ProcessorConfig {
     pub protocol: GroupProtocol,
     pub broadcast: bool,
     pub start: StartPolicy,
+    /// The `batch` table, if there is one.
+    pub batch: Option<Batch>,
     pub ordering: Ordering,
     pub concurrency: usize,
     pub commit_interval: Duration,
@@ -118,6 +121,10 @@ impl Config {
 }
 
 impl ProcessorConfig {
+    pub fn batch_for(&self, handler: &Handler) -> Option<Batch> {
+        handler.takes_batches.then(|| self.batch.unwrap_or_default())
+    }
+
     pub fn dead_letter_topic(&self) -> Option<&str> {
         match &self.on_failure {
             OnFailure::DeadLetter { topic } => Some(topic),

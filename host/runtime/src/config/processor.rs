@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use bytesize::{ByteSize, GIB, MIB};
-use penstock_core::{Backoff, OnFailure, Ordering, Position, StartPolicy};
+use penstock_core::{Backoff, Batch, OnFailure, Ordering, Position, StartPolicy};
 use penstock_kafka::{Connection, Protocol, Timers};
 use penstock_sandbox::{Grants, Limits};
 use penstock_zookeeper::{Ensemble, is_valid_node_name};
 
 use super::validate::Table;
-use super::{ConfigError, GroupProtocol, ProcessorConfig, Subscription, file};
+use super::{ConfigError, GroupProtocol, ProcessorConfig, Subscription, file, http};
 
 const MAX_CONCURRENCY: u64 = 10_000;
 /// What a hand-over may take beyond `drain_timeout`, for its outputs and its last commit.
@@ -43,6 +43,7 @@ pub fn read(
                 .on_offset_out_of_range
                 .map_or(Some(Position::Earliest), |choice| choice.0),
         },
+        batch: entry.batch.as_ref().map(|entry| batch(entry, table)).transpose()?,
         ordering: entry.ordering.map_or(Ordering::Key, |choice| choice.0),
         concurrency: table.count("concurrency", entry.concurrency, 256, 1..=MAX_CONCURRENCY)?
             as usize,
@@ -151,6 +152,25 @@ fn backoff(backoff: &file::Backoff, table: &Table<'_>) -> Result<Backoff, Config
     Ok(Backoff { initial, max })
 }
 
+fn batch(batch: &file::Batch, table: &Table<'_>) -> Result<Batch, ConfigError> {
+    let usual = Batch::default();
+    Ok(Batch {
+        max_records: table.count(
+            "batch.max_records",
+            batch.max_records,
+            usual.max_records as u64,
+            1..=10_000,
+        )? as usize,
+        max_bytes: table.size(
+            "batch.max_bytes",
+            batch.max_bytes,
+            usual.max_bytes as u64,
+            1..=64 * MIB,
+        )?,
+        linger: table.span("batch.linger", batch.linger, usual.linger)?,
+    })
+}
+
 fn on_failure(
     entry: &file::Processor,
     topics: &Subscription,
@@ -228,6 +248,7 @@ fn grants(entry: &file::Processor, table: &Table<'_>) -> Result<Grants, ConfigEr
     Ok(Grants {
         env: entry.env.0.clone().into_iter().collect(),
         outputs: Some(outputs.collect::<Result<_, _>>()?),
+        http: http::policy(entry, table)?,
     })
 }
 

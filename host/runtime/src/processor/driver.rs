@@ -10,7 +10,7 @@ use penstock_core::{
     TopicPartition,
 };
 use penstock_kafka::{Diagnostics, Error, Fetched, Producer, Timers};
-use penstock_sandbox::LeaseDeadline;
+use penstock_sandbox::{LeaseDeadline, Pool};
 
 use super::Spec;
 use super::claims::Claims;
@@ -27,6 +27,7 @@ const CHORE_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct Driver {
     pub spec: Arc<Spec>,
+    pub pool: Arc<Pool>,
     pub clock: Clock,
     pub core: Processor,
     pub claims: Claims,
@@ -56,6 +57,7 @@ pub struct Driver {
 impl Driver {
     pub fn new(
         spec: Arc<Spec>,
+        pool: Arc<Pool>,
         workers: tokio::runtime::Handle,
         mailbox: Mailbox<Message>,
         inbox: mpsc::Receiver<Message>,
@@ -64,7 +66,8 @@ impl Driver {
         let config = &spec.config;
         let settings = Settings {
             group: spec.group.clone(),
-            handler: spec.pool.handler().digest,
+            handler: pool.handler().digest,
+            batch: config.batch_for(pool.handler()),
             ordering: config.ordering,
             concurrency: config.concurrency,
             workers: workers.metrics().num_workers(),
@@ -96,6 +99,7 @@ impl Driver {
             mailbox: Arc::new(mailbox),
             observed: HashMap::new(),
             spec,
+            pool,
             clock,
             diagnostics,
             published,
@@ -144,6 +148,14 @@ impl Driver {
             match message {
                 Message::Report(report) => self.take_report(report),
                 Message::Status(reply) => drop(reply.send(self.snapshot())),
+                Message::Switch(pool) => {
+                    self.core.set_handler(
+                        pool.handler().digest,
+                        self.spec.config.batch_for(pool.handler()),
+                    );
+                    self.pool = pool;
+                }
+                Message::Fail(reason) => self.fail(reason),
                 Message::Stop(deadline) => self.stop(deadline),
             }
         }
@@ -261,7 +273,7 @@ impl Driver {
             let gate = self.claims.get(run.epoch).gate.clone();
             let mailbox = self.mailbox.clone();
             let report = move |report| mailbox.post(Message::Report(report));
-            self.workers.spawn(self.spec.pool.clone().work(run, gate, report));
+            self.workers.spawn(self.pool.clone().work(run, gate, report));
         }
     }
 
@@ -281,7 +293,7 @@ impl Driver {
     }
 
     fn do_chores(&mut self, now: Instant) {
-        self.spec.pool.trim();
+        self.pool.trim();
         if let Some(Err(error)) = self.session.as_ref().map(|session| session.fetcher.poll()) {
             self.break_session(&error.to_string());
         }

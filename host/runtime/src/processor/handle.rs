@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use penstock_core::{Report, State};
+use penstock_sandbox::Pool;
 use tokio::sync::{oneshot, watch};
 
 use super::Spec;
@@ -17,6 +18,8 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 pub(super) enum Message {
     Report(Report),
     Status(oneshot::Sender<ProcessorStatus>),
+    Switch(Arc<Pool>),
+    Fail(String),
     Stop(Instant),
 }
 
@@ -59,7 +62,7 @@ impl Published {
             name: spec.config.name.clone(),
             group: spec.group.clone(),
             protocol: spec.config.protocol.name(),
-            handler: spec.pool.handler().digest.to_string(),
+            state: State::Starting.name(),
             ..ProcessorStatus::default()
         };
         Self {
@@ -69,8 +72,7 @@ impl Published {
         }
     }
 
-    pub fn panicked(&self) {
-        let reason = "the event loop panicked".to_owned();
+    pub fn failed(&self, reason: String) {
         let mut status = self.last_status.lock();
         (status.state, status.error) = (State::Failed.name(), Some(reason.clone()));
         *self.ending.lock() = Ending::Failed(reason);
@@ -81,15 +83,39 @@ impl Published {
     }
 }
 
+/// Answers for a processor until its handler is compiled. `None` if it ends before that.
+pub(super) fn await_handler(
+    inbox: &mpsc::Receiver<Message>,
+    published: &Published,
+) -> Option<Arc<Pool>> {
+    loop {
+        match inbox.recv().ok()? {
+            Message::Switch(pool) => return Some(pool),
+            Message::Status(reply) => drop(reply.send(published.last_status.lock().clone())),
+            Message::Fail(reason) => {
+                tracing::error!("{reason}");
+                published.failed(reason);
+                return None;
+            }
+            Message::Stop(_) => {
+                *published.ending.lock() = Ending::Committed;
+                return None;
+            }
+            Message::Report(_) => unreachable!("nothing has been dispatched"),
+        }
+    }
+}
+
+#[derive(Clone)]
 pub struct ProcessorHandle {
     name: String,
-    mailbox: Mailbox<Message>,
+    mailbox: Arc<Mailbox<Message>>,
     published: Arc<Published>,
 }
 
 impl ProcessorHandle {
     pub(super) fn new(name: String, mailbox: Mailbox<Message>, published: Arc<Published>) -> Self {
-        Self { name, mailbox, published }
+        Self { name, mailbox: Arc::new(mailbox), published }
     }
 
     pub fn name(&self) -> &str {
@@ -110,6 +136,15 @@ impl ProcessorHandle {
             }
         };
         tokio::time::timeout(ANSWER_TIMEOUT, answer).await.ok()
+    }
+
+    /// Later calls go to this handler. Those that are running end on the old one.
+    pub fn switch_to(&self, pool: Arc<Pool>) {
+        self.mailbox.post(Message::Switch(pool));
+    }
+
+    pub(crate) fn fail(&self, reason: String) {
+        self.mailbox.post(Message::Fail(reason));
     }
 
     pub(crate) fn stop(&self, deadline: Instant) {

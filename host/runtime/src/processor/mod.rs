@@ -15,11 +15,10 @@ use std::sync::{Arc, mpsc};
 use std::{io, thread};
 
 use penstock_core::{Call, Notice, Outcome, TopicPartition};
-use penstock_sandbox::Pool;
 
 use self::driver::Driver;
 pub use self::handle::{Ending, ProcessorHandle};
-use self::handle::{Mailbox, Published};
+use self::handle::{Mailbox, Published, await_handler};
 use crate::config::ProcessorConfig;
 use crate::data_dir::BroadcastSuffix;
 
@@ -33,7 +32,6 @@ pub(crate) struct Spec {
     config: ProcessorConfig,
     /// The configured group, with the suffix if it broadcasts.
     group: String,
-    pool: Arc<Pool>,
     buffer_bytes: usize,
     suffix: Option<BroadcastSuffix>,
     observer: Option<Arc<dyn Observer>>,
@@ -42,7 +40,6 @@ pub(crate) struct Spec {
 impl Spec {
     pub fn new(
         config: ProcessorConfig,
-        pool: Arc<Pool>,
         buffer_bytes: usize,
         suffix: Option<BroadcastSuffix>,
         observer: Option<Arc<dyn Observer>>,
@@ -51,7 +48,7 @@ impl Spec {
             Some(suffix) => format!("{}-{}", config.group, suffix.text),
             None => config.group.clone(),
         };
-        Self { config, group, pool, buffer_bytes, suffix, observer }
+        Self { config, group, buffer_bytes, suffix, observer }
     }
 
     /// The fetching client's queue, which can hold this much twice over.
@@ -78,12 +75,21 @@ pub(crate) fn spawn(spec: Spec) -> io::Result<ProcessorHandle> {
         let _span = tracing::error_span!("processor", processor = spec.config.name).entered();
         let mailbox = Mailbox::new(own_sender, thread::current());
         let run = || {
-            Driver::new(Arc::new(spec), workers.handle().clone(), mailbox, inbox, shared.clone())
-                .run()
+            if let Some(pool) = await_handler(&inbox, &shared) {
+                Driver::new(
+                    Arc::new(spec),
+                    pool,
+                    workers.handle().clone(),
+                    mailbox,
+                    inbox,
+                    shared.clone(),
+                )
+                .run();
+            }
         };
         if std::panic::catch_unwind(AssertUnwindSafe(run)).is_err() {
             tracing::error!("failed: the event loop panicked");
-            shared.panicked();
+            shared.failed("the event loop panicked".to_owned());
         }
         workers.shutdown_background();
         shared.end();

@@ -30,15 +30,16 @@ impl Driver {
             state: self.life.state.name(),
             ready: matches!(life.state, State::Running | State::Rebalancing) && error.is_none(),
             error,
+            handler: self.pool.handler().digest.to_string(),
             missing_topics: self
                 .topics
                 .iter()
                 .flat_map(|topics| topics.missing.keys().cloned())
                 .collect(),
             calls_in_flight: self.core.calls_in_flight(),
-            instances: self.spec.pool.instances(),
+            instances: self.pool.instances(),
             buffer_bytes: self.core.buffered_bytes(),
-            guest_bytes: self.spec.pool.memory_bytes(),
+            guest_bytes: self.pool.memory_bytes(),
             totals: self.totals(),
             partitions,
             ..self.published.last_status.lock().clone()

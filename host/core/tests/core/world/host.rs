@@ -200,7 +200,8 @@ impl Host {
         }
         while let Some(run) = self.core.poll_run() {
             let ownership = self.owned[&run.epoch].ownership;
-            self.workers.push(Worker::new(run, ownership));
+            outside.judge.dispatched(&run);
+            self.workers.push(Worker::new(run, ownership, self.settings.batch.is_some()));
         }
         outside.judge.limits(&self.core, self.workers.len(), &outside.logs);
     }

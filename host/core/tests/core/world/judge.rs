@@ -121,6 +121,17 @@ impl Judge {
         ownership
     }
 
+    pub fn dispatched(&mut self, run: &Run) {
+        let Some(batch) = self.settings.batch else { return };
+        let (count, bytes) =
+            (run.calls.len(), run.calls.iter().map(|call| call.record.size()).sum::<usize>());
+        let fits = count <= batch.max_records && (count == 1 || bytes <= batch.max_bytes);
+        demand!(self, fits, "batch: {count} records of {bytes} bytes");
+        let keys: Vec<&[u8]> = run.calls.iter().filter_map(|call| call.record.key()).collect();
+        let distinct = keys.iter().collect::<BTreeSet<_>>().len() == keys.len();
+        demand!(self, distinct || self.settings.ordering != Ordering::Key, "batch: one key twice");
+    }
+
     pub fn call_started(&mut self, at: Ownership, call: &Call, log: &Log, group: &Group) {
         let offset = call.record.offset;
         let tenure = &self.tenures[&at];

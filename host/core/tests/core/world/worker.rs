@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use penstock_core::{Call, CallResult, Epoch, Pace, Report, Run, Ticket, Time, Verdict};
 
-use super::Outside;
 use super::judge::Ownership;
+use super::{Outside, Script};
 
 #[derive(Clone, Debug)]
 pub struct Worker {
@@ -13,6 +13,9 @@ pub struct Worker {
     pub ownership: Ownership,
     pub halted: bool,
     pub interrupted: bool,
+    batch: bool,
+    /// The lane's last call asked for a retry that is sure to be granted.
+    retried: bool,
     calls: VecDeque<Call>,
     results: Vec<(Ticket, CallResult)>,
     /// The call that waits, and when it returns.
@@ -20,8 +23,10 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn new(run: Run, ownership: Ownership) -> Self {
+    pub fn new(run: Run, ownership: Ownership, batch: bool) -> Self {
         Self {
+            batch,
+            retried: false,
             epoch: run.epoch,
             ownership,
             halted: false,
@@ -53,12 +58,17 @@ impl Worker {
         }
         let call = self.calls.pop_front()?;
         let acked = matches!(self.results.last(), Some((_, CallResult::Returned(outcome))) if outcome.verdict == Verdict::Ack);
-        if self.halted || !leased || (call.follows && !acked) {
+        self.retried &= call.follows;
+        if self.batch && self.retried {
+            // A batch handler answers for these too. The judge is not told, so it must not count.
+            self.results.push((call.ticket, CallResult::Returned(Verdict::Ack.into())));
+        } else if self.halted || !leased || (call.follows && !acked) {
             self.results.push((call.ticket, CallResult::Withdrawn));
         } else {
             let log = &outside.logs[self.ownership.partition];
             outside.judge.call_started(self.ownership, &call, log, &outside.group);
-            let takes = log.from(call.record.offset)[0].script.takes;
+            let Script { takes, failures, .. } = log.from(call.record.offset)[0].script;
+            self.retried = call.attempt == 1 && failures > 0;
             if !takes.is_zero() {
                 let made = self.results.len();
                 self.waiting = Some((call, outside.now + takes));

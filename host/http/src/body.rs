@@ -1,0 +1,52 @@
+//! Bodies stream through, so a limit costs no memory.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use hyper::body::{Body, Frame, SizeHint};
+use tokio::time::{Instant, Sleep, sleep_until};
+
+use crate::Error;
+
+pub struct Bounded {
+    inner: crate::Body,
+    bytes_left: u64,
+    too_large: Error,
+    deadline: Pin<Box<Sleep>>,
+}
+
+impl Bounded {
+    pub fn new(inner: crate::Body, max_bytes: u64, too_large: Error, deadline: Instant) -> Self {
+        Self { inner, bytes_left: max_bytes, too_large, deadline: Box::pin(sleep_until(deadline)) }
+    }
+}
+
+impl Body for Bounded {
+    type Data = Bytes;
+    type Error = Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
+        if self.deadline.as_mut().poll(cx).is_ready() {
+            return Poll::Ready(Some(Err(Error::Timeout)));
+        }
+        let frame = ready!(Pin::new(&mut self.inner).poll_frame(cx));
+        let data = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref());
+        match self.bytes_left.checked_sub(data.map_or(0, |data| data.len() as u64)) {
+            Some(left) => self.bytes_left = left,
+            None => return Poll::Ready(Some(Err(self.too_large.clone()))),
+        }
+        Poll::Ready(frame)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.inner.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.inner.size_hint()
+    }
+}

@@ -1,0 +1,54 @@
+//! A handler's outgoing HTTP. Everything is denied except the origins that were allowed.
+
+mod body;
+mod client;
+mod origin;
+mod resolver;
+
+use std::time::Duration;
+
+pub use client::{Body, Client};
+pub use http::header::{HeaderMap, HeaderName, HeaderValue};
+use openssl::x509::X509;
+pub use origin::{Origin, Pattern};
+
+/// It holds secrets, so it has no `Debug`.
+#[derive(Clone)]
+pub struct Policy {
+    pub allowed: Vec<Pattern>,
+    /// Set on every request to their origin, over whatever the handler wrote.
+    pub secret_headers: Vec<(Origin, HeaderMap)>,
+    /// Trusted beside the system's.
+    pub authorities: Vec<X509>,
+    /// From the request's start to its response's last byte.
+    pub timeout: Duration,
+    /// Bytes in a request's body, and in a response's.
+    pub max_body: u64,
+    /// Requests in one call.
+    pub max_requests: u32,
+}
+
+#[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error("{0} is not in `allow_http`")]
+    NotAllowed(Origin),
+    #[error("{0} has a loopback, private or link-local address, which no wildcard allows")]
+    Private(Origin),
+    #[error("the URL has user-info or no host; send credentials in a header")]
+    BadUrl,
+    #[error("the methods CONNECT and TRACE are never allowed")]
+    BadMethod,
+    #[error("the request took longer than `http.timeout`")]
+    Timeout,
+    #[error("the request's body is larger than `http.max_body`")]
+    RequestTooLarge,
+    #[error("the response's body is larger than `http.max_body`")]
+    ResponseTooLarge,
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// The certificates in a PEM file. `None` if it holds none.
+pub fn parse_authorities(pem: &str) -> Option<Vec<X509>> {
+    X509::stack_from_pem(pem.as_bytes()).ok().filter(|found| !found.is_empty())
+}

@@ -1,0 +1,64 @@
+//! From a processor's configuration to the pool that runs its handler.
+
+use std::sync::Arc;
+
+use penstock_sandbox::{HandlerFile, LoadError, Pool, Sandbox};
+
+use crate::config::{Config, ConfigError, ProcessorConfig};
+use crate::{DataDir, StartError};
+
+#[derive(Clone)]
+pub struct Loader(Arc<Sandbox>);
+
+impl Loader {
+    /// Without a data folder nothing is cached.
+    pub fn new(config: &Config, data_dir: Option<&DataDir>) -> Result<Self, StartError> {
+        let sandbox = Sandbox::new(data_dir.map(DataDir::cache).as_deref(), config.guest_memory);
+        sandbox.map(Arc::new).map(Self).map_err(|error| StartError::System(error.to_string()))
+    }
+
+    /// This can take seconds.
+    pub fn load(&self, processor: &ProcessorConfig) -> Result<Arc<Pool>, ConfigError> {
+        self.compile(processor, &read(processor)?)
+    }
+
+    pub(crate) fn is_slow(&self, file: &HandlerFile) -> bool {
+        self.0.is_slow_to_load(file)
+    }
+
+    pub(crate) fn compile(
+        &self,
+        processor: &ProcessorConfig,
+        file: &HandlerFile,
+    ) -> Result<Arc<Pool>, ConfigError> {
+        let handler = self.0.load(file).map_err(|error| unusable(processor, &error))?;
+        tracing::info!(processor = processor.name, handler = %handler.digest, cached = handler.cached, "loaded");
+        let pool =
+            self.0.pool(&processor.name, handler, processor.limits, processor.grants.clone());
+        pool.map(Arc::new).map_err(|error| {
+            processor
+                .handler_place
+                .error(format!("cannot set up TLS: {error}"), "check `http.ca_file`")
+        })
+    }
+}
+
+pub(crate) fn read(processor: &ProcessorConfig) -> Result<HandlerFile, ConfigError> {
+    let file =
+        HandlerFile::read(&processor.handler).map_err(|error| unusable(processor, &error))?;
+    if processor.batch.is_some() && !file.takes_batches {
+        let problem = format!(
+            "there is a `batch` table, but {} takes one record at a time",
+            processor.handler.display()
+        );
+        return Err(processor
+            .handler_place
+            .error(problem, "remove the table, or write a batch handler"));
+    }
+    Ok(file)
+}
+
+fn unusable(processor: &ProcessorConfig, error: &LoadError) -> ConfigError {
+    let problem = format!("the handler {} {error}", processor.handler.display());
+    processor.handler_place.error(problem, error.fix())
+}

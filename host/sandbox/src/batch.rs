@@ -1,0 +1,74 @@
+//! One run as one call, split in halves for as long as a record of it may be to blame.
+
+use std::time::Instant;
+
+use penstock_core::{Call, CallResult, FailureKind, Outcome, Ticket, Verdict};
+
+use crate::abi::Returned;
+use crate::call::Attempt;
+use crate::{Gate, Pool};
+
+impl Pool {
+    pub(crate) async fn work_batch(
+        &self,
+        calls: &[Call],
+        gate: &Gate,
+    ) -> Vec<(Ticket, CallResult)> {
+        let mut results: Vec<CallResult> = Vec::with_capacity(calls.len());
+        let (mut parts, mut instance) = (vec![calls], None);
+        while let Some(part) = parts.pop() {
+            let started = Instant::now();
+            if !gate.may_start(started) || (part[0].follows && !results.iter().all(is_ack)) {
+                break;
+            }
+            match (Attempt { pool: self, gate, calls: part, started })
+                .make(&mut instance, || {})
+                .await
+            {
+                Ok(Returned::One(_)) => unreachable!("this handler takes batches"),
+                Ok(Returned::Many(outcomes)) if outcomes.len() == part.len() => {
+                    results.extend(
+                        outcomes
+                            .into_iter()
+                            .map(|outcome| CallResult::Returned(self.vet(outcome.into()))),
+                    );
+                }
+                Ok(Returned::Many(outcomes)) => {
+                    let reason = format!(
+                        "the handler gave {} outcomes for {} records",
+                        outcomes.len(),
+                        part.len()
+                    );
+                    let failed =
+                        CallResult::Returned(Outcome::failed(FailureKind::BadBatch, reason));
+                    results.resize(results.len() + part.len(), failed);
+                }
+                Err(result) if part.len() > 1 && may_be_one_records_fault(&result) => {
+                    let (first, second) = part.split_at(part.len() / 2);
+                    parts.extend([second, first]);
+                }
+                Err(result) => results.resize(results.len() + part.len(), result),
+            }
+        }
+        if let Some(instance) = instance {
+            self.put_idle(instance);
+        }
+        results.resize(calls.len(), CallResult::Withdrawn);
+        calls.iter().map(|call| call.ticket).zip(results).collect()
+    }
+}
+
+fn is_ack(result: &CallResult) -> bool {
+    matches!(result, CallResult::Returned(Outcome { verdict: Verdict::Ack, .. }))
+}
+
+/// A sink that hangs would make each half wait out `ack_timeout` again.
+fn may_be_one_records_fault(result: &CallResult) -> bool {
+    match result {
+        CallResult::Returned(Outcome { verdict: Verdict::Retry { failure, .. }, .. }) => {
+            failure.kind != FailureKind::AckTimeout
+        }
+        CallResult::Returned(_) => true,
+        CallResult::Withdrawn | CallResult::Crowded => false,
+    }
+}

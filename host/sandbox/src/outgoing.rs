@@ -1,0 +1,103 @@
+//! `wasi:http`, through the processor's client. The library's own sender would allow everything.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use http_body_util::BodyExt;
+use parking_lot::Mutex;
+use penstock_core::Pacer;
+use penstock_http::{Client, Error};
+use wasmtime_wasi_http::{Error as WasiError, RequestOptions, WasiBody, WasiHttpHooks};
+
+type HttpFuture<T> = Box<dyn Future<Output = Result<T, WasiError>> + Send>;
+
+/// What a processor's instances share.
+pub struct Egress {
+    processor: String,
+    client: Client,
+    pacer: Mutex<Pacer>,
+}
+
+/// One instance's way out.
+pub struct Outgoing {
+    egress: Arc<Egress>,
+    /// In the current call.
+    pub requests: u32,
+}
+
+impl Egress {
+    pub fn new(processor: &str, client: Client) -> Self {
+        Self {
+            processor: processor.to_owned(),
+            client,
+            pacer: Mutex::new(Pacer::new(5, Duration::from_secs(5))),
+        }
+    }
+
+    /// WASI's codes carry no text, so the log says what the handler cannot.
+    fn refuse(&self, error: Error) -> WasiError {
+        match &error {
+            Error::Failed(text) => return WasiError::InternalError(Some(text.clone())),
+            Error::NotAllowed(origin) | Error::Private(origin) => {
+                let allowed = self.client.policy.allowed.iter().map(ToString::to_string);
+                let entries: Vec<String> = allowed.chain([origin.to_string()]).collect();
+                let processor = &self.processor;
+                self.warn(&format!("{error}; to allow it, put this under [processors.{processor}]: allow_http = {entries:?}"));
+            }
+            _ => self.warn(&error.to_string()),
+        }
+        match error {
+            Error::Timeout => WasiError::HttpResponseTimeout,
+            Error::RequestTooLarge => WasiError::HttpRequestBodySize(None),
+            Error::ResponseTooLarge => WasiError::HttpResponseBodySize(None),
+            _ => WasiError::HttpRequestDenied,
+        }
+    }
+
+    fn warn(&self, why: &str) {
+        if let Some(suppressed) = self.pacer.lock().allow(Instant::now()) {
+            let suppressed = (suppressed > 0).then_some(suppressed);
+            let why = penstock_core::text::printable(why.as_bytes(), 2000);
+            tracing::warn!(
+                processor = self.processor,
+                suppressed,
+                "stopped an HTTP request: {why}"
+            );
+        }
+    }
+}
+
+impl Outgoing {
+    pub fn new(egress: Arc<Egress>) -> Self {
+        Self { egress, requests: 0 }
+    }
+}
+
+impl WasiHttpHooks for Outgoing {
+    fn send_request(
+        &mut self,
+        request: http::Request<WasiBody>,
+        options: Option<RequestOptions>,
+        _: HttpFuture<()>,
+    ) -> HttpFuture<(http::Response<WasiBody>, HttpFuture<()>)> {
+        let (egress, limit) = (self.egress.clone(), self.egress.client.policy.max_requests);
+        self.requests = self.requests.saturating_add(1);
+        if self.requests > limit {
+            let why = format!("one call made more than `http.max_requests` ({limit})");
+            egress.warn(&why);
+            return Box::new(async { Err(WasiError::InternalError(Some(why))) });
+        }
+        Box::new(async move {
+            let request = request
+                .map(|body| body.map_err(|error| Error::Failed(error.to_string())).boxed_unsync());
+            let response = egress
+                .client
+                .send(request, options.and_then(|options| options.first_byte_timeout))
+                .await;
+            let response = response.map_err(|error| egress.refuse(error))?;
+            let response =
+                response.map(|body| body.map_err(move |error| egress.refuse(error)).boxed_unsync());
+            Ok((response, Box::new(async { Ok(()) }) as HttpFuture<()>))
+        })
+    }
+}

@@ -1,0 +1,32 @@
+//! Calls that no processor makes: a record goes through the sandbox, and nothing is produced.
+
+use std::sync::{Arc, mpsc};
+use std::time::Instant;
+
+use penstock_core::{Call, CallResult, Outcome, Record, Run, Topic};
+
+use crate::{Gate, LeaseDeadline, Pool};
+
+impl Pool {
+    /// `None` if the host had no memory for the call.
+    pub async fn try_record(
+        self: &Arc<Self>,
+        topic: Arc<Topic>,
+        partition: i32,
+        record: Record,
+        attempt: u32,
+    ) -> Option<Outcome> {
+        let lease = Arc::new(LeaseDeadline::default());
+        lease
+            .set(Instant::now() + 2 * self.limits.ack_timeout + std::time::Duration::from_secs(60));
+        let call = Call { ticket: Default::default(), record, attempt, follows: false };
+        let run = Run { epoch: Default::default(), calls: vec![call] };
+        let (sender, reports) = mpsc::channel();
+        let gate = Arc::new(Gate::new(topic, partition, lease));
+        self.clone().work(run, gate, move |report| drop(sender.send(report))).await;
+        match reports.try_recv().ok()?.results.pop()?.1 {
+            CallResult::Returned(outcome) => Some(outcome),
+            CallResult::Withdrawn | CallResult::Crowded => None,
+        }
+    }
+}
