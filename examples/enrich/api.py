@@ -6,8 +6,8 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 REPLIES: dict[str, tuple[int, dict[str, str]]] = {
-    "/customers/c1": (200, {"id": "c1", "name": "Ada", "tier": "gold"}),
-    "/customers/c2": (200, {"id": "c2", "name": "Grace", "tier": "basic"}),
+    "/customers/c1": (200, {"id": "c1", "name": "Corner Shop", "tier": "gold"}),
+    "/customers/c2": (200, {"id": "c2", "name": "Tea House", "tier": "basic"}),
     "/customers/busy": (429, {"error": "too many requests"}),
     "/customers/broken": (503, {"error": "try again"}),
 }

@@ -14,9 +14,9 @@ def enrich(reply: Response | HttpError, customer: object = "c/1") -> Outcome:
 
 class EnrichTest(unittest.TestCase):
     def test_adds_the_customer(self) -> None:
-        [output] = enrich(Response(json={"name": "Ada"})).outputs
+        [output] = enrich(Response(json={"name": "Corner Shop"})).outputs
         self.assertEqual((output.topic, output.key), ("orders.enriched", b"o1"))
-        self.assertEqual(output.json(), {"id": "o1", "customer": {"name": "Ada"}})
+        self.assertEqual(output.json(), {"id": "o1", "customer": {"name": "Corner Shop"}})
 
     def test_rejects_an_unknown_or_unusable_customer(self) -> None:
         self.assertEqual(enrich(Response(404)).verdict, "reject")

@@ -1,28 +1,63 @@
-//! What `#[handler]` expands to. Nothing here is part of the SDK's interface.
+//! What the handler attributes expand to. Nothing here is part of the SDK's interface.
+//!
+//! `HANDLE` exists on every target, so that a native build checks the function's signature.
 
-#[cfg(not(target_family = "wasm"))]
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __export_handler {
-    ($function:ident) => {};
+    ($handle:expr) => {
+        const _: () = {
+            const HANDLE: fn($crate::Record) -> $crate::Outcome = $handle;
+            #[cfg(not(target_family = "wasm"))]
+            let _ = HANDLE;
+            #[cfg(target_family = "wasm")]
+            const _: () = {
+                use $crate::export::wit::exports::penstock::handler::single;
+                struct Component;
+                impl single::Guest for Component {
+                    fn handle(event: single::Event) -> single::Outcome {
+                        HANDLE(event.into()).into()
+                    }
+                }
+        $crate::export::wit::export!(Component with_types_in $crate::export::wit);
+            };
+        };
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __export_batch_handler {
+    ($handle:expr) => {
+        const _: () = {
+            const HANDLE: fn(Vec<$crate::Record>) -> Vec<$crate::Outcome> = $handle;
+            #[cfg(not(target_family = "wasm"))]
+            let _ = HANDLE;
+            #[cfg(target_family = "wasm")]
+            const _: () = {
+                use $crate::export::batch_wit::exports::penstock::handler::batch;
+                struct Component;
+                impl batch::Guest for Component {
+                    fn handle(events: Vec<batch::Event>) -> Vec<batch::Outcome> {
+                        let outcomes = HANDLE(events.into_iter().map(Into::into).collect());
+                        outcomes.into_iter().map(Into::into).collect()
+                    }
+                }
+                $crate::export::batch_wit::export_batch!(Component with_types_in $crate::export::batch_wit);
+            };
+        };
+    };
 }
 
 #[cfg(target_family = "wasm")]
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __export_handler {
-    ($function:ident) => {
-        const _: () = {
-            use $crate::export::wit::exports::penstock::handler::single;
-            struct Component;
-            impl single::Guest for Component {
-                fn handle(event: single::Event) -> single::Outcome {
-                    $crate::Outcome::from($function(event.into())).into()
-                }
-            }
-    $crate::export::wit::export!(Component with_types_in $crate::export::wit);
-        };
-    };
+pub mod batch_wit {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "batch-handler",
+        pub_export_macro: true,
+        export_macro_name: "export_batch",
+        with: { "penstock:handler/types@1.0.0": crate::export::wit::penstock::handler::types },
+    });
 }
 
 #[cfg(target_family = "wasm")]

@@ -20,10 +20,11 @@
 mod error;
 #[doc(hidden)]
 pub mod export;
+pub mod http;
 mod outcome;
 mod record;
 
 pub use error::{Error, OrFail, Result};
-pub use outcome::{Outcome, Output, Verdict};
-pub use penstock_sdk_macros::handler;
+pub use outcome::{IntoOutcomes, Outcome, Output, Verdict};
+pub use penstock_sdk_macros::{batch_handler, handler};
 pub use record::{Header, Record};

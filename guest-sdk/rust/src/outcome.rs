@@ -82,6 +82,29 @@ impl<T: Into<Outcome>> From<Result<T>> for Outcome {
     }
 }
 
+/// What a batch handler may return.
+pub trait IntoOutcomes {
+    fn into_outcomes(self, records: usize) -> Vec<Outcome>;
+}
+
+impl IntoOutcomes for Vec<Outcome> {
+    fn into_outcomes(self, _: usize) -> Vec<Outcome> {
+        self
+    }
+}
+
+impl IntoOutcomes for () {
+    fn into_outcomes(self, records: usize) -> Vec<Outcome> {
+        vec![Outcome::ack(); records]
+    }
+}
+
+impl<T: IntoOutcomes> IntoOutcomes for Result<T> {
+    fn into_outcomes(self, records: usize) -> Vec<Outcome> {
+        self.map_or_else(|error| vec![error.into(); records], |all| all.into_outcomes(records))
+    }
+}
+
 /// A record for the host to produce. Its topic must be in the processor's `outputs`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]

@@ -74,6 +74,13 @@ impl Record {
         self.headers.iter().rfind(|header| header.name == name)?.value.as_deref()
     }
 
+    /// The same on every delivery of this record, and on no other record's. Send it with a request,
+    /// so that the receiver can recognise a repeat.
+    pub fn idempotency_key(&self) -> String {
+        let (high, low) = self.topic_id;
+        format!("{high:016x}{low:016x}-{}-{}", self.partition, self.offset)
+    }
+
     #[must_use]
     pub fn with_key(self, key: impl Into<Vec<u8>>) -> Self {
         Self { key: Some(key.into()), ..self }

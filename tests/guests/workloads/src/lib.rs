@@ -4,7 +4,7 @@ use std::sync::{LazyLock, Mutex};
 use std::thread::sleep;
 use std::time::{Duration, SystemTime};
 
-use penstock_sdk::{Error, Outcome, Output, Record, Result, handler};
+use penstock_sdk::{Error, Outcome, Output, Record, Result, handler, http};
 use serde::{Deserialize, Serialize};
 
 const WAIT: Duration = Duration::from_millis(10);
@@ -17,12 +17,14 @@ static WORK: LazyLock<fn(Record) -> Result<Outcome>> = LazyLock::new(|| {
         "empty" => |_| Ok(Outcome::ack()),
         "transform" => transform,
         "wait" => wait,
+        "http" => |_| http::get(URL.as_str()).send()?.success().map(|_| Outcome::ack()),
         "retry" => retry,
         "latency" => latency,
         "trace" => trace,
         other => panic!("no such work: {other}"),
     }
 });
+static URL: LazyLock<String> = LazyLock::new(|| variable("URL"));
 static OUTPUT: LazyLock<String> = LazyLock::new(|| variable("OUTPUT"));
 
 #[derive(Deserialize)]

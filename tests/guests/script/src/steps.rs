@@ -2,7 +2,7 @@ use std::hint::black_box;
 use std::thread::sleep;
 use std::time::Duration;
 
-use penstock_sdk::{Error, Outcome, Output, Record};
+use penstock_sdk::{Error, Outcome, Output, Record, Result, http};
 
 use crate::{now_us, variable};
 
@@ -43,6 +43,15 @@ pub fn follow(script: &str, record: &Record) -> Outcome {
             "hold" => held.push(black_box(vec![1u8; number() as usize])),
             "leak" => std::mem::forget(black_box(vec![1u8; number() as usize])),
             "reach" => outcome.verdict = verdict(Error::reject(reach(argument))),
+            "request" => {
+                outcome.verdict =
+                    verdict(request(argument, record).map_or_else(|error| error, Error::reject))
+            }
+            "burst" => {
+                let url = String::from_utf8_lossy(record.key.as_deref().unwrap_or_default());
+                let sent = (0..number()).try_for_each(|_| http::get(&*url).send().map(drop));
+                outcome.verdict = Outcome::from(sent).verdict;
+            }
             other => misbehave(other),
         }
     }
@@ -59,6 +68,19 @@ fn output(argument: &str, record: &Record) -> Output {
     output.key.clone_from(&record.key);
     output.partition = parts.next().map(|partition| partition.parse().expect("a partition"));
     output.value(value)
+}
+
+/// Sends the record's headers with this method to the URL in its key, and returns the answer.
+fn request(method: &str, record: &Record) -> Result<String> {
+    let mut request = http::request(method, record.key_text()?);
+    for header in &record.headers {
+        request = request.header(
+            &header.name,
+            String::from_utf8_lossy(header.value.as_deref().unwrap_or_default()),
+        );
+    }
+    let response = request.body(record.text()?.split_once('|').unwrap_or_default().1).send()?;
+    Ok(format!("{} {}", response.status, response.text()))
 }
 
 /// Says what the handler can get at. `port` is one that the test itself listens on.

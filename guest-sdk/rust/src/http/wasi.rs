@@ -1,0 +1,115 @@
+//! One request over `wasi:http`. Handles are dropped children first, as WASI demands.
+
+use wasip2::http::outgoing_handler;
+use wasip2::http::types::{
+    ErrorCode, Fields, IncomingResponse, Method, OutgoingBody, OutgoingRequest, Scheme,
+    http_error_code,
+};
+use wasip2::io::streams::StreamError;
+
+use super::{Request, Response};
+use crate::{Error, Result};
+
+const READ_BYTES: u64 = 64 << 10;
+
+pub fn send(request: &Request) -> Result<Response> {
+    let (scheme, rest) = request.url.split_once("://").unwrap_or_default();
+    let rest = rest.split('#').next().unwrap_or_default();
+    let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
+    // Errors name only the origin, since the rest of a URL may hold a secret.
+    let failed = |why: String| {
+        let host = authority.rsplit('@').next().unwrap_or_default();
+        Error::retry(format_args!("{} {scheme}://{host} failed: {why}", request.method))
+    };
+    let outgoing = prepare(request, scheme, authority, path).map_err(failed)?;
+    exchange(outgoing, &request.body).map_err(|code| {
+        failed(match code {
+            ErrorCode::HttpRequestDenied => {
+                "the host denied the request; check the processor's allow_http".to_owned()
+            }
+            ErrorCode::HttpResponseTimeout => "it took longer than http.timeout".to_owned(),
+            ErrorCode::HttpRequestBodySize(_) | ErrorCode::HttpResponseBodySize(_) => {
+                "a body is larger than http.max_body".to_owned()
+            }
+            ErrorCode::InternalError(Some(text)) => text,
+            other => format!("{other:?}"),
+        })
+    })
+}
+
+fn prepare(
+    request: &Request,
+    scheme: &str,
+    authority: &str,
+    path: &str,
+) -> Result<OutgoingRequest, String> {
+    let fields = Fields::new();
+    let sized = !request.body.is_empty() || ["POST", "PUT", "PATCH"].contains(&&*request.method);
+    let length = sized.then(|| ("content-length".to_owned(), request.body.len().to_string()));
+    for (name, value) in
+        request.headers.iter().filter(|header| header.0 != "content-length").chain(&length)
+    {
+        fields
+            .append(name, value.as_bytes())
+            .map_err(|_| format!("the header {name:?} is invalid, or the host's to set"))?;
+    }
+    let scheme = match scheme.to_ascii_lowercase().as_str() {
+        "https" => Scheme::Https,
+        "http" => Scheme::Http,
+        _ => return Err("this is not an http:// or https:// URL".to_owned()),
+    };
+    let outgoing = OutgoingRequest::new(fields);
+    let path = format!("/{}", path.strip_prefix('/').unwrap_or(path));
+    (outgoing.set_method(&Method::Other(request.method.clone())))
+        .and(outgoing.set_scheme(Some(&scheme)))
+        .and(outgoing.set_authority(Some(authority)))
+        .and(outgoing.set_path_with_query(Some(&path)))
+        .map_err(|()| "the method or the URL is invalid".to_owned())?;
+    Ok(outgoing)
+}
+
+fn exchange(request: OutgoingRequest, content: &[u8]) -> Result<Response, ErrorCode> {
+    let body = (!content.is_empty()).then(|| request.body().expect("taken once"));
+    let future = outgoing_handler::handle(request, None)?;
+    // A server may answer without reading it all, so the response has the last word.
+    if let Some(body) = body
+        && write(&body, content).is_ok()
+    {
+        let _ = OutgoingBody::finish(body, None);
+    }
+    future.subscribe().block();
+    let response = future.get().expect("it is ready").expect("taken once")?;
+    let text =
+        |(name, value): (String, Vec<u8>)| (name, String::from_utf8_lossy(&value).into_owned());
+    let headers = response.headers().entries().into_iter().map(text).collect();
+    Ok(Response { status: response.status(), headers, body: read(&response)? })
+}
+
+fn write(body: &OutgoingBody, mut content: &[u8]) -> Result<(), StreamError> {
+    let stream = body.write().expect("taken once");
+    while !content.is_empty() {
+        match (stream.check_write()? as usize).min(content.len()) {
+            0 => stream.subscribe().block(),
+            room => stream.write(content.split_off(..room).expect("within it"))?,
+        }
+    }
+    Ok(())
+}
+
+fn read(response: &IncomingResponse) -> Result<Vec<u8>, ErrorCode> {
+    let body = response.consume().expect("taken once");
+    let (stream, mut content) = (body.stream().expect("taken once"), Vec::new());
+    loop {
+        match stream.blocking_read(READ_BYTES) {
+            Ok(chunk) => content.extend(chunk),
+            Err(StreamError::Closed) => return Ok(content),
+            Err(StreamError::LastOperationFailed(error)) => {
+                return Err(http_error_code(&error).unwrap_or_else(|| {
+                    ErrorCode::InternalError(
+                        error.to_debug_string().lines().next().map(str::to_owned),
+                    )
+                }));
+            }
+        }
+    }
+}
