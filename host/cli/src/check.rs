@@ -1,6 +1,6 @@
 use anyhow::{Result, ensure};
 use clap::Args;
-use penstock_runtime::{DataDir, Prepared, check_connection};
+use penstock_runtime::{DataDir, Loader, check_connection};
 
 use crate::HostFiles;
 
@@ -17,9 +17,14 @@ pub fn check(options: &Options) -> Result<()> {
     let config = options.files.load()?;
     // A check leaves no folder behind, but uses the compile cache of one that is there.
     let data_dir = config.data_dir.is_dir().then(|| DataDir::open(&config.data_dir).ok()).flatten();
-    let prepared = Prepared::new(config, data_dir)?;
+    let loader = Loader::new(&config, data_dir.as_ref())?;
+    let pools: Vec<_> = config
+        .processors
+        .iter()
+        .map(|processor| loader.load(processor))
+        .collect::<Result<_, _>>()?;
     let mut problems = 0;
-    for (processor, pool) in prepared.config.processors.iter().zip(&prepared.pools) {
+    for (processor, pool) in config.processors.iter().zip(&pools) {
         let topics: Vec<&str> = processor.topics.entries().collect();
         println!(
             "{}: group {} ({}) reads {}",

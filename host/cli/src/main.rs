@@ -4,7 +4,9 @@ mod check;
 mod dev;
 mod groups;
 mod logging;
+mod project;
 mod run;
+mod samples;
 mod signals;
 
 use std::path::PathBuf;
@@ -12,6 +14,7 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 use penstock_runtime::config::{Config, ConfigError};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 // Records are allocated on one thread and freed on another, which the system allocator is slow at.
 #[global_allocator]
@@ -35,6 +38,12 @@ enum Command {
     Check(check::Options),
     /// Try a handler on an embedded broker, and see each verdict
     Dev(dev::Options),
+    /// Start a handler project in a new folder
+    New(project::new::Options),
+    /// Compile the project in this folder to handler.wasm
+    Build,
+    /// Run the sample records through the compiled handler, and compare with what they expect
+    Test(project::test::Options),
     /// Look after the configuration's groups
     #[command(subcommand)]
     Groups(groups::Command),
@@ -71,13 +80,17 @@ async fn main() -> ExitCode {
     let cli = Cli::parse();
     cli.logging.install(match cli.command {
         Command::Run(_) => "info",
-        Command::Check(_) | Command::Groups(_) => "error",
-        Command::Dev(_) => "warn,handler=info",
+        Command::Check(_) | Command::Groups(_) | Command::New(_) | Command::Build => "error",
+        Command::Dev(_) | Command::Test(_) => "warn,handler=info",
     });
+    allow_many_connections();
     let result = match cli.command {
         Command::Run(files) => run::run(&files).await,
         Command::Check(options) => blocking(move || check::check(&options)).await,
         Command::Dev(options) => dev::dev(options).await,
+        Command::New(options) => project::new::new(&options),
+        Command::Build => project::build::build(),
+        Command::Test(options) => project::test::test(options).await,
         Command::Groups(command) => blocking(move || groups::groups(&command)).await,
     };
     if let Err(error) = &result {
@@ -91,4 +104,10 @@ async fn blocking(
     command: impl FnOnce() -> anyhow::Result<()> + Send + 'static,
 ) -> anyhow::Result<()> {
     tokio::task::spawn_blocking(command).await?
+}
+
+/// Each waiting HTTP request holds a descriptor, and the usual soft limit is 1,024.
+fn allow_many_connections() {
+    let limit = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
 }

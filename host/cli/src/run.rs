@@ -22,10 +22,6 @@ pub async fn run(files: &HostFiles) -> Result<()> {
         prepared = tokio::task::spawn_blocking(|| Prepared::new(config, Some(data_dir))) => prepared??,
         () = signals.next() => return Ok(()),
     };
-    for (processor, pool) in prepared.config.processors.iter().zip(&prepared.pools) {
-        let handler = pool.handler();
-        tracing::info!(processor = processor.name, handler = %handler.digest, cached = handler.cached, "loaded");
-    }
     let host = Arc::new(prepared.start(None)?);
     listeners.serve(host.clone(), token)?;
 

@@ -9,9 +9,8 @@ use anyhow::{Context, Result, bail};
 use penstock_kafka::{Connection, EmbeddedBroker, Producer};
 use penstock_runtime::ProcessorHandle;
 use penstock_runtime::status::ProcessorStatus;
-use tokio::sync::mpsc;
 
-use super::samples::Sample;
+use crate::samples::{Sample, Samples};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// The broker drops whole batches, and the oldest unfinished record may be in a large one.
@@ -44,9 +43,11 @@ impl<'a> Feed<'a> {
     }
 
     /// Returns once every sample has finished.
-    pub async fn run(&mut self, mut samples: mpsc::Receiver<Sample>) -> Result<()> {
+    pub async fn run(&mut self, mut samples: Samples) -> Result<()> {
         while let Some(sample) = samples.recv().await {
-            let Ok(mut record) = sample.inspect_err(|problem| eprintln!("error: {problem}")) else {
+            let Ok(Sample { mut record, .. }) =
+                sample.inspect_err(|problem| eprintln!("error: {problem}"))
+            else {
                 self.refused += 1;
                 continue;
             };

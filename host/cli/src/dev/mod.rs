@@ -2,41 +2,36 @@
 
 mod feed;
 mod printer;
-mod samples;
-mod setup;
+pub mod setup;
+mod watch;
 
 use std::mem::ManuallyDrop;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use penstock_kafka::EmbeddedBroker;
-use penstock_runtime::{DataDir, Prepared};
+use penstock_runtime::Prepared;
 
 use self::feed::Feed;
 use self::printer::Printer;
+use self::setup::Trial;
+use self::watch::Watch;
+use crate::project::SAMPLES;
+use crate::samples;
 use crate::signals::StopSignals;
 
 #[derive(Args)]
 pub struct Options {
-    /// The compiled handler [default: the one in the configuration]
-    handler: Option<PathBuf>,
-    /// Sample records in JSON Lines [default: standard input]
+    #[command(flatten)]
+    trial: Trial,
+    /// Sample records in JSON Lines [default: standard input; with --watch, records.jsonl]
     #[arg(short, long, value_name = "FILE")]
     records: Option<PathBuf>,
-    /// Take the processor's settings from this file [default: penstock.toml, without HANDLER]
-    #[arg(short, long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// Which processor, if the configuration has several
-    #[arg(short, long, value_name = "NAME")]
-    processor: Option<String>,
-    /// The topic that the records appear to come from
-    #[arg(long, value_name = "NAME")]
-    topic: Option<String>,
-    /// Add to the handler's environment
-    #[arg(short, long, value_name = "NAME=VALUE", value_parser = setup::variable)]
-    env: Vec<(String, String)>,
+    /// Build the project in this folder on every save, switch to it, and run the samples again
+    #[arg(short, long)]
+    watch: bool,
     /// Print only the summary
     #[arg(short, long)]
     quiet: bool,
@@ -45,21 +40,34 @@ pub struct Options {
 pub async fn dev(options: Options) -> Result<()> {
     // It lasts as long as the process, or the clients would report its going.
     let broker = ManuallyDrop::new(EmbeddedBroker::start()?);
-    let (config, topic) = setup::configure(&options, &broker)?;
-    let samples = samples::open(options.records.as_deref())?;
+    let (config, topic) = setup::configure(&options.trial, &broker.address())?;
+    broker.create_topic(&topic, 1)?;
+    let watch = if options.watch {
+        Some(Watch::start(&options.trial, broker.address()).await?)
+    } else {
+        None
+    };
+    let default_file = Some(Path::new(SAMPLES)).filter(|file| options.watch && file.exists());
+    let file = options.records.as_deref().or(default_file).filter(|&file| file != "-");
+    let samples = samples::open(file)?;
     let processor = config.processors[0].clone();
-    let data_dir = setup::cache_dir().and_then(|dir| DataDir::open(&dir).ok());
     let printer = Arc::new(Printer::new(&processor, options.quiet));
-    let host = Prepared::new(config, data_dir)?.start(Some(printer.clone()))?;
+    let host = Prepared::new(config, setup::cache_dir())?.start(Some(printer.clone()))?;
 
     let mut signals = StopSignals::listen()?;
     let mut feed = Feed::new(&processor.connection, topic, &host.processors[0]);
+    let feeding = async {
+        match watch {
+            Some(watch) => watch.run(&host, &mut feed, samples, file).await,
+            None => feed.run(samples).await,
+        }
+    };
     let fed = tokio::select! {
         biased;
         () = printer.looped.notified() => {
             bail!("the handler produced to the topic that it is fed from\n  fix: feed it under another name, with --topic");
         }
-        fed = feed.run(samples) => fed,
+        fed = feeding => fed,
         () = signals.next() => Ok(()),
     };
     let totals = feed.status().await?.totals;

@@ -1,15 +1,34 @@
-//! The configuration that `dev` runs: the user's processor or a default one, made fit for trying.
+//! The configuration that `dev` and `test` run: the user's processor or a default one, made fit for trying.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
 use penstock_core::{Backoff, OnFailure, Position, StartPolicy, Topic};
-use penstock_kafka::{EmbeddedBroker, Protocol};
+use penstock_kafka::Protocol;
+use penstock_runtime::DataDir;
 use penstock_runtime::config::{Config, GroupProtocol, Place, Subscription};
 
-use super::Options;
+/// Which handler to try, and how.
+#[derive(Args, Clone)]
+pub struct Trial {
+    /// The compiled handler [default: the one in the configuration]
+    pub handler: Option<PathBuf>,
+    /// Take the processor's settings from this file [default: penstock.toml, without HANDLER]
+    #[arg(short, long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Which processor, if the configuration has several
+    #[arg(short, long, value_name = "NAME")]
+    processor: Option<String>,
+    /// The topic that the records appear to come from
+    #[arg(long, value_name = "NAME")]
+    topic: Option<String>,
+    /// Add to the handler's environment
+    #[arg(short, long, value_name = "NAME=VALUE", value_parser = variable)]
+    env: Vec<(String, String)>,
+}
 
 const DEFAULT_CONFIG: &str = r#"
     kafka.brokers = "localhost:9092"
@@ -19,8 +38,8 @@ const BACKOFF: Backoff =
     Backoff { initial: Duration::from_millis(50), max: Duration::from_millis(200) };
 
 /// Returns the configuration, with one processor, and the topic to feed.
-pub fn configure(options: &Options, broker: &EmbeddedBroker) -> Result<(Config, String)> {
-    let mut config = base(options, &broker.address())?;
+pub fn configure(options: &Trial, broker: &str) -> Result<(Config, String)> {
+    let mut config = base(options, broker)?;
     let names: Vec<String> =
         config.processors.iter().map(|processor| processor.name.clone()).collect();
     config
@@ -31,16 +50,15 @@ pub fn configure(options: &Options, broker: &EmbeddedBroker) -> Result<(Config, 
     };
     if let Some(handler) = &options.handler {
         processor.handler.clone_from(handler);
-        processor.handler_place = Place { file: "penstock dev".into(), line: None };
+        processor.handler_place = Place { file: "the command line".into(), line: None };
     }
     let topic = options.topic.clone().or_else(|| processor.topics.names.first().cloned());
     let topic = topic.context("the processor reads only patterns; name a topic with --topic")?;
     ensure!(Topic::is_valid_name(&topic), "--topic takes {}", Topic::NAME_RULE);
-    broker.create_topic(&topic, 1)?;
 
     processor.topics = Subscription::default();
     processor.topics.names.insert(topic.clone());
-    processor.connection.brokers = vec![broker.address()];
+    processor.connection.brokers = vec![broker.to_owned()];
     let properties =
         [("session.timeout.ms", "30000"), ("fetch.wait.max.ms", "10"), ("linger.ms", "0")];
     processor.connection.properties =
@@ -63,7 +81,7 @@ pub fn configure(options: &Options, broker: &EmbeddedBroker) -> Result<(Config, 
     Ok((config, topic))
 }
 
-fn base(options: &Options, broker: &str) -> Result<Config> {
+fn base(options: &Trial, broker: &str) -> Result<Config> {
     let default_file = Path::new("penstock.toml");
     match (&options.config, &options.handler) {
         (Some(file), _) => Ok(Config::load_for(file, broker)?),
@@ -78,13 +96,14 @@ fn base(options: &Options, broker: &str) -> Result<Config> {
 }
 
 /// The user's own cache folder, so that trying a handler leaves nothing in the project.
-pub fn cache_dir() -> Option<PathBuf> {
+pub fn cache_dir() -> Option<DataDir> {
     let base =
         std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
-    Some(base.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("penstock"))
+    DataDir::open(&base.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("penstock"))
+        .ok()
 }
 
-pub fn variable(text: &str) -> Result<(String, String), &'static str> {
+fn variable(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text
         .split_once('=')
         .filter(|(name, _)| !name.is_empty())

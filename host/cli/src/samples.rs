@@ -19,8 +19,19 @@ use tokio::sync::mpsc;
 const MAX_LINE_BYTES: u64 = 2 << 20;
 const SHAPE: &str = r#"write one object a line, such as {"key": "a", "value": {"id": 1}}"#;
 
-/// A record with no topic yet, or what is wrong with its line.
-pub type Sample = Result<Output, String>;
+pub struct Sample {
+    /// The file and the line.
+    pub place: String,
+    /// Its topic is empty.
+    pub record: Output,
+    /// These three are for `penstock test` alone.
+    pub offset: Option<i64>,
+    pub attempt: Option<u32>,
+    pub expect: Option<Box<RawValue>>,
+}
+
+/// Each line's sample, or what is wrong with it.
+pub type Samples = mpsc::Receiver<Result<Sample, String>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object")]
@@ -31,14 +42,17 @@ struct Line {
     value_base64: Option<String>,
     headers: Option<Headers>,
     timestamp_ms: Option<i64>,
+    offset: Option<i64>,
+    attempt: Option<u32>,
+    expect: Option<Box<RawValue>>,
 }
 
 /// An object, or a list of pairs. Order and repeated names are kept.
-struct Headers(Vec<(String, Option<Box<RawValue>>)>);
+pub struct Headers(Vec<(String, Option<Box<RawValue>>)>);
 
 /// Reads on a thread of its own, since a terminal may say nothing for hours.
-pub fn open(path: Option<&Path>) -> Result<mpsc::Receiver<Sample>> {
-    let (name, input): (String, Box<dyn Read + Send>) = match path.filter(|&path| path != "-") {
+pub fn open(path: Option<&Path>) -> Result<Samples> {
+    let (name, input): (String, Box<dyn Read + Send>) = match path {
         Some(path) => {
             let file =
                 File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -54,7 +68,10 @@ pub fn open(path: Option<&Path>) -> Result<mpsc::Receiver<Sample>> {
     let (sender, receiver) = mpsc::channel(64);
     thread::spawn(move || {
         let ended = read(BufReader::new(input), |number, sample| {
-            let sample = sample.map_err(|problem| format!("{name}:{number}: {problem}"));
+            let place = format!("{name}:{number}");
+            let sample = sample
+                .map_err(|problem| format!("{place}: {problem}"))
+                .map(|sample| Sample { place, ..sample });
             sender.blocking_send(sample).is_ok()
         });
         if let Err(error) = ended {
@@ -64,7 +81,10 @@ pub fn open(path: Option<&Path>) -> Result<mpsc::Receiver<Sample>> {
     Ok(receiver)
 }
 
-fn read(mut input: impl BufRead, mut emit: impl FnMut(usize, Sample) -> bool) -> io::Result<()> {
+fn read(
+    mut input: impl BufRead,
+    mut emit: impl FnMut(usize, Result<Sample, String>) -> bool,
+) -> io::Result<()> {
     if matches!(input.fill_buf()?, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
         return Err(io::Error::other("this is UTF-16\n  fix: save the file as UTF-8"));
     }
@@ -93,7 +113,7 @@ fn read(mut input: impl BufRead, mut emit: impl FnMut(usize, Sample) -> bool) ->
     Ok(())
 }
 
-fn parse(text: &[u8]) -> Result<Output, String> {
+fn parse(text: &[u8]) -> Result<Sample, String> {
     if !text.starts_with(b"{") {
         return Err("this is not a JSON object".to_owned());
     }
@@ -102,24 +122,23 @@ fn parse(text: &[u8]) -> Result<Output, String> {
     if line.timestamp_ms.is_some_and(|millis| millis <= 0) {
         return Err("`timestamp_ms` is not positive".to_owned());
     }
-    let header = |(name, value): (String, Option<Box<RawValue>>)| {
-        Ok(Header { name: name.into_bytes(), value: value.as_deref().map(bytes).transpose()? })
-    };
-    Ok(Output {
+    let record = Output {
         key: field("key", line.key.as_deref(), line.key_base64)?,
         value: field("value", line.value.as_deref(), line.value_base64)?,
-        headers: line
-            .headers
-            .into_iter()
-            .flat_map(|headers| headers.0)
-            .map(header)
-            .collect::<Result<_, String>>()?,
+        headers: line.headers.map(Headers::into_list).transpose()?.unwrap_or_default(),
         timestamp_ms: line.timestamp_ms,
         ..Output::default()
+    };
+    Ok(Sample {
+        place: String::new(),
+        record,
+        offset: line.offset,
+        attempt: line.attempt,
+        expect: line.expect,
     })
 }
 
-fn field(
+pub fn field(
     name: &str,
     json: Option<&RawValue>,
     base64: Option<String>,
@@ -140,6 +159,15 @@ fn bytes(json: &RawValue) -> Result<Vec<u8>, String> {
             serde_json::from_str(text).map(String::into_bytes).map_err(|error| error.to_string())
         }
         other => Ok(other.into()),
+    }
+}
+
+impl Headers {
+    pub fn into_list(self) -> Result<Vec<Header>, String> {
+        let header = |(name, value): (String, Option<Box<RawValue>>)| {
+            Ok(Header { name: name.into_bytes(), value: value.as_deref().map(bytes).transpose()? })
+        };
+        self.0.into_iter().map(header).collect()
     }
 }
 

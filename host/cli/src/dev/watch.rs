@@ -1,0 +1,104 @@
+//! `dev --watch`: on every save, build the project and switch the running processor to it.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use penstock_runtime::Host;
+use tokio::sync::watch;
+use tokio::task::spawn_blocking;
+
+use super::feed::Feed;
+use super::setup::{Trial, configure};
+use crate::project::{Language, Sources, build};
+use crate::samples::{self, Samples};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+
+pub struct Watch {
+    trial: Trial,
+    broker: String,
+    /// As they were when the last build began, so that a save during it is not missed.
+    sources: Sources,
+}
+
+impl Watch {
+    /// Returns once the project builds.
+    pub async fn start(trial: &Trial, broker: String) -> Result<Self> {
+        Language::of_project()?;
+        let mut watch = Self { trial: trial.clone(), broker, sources: Sources::scan()? };
+        while let Err(error) = spawn_blocking(build::build).await? {
+            eprintln!("error: {error:#}\nwaiting for a change");
+            watch.await_change().await?;
+        }
+        Ok(watch)
+    }
+
+    /// Runs until it is dropped, or fails.
+    pub async fn run(
+        mut self,
+        host: &Host,
+        feed: &mut Feed<'_>,
+        first: Samples,
+        file: Option<&Path>,
+    ) -> Result<()> {
+        let (switched, mut switches) = watch::channel(());
+        let feeding = async {
+            let mut samples = first;
+            loop {
+                // A record that the old handler keeps putting off must not hold up the next round.
+                let fed = tokio::select! {
+                    fed = feed.run(samples) => fed.map(|()| true),
+                    _ = switches.changed(), if file.is_some() => Ok(false),
+                };
+                if file.is_none() {
+                    return fed.map(drop);
+                } else if fed? {
+                    eprintln!("waiting for a change");
+                    switches.changed().await?;
+                }
+                samples = samples::open(file)?;
+            }
+        };
+        let rebuilding = async {
+            loop {
+                self.await_change().await?;
+                match self.rebuild(host).await {
+                    Ok(()) => switched.send(())?,
+                    Err(error) => eprintln!("error: {error:#}\nthe last good handler stays"),
+                }
+            }
+        };
+        tokio::select! {
+            ended = feeding => ended,
+            failed = rebuilding => failed,
+        }
+    }
+
+    async fn rebuild(&self, host: &Host) -> Result<()> {
+        let (trial, broker, loader) =
+            (self.trial.clone(), self.broker.clone(), host.loader.clone());
+        let load = move || -> Result<_> {
+            build::build()?;
+            Ok(loader.load(&configure(&trial, &broker)?.0.processors[0])?)
+        };
+        let pool = spawn_blocking(load).await??;
+        eprintln!("switched to {}", pool.handler().digest);
+        host.processors[0].switch_to(pool);
+        Ok(())
+    }
+
+    /// Editors save in several steps, so this also waits for the folder to come to rest.
+    async fn await_change(&mut self) -> Result<()> {
+        let mut changed = false;
+        loop {
+            tokio::time::sleep(POLL_INTERVAL).await;
+            let now = Sources::scan()?;
+            if now != self.sources {
+                (self.sources, changed) = (now, true);
+            } else if changed {
+                return Ok(());
+            }
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! `penstock build`. Python and JavaScript are built by a script that comes with their SDK.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{fs, io};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+
+use super::{HANDLER, Language, embedded};
+
+const TARGET: &str = "wasm32-wasip2";
+const GET_RUST: &str =
+    "install rustup (Debian: apt install rustup), then run `rustup default stable`";
+
+pub fn build() -> Result<()> {
+    let language = Language::of_project()?;
+    embedded::write_sdk(Path::new("."), language).context("cannot write the SDK to .penstock")?;
+    match language {
+        Language::Rust => build_rust()?,
+        Language::Python => drop(run(
+            &["python3", ".penstock/sdk/build.py", HANDLER],
+            "install Python (Debian: apt install python3 python3-venv)",
+        )?),
+        Language::Js => drop(run(
+            &["node", ".penstock/sdk/build.mjs", HANDLER],
+            "install Node.js (Debian: apt install nodejs npm)",
+        )?),
+    }
+    eprintln!("Built {HANDLER} ({} KiB)", fs::metadata(HANDLER)?.len() >> 10);
+    Ok(())
+}
+
+fn build_rust() -> Result<()> {
+    let libraries = run(&["rustc", "--print", "target-libdir", "--target", TARGET], GET_RUST)?;
+    if !Path::new(libraries.trim()).exists() {
+        bail!("Rust's {TARGET} target is not installed\n  fix: run `rustup target add {TARGET}`");
+    }
+    let messages = run(
+        &[
+            "cargo",
+            "build",
+            "--release",
+            "--target",
+            TARGET,
+            "--message-format=json-render-diagnostics",
+        ],
+        GET_RUST,
+    )?;
+    let messages = messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let files = messages.filter_map(|mut message| {
+        serde_json::from_value::<Vec<PathBuf>>(message["filenames"].take()).ok()
+    });
+    let built =
+        files.flatten().rfind(|file| file.extension().is_some_and(|extension| extension == "wasm"));
+    let built = built.context("Cargo built no .wasm file\n  fix: set `crate-type = [\"cdylib\"]` under [lib] in Cargo.toml")?;
+    // In two steps, so that a running host never reads half a file.
+    let staged = ".penstock/handler.partial";
+    fs::write(staged, fs::read(built)?)?;
+    Ok(fs::rename(staged, HANDLER)?)
+}
+
+/// Returns what the program printed. Its progress and errors go straight to the terminal.
+fn run(words: &[&str], how_to_install: &str) -> Result<String> {
+    let program = words[0];
+    let output = match Command::new(program)
+        .args(&words[1..])
+        .stdin(Stdio::null())
+        .stderr(Stdio::inherit())
+        .output()
+    {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            bail!("{program} was not found\n  fix: {how_to_install}")
+        }
+        output => output.with_context(|| format!("cannot run {program}"))?,
+    };
+    let printed = String::from_utf8_lossy(&output.stdout).into_owned();
+    if !output.status.success() && program != "cargo" {
+        eprint!("{printed}");
+    }
+    ensure!(output.status.success(), "the build failed; the cause is above");
+    Ok(printed)
+}
