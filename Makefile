@@ -1,18 +1,18 @@
-GUESTS = -p orders -p probe -p bare -p workloads
+GUESTS = -p bare -p batched -p bulk-sink -p conformance -p conformance-batch -p orders -p probe -p webhook -p workloads
 # End-to-end tests mostly wait for timers, so more of them run at once than there are cores.
 E2E_THREADS ?= 5
 
 .NOTPARALLEL:
-.PHONY: demo test lint unit e2e simulate chaos measure fuzz short-chaos release guests
+.PHONY: demo test lint unit e2e simulate chaos measure bench fuzz short-chaos tiny-bench release guests
 
 ## Run the example's sample orders on the embedded broker. Needs no Java and no Kafka.
 demo:
 	tests/setup build
 	cargo build --locked --release --target wasm32-wasip2 -p orders
-	cargo run --locked --bin penstock -- dev --config examples/orders/penstock.toml --records examples/orders/records.jsonl
+	cargo run --locked --bin penstock -- dev target/wasm32-wasip2/release/orders.wasm --config examples/orders/penstock.toml --records examples/orders/records.jsonl
 
 ## Everything that CI runs.
-test: lint unit e2e short-chaos
+test: lint unit e2e short-chaos tiny-bench
 
 lint:
 	tests/setup build
@@ -25,15 +25,20 @@ lint:
 	target/venv/bin/ruff check
 	target/venv/bin/ruff format --check
 	target/venv/bin/mypy --strict
-	shellcheck .ci/run tests/setup tests/with-cluster
+	tests/setup sdks
+	tests/sdks lint
+	shellcheck .ci/run tests/sdks tests/setup tests/with-cluster tests/bench/peers/run
 
 ## The tests that need no server.
 unit: guests
+	tests/setup sdks
+	tests/sdks unit
 	cargo test --locked --workspace -- --skip on_kafka::
 
 ## The real binary on real servers. ONLY=word picks tests by name.
 e2e: guests
 	tests/setup servers
+	tests/setup sdks
 	cargo build --locked --workspace --bins --tests
 	tests/with-cluster cargo test --locked --workspace --test e2e -- $(or $(ONLY),on_kafka::) --test-threads $(E2E_THREADS)
 
@@ -45,7 +50,12 @@ simulate:
 chaos: release
 	target/release/chaos $(ARGS)
 
-## The figures in docs/performance.md.
+## The host beside a bare poll loop and the JVM peers. ARGS="--size quick" takes under five minutes.
+bench: release
+	tests/setup sdks
+	tests/with-cluster target/release/bench $(ARGS)
+
+## The figures in docs/performance.md that have no peer.
 measure: release
 	tests/with-cluster target/release/measure $(ARGS)
 
@@ -57,6 +67,9 @@ fuzz:
 # These are the binaries that the tests built, so that CI needs no second build.
 short-chaos: e2e
 	target/debug/chaos --seconds 30 --seed 1
+
+tiny-bench: e2e
+	tests/with-cluster target/debug/bench --size tiny --out target/tiny-bench
 
 release: guests
 	tests/setup servers

@@ -51,7 +51,7 @@ fn consume(job: &Value, stopped: &AtomicBool) {
         handled += 1;
         offset_sum += message.offset();
         if timed {
-            let now = probe::now_us();
+            let now = script::now_us();
             let payment: Value =
                 serde_json::from_slice(message.payload().expect("a value")).expect("JSON");
             latencies.push(now.saturating_sub(payment["sent_us"].as_u64().expect("a time")));

@@ -15,9 +15,8 @@ const PEERS: &str = "tests/bench/peers/run";
 pub enum Kind {
     BareLoop,
     Penstock,
-    DecatonThreads,
-    DecatonVirtual,
     ParallelConsumer,
+    OwnBaseline,
 }
 
 #[derive(Clone)]
@@ -41,6 +40,8 @@ pub struct Contender {
     pub name: String,
     /// Its version, and the settings of its last job.
     pub details: Value,
+    /// The line in a host's log from which it is timed.
+    pub first_call_line: &'static str,
     process: Process,
 }
 
@@ -68,7 +69,11 @@ pub fn build_peers(kinds: &[Kind]) {
 impl Job {
     pub fn new(topic: &str, work: &'static str) -> Self {
         let group = format!("bench-{:x}", fastrand::u64(..));
-        let concurrency = if work == "wait" { 2000 } else { 256 };
+        let concurrency = match work {
+            "wait" => 2000,
+            "http" => 1000,
+            _ => 256,
+        };
         Self { topic: topic.to_owned(), group, work, concurrency, output: "none".to_owned() }
     }
 }
@@ -83,13 +88,40 @@ impl Contender {
                         .top("host.data_dir", s.dir.path().join("data").to_str())
                         .top("kafka.brokers", s.kafka.brokers.as_str())
                         .set("handler", guest("workloads").to_str());
-                return Self { name, details: json!({}), process: Process::Penstock(setup, None) };
+                return Self {
+                    name,
+                    details: json!({}),
+                    first_call_line: "first call",
+                    process: Process::Penstock(setup, None),
+                };
             }
             Kind::BareLoop => (std::env::current_exe().expect("this program"), "--bare-loop"),
             _ => (root().join(PEERS), name.as_str()),
         };
         let mut peer = Peer::spawn(Command::new(program).arg(argument), &s.kafka.brokers);
-        Self { details: peer.expect("ready"), name, process: Process::Peer(peer) }
+        Self {
+            details: peer.expect("ready"),
+            name,
+            first_call_line: "",
+            process: Process::Peer(peer),
+        }
+    }
+
+    pub fn is_jvm(&self) -> bool {
+        self.details["jvm"].is_string()
+    }
+
+    /// Changes how the host is configured for later jobs.
+    pub fn configure(&mut self, change: impl FnOnce(HostSetup) -> HostSetup) {
+        let Process::Penstock(setup, _) = &mut self.process else {
+            panic!("{} is no host", self.name)
+        };
+        *setup = change(setup.clone());
+    }
+
+    pub fn host(&self) -> &Host {
+        let Process::Penstock(_, Some(host)) = &self.process else { panic!("no host is running") };
+        host
     }
 
     pub fn start(&mut self, job: &Job) {
@@ -123,7 +155,7 @@ impl Contender {
         match &mut self.process {
             Process::Penstock(_, host) => {
                 let (host, deadline) = (host.as_ref().expect("started"), Instant::now() + PATIENCE);
-                while !host.log().contains("first call") {
+                while !host.log().contains(self.first_call_line) {
                     assert!(Instant::now() < deadline, "no handler was called");
                     sleep_ms(1);
                 }

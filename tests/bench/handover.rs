@@ -33,7 +33,7 @@ impl Bench {
         let traffic = self.scenario.traffic_to(&topic, RECORDS_A_SECOND, |_| String::new());
         first.await_first_call();
         std::thread::sleep(self.length / 2);
-        let joined_us = probe::now_us();
+        let joined_us = script::now_us();
         second.start(&jobs[1]);
         second.await_first_call();
         std::thread::sleep(self.length / 3);

@@ -4,6 +4,7 @@
 mod bare;
 mod chart;
 mod contender;
+mod handlers;
 mod handover;
 mod responsiveness;
 mod results;
@@ -24,8 +25,8 @@ use self::topics::Topics;
 struct Options {
     #[arg(long, default_value = "full")]
     size: Size,
-    /// Only the workloads whose names start with one of these, such as `empty` or `latency`
-    #[arg(long, value_delimiter = ',')]
+    /// Only the workloads whose names start with this, such as `empty` or `latency`; may be repeated
+    #[arg(long)]
     only: Vec<String>,
     /// [default: all]
     #[arg(long, value_delimiter = ',')]
@@ -111,6 +112,8 @@ fn main() {
     bench.idle();
     bench.start_up();
     bench.hand_over();
+    bench.http();
+    bench.languages();
 
     let out = options.out.unwrap_or_else(|| root().join("target/bench"));
     let table = bench.results.table();

@@ -26,7 +26,7 @@ const WORKLOADS: [(&str, &str, Keys); 9] = [
 /// Few enough for the slowest contender on the slowest workload.
 const FIRST_RECORDS: usize = 200;
 
-struct Drained {
+pub struct Drained {
     records: u64,
     took: Duration,
     cpu: Duration,
@@ -46,7 +46,7 @@ impl Bench {
             for _ in 0..self.runs {
                 for (contender, &share) in contenders.iter_mut().zip(&shares) {
                     let drained = self.drain(contender, &topic, work, share);
-                    self.record(name, contender, &drained);
+                    self.results.add(name, contender, &drained.figures());
                 }
             }
         }
@@ -74,14 +74,14 @@ impl Bench {
                     "empty",
                     1.0,
                 );
-                self.record(name, &host, &drained);
+                self.results.add(name, &host, &drained.figures());
             }
         }
     }
 
     /// Warms the contender on ever larger drains, and returns the share of the topic that keeps it
     /// busy for a run's length. Equal lengths make the wait for the last commit weigh the same for all.
-    fn warm(
+    pub fn warm(
         &self,
         contender: &mut Contender,
         topic: &str,
@@ -89,23 +89,25 @@ impl Bench {
         records: usize,
     ) -> f64 {
         let mut share = (FIRST_RECORDS as f64 / records as f64).min(1.0);
+        if self.size == Size::Tiny {
+            return share;
+        }
+        let warm_after = if contender.is_jvm() { 4 * self.length } else { Duration::ZERO };
+        let mut worked = Duration::ZERO;
         loop {
-            if self.size == Size::Tiny {
-                return share;
-            }
             let took = self.drain(contender, topic, work, share).took;
+            worked += took;
             let factor = self.length.div_duration_f64(took);
-            if factor < 2.0 || share == 1.0 {
+            if worked >= warm_after && (factor < 1.5 || share == 1.0) {
                 return (share * factor).min(1.0);
             }
-            // So short a run is mostly the wait for the commit.
-            share =
-                (share * if took < Duration::from_millis(700) { 12.0 } else { factor }).min(1.0);
+            // A short run is mostly the wait for the commit, and a cold one mostly compiling.
+            share = (share * (factor * factor).clamp(factor.min(1.0), 12.0)).min(1.0);
         }
     }
 
     /// Has the contender handle the last `share` of each partition.
-    fn drain(
+    pub fn drain(
         &self,
         contender: &mut Contender,
         topic: &str,
@@ -167,14 +169,15 @@ impl Bench {
     fn ends(&self, topic: &str) -> Vec<i64> {
         self.scenario.kafka.log_ranges(topic).into_iter().map(|(_, end)| end).collect()
     }
+}
 
-    fn record(&self, workload: &str, contender: &Contender, drained: &Drained) {
-        let records = drained.records as f64;
-        let figures = [
-            (RATE, records / drained.took.as_secs_f64()),
-            (CPU, drained.cpu.as_secs_f64() * 1e6 / records),
-            (RSS, drained.peak_rss_mib),
-        ];
-        self.results.add(workload, contender, &figures);
+impl Drained {
+    pub fn figures(&self) -> Vec<(&'static str, f64)> {
+        let records = self.records as f64;
+        vec![
+            (RATE, records / self.took.as_secs_f64()),
+            (CPU, self.cpu.as_secs_f64() * 1e6 / records),
+            (RSS, self.peak_rss_mib),
+        ]
     }
 }

@@ -64,7 +64,7 @@ pub fn steady(per_second: u32, length: Duration) -> impl Iterator<Item = Output>
 }
 
 pub fn payment(id: usize, key: usize) -> Output {
-    let (amount, now) = (100 + id % 9900, probe::now_us());
+    let (amount, now) = (100 + id % 9900, script::now_us());
     let mut value = format!(r#"{{"id":{id},"customer":"k{key}","amount":{amount},"currency":"EUR","sent_us":{now},"note":""#).into_bytes();
     value.resize(VALUE_BYTES - 2, b'x');
     value.extend(b"\"}");

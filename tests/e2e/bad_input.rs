@@ -47,6 +47,29 @@ fn assert_refused(output: &Output, line: usize, problem: &str, fix: &str) {
 fn a_bad_setting_is_refused_with_its_line_and_its_fix() {
     let cases = [
         ("concurency = 4", 8, "unknown key `concurency`", "`concurrency`"),
+        ("allow_http = \"example.com\"", 8, "does not start with https://", "https://api"),
+        ("allow_http = \"https://u:hunter2@example.com\"", 8, "user-info", "https://api"),
+        ("allow_http = \"https://example.com/hunter2\"", 8, "has a path", "https://api"),
+        (
+            "http.secret_headers.\"https://a.example\".A = \"hunter2\"",
+            8,
+            "not allowed",
+            "`allow_http`",
+        ),
+        (
+            "allow_http = \"https://*\"\nhttp.secret_headers.\"https://*\".A = \"hunter2\"",
+            9,
+            "wildcard",
+            "one origin",
+        ),
+        (
+            "allow_http = \"https://*\"\nhttp.secret_headers.\"https://a\".A = \"hunter2\\n\"",
+            9,
+            "not a valid header",
+            "one line",
+        ),
+        ("http.ca_file = \"secret\"", 8, "no certificate", "PEM"),
+        ("batch.max_records = 0", 8, "out of range", "1 to"),
         ("[kafak]", 8, "unknown key `kafak`", "`kafka`"),
         ("backoff = { inital = \"1s\" }", 8, "unknown key `inital`", "`initial`"),
         ("ack_timeout = 30", 8, "has no unit", "\"30s\""),

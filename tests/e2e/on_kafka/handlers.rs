@@ -52,13 +52,17 @@ fn a_leaking_handler_costs_no_record_an_attempt(protocol: Protocol) {
     let s = Scenario::new(protocol);
     s.input(6);
     // 100 MB in all, which instances of 4 MiB can only do by being replaced.
-    s.fill(500, 50, "leak=200000");
+    s.fill(500, 50, "say=slow-leak;leak=200000");
     let a = s
         .host_with_dead_letters("a")
         .set("memory_limit", "4MiB")
         .set("max_attempts", 1)
         .set("concurrency", 4)
         .start();
+    s.checker().await_commits();
+    assert_eq!(a.logged("slow-leak").len(), 500, "a call was repeated");
+    // These fit only in a fresh instance, and give no warning.
+    s.fill(20, 1, "leak=2500000");
     assert_eq!(s.checker().exactly_once().dead_letters, 0);
     assert_eq!(a.number("totals/retries"), 0);
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use penstock_core::Ordering;
 use penstock_core::checkpoint::Checkpoint;
-use probe::Audit;
+use script::Audit;
 
 use crate::reader::Stored;
 use crate::{Kafka, wait_until};
@@ -245,7 +245,7 @@ fn fingerprints(record: &Stored) -> [u64; 2] {
             .iter()
             .zip(&record.headers)
             .map(|(name, header)| (name.as_str(), header.1.as_deref()));
-        probe::fingerprint(record.key.as_deref(), record.value.as_deref(), headers)
+        script::fingerprint(record.key.as_deref(), record.value.as_deref(), headers)
     })
 }
 

@@ -5,10 +5,12 @@ pub mod cluster;
 pub mod host;
 pub mod kafka;
 pub mod orders;
+pub mod project;
 pub mod reader;
 pub mod relay;
 pub mod scenario;
 pub mod traffic;
+pub mod web;
 pub mod zookeeper;
 
 use std::path::{Path, PathBuf};
@@ -67,7 +69,7 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 pub fn now_ms() -> u64 {
-    probe::now_us() / 1000
+    script::now_us() / 1000
 }
 
 pub fn sleep_ms(millis: u64) {
