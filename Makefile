@@ -53,11 +53,11 @@ chaos: release
 ## The host beside a bare poll loop and the JVM peers. ARGS="--size quick" takes under five minutes.
 bench: release
 	tests/setup sdks
-	tests/with-cluster target/release/bench $(ARGS)
+	tests/with-cluster --tuned target/release/bench $(ARGS)
 
 ## The figures in docs/performance.md that have no peer.
 measure: release
-	tests/with-cluster target/release/measure $(ARGS)
+	tests/with-cluster --tuned target/release/measure $(ARGS)
 
 ## Fuzz the commit metadata codec for a minute, or as ARGS tells libFuzzer.
 fuzz:

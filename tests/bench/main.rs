@@ -45,7 +45,7 @@ struct Options {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Size {
     Full,
-    /// Under five minutes: one short run, and uniform keys only
+    /// Under five minutes: one short run, on uniform keys, of what has peers
     Quick,
     /// Only shows that the harness works
     Tiny,
@@ -68,6 +68,9 @@ pub struct Bench {
 impl Bench {
     fn wants(&self, workload: &str) -> bool {
         match self.only.is_empty() {
+            true if self.size == Size::Quick => {
+                !["zipf", "scale", "http", "language"].iter().any(|word| workload.contains(word))
+            }
             true => self.size == Size::Full || !workload.ends_with("zipf"),
             false => self.only.iter().any(|start| workload.starts_with(start)),
         }

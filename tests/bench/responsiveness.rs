@@ -1,6 +1,6 @@
 //! What matters when there is no backlog: latency, idle cost and start-up.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use penstock_tests::scenario::in_partition;
 
@@ -16,6 +16,8 @@ impl Bench {
             return;
         }
         let (kafka, mut contenders) = (&self.scenario.kafka, self.contenders(true));
+        // The first records wait half a second for the producer to connect, and then arrive at once.
+        let lead_in = self.length.min(Duration::from_secs(1));
         // The first round only warms.
         for round in usize::from(self.size == Size::Tiny)..=self.runs {
             for contender in &mut contenders {
@@ -29,14 +31,13 @@ impl Bench {
                 kafka.produce_with(
                     &job.topic,
                     &[("linger.ms", "1")],
-                    steady(RECORDS_A_SECOND, self.length),
+                    steady(RECORDS_A_SECOND, lead_in + self.length),
                 );
                 let checker = self.scenario.checker();
                 penstock_tests::Checker { topic: job.topic, group: job.group, ..checker }
                     .await_commits();
                 let mut samples = contender.stop().latencies_us;
-                // The first records wait for the producer to connect.
-                samples.drain(..samples.len() / 5);
+                samples.drain(..(lead_in * RECORDS_A_SECOND).as_secs() as usize);
                 samples.sort_unstable();
                 let percentile = |n: usize| samples[samples.len() * n / 100] as f64 / 1000.0;
                 if round > 0 {

@@ -92,13 +92,14 @@ impl Bench {
         if self.size == Size::Tiny {
             return share;
         }
-        let warm_after = if contender.is_jvm() { 4 * self.length } else { Duration::ZERO };
+        let lengths = if self.size == Size::Full { 4 } else { 3 };
+        let warm_after = if contender.is_jvm() { lengths * self.length } else { Duration::ZERO };
         let mut worked = Duration::ZERO;
         loop {
             let took = self.drain(contender, topic, work, share).took;
             worked += took;
             let factor = self.length.div_duration_f64(took);
-            if worked >= warm_after && (factor < 1.5 || share == 1.0) {
+            if worked >= warm_after && (factor < 1.3 || share == 1.0) {
                 return (share * factor).min(1.0);
             }
             // A short run is mostly the wait for the commit, and a cold one mostly compiling.

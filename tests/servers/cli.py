@@ -40,6 +40,7 @@ def _dispatch(args: Namespace) -> None:
                 zookeepers=args.zookeepers,
                 secure=args.secure,
                 relayed=args.relayed,
+                tuned=args.tuned,
                 overrides=dict(args.set),
                 kafka_version=_kafka_version(),
             )

@@ -13,6 +13,8 @@ _FIX = "install a JDK 17 or later (Debian: apt install default-jdk-headless) and
 
 # These favour start-up time and memory over peak throughput.
 FAST_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
+# And these, few pauses.
+TUNED = ["-XX:+UseParallelGC", "-XX:+AlwaysPreTouch", "-XX:-UsePerfData"]
 
 
 @functools.cache
@@ -35,12 +37,12 @@ def keytool() -> str:
     return found
 
 
-def command(jars: Path, heap_mb: int, log_level: str) -> list[str]:
+def command(jars: Path, heap_mb: int, log_level: str, *, tuned: bool = False) -> list[str]:
     """A JVM command line, up to the main class. The log goes to stderr."""
     return [
         executable(),
-        *FAST_START,
-        "-Xms64m",
+        *(TUNED if tuned else FAST_START),
+        f"-Xms{heap_mb if tuned else 64}m",
         f"-Xmx{heap_mb}m",
         "-XX:+ExitOnOutOfMemoryError",
         "-Djava.net.preferIPv4Stack=true",

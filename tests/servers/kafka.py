@@ -31,7 +31,8 @@ def tool(version: str, main_class: str, arguments: list[str]) -> list[str]:
 def jvm(cluster: Cluster, node: Node) -> list[str]:
     broker_heap = 1024 if cluster.options.brokers == 1 else 512
     heap = broker_heap if "broker" in node.roles else 256
-    return java.command(jars.kafka(cluster.options.kafka_version), heap, "info")
+    options = cluster.options
+    return java.command(jars.kafka(options.kafka_version), heap, "info", tuned=options.tuned)
 
 
 def pending(cluster: Cluster, node: Node) -> str | None:

@@ -20,12 +20,13 @@ class Options:
     zookeepers: int
     secure: bool
     relayed: bool
+    tuned: bool
     overrides: dict[str, str]
     kafka_version: str
 
     def __str__(self) -> str:
         words = [f"--brokers {self.brokers}", f"--zookeepers {self.zookeepers}"]
-        words += ["--secure"] * self.secure + ["--relayed"] * self.relayed
+        words += ["--secure"] * self.secure + ["--relayed"] * self.relayed + ["--tuned"] * self.tuned
         words += [f"--set {key}={value}" for key, value in self.overrides.items()]
         return f"{' '.join(words)} (Kafka {self.kafka_version})"
 
