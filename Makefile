@@ -27,6 +27,9 @@ lint:
 	target/venv/bin/mypy --strict
 	tests/setup sdks
 	tests/sdks lint
+	tests/setup operations
+	target/operations/promtool check rules deploy/alerts.yml
+	target/operations/promtool test rules tests/alerts.yml
 	shellcheck .ci/run tests/sdks tests/setup tests/with-cluster tests/bench/peers/run
 
 ## The tests that need no server.
@@ -39,6 +42,7 @@ unit: guests
 e2e: guests
 	tests/setup servers
 	tests/setup sdks
+	tests/setup operations
 	cargo build --locked --workspace --bins --tests
 	tests/with-cluster cargo test --locked --workspace --test e2e -- $(or $(ONLY),on_kafka::) --test-threads $(E2E_THREADS)
 

@@ -24,7 +24,8 @@ pub struct Job {
     pub topic: String,
     pub group: String,
     pub work: &'static str,
-    pub concurrency: usize,
+    /// A number, or for the host `"auto"`.
+    pub concurrency: Value,
     pub output: String,
 }
 
@@ -74,7 +75,13 @@ impl Job {
             "http" => 1000,
             _ => 256,
         };
-        Self { topic: topic.to_owned(), group, work, concurrency, output: "none".to_owned() }
+        Self {
+            topic: topic.to_owned(),
+            group,
+            work,
+            concurrency: concurrency.into(),
+            output: "none".to_owned(),
+        }
     }
 }
 
@@ -130,7 +137,7 @@ impl Contender {
             Process::Penstock(setup, host) => {
                 let setup =
                     (setup.clone().set("topics", topic.as_str()).set("group", group.as_str()))
-                        .set("concurrency", *concurrency)
+                        .set("concurrency", concurrency.clone())
                         .set("outputs", output.as_str())
                         .set("env.WORK", *work)
                         .set("env.OUTPUT", output.as_str());

@@ -4,6 +4,7 @@
 mod bare;
 mod chart;
 mod contender;
+mod flow;
 mod handlers;
 mod handover;
 mod responsiveness;
@@ -69,7 +70,9 @@ impl Bench {
     fn wants(&self, workload: &str) -> bool {
         match self.only.is_empty() {
             true if self.size == Size::Quick => {
-                !["zipf", "scale", "http", "language"].iter().any(|word| workload.contains(word))
+                !["zipf", "scale", "http", "language", "rate", "auto"]
+                    .iter()
+                    .any(|word| workload.contains(word))
             }
             true => self.size == Size::Full || !workload.ends_with("zipf"),
             false => self.only.iter().any(|start| workload.starts_with(start)),
@@ -115,6 +118,8 @@ fn main() {
     bench.idle();
     bench.start_up();
     bench.hand_over();
+    bench.rate_limit();
+    bench.auto_concurrency();
     bench.http();
     bench.languages();
 

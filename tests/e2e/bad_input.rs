@@ -46,6 +46,34 @@ fn assert_refused(output: &Output, line: usize, problem: &str, fix: &str) {
 #[test]
 fn a_bad_setting_is_refused_with_its_line_and_its_fix() {
     let cases = [
+        ("rate_limit = 0", 8, "is not a rate", "leave it out"),
+        ("rate_limit = \"5/fortnight\"", 8, "is not a rate", "600/min"),
+        ("max_concurrency = 4", 8, "no effect", "auto"),
+        (
+            "concurrency = \"auto\"\nmax_concurrency = 4\nmin_concurrency = 5",
+            10,
+            "out of range",
+            "1 to 4",
+        ),
+        ("key_quota = { rate = 1, shaping_rate = 1 }", 8, "no `shaping_topic`", "add one"),
+        ("key_quota = { rate = 1, shaping_topic = \"in\" }", 8, "another use for in", "of its own"),
+        (
+            "key_blocklist = { keys = [\"a\"], action = \"dead-letter\" }",
+            8,
+            "no `dead_letter_topic`",
+            "add",
+        ),
+        (
+            "key_blocklist = { keys_base64 = [\"?\"], action = \"skip\" }",
+            8,
+            "not base64",
+            "alphabet",
+        ),
+        ("ordering = \"none\"\ncompaction.linger = \"1s\"", 9, "by key", "ordering"),
+        ("retry_topics = { a = 5 }", 8, "not a duration", "1m"),
+        ("retry_topics = { a = \"1m\", b = \"60s\" }", 8, "one tier too many", "another delay"),
+        ("broadcast = true\nretry_topics = { a = \"1m\" }", 9, "own copies", "remove"),
+        ("[tracing]\nendpoint = \"http://u:hunter2@localhost\"", 9, "user-info", "headers"),
         ("concurency = 4", 8, "unknown key `concurency`", "`concurrency`"),
         ("allow_http = \"example.com\"", 8, "does not start with https://", "https://api"),
         ("allow_http = \"https://u:hunter2@example.com\"", 8, "user-info", "https://api"),

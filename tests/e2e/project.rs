@@ -61,3 +61,25 @@ fn the_orders_example_meets_its_samples() {
     std::fs::copy(guest("orders"), project.handler()).unwrap();
     assert!(project.succeed("test").contains("7 passed"));
 }
+
+#[test]
+fn the_schema_and_the_completions_name_what_the_host_takes() {
+    use penstock_tests::{Outcomes, binary, root};
+
+    let print = |words: &[&str]| std::process::Command::new(binary()).args(words).succeeds();
+    let schema: serde_json::Value = serde_json::from_str(&print(&["schema"])).unwrap();
+    let manual = std::fs::read_to_string(root().join("docs/configuration.md")).unwrap();
+    let mut tables = vec![&schema];
+    while let Some(table) = tables.pop() {
+        for (key, value) in table["properties"].as_object().into_iter().flatten() {
+            assert!(manual.contains(key) && value["description"].is_string(), "{key}");
+            tables.extend([value, &value["additionalProperties"]]);
+        }
+    }
+    let processor = &schema["properties"]["processors"]["additionalProperties"];
+    assert_eq!(processor["required"], serde_json::json!(["topics", "handler", "group"]));
+    assert_eq!(processor["additionalProperties"], false);
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(print(&["completions", shell]).contains("redrive"));
+    }
+}

@@ -1,49 +1,54 @@
-//! The admin listener: health, readiness, metrics and status.
+//! The admin listener: health, readiness, metrics, the API and the dashboard.
 
+mod api;
+mod auth;
+mod dashboard;
+mod listener;
 mod metrics;
-mod routes;
+mod openapi;
+mod probes;
 
 use std::io;
-use std::net::SocketAddr;
 use std::sync::Arc;
 
+use axum::middleware::from_fn_with_state;
 use penstock_runtime::Host;
 use penstock_runtime::config::AdminConfig;
-use tokio::net::TcpListener;
+
+use crate::listener::Listener;
 
 /// Ports are taken before any group is joined, so that a clash costs no rebalance.
 pub struct Listeners {
-    admin: TcpListener,
-    probes: Option<TcpListener>,
+    admin: Listener,
+    probes: Option<Listener>,
 }
 
 impl Listeners {
     pub async fn bind(config: &AdminConfig) -> io::Result<Self> {
         let probes = match config.probes {
-            Some(address) => Some(bind(address, "probes").await?),
+            Some(address) => Some(Listener::bind(address, "probes", None).await?),
             None => None,
         };
-        Ok(Self { admin: bind(config.listen, "listen").await?, probes })
+        Ok(Self {
+            admin: Listener::bind(config.listen, "listen", config.tls.as_ref()).await?,
+            probes,
+        })
     }
 
     /// Serves on the current runtime until it ends.
     pub fn serve(self, host: Arc<Host>, token: String) -> io::Result<()> {
-        let open = routes::open(host.clone());
+        let open = probes::routes().with_state(host.clone());
         if let Some(probes) = self.probes {
-            tracing::info!(address = %probes.local_addr()?, "probes listening");
-            tokio::spawn(axum::serve(probes, open.clone()).into_future());
+            tracing::info!(address = %probes.address()?, "probes listening");
+            tokio::spawn(probes.serve(open.clone()));
         }
-        tracing::info!(address = %self.admin.local_addr()?, "admin listening");
-        tokio::spawn(
-            axum::serve(self.admin, open.merge(routes::protected(host, token))).into_future(),
-        );
+        let api = api::routes()
+            .layer(from_fn_with_state(Arc::from(token), auth::authorize))
+            .with_state(host);
+        tracing::info!(address = %self.admin.address()?, "admin listening");
+        tokio::spawn(self.admin.serve(open.merge(dashboard::routes()).nest(openapi::BASE, api)));
         Ok(())
     }
 }
 
-async fn bind(address: SocketAddr, key: &str) -> io::Result<TcpListener> {
-    TcpListener::bind(address).await.map_err(|error| {
-        let fix = format!("set `{key}` under [admin] to a free address; port 0 picks one");
-        io::Error::new(error.kind(), format!("cannot listen on {address}: {error}\n  fix: {fix}"))
-    })
-}
+pub use listener::check_tls;

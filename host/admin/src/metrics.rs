@@ -3,16 +3,25 @@
 
 use std::fmt;
 
-use penstock_runtime::status::{PartitionStatus, ProcessorStatus};
+use penstock_runtime::status::{HostStatus, Latencies, PartitionStatus, ProcessorStatus};
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, text};
-use prometheus_client::metrics::MetricType::{self, Counter, Gauge};
+use prometheus_client::metrics::MetricType::{self, Counter, Gauge, Histogram};
 use prometheus_client::registry::Registry;
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 type Series = Vec<(Vec<(&'static str, String)>, f64)>;
 type Metric = (&'static str, MetricType, &'static str, fn(&ProcessorStatus) -> Series);
+
+type LatencyMetric = (&'static str, &'static str, fn(&ProcessorStatus) -> &Latencies);
+
+const LATENCIES: [LatencyMetric; 2] = [
+    ("call_duration_seconds", "How long calls took", |p| &p.call_latency),
+    ("end_to_end_seconds", "From a record's timestamp until it finished", |p| {
+        &p.end_to_end_latency
+    }),
+];
 
 const METRICS: &[Metric] = &[
     ("processor_state", Gauge, "1, labelled with the processor's state", |p| {
@@ -42,6 +51,49 @@ const METRICS: &[Metric] = &[
     }),
     ("commits", Counter, "Successful commits", |p| one(p.totals.commits)),
     ("commit_errors", Counter, "Failed commits", |p| one(p.totals.commit_errors)),
+    ("rebalances", Counter, "Times that the group gave or took partitions", |p| {
+        one(p.totals.rebalances)
+    }),
+    ("handler", Gauge, "1, labelled with the running handler and where it came from", |p| {
+        vec![(
+            vec![("digest", p.handler.clone()), ("source", p.deployment.handler_source.to_owned())],
+            1.0,
+        )]
+    }),
+    ("canary_percent", Gauge, "The share of keys that a canary has", |p| {
+        one(p.deployment.canary.as_ref().map_or(0, |canary| canary.percent.into()))
+    }),
+    ("canary_failed", Gauge, "Whether the last canary rolled itself back", |p| {
+        one(p.deployment.last_canary.as_ref().is_some_and(|canary| canary.state == "failed").into())
+    }),
+    ("lag_records", Gauge, "Records that have yet to finish", |p| {
+        each(p, |at| Some(at.lag? as f64))
+    }),
+    ("blocked_records", Gauge, "Records that wait for an operator", |p| {
+        each(p, |at| Some(at.blocked as f64))
+    }),
+    ("rate_waits", Counter, "Times that work had to wait for a rate limit", |p| {
+        one(p.totals.rate_waits)
+    }),
+    ("records_over_quota", Counter, "Records that were slowed or diverted for their key", |p| {
+        one(p.totals.over_quota)
+    }),
+    ("records_blocklisted", Counter, "Records whose key is in key_blocklist", |p| {
+        one(p.totals.blocked_keys)
+    }),
+    ("records_compacted", Counter, "Records that finished with a newer one", |p| {
+        one(p.totals.compacted)
+    }),
+    ("records_moved", Counter, "Confirmed copies in retry and shaping topics", |p| {
+        one(p.totals.moved)
+    }),
+    ("breaker_openings", Counter, "Times that the breaker opened", |p| {
+        one(p.totals.breaker_openings)
+    }),
+    ("breaker_open", Gauge, "Whether the breaker is open", |p| {
+        one((p.breaker == Some("open")).into())
+    }),
+    ("concurrency_limit", Gauge, "How many calls may run at once", |p| one(p.concurrency as u64)),
     ("assignments", Counter, "Partitions taken on", |p| one(p.totals.assignments)),
     ("releases", Counter, "Partitions given up, by how", |p| by("kind", p.totals.releases.clone())),
     ("lease_expiries", Counter, "Times that the lease ran out", |p| one(p.totals.lease_expiries)),
@@ -71,22 +123,22 @@ const METRICS: &[Metric] = &[
     ),
 ];
 
-pub fn render(processors: Vec<ProcessorStatus>) -> String {
+pub fn render(status: HostStatus) -> String {
     let mut registry = Registry::with_prefix("penstock");
-    registry.register_collector(Box::new(Snapshot(processors)));
+    registry.register_collector(Box::new(Snapshot(status)));
     let mut page = String::new();
     text::encode(&mut page, &registry).expect("writing to a string cannot fail");
     page
 }
 
 #[derive(Debug)]
-struct Snapshot(Vec<ProcessorStatus>);
+struct Snapshot(HostStatus);
 
 impl Collector for Snapshot {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
         for &(name, kind, help, series) in METRICS {
             let mut family = encoder.encode_descriptor(name, help, None, kind)?;
-            for processor in &self.0 {
+            for processor in &self.0.processors {
                 for (mut labels, value) in series(processor) {
                     labels.insert(0, ("processor", processor.name.clone()));
                     let mut sample = family.encode_family(&labels)?;
@@ -98,6 +150,37 @@ impl Collector for Snapshot {
                     }
                 }
             }
+        }
+        for (name, help, latencies) in LATENCIES {
+            let mut family = encoder.encode_descriptor(name, help, None, Histogram)?;
+            for processor in &self.0.processors {
+                let Latencies { bounds_seconds, counts, sum_seconds } = latencies(processor);
+                let buckets: Vec<_> = bounds_seconds
+                    .iter()
+                    .copied()
+                    .chain([f64::MAX])
+                    .zip(counts.iter().copied())
+                    .collect();
+                if !buckets.is_empty() {
+                    let labels = [("processor", processor.name.as_str())];
+                    family.encode_family(&labels)?.encode_histogram::<Vec<(&str, &str)>>(
+                        *sum_seconds,
+                        counts.iter().sum(),
+                        &buckets,
+                        None,
+                    )?;
+                }
+            }
+        }
+        for (name, help, value) in [
+            ("reload_failed", "Whether the last reload was refused", self.0.reload_error.is_some()),
+            (
+                "restart_needed",
+                "Whether a changed setting waits for a restart",
+                !self.0.needs_restart.is_empty(),
+            ),
+        ] {
+            encoder.encode_descriptor(name, help, None, Gauge)?.encode_gauge(&i64::from(value))?;
         }
         Ok(())
     }

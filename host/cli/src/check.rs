@@ -1,6 +1,7 @@
 use anyhow::{Result, ensure};
 use clap::Args;
-use penstock_runtime::{DataDir, Loader, check_connection};
+use penstock_runtime::cluster::preflight::check_connection;
+use penstock_runtime::{DataDir, Loader};
 
 use crate::HostFiles;
 
@@ -15,13 +16,14 @@ pub struct Options {
 
 pub fn check(options: &Options) -> Result<()> {
     let config = options.files.load()?;
+    config.admin.tls.iter().try_for_each(penstock_admin::check_tls)?;
     // A check leaves no folder behind, but uses the compile cache of one that is there.
     let data_dir = config.data_dir.is_dir().then(|| DataDir::open(&config.data_dir).ok()).flatten();
     let loader = Loader::new(&config, data_dir.as_ref())?;
     let pools: Vec<_> = config
         .processors
         .iter()
-        .map(|processor| loader.load(processor))
+        .map(|processor| loader.load(processor, Default::default()))
         .collect::<Result<_, _>>()?;
     let mut problems = 0;
     for (processor, pool) in config.processors.iter().zip(&pools) {
@@ -34,7 +36,7 @@ pub fn check(options: &Options) -> Result<()> {
             topics.join(", ")
         );
         println!("  ok    handler {}", pool.handler().digest);
-        for finding in options.connect.then(|| check_connection(processor)).unwrap_or_default() {
+        for finding in if options.connect { check_connection(processor) } else { Vec::new() } {
             println!("  {:5} {}", if finding.ok { "ok" } else { "FAIL" }, finding.text);
             problems += usize::from(!finding.ok);
         }

@@ -1,18 +1,20 @@
 //! The `penstock` command.
 
 mod check;
+mod cluster;
 mod dev;
-mod groups;
+mod fleet;
 mod logging;
 mod project;
 mod run;
 mod samples;
 mod signals;
+mod table;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use penstock_runtime::config::{Config, ConfigError};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -44,9 +46,14 @@ enum Command {
     Build,
     /// Run the sample records through the compiled handler, and compare with what they expect
     Test(project::test::Options),
-    /// Look after the configuration's groups
-    #[command(subcommand)]
-    Groups(groups::Command),
+    #[command(flatten)]
+    Fleet(fleet::Command),
+    #[command(flatten)]
+    Cluster(cluster::Command),
+    /// Print the JSON Schema of the configuration
+    Schema,
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -57,11 +64,12 @@ struct HostFiles {
         long,
         value_name = "FILE",
         env = "PENSTOCK_CONFIG",
-        default_value = "penstock.toml"
+        default_value = "penstock.toml",
+        global = true
     )]
     config: PathBuf,
     /// The data folder, in place of `host.data_dir`
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", global = true)]
     data_dir: Option<PathBuf>,
 }
 
@@ -80,8 +88,8 @@ async fn main() -> ExitCode {
     let cli = Cli::parse();
     cli.logging.install(match cli.command {
         Command::Run(_) => "info",
-        Command::Check(_) | Command::Groups(_) | Command::New(_) | Command::Build => "error",
         Command::Dev(_) | Command::Test(_) => "warn,handler=info",
+        _ => "error,handler=info",
     });
     allow_many_connections();
     let result = match cli.command {
@@ -91,7 +99,15 @@ async fn main() -> ExitCode {
         Command::New(options) => project::new::new(&options),
         Command::Build => project::build::build(),
         Command::Test(options) => project::test::test(options).await,
-        Command::Groups(command) => blocking(move || groups::groups(&command)).await,
+        Command::Fleet(command) => command.run().await,
+        Command::Cluster(command) => blocking(move || command.run()).await,
+        Command::Schema => table::print_json(&penstock_runtime::config::schema()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "penstock", &mut script);
+            table::print(String::from_utf8_lossy(&script));
+            Ok(())
+        }
     };
     if let Err(error) = &result {
         cli.logging.fatal(error);

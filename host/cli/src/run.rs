@@ -1,15 +1,16 @@
-use std::sync::Arc;
-
 use anyhow::{Result, bail};
 use penstock_admin::Listeners;
-use penstock_runtime::{DataDir, Ending, Host, Prepared, StartError};
+use penstock_runtime::{DataDir, Ending, Host, Loader, Prepared, StartError, Watcher};
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::HostFiles;
 use crate::signals::StopSignals;
 
 pub async fn run(files: &HostFiles) -> Result<()> {
     let mut signals = StopSignals::listen()?;
-    let config = files.load()?;
+    let mut hangups = signal(SignalKind::hangup())?;
+    let mut watcher = Watcher::new(files.config.clone(), files.data_dir.clone());
+    let config = watcher.load()?;
     let path = config.data_dir.clone();
     let unusable = |error| StartError::DataDir(path.clone(), error);
     let data_dir = DataDir::open(&path).map_err(unusable)?;
@@ -18,12 +19,17 @@ pub async fn run(files: &HostFiles) -> Result<()> {
     let listeners = Listeners::bind(&config.admin).await?;
     tracing::info!(host = config.host_id, version = env!("CARGO_PKG_VERSION"), "starting");
 
+    let loader = Loader::new(&config, Some(&data_dir))?;
     let prepared = tokio::select! {
-        prepared = tokio::task::spawn_blocking(|| Prepared::new(config, Some(data_dir))) => prepared??,
+        prepared = tokio::task::spawn_blocking(|| Prepared::new(config, loader, Some(data_dir), None)) => prepared??,
         () = signals.next() => return Ok(()),
     };
-    let host = Arc::new(prepared.start(None)?);
+    let host = prepared.start()?;
     listeners.serve(host.clone(), token)?;
+    let reloads = watcher.start(host.clone())?;
+    tokio::spawn(
+        async move { while hangups.recv().await.is_some() && reloads.send(()).is_ok() {} },
+    );
 
     tokio::select! {
         () = signals.next() => tracing::info!("draining; a second signal exits at once"),

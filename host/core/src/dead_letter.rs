@@ -1,48 +1,66 @@
 //! Dead letters are a stored format: headers may be added, but never renamed or redefined.
 
-use crate::{Failure, Header, Output, Record, Settings, Topic};
+use std::sync::Arc;
+
+use crate::{Failure, Origin, Output, Record, Settings};
 
 const FORMAT_VERSION: &str = "1";
+const ORIGIN: [&str; 5] = [
+    "__dlq.errors.topic",
+    "penstock.topic.id",
+    "__dlq.errors.partition",
+    "__dlq.errors.offset",
+    "penstock.timestamp",
+];
 
-pub(crate) struct DeadLetter<'a> {
-    pub settings: &'a Settings,
-    pub origin: &'a Topic,
-    pub partition: i32,
-    pub record: &'a Record,
-    pub failure: &'a Failure,
+/// A dead letter, read back.
+pub struct DeadLetter {
+    /// As the handler saw it, but for `offset` and the timestamp, which are the letter's own.
+    pub record: Record,
+    pub origin: Origin,
+    pub group: String,
     pub failed_attempts: u32,
+    pub failure: String,
+    pub message: String,
+    pub handler: String,
 }
 
-impl DeadLetter<'_> {
-    /// The timestamp is left to the producer: an old one could expire the letter on arrival.
-    pub fn addressed_to(&self, topic: &str) -> Output {
-        let record = self.record;
-        let mut headers: Vec<Header> = record
-            .headers()
-            .map(|(name, value)| Header { name: name.to_vec(), value: value.map(<[u8]>::to_vec) })
-            .collect();
-        let mut add = |name: &str, value: &dyn ToString| {
-            headers.push(Header { name: name.into(), value: Some(value.to_string().into()) });
-        };
-        add("__dlq.errors.topic", &self.origin.name);
-        add("__dlq.errors.partition", &self.partition);
-        add("__dlq.errors.offset", &record.offset);
-        add("__dlq.errors.group", &self.settings.group);
-        add("__dlq.errors.delivery.count", &self.failed_attempts);
-        add("__dlq.errors.message", &self.failure.reason());
-        add("penstock.version", &FORMAT_VERSION);
-        add("penstock.failure", &self.failure.kind.name());
-        add("penstock.handler", &self.settings.handler);
-        let id = self.origin.id;
-        add("penstock.topic.id", &format!("{:016x}{:016x}", id.0, id.1));
-        add("penstock.timestamp", &record.timestamp_ms().unwrap_or(-1));
-        Output {
-            topic: topic.to_owned(),
-            partition: None,
-            timestamp_ms: None,
-            key: record.key().map(<[u8]>::to_vec),
-            value: record.value().map(<[u8]>::to_vec),
-            headers,
-        }
+impl DeadLetter {
+    pub(crate) fn write(
+        topic: &str,
+        record: &Record,
+        origin: &Origin,
+        (failure, failed_attempts): (&Failure, u32),
+        settings: &Settings,
+    ) -> Output {
+        let mut letter = record.copy_to(topic);
+        letter.add_header(ORIGIN[0], &origin.topic.name);
+        letter.add_header(ORIGIN[2], origin.partition);
+        letter.add_header(ORIGIN[3], origin.offset);
+        letter.add_header("__dlq.errors.group", &settings.group);
+        letter.add_header("__dlq.errors.delivery.count", failed_attempts);
+        letter.add_header("__dlq.errors.message", failure.reason());
+        letter.add_header("penstock.version", FORMAT_VERSION);
+        letter.add_header("penstock.failure", failure.kind.name());
+        letter.add_header("penstock.handler", settings.handler);
+        letter.add_header(ORIGIN[1], origin.topic.id);
+        letter.add_header(ORIGIN[4], origin.timestamp_ms.unwrap_or(-1));
+        letter
+    }
+
+    /// `None` for a record that no host wrote.
+    pub fn read(stored: &Record) -> Option<Self> {
+        let (mut record, trailer) = stored.split_trailer(ORIGIN[0])?;
+        let origin = trailer.origin(ORIGIN)?;
+        record.origin = Some(Arc::new(origin.clone()));
+        Some(Self {
+            record,
+            origin,
+            group: trailer.parse("__dlq.errors.group")?,
+            failed_attempts: trailer.parse("__dlq.errors.delivery.count")?,
+            failure: trailer.parse("penstock.failure")?,
+            message: trailer.parse("__dlq.errors.message")?,
+            handler: trailer.parse("penstock.handler")?,
+        })
     }
 }

@@ -24,6 +24,8 @@ pub enum Event {
     Released(Epoch, Release),
     LeaseExpired,
     LeaseRegained,
+    BreakerOpened,
+    BreakerClosed,
     /// Something about the record at this offset that an operator would want to know.
     Notice(Epoch, i64, Notice),
 }
@@ -71,6 +73,12 @@ pub struct SendId {
     pub(crate) epoch: Epoch,
     pub(crate) entry: u32,
     pub(crate) index: u32,
+}
+
+impl SendId {
+    pub fn epoch(self) -> Epoch {
+        self.epoch
+    }
 }
 
 /// An output or a dead letter to send. Answer each exactly once, with `handle_produced`.

@@ -6,9 +6,12 @@ mod budget;
 pub mod checkpoint;
 mod dead_letter;
 mod event;
+mod flow;
+mod histogram;
 mod lanes;
 mod ledger;
 mod membership;
+mod origin;
 mod outcome;
 mod pacer;
 mod partition;
@@ -22,12 +25,19 @@ mod status;
 pub mod text;
 mod time;
 
+pub use dead_letter::DeadLetter;
 pub use event::{
     Commit, CommitError, Epoch, Event, Fate, Notice, Produce, ProduceError, Release, SendId,
 };
+pub use flow::{
+    Blocklist, BreakerSettings, BreakerState, Flow, FlowStatus, HotKey, Quota, Shaping, Tier,
+};
+pub use histogram::Histogram;
 pub use membership::{Change, Membership};
+pub use origin::Origin;
 pub use outcome::{Failure, FailureKind, Header, Outcome, Output, Verdict};
 pub use pacer::Pacer;
+pub use partition::Remedy;
 pub use processor::Processor;
 pub use record::{HeaderRef, Record, Topic, TopicId, TopicPartition};
 pub use run::{Call, CallResult, Pace, Report, Run, Ticket};

@@ -22,6 +22,10 @@ pub struct Output {
 }
 
 impl Output {
+    pub fn add_header(&mut self, name: &str, text: impl ToString) {
+        self.headers.push(Header { name: name.into(), value: Some(text.to_string().into()) });
+    }
+
     /// What the output counts against `buffer_memory`: our copy, the producer's, and bookkeeping.
     pub fn cost(&self) -> usize {
         let size = |field: &Option<Vec<u8>>| field.as_ref().map_or(0, Vec::len);
@@ -106,10 +110,11 @@ pub enum FailureKind {
     BadOutput,
     BadRecord,
     BadBatch,
+    BlockedKey,
 }
 
 impl FailureKind {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Retry,
         Self::Reject,
         Self::Trap,
@@ -120,6 +125,7 @@ impl FailureKind {
         Self::BadOutput,
         Self::BadRecord,
         Self::BadBatch,
+        Self::BlockedKey,
     ];
 
     /// The stable name in dead-letter headers, metrics and logs.
@@ -135,6 +141,7 @@ impl FailureKind {
             Self::BadOutput => "bad-output",
             Self::BadRecord => "bad-record",
             Self::BadBatch => "bad-batch",
+            Self::BlockedKey => "blocked-key",
         }
     }
 }

@@ -1,6 +1,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::Origin;
+
 /// Kafka's id for one incarnation of a topic. Zero where the broker has no topic ids.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
 pub struct TopicId(pub u64, pub u64);
@@ -9,6 +11,12 @@ impl TopicId {
     /// False when either id is unknown.
     pub fn differs_from(self, other: Self) -> bool {
         self != other && self != Self::default() && other != Self::default()
+    }
+}
+
+impl fmt::Display for TopicId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}{:016x}", self.0, self.1)
     }
 }
 
@@ -56,6 +64,8 @@ pub struct Record {
     value_len: u32,
     /// The client could not parse the headers, so no handler may be told that there are none.
     pub headers_unreadable: bool,
+    /// Set if the host moved it here from another topic.
+    pub origin: Option<Arc<Origin>>,
     /// Key, value, then each header as two lengths, a name and a value.
     data: Arc<[u8]>,
 }
@@ -92,12 +102,18 @@ impl Record {
             key_len: length_of(key),
             value_len: length_of(value),
             headers_unreadable: false,
+            origin: None,
             data,
         }
     }
 
     pub fn timestamp_ms(&self) -> Option<i64> {
         (self.timestamp_ms != -1).then_some(self.timestamp_ms)
+    }
+
+    /// The value of the last header with this name.
+    pub fn header(&self, name: &str) -> Option<&[u8]> {
+        self.headers().filter(|header| header.0 == name.as_bytes()).last()?.1
     }
 
     pub fn key(&self) -> Option<&[u8]> {

@@ -1,6 +1,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use crate::Flow;
+
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Ordering {
     Key,
@@ -25,9 +27,12 @@ pub struct Backoff {
 impl Backoff {
     /// Doubles with each failure, then loses up to a fifth so that retries spread out.
     pub(crate) fn delay(self, failures: u32, rng: &mut fastrand::Rng) -> Duration {
+        self.full(failures).mul_f64(1.0 - rng.f64() / 5.0)
+    }
+
+    pub(crate) fn full(self, failures: u32) -> Duration {
         let factor = 2u32.saturating_pow(failures.saturating_sub(1));
-        let full = self.initial.saturating_mul(factor).min(self.max);
-        full.mul_f64(1.0 - rng.f64() / 5.0)
+        self.initial.saturating_mul(factor).min(self.max)
     }
 }
 
@@ -67,6 +72,20 @@ impl HandlerDigest {
     }
 }
 
+impl std::str::FromStr for HandlerDigest {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let hex = text
+            .strip_prefix("sha256:")
+            .filter(|hex| hex.len() == 64 && hex.bytes().all(|c| c.is_ascii_hexdigit()));
+        let hex = hex.ok_or("a digest is `sha256:` and 64 hex digits")?;
+        Ok(Self(std::array::from_fn(|at| {
+            u8::from_str_radix(&hex[2 * at..2 * at + 2], 16).unwrap_or_default()
+        })))
+    }
+}
+
 impl fmt::Display for HandlerDigest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("sha256:")?;
@@ -94,6 +113,7 @@ pub struct Settings {
     pub commit_interval: Duration,
     pub drain_timeout: Duration,
     pub lease: Lease,
+    pub flow: Flow,
 }
 
 impl Settings {

@@ -60,7 +60,7 @@ pub struct Start {
     pub warnings: Vec<StartWarning>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct StartPolicy {
     pub start_from: Position,
     /// `None` refuses to move.

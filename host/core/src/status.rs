@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::{Epoch, FailureKind, Record};
+use crate::{Epoch, FailureKind, Histogram, Record};
 
 /// Totals since the processor started.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +17,18 @@ pub struct Counters {
     pub produce_errors: u64,
     pub commits: u64,
     pub commit_errors: u64,
+    /// Times that work had to wait for a rate limit.
+    pub rate_waits: u64,
+    /// Records that were slowed or diverted for their key's quota.
+    pub over_quota: u64,
+    pub blocked_keys: u64,
+    /// Records that finished with a newer one of their key.
+    pub compacted: u64,
+    /// Records that finished as a copy in a retry or shaping topic.
+    pub moved: u64,
+    pub breaker_openings: u64,
+    /// From a record's timestamp until it finished.
+    pub end_to_end: Histogram,
 }
 
 #[derive(Clone, Debug)]
@@ -29,6 +41,8 @@ pub struct PartitionStatus {
     /// Records that are fetched and not finished.
     pub unfinished: usize,
     pub calls: usize,
+    /// Records that were given up on, and wait for an operator.
+    pub blocked: usize,
     /// The record that holds the commit back.
     pub oldest: Option<Holdup>,
 }
@@ -41,6 +55,8 @@ pub struct Holdup {
     pub failed_attempts: u32,
     pub waiting: Waiting,
     pub error: Option<String>,
+    /// Later records of its key that this host has read.
+    pub behind: usize,
 }
 
 /// What an unfinished record waits for.
@@ -53,6 +69,10 @@ pub enum Waiting {
     Blocked,
     /// Its outputs or its dead letter are not confirmed.
     Broker,
+    /// Its key's quota, or the end of a compaction window.
+    Policy,
+    /// The newer record that replaced it.
+    Successor,
 }
 
 impl Waiting {
@@ -63,6 +83,8 @@ impl Waiting {
             Self::Backoff => "backoff",
             Self::Blocked => "blocked",
             Self::Broker => "producing",
+            Self::Policy => "delayed",
+            Self::Successor => "replaced",
         }
     }
 }

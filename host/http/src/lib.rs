@@ -2,18 +2,21 @@
 
 mod body;
 mod client;
+mod endpoint;
 mod origin;
 mod resolver;
 
 use std::time::Duration;
 
 pub use client::{Body, Client};
+pub use endpoint::Endpoint;
+pub use http::Method;
 pub use http::header::{HeaderMap, HeaderName, HeaderValue};
-use openssl::x509::X509;
+pub use openssl::x509::X509;
 pub use origin::{Origin, Pattern};
 
 /// It holds secrets, so it has no `Debug`.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Policy {
     pub allowed: Vec<Pattern>,
     /// Set on every request to their origin, over whatever the handler wrote.

@@ -13,16 +13,18 @@ mod membership;
 mod producer;
 mod properties;
 mod raw;
+mod tool;
 
 pub use diagnostics::Diagnostics;
 pub use embedded::EmbeddedBroker;
 pub use fetcher::{Fetched, Fetcher};
 pub use group::{CommitOutcome, Committer, Group};
-pub use lookup::{Lookup, Timers, TopicInfo};
+pub use lookup::{GroupInfo, Lookup, MemberInfo, Timers, TopicInfo};
 pub use membership::KafkaMembership;
 pub use producer::Producer;
 pub use properties::{Connection, PropertyError, Protocol, check_property};
 pub use rdkafka::error::RDKafkaErrorCode as Code;
+pub use tool::Tool;
 
 /// Drops clients on a thread of their own, since that can hang for as long as a name lookup does.
 pub fn discard(clients: impl Send + 'static) {

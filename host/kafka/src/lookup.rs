@@ -27,6 +27,18 @@ pub struct TopicInfo {
     pub leaderless: BTreeSet<i32>,
 }
 
+#[derive(Default)]
+pub struct GroupInfo {
+    pub state: String,
+    pub members: Vec<MemberInfo>,
+}
+
+pub struct MemberInfo {
+    /// Its `client.id`, which for a host is `host.id`.
+    pub id: String,
+    pub partitions: Vec<TopicPartition>,
+}
+
 /// How soon a group gives up on a silent member.
 #[derive(Clone, Copy, Debug)]
 pub struct Timers {
@@ -126,6 +138,48 @@ impl Lookup {
                 (start.partition, LogRange { start: start.offset, end: end.offset })
             })
             .collect())
+    }
+
+    /// The first offset at or after this time, where there is one. With no time, the log's end, where
+    /// the leader answered.
+    pub fn offsets_at(
+        &self,
+        partitions: &[TopicPartition],
+        time_ms: Option<i64>,
+    ) -> Result<BTreeMap<TopicPartition, i64>, Error> {
+        if partitions.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let mut list =
+            List::at(partitions.iter().map(|at| (at, time_ms.map_or(Offset::End, Offset::Offset))));
+        self.group.client.resolve_offsets(&mut list, TIMEOUT)?;
+        let entries = list.entries();
+        if let Some(failed) =
+            entries.iter().find(|entry| time_ms.is_some() && entry.code != Code::NoError)
+        {
+            return Err(failed.code.into());
+        }
+        let found =
+            entries.into_iter().filter(|entry| entry.code == Code::NoError && entry.offset >= 0);
+        Ok(found.map(|entry| (entry.partition, entry.offset)).collect())
+    }
+
+    /// A group that Kafka has never heard of is empty.
+    pub fn describe_group(&self) -> Result<GroupInfo, Error> {
+        match self.group.client.describe_group(&self.group.id, TIMEOUT) {
+            Err(error) if error.code == Code::GroupIdNotFound => {
+                Ok(GroupInfo { state: "Empty".to_owned(), members: Vec::new() })
+            }
+            result => result,
+        }
+    }
+
+    /// One that exists already counts as created.
+    pub fn create_topic(&self, name: &str, partitions: i32) -> Result<(), Error> {
+        match self.group.client.create_topic(name, partitions, 3 * TIMEOUT) {
+            Err(error) if error.code == Code::TopicAlreadyExists => Ok(()),
+            result => result,
+        }
     }
 
     /// Under KIP-848 the timers are the broker's.

@@ -6,13 +6,17 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use penstock_core::{Change, Membership, TopicPartition};
 use rdkafka::Offset;
 
 use crate::group::Rebalance;
 use crate::raw::List;
-use crate::{Code, Error, Group};
+use crate::{Code, Error, Group, Protocol};
+
+/// An assignment that comes with the admission arrives well within this.
+const ADMISSION_CHECK: Duration = Duration::from_secs(1);
 
 pub struct KafkaMembership {
     group: Arc<Group>,
@@ -22,12 +26,14 @@ pub struct KafkaMembership {
     draining: BTreeSet<TopicPartition>,
     holding: bool,
     joined: bool,
+    /// Under KIP-848: when to ask next whether the member is in, and whether it was the last time.
+    admission: Option<(Instant, bool)>,
     leaving: bool,
     ended: bool,
 }
 
 impl KafkaMembership {
-    pub fn new(group: Arc<Group>) -> Self {
+    pub fn new(group: Arc<Group>, protocol: Protocol) -> Self {
         Self {
             group,
             changes: VecDeque::new(),
@@ -36,6 +42,7 @@ impl KafkaMembership {
             draining: BTreeSet::new(),
             holding: false,
             joined: false,
+            admission: (protocol == Protocol::Consumer).then(|| (Instant::now(), false)),
             leaving: false,
             ended: false,
         }
@@ -45,6 +52,7 @@ impl KafkaMembership {
         while let Some(rebalance) = self.group.next_rebalance() {
             self.handle(rebalance)?;
         }
+        self.check_admission();
         if !self.draining.is_empty() {
             return Ok(());
         }
@@ -68,6 +76,18 @@ impl KafkaMembership {
             self.subscribed.clone_from(&self.wanted);
         }
         Ok(())
+    }
+
+    /// Under KIP-848 the client has no event for a member that is given nothing.
+    fn check_admission(&mut self) {
+        if let Some((due, was_in)) =
+            self.admission.as_mut().filter(|_| !self.joined && !self.leaving)
+            && Instant::now() >= *due
+        {
+            let is_in = self.group.client.member_epoch() > 0;
+            self.joined = is_in && *was_in;
+            (*due, *was_in) = (Instant::now() + ADMISSION_CHECK, is_in && !self.joined);
+        }
     }
 
     fn handle(&mut self, rebalance: Rebalance) -> Result<(), Error> {

@@ -18,7 +18,7 @@ pub enum Protocol {
 }
 
 /// How to reach a cluster. It holds secrets, so it has no `Debug`.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Connection {
     pub brokers: Vec<String>,
     pub host_id: String,

@@ -32,6 +32,15 @@ impl DataDir {
         self.0.join("cache")
     }
 
+    pub(crate) fn handlers(&self, processor: &str) -> PathBuf {
+        self.0.join("handlers").join(processor)
+    }
+
+    /// The token that a host has generated into this folder.
+    pub fn read_admin_token(path: &Path) -> io::Result<String> {
+        Ok(fs::read_to_string(path.join("admin-token"))?.trim().to_owned())
+    }
+
     /// Generated on first use, readable by this user alone.
     pub fn admin_token(&self) -> io::Result<String> {
         let token = self.read_or_create("admin-token", || random_hex(32))?;

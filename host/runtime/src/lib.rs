@@ -1,18 +1,20 @@
-//! Reads the configuration, and runs each processor on an event loop of its own.
+//! Reads the configuration, runs each processor on an event loop of its own, and does what operators ask.
 
 mod clock;
+pub mod cluster;
 pub mod config;
 mod data_dir;
 mod host;
 mod loader;
-mod preflight;
+mod otlp;
 mod processor;
-mod prune;
+mod refusal;
 pub mod status;
 
 pub use data_dir::DataDir;
-pub use host::{Host, Prepared, StartError};
+pub use host::{Action, Host, Prepared, Slot, StartError, Watcher};
 pub use loader::Loader;
-pub use preflight::{Finding, check_connection};
 pub use processor::{Ending, Observer, ProcessorHandle};
-pub use prune::{Pruned, prune};
+pub use refusal::Refusal;
+
+pub const MAX_HANDLER_BYTES: usize = penstock_sandbox::HandlerFile::MAX_BYTES;

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use penstock_sandbox::{HandlerFile, LoadError, Pool, Sandbox};
+use penstock_sandbox::{Handler, HandlerFile, LoadError, Pool, Sandbox, Telemetry};
 
 use crate::config::{Config, ConfigError, ProcessorConfig};
 use crate::{DataDir, StartError};
 
 #[derive(Clone)]
-pub struct Loader(Arc<Sandbox>);
+pub struct Loader(pub(crate) Arc<Sandbox>);
 
 impl Loader {
     /// Without a data folder nothing is cached.
@@ -17,24 +17,38 @@ impl Loader {
         sandbox.map(Arc::new).map(Self).map_err(|error| StartError::System(error.to_string()))
     }
 
-    /// This can take seconds.
-    pub fn load(&self, processor: &ProcessorConfig) -> Result<Arc<Pool>, ConfigError> {
-        self.compile(processor, &read(processor)?)
-    }
-
-    pub(crate) fn is_slow(&self, file: &HandlerFile) -> bool {
-        self.0.is_slow_to_load(file)
+    /// The configured handler. This can take seconds.
+    pub fn load(
+        &self,
+        processor: &ProcessorConfig,
+        telemetry: Arc<Telemetry>,
+    ) -> Result<Arc<Pool>, ConfigError> {
+        self.pool(processor, self.compile(processor, &read(processor)?)?, telemetry)
     }
 
     pub(crate) fn compile(
         &self,
         processor: &ProcessorConfig,
         file: &HandlerFile,
-    ) -> Result<Arc<Pool>, ConfigError> {
+    ) -> Result<Handler, ConfigError> {
         let handler = self.0.load(file).map_err(|error| unusable(processor, &error))?;
         tracing::info!(processor = processor.name, handler = %handler.digest, cached = handler.cached, "loaded");
-        let pool =
-            self.0.pool(&processor.name, handler, processor.limits, processor.grants.clone());
+        Ok(handler)
+    }
+
+    pub(crate) fn pool(
+        &self,
+        processor: &ProcessorConfig,
+        handler: Handler,
+        telemetry: Arc<Telemetry>,
+    ) -> Result<Arc<Pool>, ConfigError> {
+        let pool = self.0.pool(
+            &processor.name,
+            handler,
+            processor.limits,
+            processor.grants.clone(),
+            telemetry,
+        );
         pool.map(Arc::new).map_err(|error| {
             processor
                 .handler_place

@@ -2,9 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use penstock_core::Histogram;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct HostStatus {
+    pub host: String,
+    pub version: &'static str,
+    pub api_deploys: bool,
+    /// Why the last reload changed nothing.
+    pub reload_error: Option<String>,
+    /// Keys whose new values wait for a restart.
+    pub needs_restart: Vec<String>,
+    pub processors: Vec<ProcessorStatus>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct ProcessorStatus {
     pub name: String,
     pub group: String,
@@ -13,7 +27,27 @@ pub struct ProcessorStatus {
     pub ready: bool,
     /// Why it failed, or why it cannot reach its servers.
     pub error: Option<String>,
+    /// By an operator.
+    pub paused: bool,
+    /// The digest of the running handler.
     pub handler: String,
+    #[serde(flatten)]
+    pub deployment: Deployment,
+    pub can_dead_letter: bool,
+    /// How many calls may run at once right now.
+    pub concurrency: usize,
+    pub rate_limit: Option<f64>,
+    /// `closed`, `open` or `ramping`, if there is one.
+    pub breaker: Option<&'static str>,
+    /// Over the last two seconds. Known only under `key_quota`.
+    pub hottest_keys: Vec<HotKey>,
+    /// Records that have yet to finish. Unknown while any partition's is.
+    pub lag: Option<i64>,
+    /// Records that were given up on, and wait for an operator.
+    pub blocked: usize,
+    pub call_latency: Latencies,
+    /// From a record's timestamp until it finished.
+    pub end_to_end_latency: Latencies,
     pub missing_topics: Vec<String>,
     pub calls_in_flight: usize,
     pub instances: usize,
@@ -24,7 +58,7 @@ pub struct ProcessorStatus {
 }
 
 /// Since the host started.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Totals {
     pub acks: u64,
     pub retries: u64,
@@ -38,14 +72,34 @@ pub struct Totals {
     pub produce_errors: u64,
     pub commits: u64,
     pub commit_errors: u64,
+    /// Times that the group gave or took partitions.
+    pub rebalances: u64,
     pub assignments: u64,
     /// Ended ownerships by how they ended.
     pub releases: BTreeMap<&'static str, u64>,
     pub lease_expiries: u64,
     pub offset_resets: u64,
+    /// Times that work had to wait for a rate limit.
+    pub rate_waits: u64,
+    /// Records that were slowed or diverted for their key's quota.
+    pub over_quota: u64,
+    pub blocked_keys: u64,
+    /// Records that finished with a newer one of their key.
+    pub compacted: u64,
+    /// Records that finished as a copy in a retry or shaping topic.
+    pub moved: u64,
+    pub breaker_openings: u64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct HotKey {
+    /// Escaped and cut short.
+    pub key: String,
+    /// At least this many records were taken in.
+    pub per_second: f64,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct PartitionStatus {
     pub topic: String,
     pub partition: i32,
@@ -53,14 +107,16 @@ pub struct PartitionStatus {
     pub committed: Option<i64>,
     /// The next offset to fetch.
     pub position: i64,
+    pub lag: Option<i64>,
+    pub blocked: usize,
     pub unfinished: usize,
     pub calls_in_flight: usize,
     /// The record that holds the commit back.
-    pub oldest: Option<OldestRecord>,
+    pub oldest: Option<HeldRecord>,
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub struct OldestRecord {
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct HeldRecord {
     pub offset: i64,
     /// Escaped and cut short.
     pub key: Option<String>,
@@ -68,4 +124,80 @@ pub struct OldestRecord {
     pub failed_attempts: u32,
     pub state: &'static str,
     pub error: Option<String>,
+    /// Later records of its key that this host has read.
+    pub behind: usize,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct HeldPartition {
+    pub topic: String,
+    pub partition: i32,
+    pub lag: Option<i64>,
+    /// Those that are blocked or wait for a retry, and the oldest one if it is slow.
+    pub records: Vec<HeldRecord>,
+    /// Further such records.
+    pub unlisted: usize,
+}
+
+/// Which held records to act on: those at `offsets`, or `all` that are blocked.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Selection {
+    pub topic: Option<String>,
+    pub partition: Option<i32>,
+    /// These need `topic` and `partition`.
+    pub offsets: Vec<i64>,
+    pub all: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct Deployment {
+    /// `config` if the running handler is the configured one, else `api`.
+    pub handler_source: &'static str,
+    /// Oldest first. The last one runs.
+    pub versions: Vec<Version>,
+    pub canary: Option<CanaryStatus>,
+    /// The last one that ended since the host started.
+    pub last_canary: Option<CanaryStatus>,
+}
+
+/// This is also a stored format, laid out in `docs/formats.md`.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Version {
+    pub digest: String,
+    /// `config` or `api`.
+    pub source: String,
+    /// In RFC 3339.
+    pub deployed_at: String,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct CanaryStatus {
+    pub digest: String,
+    pub percent: u8,
+    /// `running`, `promoted`, `rolled-back`, `replaced`, or `failed` if it rolled itself back.
+    pub state: &'static str,
+    pub calls: u64,
+    pub failures: u64,
+    /// The running handler's, over the same time.
+    pub current_calls: u64,
+    pub current_failures: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+pub struct Latencies {
+    pub bounds_seconds: Vec<f64>,
+    /// One for each bound, and one for what is beyond them all. They are not cumulative.
+    pub counts: Vec<u64>,
+    pub sum_seconds: f64,
+}
+
+impl From<&Histogram> for Latencies {
+    fn from(histogram: &Histogram) -> Self {
+        Self {
+            bounds_seconds: Histogram::BOUNDS_MICROS.map(|micros| micros as f64 / 1e6).into(),
+            counts: histogram.counts.into(),
+            sum_seconds: histogram.sum_seconds,
+        }
+    }
 }

@@ -61,12 +61,16 @@ impl<'a> Event<'a> {
         call: &'a Call,
         headers: &'a NamedHeaders<'a>,
     ) -> Self {
+        let (topic, partition, offset, timestamp_ms) = match call.record.origin.as_deref() {
+            Some(origin) => (&origin.topic, origin.partition, origin.offset, origin.timestamp_ms),
+            None => (topic, partition, call.record.offset, call.record.timestamp_ms()),
+        };
         Self {
             topic: &topic.name,
             topic_id: (topic.id.0, topic.id.1),
             partition,
-            offset: call.record.offset,
-            timestamp_ms: call.record.timestamp_ms(),
+            offset,
+            timestamp_ms,
             key: call.record.key(),
             value: call.record.value(),
             headers: headers

@@ -16,15 +16,23 @@ impl Pool {
     ) -> Vec<(Ticket, CallResult)> {
         let mut results: Vec<CallResult> = Vec::with_capacity(calls.len());
         let (mut parts, mut instance) = (vec![calls], None);
+        let spans: Vec<_> = calls.iter().map(|call| self.open_span(gate, call)).collect();
         while let Some(part) = parts.pop() {
             let started = Instant::now();
             if !gate.may_start(started) || (part[0].follows && !results.iter().all(is_ack)) {
                 break;
             }
-            match (Attempt { pool: self, gate, calls: part, started })
+            // A request can have only one parent, so it gets the first traced record's.
+            let trace = spans[results.len()..][..part.len()]
+                .iter()
+                .flatten()
+                .next()
+                .map(|span| &span.context);
+            let made = Attempt { pool: self, gate, calls: part, started, trace }
                 .make(&mut instance, || {})
-                .await
-            {
+                .await;
+            self.telemetry.call_latency.lock().observe(started.elapsed());
+            match made {
                 Ok(Returned::One(_)) => unreachable!("this handler takes batches"),
                 Ok(Returned::Many(outcomes)) if outcomes.len() == part.len() => {
                     results.extend(
@@ -54,11 +62,15 @@ impl Pool {
             self.put_idle(instance);
         }
         results.resize(calls.len(), CallResult::Withdrawn);
+        spans
+            .into_iter()
+            .zip(&mut results)
+            .for_each(|(span, result)| self.close_span(span, result));
         calls.iter().map(|call| call.ticket).zip(results).collect()
     }
 }
 
-fn is_ack(result: &CallResult) -> bool {
+pub(crate) fn is_ack(result: &CallResult) -> bool {
     matches!(result, CallResult::Returned(Outcome { verdict: Verdict::Ack, .. }))
 }
 

@@ -10,16 +10,18 @@ use std::time::{Duration, Instant};
 use bytesize::ByteSize;
 use futures_util::FutureExt;
 use humantime::format_duration;
+use penstock_core::text::printable;
 use penstock_core::{Call, CallResult, FailureKind, Outcome};
 use rustix::io::Errno;
-use wasmtime::Trap;
 use wasmtime::component::ResourceTableError;
+use wasmtime::{Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
 use crate::abi::{Handle, Returned};
 use crate::console::Console;
 use crate::guest::{Instance, Outgrown};
 use crate::memory::Seat;
+use crate::trace::Context;
 use crate::{Gate, Pool, abi};
 
 /// With two, a fast call that happens to straddle a tick does not yield.
@@ -31,6 +33,7 @@ pub struct Attempt<'a> {
     /// One, unless the handler takes batches.
     pub calls: &'a [Call],
     pub started: Instant,
+    pub trace: Option<&'a Context>,
 }
 
 /// Why a call did not return.
@@ -100,7 +103,8 @@ impl Attempt<'_> {
         let Instance { store, handle, seat, console, .. } = instance;
         let (Self { gate, calls, .. }, handler) = (self, &self.pool.handler);
         store.set_epoch_deadline(TICKS_BEFORE_YIELD);
-        store.data_mut().outgoing.requests = 0;
+        let outgoing = &mut store.data_mut().outgoing;
+        (outgoing.requests, outgoing.trace) = (0, self.trace.copied());
         let call = async {
             let handle = match handle {
                 Some(handle) => *handle,
@@ -232,6 +236,11 @@ fn is_host_exhausted(error: &wasmtime::Error) -> bool {
 }
 
 fn describe(error: &wasmtime::Error, last_words: &str) -> (FailureKind, String) {
+    if let Some(stack) = error.downcast_ref::<WasmBacktrace>() {
+        for line in stack.to_string().lines().skip(1) {
+            tracing::debug!(target: "handler", "{}", printable(line.trim().as_bytes(), 300));
+        }
+    }
     let (kind, what) = if let Some(I32Exit(status)) = error.downcast_ref() {
         (FailureKind::Exit, format!("the handler exited with status {status}"))
     } else if let Some(trap) = error.downcast_ref::<Trap>() {

@@ -4,6 +4,7 @@ mod abi;
 mod batch;
 mod cache;
 mod call;
+mod canary;
 mod console;
 mod gate;
 mod guest;
@@ -12,15 +13,18 @@ mod memory;
 mod outgoing;
 mod pool;
 mod ticker;
+mod trace;
 mod trial;
 mod worker;
 
 use std::path::Path;
 use std::sync::Arc;
 
+pub use canary::{Canary, Score};
 pub use gate::{Gate, LeaseDeadline};
 pub use load::{Handler, HandlerFile, LoadError};
 pub use pool::{Grants, Limits, Pool};
+pub use trace::{Span, Telemetry, Tracer};
 use wasmtime::component::Linker;
 use wasmtime::{Config, Engine, WasmBacktraceDetails};
 

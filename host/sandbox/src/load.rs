@@ -86,6 +86,8 @@ impl HandlerFile {
         Self::new(bytes)
     }
 
+    pub const MAX_BYTES: usize = MAX_FILE_BYTES as usize;
+
     /// Checks all that can be told without compiling.
     pub fn new(bytes: Vec<u8>) -> Result<Self, LoadError> {
         match bytes.strip_prefix(b"\0asm") {

@@ -6,8 +6,11 @@ use std::time::{Duration, Instant};
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
 use penstock_core::Pacer;
-use penstock_http::{Client, Error};
+use penstock_http::{Client, Error, HeaderValue, Origin};
 use wasmtime_wasi_http::{Error as WasiError, RequestOptions, WasiBody, WasiHttpHooks};
+
+use crate::Telemetry;
+use crate::trace::Context;
 
 type HttpFuture<T> = Box<dyn Future<Output = Result<T, WasiError>> + Send>;
 
@@ -15,6 +18,7 @@ type HttpFuture<T> = Box<dyn Future<Output = Result<T, WasiError>> + Send>;
 pub struct Egress {
     processor: String,
     client: Client,
+    telemetry: Arc<Telemetry>,
     pacer: Mutex<Pacer>,
 }
 
@@ -23,13 +27,15 @@ pub struct Outgoing {
     egress: Arc<Egress>,
     /// In the current call.
     pub requests: u32,
+    pub trace: Option<Context>,
 }
 
 impl Egress {
-    pub fn new(processor: &str, client: Client) -> Self {
+    pub fn new(processor: &str, client: Client, telemetry: Arc<Telemetry>) -> Self {
         Self {
             processor: processor.to_owned(),
             client,
+            telemetry,
             pacer: Mutex::new(Pacer::new(5, Duration::from_secs(5))),
         }
     }
@@ -69,7 +75,7 @@ impl Egress {
 
 impl Outgoing {
     pub fn new(egress: Arc<Egress>) -> Self {
-        Self { egress, requests: 0 }
+        Self { egress, requests: 0, trace: None }
     }
 }
 
@@ -87,13 +93,36 @@ impl WasiHttpHooks for Outgoing {
             egress.warn(&why);
             return Box::new(async { Err(WasiError::InternalError(Some(why))) });
         }
+        let span = self.trace.map(|call| call.child(request.method().to_string(), true));
         Box::new(async move {
-            let request = request
+            let origin = span.as_ref().and_then(|_| Origin::of(request.uri()));
+            let mut request = request
                 .map(|body| body.map_err(|error| Error::Failed(error.to_string())).boxed_unsync());
+            if let Some(context) = span.as_ref().map(|span| span.context)
+                && request
+                    .headers()
+                    .get("traceparent")
+                    .is_none_or(|own| context.replaces(own.as_bytes()))
+                && let Ok(value) = HeaderValue::try_from(context.header())
+            {
+                request.headers_mut().insert("traceparent", value);
+            }
             let response = egress
                 .client
                 .send(request, options.and_then(|options| options.first_byte_timeout))
                 .await;
+            if let Some(mut open) = span {
+                // Only the origin, since the rest of a URL may hold a secret.
+                open.span.attributes.extend(origin.map(|origin| ("url.full", origin.to_string())));
+                match &response {
+                    Ok(response) => open
+                        .span
+                        .attributes
+                        .push(("http.response.status_code", response.status().as_str().to_owned())),
+                    Err(error) => open.span.error = Some(error.to_string()),
+                }
+                open.close(&egress.telemetry);
+            }
             let response = response.map_err(|error| egress.refuse(error))?;
             let response =
                 response.map(|body| body.map_err(move |error| egress.refuse(error)).boxed_unsync());

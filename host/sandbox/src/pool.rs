@@ -14,14 +14,14 @@ use crate::guest::Instance;
 use crate::memory::Tenant;
 use crate::outgoing::Egress;
 use crate::ticker::Ticker;
-use crate::{Gate, Handler, Sandbox};
+use crate::{Gate, Handler, Sandbox, Telemetry};
 
 const MAX_OUTPUTS: usize = 10_000;
 const IDLE_LIFETIME: Duration = Duration::from_secs(30);
 const LOG_BURST_LINES: u32 = 1000;
 const LOG_LINE_INTERVAL: Duration = Duration::from_millis(10);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limits {
     pub cpu_timeout: Duration,
     pub ack_timeout: Duration,
@@ -30,7 +30,7 @@ pub struct Limits {
 }
 
 /// All that a handler gets beyond clocks, randomness and its log.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Grants {
     pub env: Vec<(String, String)>,
     /// Topics that it may produce to. `None` allows any.
@@ -39,7 +39,8 @@ pub struct Grants {
 }
 
 pub struct Pool {
-    processor: String,
+    pub(crate) processor: String,
+    pub telemetry: Arc<Telemetry>,
     pub(crate) handler: Handler,
     pub(crate) limits: Limits,
     pub(crate) grants: Grants,
@@ -56,9 +57,15 @@ impl Sandbox {
         handler: Handler,
         limits: Limits,
         grants: Grants,
+        telemetry: Arc<Telemetry>,
     ) -> wasmtime::Result<Pool> {
         Ok(Pool {
-            egress: Arc::new(Egress::new(processor, Client::new(grants.http.clone())?)),
+            egress: Arc::new(Egress::new(
+                processor,
+                Client::new(grants.http.clone())?,
+                telemetry.clone(),
+            )),
+            telemetry,
             processor: processor.to_owned(),
             handler,
             limits,

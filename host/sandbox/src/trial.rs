@@ -1,9 +1,9 @@
 //! Calls that no processor makes: a record goes through the sandbox, and nothing is produced.
 
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::Instant;
 
-use penstock_core::{Call, CallResult, Outcome, Record, Run, Topic};
+use penstock_core::{Call, CallResult, Outcome, Record, Topic};
 
 use crate::{Gate, LeaseDeadline, Pool};
 
@@ -20,11 +20,8 @@ impl Pool {
         lease
             .set(Instant::now() + 2 * self.limits.ack_timeout + std::time::Duration::from_secs(60));
         let call = Call { ticket: Default::default(), record, attempt, follows: false };
-        let run = Run { epoch: Default::default(), calls: vec![call] };
-        let (sender, reports) = mpsc::channel();
         let gate = Arc::new(Gate::new(topic, partition, lease));
-        self.clone().work(run, gate, move |report| drop(sender.send(report))).await;
-        match reports.try_recv().ok()?.results.pop()?.1 {
+        match self.results_of(vec![call], &gate).await.into_values().next()? {
             CallResult::Returned(outcome) => Some(outcome),
             CallResult::Withdrawn | CallResult::Crowded => None,
         }

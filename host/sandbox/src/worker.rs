@@ -1,10 +1,12 @@
 //! Working through a run on one instance.
 
+use std::collections::HashMap;
 use std::slice;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use penstock_core::{CallResult, Pace, Report, Run, Verdict};
+use parking_lot::Mutex;
+use penstock_core::{Call, CallResult, Epoch, Histogram, Pace, Report, Run, Ticket, Verdict};
 
 use crate::abi::Returned;
 use crate::call::Attempt;
@@ -16,6 +18,18 @@ const RUN_TIME: Duration = Duration::from_millis(2);
 const RUN_OUTPUT_BYTES: usize = 1 << 20;
 
 impl Pool {
+    /// The same as [`work`](Self::work), with every result held until the last.
+    pub(crate) async fn results_of(
+        self: &Arc<Self>,
+        calls: Vec<Call>,
+        gate: &Arc<Gate>,
+    ) -> HashMap<Ticket, CallResult> {
+        let results = Mutex::new(HashMap::new());
+        let run = Run { epoch: Epoch::default(), calls };
+        self.clone().work(run, gate.clone(), |report| results.lock().extend(report.results)).await;
+        results.into_inner()
+    }
+
     /// Makes the run's calls in order, and reports each of them exactly once.
     pub async fn work(self: Arc<Self>, run: Run, gate: Arc<Gate>, report: impl Fn(Report)) {
         let _busy = self.ticker.busy();
@@ -29,10 +43,10 @@ impl Pool {
         let mut instance = None;
         let mut pace = Pace::Fast;
         let (mut made, mut output_bytes, mut acked) = (0, 0, true);
-        let mut deadline = None;
+        let (mut now, mut durations) = (Instant::now(), Histogram::default());
+        let deadline = now + RUN_TIME;
         while let Some(call) = calls.next() {
-            let now = Instant::now();
-            if now > *deadline.get_or_insert(now + RUN_TIME) || output_bytes > RUN_OUTPUT_BYTES {
+            if now > deadline || output_bytes > RUN_OUTPUT_BYTES {
                 pace = Pace::Cut(made);
             }
             if pace != Pace::Fast || (call.follows && !acked) || !gate.may_start(now) {
@@ -48,13 +62,23 @@ impl Pool {
                     report(Report { epoch, results, pace: Pace::Waiting(made) });
                 }
             };
-            let attempt =
-                Attempt { pool: &self, gate: &gate, calls: slice::from_ref(&call), started: now };
-            let result = match attempt.make(&mut instance, hand_back).await {
+            let span = self.open_span(&gate, &call);
+            let trace = span.as_ref().map(|span| &span.context);
+            let attempt = Attempt {
+                pool: &self,
+                gate: &gate,
+                calls: slice::from_ref(&call),
+                started: now,
+                trace,
+            };
+            let mut result = match attempt.make(&mut instance, hand_back).await {
                 Ok(Returned::One(outcome)) => CallResult::Returned(self.vet(outcome.into())),
                 Ok(Returned::Many(_)) => unreachable!("this handler takes no batches"),
                 Err(result) => result,
             };
+            self.close_span(span, &mut result);
+            let started = std::mem::replace(&mut now, Instant::now());
+            durations.observe(now - started);
             acked = false;
             if let CallResult::Returned(outcome) = &result {
                 acked = outcome.verdict == Verdict::Ack;
@@ -66,6 +90,7 @@ impl Pool {
         if let Some(instance) = instance {
             self.put_idle(instance);
         }
+        self.telemetry.call_latency.lock().add(&durations);
         report(Report { epoch, results, pace });
     }
 }

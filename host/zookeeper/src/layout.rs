@@ -8,7 +8,7 @@ use crate::{Ensemble, Error};
 pub struct Layout {
     pub group: String,
     pub ids: String,
-    owners: String,
+    pub owners: String,
 }
 
 pub fn groups_path(ensemble: &Ensemble) -> String {

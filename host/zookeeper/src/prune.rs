@@ -1,6 +1,9 @@
 //! Looking at groups from outside, and removing what crashed members left.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
+
+use penstock_core::TopicPartition;
 
 use crate::client::Client;
 use crate::layout::{Layout, groups_path};
@@ -38,6 +41,34 @@ impl Inspector {
 
     pub fn is_live(&self, group: &str) -> Result<bool, Error> {
         Layout::new(&self.ensemble, group).is_live(&self.client)
+    }
+
+    /// Each member with its claims. One that has deregistered may still hold some.
+    pub fn members(&self, group: &str) -> Result<BTreeMap<String, Vec<TopicPartition>>, Error> {
+        let layout = Layout::new(&self.ensemble, group);
+        let mut members: BTreeMap<_, Vec<_>> =
+            self.client.children(&layout.ids)?.into_iter().map(|id| (id, Vec::new())).collect();
+        for topic in self.client.children(&layout.owners)? {
+            let numbers = self
+                .client
+                .children(&layout.topic(&topic))?
+                .into_iter()
+                .filter_map(|name| name.parse().ok());
+            let claims: Vec<_> = numbers
+                .map(|partition| TopicPartition { topic: topic.as_str().into(), partition })
+                .collect();
+            let nodes =
+                self.client.read(&claims.iter().map(|at| layout.claim(at)).collect::<Vec<_>>())?;
+            for (at, node) in claims.into_iter().zip(nodes) {
+                if let Some(node) = node {
+                    members
+                        .entry(String::from_utf8_lossy(&node.data).into_owned())
+                        .or_default()
+                        .push(at);
+                }
+            }
+        }
+        Ok(members)
     }
 
     /// Does what the group's last member would have done, and says whether all its nodes went.

@@ -58,4 +58,95 @@ fn a_data_folder_of_the_first_format_opens_whole() {
     let (code, status) = a.get("/api/v1/status", Some("fixture-token-0123456789"));
     assert_eq!(code, 200);
     assert!(status.contains(&format!("{}-bc0123456789abcdef", s.group)));
+    assert!(status.contains(r#""source":"api","deployed_at":"2026-01-02T03:04:05Z""#), "{status}");
+}
+
+#[test]
+fn every_route_of_the_api_refuses_a_missing_and_a_wrong_token() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(1);
+    let a = s.host("a").ready();
+    let document: serde_json::Value =
+        serde_json::from_str(&a.get("/api/v1/openapi.json", Some(TOKEN)).1).unwrap();
+    let paths = document["paths"].as_object().unwrap();
+    let described = paths.iter().flat_map(|(path, methods)| {
+        methods
+            .as_object()
+            .unwrap()
+            .keys()
+            .map(|method| (method.to_uppercase(), path.replace("{processor}", "main")))
+    });
+    let routes: Vec<_> =
+        described.chain([("GET".to_owned(), "/api/v1/openapi.json".to_owned())]).collect();
+    assert_eq!(routes.len(), 20);
+    for (method, path) in &routes {
+        for token in [None, Some("a-token-for-testz"), Some(&TOKEN[1..]), Some("")] {
+            assert_eq!(a.request(method, path, token, "").0, 401, "{method} {path}");
+        }
+        // All that a page from elsewhere can send without asking first.
+        let forged = format!(
+            "{method} {path}?token={TOKEN} HTTP/1.0\r\nOrigin: http://elsewhere.test\r\nCookie: token={TOKEN}\r\n\r\n"
+        );
+        for answer in [a.exchange(&forged), a.exchange(&forged.replacen(method, "OPTIONS", 1))] {
+            assert!(answer.contains(" 401 ") && !answer.contains("access-control"), "{answer}");
+        }
+    }
+    assert!(a.logged("admin request").is_empty() && a.status()["paused"] == false);
+    for (method, path) in &routes {
+        assert!(
+            ![401, 404, 405, 500].contains(&a.request(method, path, Some(TOKEN), "").0),
+            "{method} {path}"
+        );
+    }
+    assert_eq!(
+        a.logged("admin request").len(),
+        routes.iter().filter(|route| route.0 == "POST").count()
+    );
+}
+
+#[test]
+fn uploads_are_refused_at_once_past_their_size_and_beyond_the_first() {
+    use std::io::Write;
+
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(1);
+    let (a, path) = (s.host("a").ready(), "/api/v1/processors/main/versions");
+    let head = |bytes: usize| {
+        format!(
+            "POST {path} HTTP/1.0\r\nAuthorization: Bearer {TOKEN}\r\nContent-Length: {bytes}\r\n\r\n"
+        )
+    };
+    assert!(a.exchange(&head((256 << 20) + 1)).contains("256 MiB"));
+    let mut unfinished = std::net::TcpStream::connect(a.address()).unwrap();
+    unfinished.write_all(head(100).as_bytes()).unwrap();
+    wait_until("a second upload to be refused", || {
+        a.request("POST", path, Some(TOKEN), "").0 == 429
+    });
+    drop(unfinished);
+    wait_until("the next to be taken", || a.request("POST", path, Some(TOKEN), "").0 == 400);
+}
+
+#[test]
+fn commands_find_the_token_and_the_certificate_of_a_host_with_tls() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(1);
+    let setup = s
+        .host("a")
+        .top("admin.token", ())
+        .top("admin.tls.cert_file", "../ca.pem")
+        .top("admin.tls.key_file", "../key.pem");
+    assert!(setup.command("check").fails().contains("for TLS"));
+    web::make_certificate(s.dir.path());
+    let a = setup.start();
+    let status = format!("status --admin https://{}", a.address());
+    wait_until("the host to run", || setup.command(&status).succeeds().contains("running"));
+    let mut untrusting = std::process::Command::new(binary());
+    assert!(
+        untrusting
+            .args(status.split(' '))
+            .env("PENSTOCK_TOKEN", TOKEN)
+            .fails()
+            .contains("certificate")
+    );
+    assert!(a.command("status").fails().contains("https://"));
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use penstock_tests::*;
 
 each_protocol!(
+    a_host_that_gets_no_partition_is_ready_to_take_over,
     full_queues_reach_the_new_owners,
     a_join_and_a_leave_repeat_nothing_however_rare_the_commits,
     kept_partitions_flow_while_revoked_ones_drain,
@@ -293,4 +294,13 @@ fn a_static_classic_member_restarts_without_a_rebalance() {
 #[test]
 fn a_static_consumer_member_restarts_without_a_rebalance() {
     a_static_member_restarts_without_a_rebalance(Protocol::Consumer);
+}
+
+fn a_host_that_gets_no_partition_is_ready_to_take_over(protocol: Protocol) {
+    let s = Scenario::new(protocol);
+    s.input(1);
+    let mut hosts = ["a", "b"].map(|name| s.host(name).ready());
+    let owner = wait_for("an owner", || hosts.iter().position(|host| !host.owned().is_empty()));
+    hosts[owner].stop();
+    s.assert_flowing([0]);
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -70,20 +70,32 @@ impl HostSetup {
 
     /// `penstock` with these words and this configuration.
     pub fn command(&self, words: &str) -> Command {
-        fs::create_dir_all(&self.dir).expect("a folder");
-        let text: String =
-            self.keys.iter().map(|(key, value)| format!("{key} = {value}\n")).collect();
-        let config = self.dir.join("penstock.toml");
-        // A host that was started a moment ago may be reading it.
-        let staged = config.with_extension("partial");
-        fs::write(&staged, text).and_then(|()| fs::rename(staged, &config)).expect("a file");
         let mut command = Command::new(crate::binary());
-        command.args(words.split_whitespace()).arg("--config").arg(config);
+        command.args(words.split_whitespace()).arg("--config").arg(self.write());
         command
     }
 
+    pub fn text(&self) -> String {
+        self.keys.iter().map(|(key, value)| format!("{key} = {value}\n")).collect()
+    }
+
+    pub fn write(&self) -> PathBuf {
+        fs::create_dir_all(&self.dir).expect("a folder");
+        let config = self.dir.join("penstock.toml");
+        // A host that was started a moment ago may be reading it.
+        let staged = config.with_extension("partial");
+        fs::write(&staged, self.text()).and_then(|()| fs::rename(staged, &config)).expect("a file");
+        config
+    }
+
     pub fn start(&self) -> Host {
-        let mut command = self.command("run --log-format json");
+        self.start_from(&self.write())
+    }
+
+    /// With a configuration file that the test has laid out itself.
+    pub fn start_from(&self, config: &Path) -> Host {
+        let mut command = Command::new(crate::binary());
+        command.args(["run", "--log-format", "json", "--config"]).arg(config);
         let (file, log) = tempfile::Builder::new()
             .suffix(".log")
             .tempfile_in(&self.dir)
@@ -117,19 +129,52 @@ impl Host {
     /// The status code and the body.
     #[track_caller]
     pub fn get(&self, path: &str, token: Option<&str>) -> (u16, String) {
-        let address = self.address.get_or_init(|| {
-            self.await_log("admin listening")["address"].as_str().expect("text").to_owned()
-        });
-        let mut stream = TcpStream::connect(address).expect("the host is alive");
+        self.request("GET", path, token, "")
+    }
+
+    #[track_caller]
+    pub fn request(
+        &self,
+        method: &str,
+        path: &str,
+        token: Option<&str>,
+        body: &str,
+    ) -> (u16, String) {
         let authorization =
             token.map(|token| format!("Authorization: Bearer {token}\r\n")).unwrap_or_default();
-        stream
-            .write_all(format!("GET {path} HTTP/1.0\r\n{authorization}\r\n").as_bytes())
-            .expect("a request");
-        let mut response = String::new();
-        stream.read_to_string(&mut response).expect("a response");
+        let response = self.exchange(&format!(
+            "{method} {path} HTTP/1.0\r\n{authorization}Content-Length: {}\r\n\r\n{body}",
+            body.len()
+        ));
         let (head, body) = response.split_once("\r\n\r\n").expect("a body");
         (head[9..12].parse().expect("a status"), body.to_owned())
+    }
+
+    /// Sends this to the admin listener as it is, and returns all that comes back.
+    #[track_caller]
+    pub fn exchange(&self, request: &str) -> String {
+        let mut stream = TcpStream::connect(self.address()).expect("the host is alive");
+        stream.write_all(request.as_bytes()).expect("a request");
+        let mut response = String::new();
+        stream.read_to_string(&mut response).expect("a response");
+        response
+    }
+
+    #[track_caller]
+    pub fn address(&self) -> &str {
+        self.address.get_or_init(|| {
+            self.await_log("admin listening")["address"].as_str().expect("text").to_owned()
+        })
+    }
+
+    /// `penstock` with these words, aimed at this host.
+    pub fn command(&self, words: &str) -> Command {
+        let mut command = Command::new(crate::binary());
+        command
+            .args(words.split_whitespace())
+            .args(["--admin", self.address()])
+            .env("PENSTOCK_TOKEN", TOKEN);
+        command
     }
 
     #[track_caller]

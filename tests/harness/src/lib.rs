@@ -2,6 +2,7 @@
 
 pub mod checker;
 pub mod cluster;
+pub mod commands;
 pub mod host;
 pub mod kafka;
 pub mod orders;
@@ -18,7 +19,8 @@ use std::time::{Duration, Instant};
 
 pub use checker::{Checker, Findings};
 pub use cluster::Cluster;
-pub use host::{Host, HostSetup, await_shares};
+pub use commands::{Outcomes, version_of};
+pub use host::{Host, HostSetup, TOKEN, await_shares};
 pub use kafka::{Kafka, record};
 pub use relay::{Link, Relays};
 pub use rustix::process::Signal;

@@ -118,7 +118,9 @@ impl Scenario {
                 .top("zookeeper.servers", self.cluster.get("ZOOKEEPER"))
                 .top("zookeeper.session_timeout", format!("{SESSION_MS}ms"));
         }
-        host.top("host.id", name)
+        // Tests rewrite the file for commands and later starts, while the host runs.
+        host.top("host.auto_reload", false)
+            .top("host.id", name)
             .top("kafka.brokers", self.kafka.brokers.as_str())
             .property("session.timeout.ms", SESSION_MS)
             .set("topics", [self.topic.as_str()])

@@ -42,6 +42,14 @@ struct State {
     ended: AtomicBool,
 }
 
+/// Writes `key.pem`, and `ca.pem` with a certificate for 127.0.0.1 alone that is its own authority.
+pub fn make_certificate(dir: &Path) {
+    let words = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
+        -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out ca.pem";
+    let made = Command::new("openssl").args(words.split_whitespace()).current_dir(dir).output();
+    assert!(made.expect("openssl runs").status.success());
+}
+
 impl Reply {
     pub fn ok(body: impl ToString) -> Self {
         Self::With(200, String::new(), body.to_string())
@@ -53,15 +61,12 @@ impl Server {
         Self::listen(None, Box::new(answer))
     }
 
-    /// Its certificate is for 127.0.0.1 alone, is its own authority, and is written to `ca.pem`.
+    /// Its certificate is from [`make_certificate`].
     pub fn start_tls(
         dir: &Path,
         answer: impl Fn(Request) -> Reply + Send + Sync + 'static,
     ) -> Self {
-        let words = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
-            -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out ca.pem";
-        let made = Command::new("openssl").args(words.split_whitespace()).current_dir(dir).output();
-        assert!(made.expect("openssl runs").status.success());
+        make_certificate(dir);
         let mut tls = SslAcceptor::mozilla_intermediate_v5(SslMethod::tls_server()).expect("TLS");
         tls.set_private_key_file(dir.join("key.pem"), SslFiletype::PEM).expect("a key");
         tls.set_certificate_chain_file(dir.join("ca.pem")).expect("a certificate");

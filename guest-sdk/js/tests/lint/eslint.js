@@ -12,7 +12,8 @@ export default [
   },
   // Everything else also runs in the sandbox, which has none of Node's globals.
   {
-    files: ["**/build.mjs", "**/builder/**", "**/*.test.*"],
+    files: ["**/build.mjs", "**/builder/**", "**/*.test.*", "tests/browser/**"],
     languageOptions: { globals: globals.nodeBuiltin },
   },
+  { files: ["host/admin/dashboard/**"], languageOptions: { globals: globals.browser } },
 ];

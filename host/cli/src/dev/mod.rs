@@ -12,7 +12,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use penstock_kafka::EmbeddedBroker;
-use penstock_runtime::Prepared;
+use penstock_runtime::{Loader, Prepared};
 
 use self::feed::Feed;
 use self::printer::Printer;
@@ -52,10 +52,12 @@ pub async fn dev(options: Options) -> Result<()> {
     let samples = samples::open(file)?;
     let processor = config.processors[0].clone();
     let printer = Arc::new(Printer::new(&processor, options.quiet));
-    let host = Prepared::new(config, setup::cache_dir())?.start(Some(printer.clone()))?;
+    let loader = Loader::new(&config, setup::cache_dir().as_ref())?;
+    let host = Prepared::new(config, loader, None, Some(printer.clone()))?.start()?;
+    let slot = host.slot(&processor.name)?;
 
     let mut signals = StopSignals::listen()?;
-    let mut feed = Feed::new(&processor.connection, topic, &host.processors[0]);
+    let mut feed = Feed::new(&processor.connection, topic, &slot.handle);
     let feeding = async {
         match watch {
             Some(watch) => watch.run(&host, &mut feed, samples, file).await,

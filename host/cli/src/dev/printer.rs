@@ -25,7 +25,7 @@ pub struct Printer {
 impl Printer {
     pub fn new(processor: &ProcessorConfig, quiet: bool) -> Self {
         Self {
-            dead_letter_topic: processor.dead_letter_topic().unwrap_or_default().to_owned(),
+            dead_letter_topic: processor.dead_letter_topic.clone().unwrap_or_default(),
             looped: Notify::new(),
             quiet,
             colour: io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none(),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use penstock_core::{Backoff, OnFailure, Position, StartPolicy, Topic};
+use penstock_core::{Backoff, Flow, OnFailure, Position, StartPolicy, Topic};
 use penstock_kafka::Protocol;
 use penstock_runtime::DataDir;
 use penstock_runtime::config::{Config, GroupProtocol, Place, Subscription};
@@ -65,6 +65,7 @@ pub fn configure(options: &Trial, broker: &str) -> Result<(Config, String)> {
         BTreeMap::from(properties.map(|(name, value)| (name.into(), value.into())));
     processor.protocol = GroupProtocol::Kafka(Protocol::Consumer);
     processor.broadcast = false;
+    processor.flow = Flow { blocklist: processor.flow.blocklist.take(), ..Flow::default() };
     processor.start =
         StartPolicy { start_from: Position::Earliest, out_of_range: None, pixy_acks: false };
     processor.commit_interval = Duration::from_millis(10);
@@ -74,7 +75,8 @@ pub fn configure(options: &Trial, broker: &str) -> Result<(Config, String)> {
         processor.max_attempts = 10;
     }
     if processor.on_failure == OnFailure::Block {
-        processor.on_failure = OnFailure::DeadLetter { topic: "dead-letters".to_owned() };
+        let topic = processor.dead_letter_topic.get_or_insert_with(|| "dead-letters".to_owned());
+        processor.on_failure = OnFailure::DeadLetter { topic: topic.clone() };
     }
     processor.grants.env.retain(|(name, _)| options.env.iter().all(|(other, _)| other != name));
     processor.grants.env.extend(options.env.iter().cloned());

@@ -1,6 +1,7 @@
 //! `dev --watch`: on every save, build the project and switch the running processor to it.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -37,7 +38,7 @@ impl Watch {
     /// Runs until it is dropped, or fails.
     pub async fn run(
         mut self,
-        host: &Host,
+        host: &Arc<Host>,
         feed: &mut Feed<'_>,
         first: Samples,
         file: Option<&Path>,
@@ -75,16 +76,14 @@ impl Watch {
         }
     }
 
-    async fn rebuild(&self, host: &Host) -> Result<()> {
-        let (trial, broker, loader) =
-            (self.trial.clone(), self.broker.clone(), host.loader.clone());
-        let load = move || -> Result<_> {
+    async fn rebuild(&self, host: &Arc<Host>) -> Result<()> {
+        let (trial, broker, reloaded) = (self.trial.clone(), self.broker.clone(), host.clone());
+        let reload = move || -> Result<()> {
             build::build()?;
-            Ok(loader.load(&configure(&trial, &broker)?.0.processors[0])?)
+            Ok(reloaded.reload(Ok(configure(&trial, &broker)?.0))?)
         };
-        let pool = spawn_blocking(load).await??;
-        eprintln!("switched to {}", pool.handler().digest);
-        host.processors[0].switch_to(pool);
+        spawn_blocking(reload).await??;
+        eprintln!("switched to {}", host.status().await?.processors[0].handler);
         Ok(())
     }
 

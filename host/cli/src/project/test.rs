@@ -30,7 +30,8 @@ pub async fn test(options: Options) -> Result<()> {
     let (config, topic) = setup::configure(&options.trial, NO_BROKER)?;
     let processor = &config.processors[0];
     let mut samples = samples::open(Some(&options.records))?;
-    let pool = Loader::new(&config, setup::cache_dir().as_ref())?.load(processor)?;
+    let pool =
+        Loader::new(&config, setup::cache_dir().as_ref())?.load(processor, Default::default())?;
     if let Some(file) = changed_since(&processor.handler) {
         eprintln!("warning: {} is newer than the handler; run `penstock build`", file.display());
     }

@@ -26,14 +26,14 @@ impl Partition {
             if count == batch.max_records {
                 return count;
             }
-            oldest = oldest.min(entry.admitted);
+            oldest = oldest.min(entry.admitted.min(shared.now));
         }
         let due = oldest + batch.linger;
         if count == 0 || due <= shared.now {
             return count;
         }
         if std::mem::replace(&mut self.linger_until, due) != due {
-            shared.set_timer(due, self.epoch, Timer::Linger);
+            shared.set_timer(due, self.epoch, Timer::Offer);
         }
         0
     }

@@ -1,11 +1,69 @@
 //! Freeing records that were given up on under `on_failure = "block"`.
 
+use std::collections::BTreeSet;
+
 use super::Partition;
 use super::entry::Stage;
 use crate::lanes::Lane;
 use crate::processor::Shared;
+use crate::{Failure, FailureKind, OnFailure};
+
+/// What an operator can do about a record that is blocked or waits for a retry.
+#[derive(Clone, Debug)]
+pub enum Remedy {
+    Retry,
+    DeadLetter { topic: String },
+    Skip,
+}
 
 impl Partition {
+    /// Applies it to the records at these offsets, or else to every blocked one. Returns how many.
+    pub fn remedy(
+        &mut self,
+        remedy: &Remedy,
+        offsets: Option<&BTreeSet<i64>>,
+        shared: &mut Shared,
+    ) -> usize {
+        let chosen = |&id: &u32| {
+            let (entry, lane) = (&self.ledger[id], &self.lanes[self.ledger[id].lane]);
+            let waits = matches!(entry.stage, Stage::Rejected | Stage::Backoff(_));
+            let named = offsets.map_or_else(
+                || entry.is_blocked(&shared.settings),
+                |offsets| offsets.contains(&entry.record.offset),
+            );
+            waits && named && (lane.held || lane.cursor == Some(id))
+        };
+        let chosen: Vec<u32> = self.ledger.ids().filter(chosen).collect();
+        for &id in &chosen {
+            match remedy {
+                Remedy::Retry => self.requeue(id, shared),
+                Remedy::DeadLetter { topic } => {
+                    self.discard(id, &OnFailure::DeadLetter { topic: topic.clone() }, shared)
+                }
+                Remedy::Skip => self.discard(id, &OnFailure::Skip, shared),
+            }
+        }
+        chosen.len()
+    }
+
+    fn discard(&mut self, id: u32, how: &OnFailure, shared: &mut Shared) {
+        let entry = &self.ledger[id];
+        let lane = entry.lane;
+        let unknown = || {
+            Failure::new(
+                FailureKind::Reject,
+                "given up by an operator; its failures were on an earlier owner".to_owned(),
+            )
+        };
+        let failure = entry.trouble.as_ref().map_or_else(unknown, |trouble| trouble.last.clone());
+        self.give_up(id, failure, true, how, shared);
+        let Lane { head, cursor, .. } = self.lanes[lane];
+        let mut passed = std::iter::successors(Some(head), |&id| self.ledger[id].next)
+            .take_while(|&id| Some(id) != cursor);
+        self.lanes[lane].held = passed.any(|id| self.ledger[id].stage == Stage::Rejected);
+        self.advance(lane, shared);
+    }
+
     /// Gives every blocked record a new try.
     pub fn unblock(&mut self, shared: &mut Shared) {
         for entry in &mut self.expected {

@@ -2,7 +2,8 @@
 
 use super::Partition;
 use super::entry::Stage;
-use crate::processor::Shared;
+use crate::flow::Role;
+use crate::processor::{Shared, Timer};
 use crate::{Call, Ordering, Ticket, Time};
 
 impl Partition {
@@ -10,15 +11,33 @@ impl Partition {
         self.drain.is_none() && self.lanes.any_ready()
     }
 
-    /// Up to `limit` calls, lane by lane, for as long as there is room for their outputs.
-    pub fn take_calls(&mut self, limit: usize, shared: &mut Shared) -> Vec<Call> {
+    /// How many calls its own rate limit allows. With none, a timer is set.
+    pub fn allowance(&mut self, shared: &mut Shared) -> usize {
+        self.rate.allowance(self.rate_limit(shared), shared.now).unwrap_or_else(|due| {
+            if self.paced_until <= shared.now || due < self.paced_until {
+                self.paced_until = due;
+                shared.counters.rate_waits += 1;
+                shared.set_timer(due, self.epoch, Timer::Offer);
+            }
+            0
+        })
+    }
+
+    /// Up to `limit` calls, lane by lane, for as long as there is room for their outputs. Also says
+    /// whether a policy dealt with any record instead.
+    pub fn take_calls(&mut self, limit: usize, shared: &mut Shared) -> (Vec<Call>, bool) {
         let mut calls = Vec::with_capacity(limit.min(self.ledger.len()));
         let reserve = shared.expected_output_bytes;
         let one_per_key =
             shared.settings.batch.is_some() && shared.settings.ordering == Ordering::Key;
+        let (screens, probe, mut screened) =
+            (shared.settings.flow.screens(), shared.valves.breaker.is_open(), false);
         // A partition with nothing outstanding always gets one call, so budgets cannot deadlock.
         let room = |held: usize, shared: &Shared| held == 0 || shared.outputs.fits(held, reserve);
-        while calls.len() < limit
+        // A policy can pass records over, so these may be others than the batch was measured by.
+        let (mut bytes, max_bytes) =
+            (0, shared.settings.batch.map_or(usize::MAX, |batch| batch.max_bytes));
+        'lanes: while calls.len() < limit
             && room(self.output_bytes, shared)
             && let Some(lane) = self.lanes.pop_ready()
         {
@@ -29,9 +48,23 @@ impl Partition {
                 && self.ledger[id].stage == Stage::Queued
                 && room(self.output_bytes, shared)
             {
+                let size = self.ledger[id].record.size();
+                if !calls.is_empty() && bytes + size > max_bytes {
+                    self.wake(lane);
+                    break 'lanes;
+                }
+                if screens && let Some(detour) = self.screen(id, shared) {
+                    // A follower's turn comes once it is first in its lane.
+                    if !follows {
+                        self.take_detour(id, detour, shared);
+                        screened = true;
+                    }
+                    break;
+                }
+                bytes += size;
                 shared.outputs.charge(&mut self.output_bytes, reserve);
                 let entry = &mut self.ledger[id];
-                entry.stage = Stage::Running(reserve);
+                (entry.stage, entry.flags.probe) = (Stage::Running(reserve), probe);
                 calls.push(Call {
                     ticket: Ticket(id),
                     record: entry.record.clone(),
@@ -41,14 +74,33 @@ impl Partition {
                 (next, follows) = (entry.next.filter(|_| !one_per_key), true);
             }
         }
-        calls
+        self.rate.spend(self.rate_limit(shared), calls.len() as isize);
+        (calls, screened)
+    }
+
+    /// Gives the rate limits back what a call that never ran took from them.
+    pub(super) fn refund(&mut self, shared: &mut Shared) {
+        self.rate.spend(self.rate_limit(shared), -1);
+        shared.valves.rate.spend(shared.settings.flow.rate_limit, -1);
     }
 
     /// Timers are never cancelled, so this checks that the record still waits for this one.
     pub fn redeliver(&mut self, id: u32, due: Time) {
-        if self.ledger.get(id).is_some_and(|entry| entry.stage == Stage::Backoff(due)) {
+        if self
+            .ledger
+            .get(id)
+            .is_some_and(|entry| [Stage::Backoff(due), Stage::Delayed(due)].contains(&entry.stage))
+        {
             self.ledger[id].stage = Stage::Queued;
             self.wake(self.ledger[id].lane);
+        }
+    }
+
+    fn rate_limit(&self, shared: &Shared) -> Option<f64> {
+        let flow = &shared.settings.flow;
+        match self.role {
+            Role::Shaping => flow.shaping().map(|shaping| shaping.rate),
+            _ => flow.partition_rate_limit,
         }
     }
 }

@@ -1,5 +1,6 @@
 use crate::checkpoint::Unfinished;
-use crate::{Failure, Output, Record, Time, Verdict};
+use crate::flow::Mark;
+use crate::{Failure, OnFailure, Output, Record, Settings, Time, Verdict};
 
 /// An admitted record.
 #[derive(Clone, Debug)]
@@ -8,6 +9,7 @@ pub(super) struct Entry {
     pub stage: Stage,
     pub failed_attempts: u32,
     pub admitted: Time,
+    pub flags: Flags,
     pub lane: u32,
     /// Its neighbours in the lane.
     pub previous: Option<u32>,
@@ -16,9 +18,25 @@ pub(super) struct Entry {
     pub sends: Option<Box<Sends>>,
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Flags {
+    /// It came faster than its key's quota allows, or has had to wait for it.
+    pub over_quota: bool,
+    /// Its next call is counted against that quota already.
+    pub metered: bool,
+    /// It was its key's newest at the end of a compaction window.
+    pub chosen: bool,
+    /// Its last call started while the breaker was open.
+    pub probe: bool,
+}
+
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(super) enum Stage {
     Queued,
+    /// Held back by a quota or a compaction window, which no commit records.
+    Delayed(Time),
+    /// Finishes when this later record of its lane does, and all between are replaced by it too.
+    Replaced(u32),
     /// With a worker, and this many bytes are set aside for its outputs.
     Running(usize),
     Backoff(Time),
@@ -35,6 +53,7 @@ pub(super) struct Trouble {
     pub last: Failure,
     /// Throttled retries spend no attempt, but still back off further each time.
     pub throttles: u32,
+    pub mark: Option<Mark>,
 }
 
 #[derive(Clone, Debug)]
@@ -49,6 +68,8 @@ pub(super) struct Sends {
 pub(super) enum Purpose {
     Outputs(Verdict),
     DeadLetter,
+    /// A copy for a retry or shaping topic.
+    Move,
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -61,6 +82,13 @@ pub(super) enum SendState {
 impl Entry {
     pub fn can_finish(&self) -> bool {
         self.stage == Stage::Settled && self.sends.as_ref().is_none_or(|s| s.unconfirmed == 0)
+    }
+
+    /// Given up on under `on_failure = "block"`.
+    pub fn is_blocked(&self, settings: &Settings) -> bool {
+        let exhausted =
+            settings.on_failure == OnFailure::Block && settings.exhausted(self.failed_attempts);
+        self.stage == Stage::Rejected || (exhausted && matches!(self.stage, Stage::Backoff(_)))
     }
 
     pub fn unfinished(&self) -> Unfinished {

@@ -2,9 +2,10 @@
 
 use std::hash::BuildHasher;
 
-use super::entry::{Entry, Stage};
+use super::entry::{Entry, Flags, Stage};
 use super::{Fetch, Partition};
 use crate::checkpoint::{Unfinished, gap_capacity_bits};
+use crate::flow::Role;
 use crate::lanes::Lane;
 use crate::processor::{Shared, Timer};
 use crate::{Event, Ordering, Record, Settings, Time};
@@ -95,7 +96,10 @@ impl Partition {
     pub fn shed(&mut self, shared: &mut Shared) {
         while let Some(id) = self.ledger.last() {
             let entry = &self.ledger[id];
-            let idle = matches!(entry.stage, Stage::Queued | Stage::Backoff(_) | Stage::Rejected);
+            let idle = matches!(
+                entry.stage,
+                Stage::Queued | Stage::Delayed(_) | Stage::Backoff(_) | Stage::Rejected
+            );
             let passed = self.lanes[entry.lane].cursor.is_none();
             if !idle || passed || !shared.records.overdrawn(self.record_bytes - entry.record.cost())
             {
@@ -103,6 +107,7 @@ impl Partition {
             }
             self.drop_inbox(shared);
             self.known_until = self.known_until.max(self.position);
+            self.reinstate(id);
             let entry = self.remove(id, shared);
             self.position = entry.record.offset;
             self.expected.push_front(entry.unfinished());
@@ -171,7 +176,15 @@ impl Partition {
             None if offset < self.known_until => return,
             None => Unfinished::untried(offset),
         };
-        let stage = match past.due_secs.map(Time::from_secs) {
+        // What a moved record brought along holds until it fails again.
+        let brought = record
+            .origin
+            .as_deref()
+            .filter(|origin| origin.failed_attempts >= past.failed_attempts);
+        let brought_due =
+            brought.and_then(|origin| Some(Time(origin.due_ms?.saturating_mul(1000))));
+        let failed_attempts = brought.map_or(past.failed_attempts, |origin| origin.failed_attempts);
+        let stage = match past.due_secs.map(Time::from_secs).max(brought_due) {
             _ if past.rejected => Stage::Rejected,
             Some(due) if due > shared.now => {
                 Stage::Backoff(due.min(shared.now + Settings::MAX_DELAY))
@@ -179,7 +192,9 @@ impl Partition {
             _ => Stage::Queued,
         };
 
-        let ordering = shared.settings.ordering;
+        // In a retry topic, a key's long delay must not hold up its short one.
+        let ordering =
+            if self.role == Role::Retry { Ordering::None } else { shared.settings.ordering };
         let hash = match ordering {
             Ordering::Key => record.key().map(|key| shared.hasher.hash_one(key)),
             Ordering::Partition => Some(0),
@@ -192,10 +207,15 @@ impl Partition {
 
         shared.records.charge(&mut self.record_bytes, record.cost());
         let entry = Entry {
+            flags: Flags { over_quota: self.meter_arrival(&record, shared), ..Flags::default() },
             record,
             stage,
-            failed_attempts: past.failed_attempts,
-            admitted: shared.now,
+            failed_attempts,
+            // Waiting is what a retry topic is for, so there a record ages only once it is due.
+            admitted: match stage {
+                Stage::Backoff(due) if self.role == Role::Retry => due,
+                _ => shared.now,
+            },
             lane: 0,
             previous: joined.map(|lane| self.lanes[lane].tail),
             next: None,

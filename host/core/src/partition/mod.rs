@@ -9,15 +9,19 @@ mod calls;
 mod entry;
 mod intake;
 mod progress;
+mod retries;
+mod screening;
 mod sends;
 mod verdicts;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+pub use self::blocked::Remedy;
 use self::entry::{Entry, Stage};
 pub(crate) use self::sends::Sent;
 use crate::checkpoint::Unfinished;
+use crate::flow::{Bucket, Role};
 use crate::lanes::Lanes;
 use crate::ledger::Ledger;
 use crate::processor::Shared;
@@ -28,6 +32,7 @@ pub(crate) struct Partition {
     pub epoch: Epoch,
     topic: Arc<Topic>,
     number: i32,
+    role: Role,
     first_partitions: Option<u32>,
 
     pub fetch: Fetch,
@@ -52,6 +57,9 @@ pub(crate) struct Partition {
     pub queued: bool,
     /// When the open batch goes at the latest, once a timer is set for it.
     linger_until: Time,
+    rate: Bucket,
+    /// When the timer for its rate limit is due.
+    paced_until: Time,
     /// Sends that are queued for the producer or unanswered by it.
     sending: usize,
 
@@ -111,6 +119,7 @@ impl Partition {
         }
         Self {
             epoch,
+            role: shared.settings.flow.role(&topic.name),
             topic,
             number,
             first_partitions: checkpoint.first_partitions,
@@ -128,6 +137,8 @@ impl Partition {
             runs: 0,
             queued: false,
             linger_until: Time::ZERO,
+            rate: Bucket::default(),
+            paced_until: Time::ZERO,
             sending: 0,
             drain: None,
             dirty: true,

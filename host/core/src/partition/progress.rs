@@ -1,10 +1,14 @@
 //! What a partition tells the broker and the operator.
 
+use std::time::Duration;
+
 use super::Partition;
 use super::entry::{Entry, Stage};
 use crate::checkpoint::{Checkpoint, Unfinished};
 use crate::processor::Shared;
-use crate::{Holdup, OnFailure, PartitionStatus, Waiting};
+use crate::{Holdup, PartitionStatus, Waiting};
+
+const SLOW: Duration = Duration::from_secs(5);
 
 impl Partition {
     pub fn checkpoint(&self, shared: &Shared) -> Checkpoint {
@@ -34,29 +38,40 @@ impl Partition {
             position: self.position,
             unfinished: self.ledger.len() + self.inbox.len(),
             calls: self.runs,
-            oldest: self.oldest(shared),
+            blocked: self.ledger.iter().filter(|entry| entry.is_blocked(&shared.settings)).count(),
+            oldest: self.ledger.first().map(|id| self.holdup(id, shared)),
         }
     }
 
-    fn oldest(&self, shared: &Shared) -> Option<Holdup> {
-        let entry = &self.ledger[self.ledger.first()?];
-        let given_up = shared.settings.on_failure == OnFailure::Block
-            && shared.settings.exhausted(entry.failed_attempts);
+    /// The records that are blocked or wait for a retry, and the oldest one if it is slow.
+    pub fn holdups(&self, shared: &Shared) -> impl Iterator<Item = Holdup> {
+        let holds_up = |&id: &u32| {
+            let entry = &self.ledger[id];
+            let slow = Some(id) == self.ledger.first() && shared.now.since(entry.admitted) >= SLOW;
+            slow || matches!(entry.stage, Stage::Rejected | Stage::Backoff(_))
+        };
+        self.ledger.ids().filter(holds_up).map(|id| self.holdup(id, shared))
+    }
+
+    fn holdup(&self, id: u32, shared: &Shared) -> Holdup {
+        let entry = &self.ledger[id];
         let repair = self.lanes[entry.lane].repair.as_ref();
         let last_failure = entry.trouble.as_ref().map(|trouble| trouble.last.reason());
-        Some(Holdup {
+        Holdup {
             record: entry.record.clone(),
             age: shared.now.since(entry.admitted),
             failed_attempts: entry.failed_attempts,
             waiting: match entry.stage {
+                _ if entry.is_blocked(&shared.settings) => Waiting::Blocked,
                 Stage::Queued => Waiting::Slot,
+                Stage::Delayed(_) => Waiting::Policy,
+                Stage::Replaced(_) => Waiting::Successor,
                 Stage::Running(_) => Waiting::Handler,
-                Stage::Backoff(_) if given_up => Waiting::Blocked,
-                Stage::Backoff(_) => Waiting::Backoff,
-                Stage::Rejected => Waiting::Blocked,
+                Stage::Backoff(_) | Stage::Rejected => Waiting::Backoff,
                 Stage::Deferred | Stage::Settled => Waiting::Broker,
             },
             error: repair.map(|repair| repair.error.as_str()).or(last_failure).map(str::to_owned),
-        })
+            behind: std::iter::successors(entry.next, |&id| self.ledger[id].next).count(),
+        }
     }
 }

@@ -107,7 +107,7 @@ impl Partition {
         let sends = self.sends_mut(id.entry);
         sends.items[id.index as usize].1 = SendState::Confirmed;
         sends.unconfirmed -= 1;
-        shared.counters.outputs += u64::from(sends.purpose != Purpose::DeadLetter);
+        shared.counters.outputs += u64::from(matches!(sends.purpose, Purpose::Outputs(_)));
         let repair = self.lanes[lane].repair.as_mut();
         let resent = repair.filter(|repair| repair.step == RepairStep::Resending);
         let resent = resent.map(|repair| repair.failures = 0).is_some();
@@ -130,11 +130,11 @@ impl Partition {
         let topic = self.output(id).topic.clone();
         let sends = self.sends_mut(id.entry);
         sends.items[id.index as usize].1 = SendState::Unsent;
-        let is_dead_letter = sends.purpose == Purpose::DeadLetter;
+        let is_output = matches!(sends.purpose, Purpose::Outputs(_));
 
         let repair = self.lanes[lane].repair.get_or_insert_default();
         let was_alone = repair.step == RepairStep::Resending && repair.alone;
-        if error.refused && was_alone && !is_dead_letter {
+        if error.refused && was_alone && is_output {
             let reason = format!("the output to {topic} was refused: {}", error.reason);
             self.take_sends(id.entry, shared);
             let failure = Failure::new(FailureKind::BadOutput, reason);

@@ -3,15 +3,11 @@
 use std::time::Duration;
 
 use super::Partition;
-use super::entry::{Purpose, Stage, Trouble};
+use super::entry::{Purpose, Stage};
 use crate::dead_letter::DeadLetter;
-use crate::processor::{Shared, Timer};
-use crate::{
-    CallResult, Event, Failure, Fate, Notice, OnFailure, Outcome, Settings, Ticket, Verdict,
-};
+use crate::processor::Shared;
+use crate::{CallResult, Event, Failure, Fate, Notice, OnFailure, Outcome, Ticket, Time, Verdict};
 
-/// A handler that always asks for no delay must not keep a core busy.
-const MIN_DELAY: Duration = Duration::from_millis(5);
 const CROWDED_DELAY: Duration = Duration::from_millis(20);
 
 impl Partition {
@@ -22,7 +18,10 @@ impl Partition {
         shared.outputs.refund(&mut self.output_bytes, reserved);
         let lane = self.ledger[id].lane;
         match result {
-            CallResult::Withdrawn => self.ledger[id].stage = Stage::Queued,
+            CallResult::Withdrawn => {
+                self.ledger[id].stage = Stage::Queued;
+                self.refund(shared);
+            }
             // An earlier record of the same batch has to run again, and this one after it.
             _ if self.lanes[lane].cursor != Some(id) => self.ledger[id].stage = Stage::Queued,
             CallResult::Crowded => self.postpone(id, CROWDED_DELAY, shared),
@@ -33,13 +32,25 @@ impl Partition {
 
     /// Finishes what can finish at the front of a lane, and lets its next record start.
     pub(super) fn advance(&mut self, lane: u32, shared: &mut Shared) {
-        while let Some(head) = self.lanes.get(lane).map(|lane| lane.head)
-            && self.ledger[head].can_finish()
-        {
-            let sends = self.take_sends(head, shared);
-            shared.counters.finished += 1;
-            shared.counters.dead_letters += u64::from(sends == Some(Purpose::DeadLetter));
-            self.remove(head, shared);
+        while let Some(head) = self.lanes.get(lane).map(|lane| lane.head) {
+            let decider =
+                if let Stage::Replaced(newest) = self.ledger[head].stage { newest } else { head };
+            if !self.ledger[decider].can_finish() {
+                break;
+            }
+            let (sends, record) = (self.take_sends(head, shared), self.remove(head, shared).record);
+            let (counters, moved) = (&mut shared.counters, sends == Some(Purpose::Move));
+            counters.finished += 1;
+            counters.dead_letters += u64::from(sends == Some(Purpose::DeadLetter));
+            counters.moved += u64::from(moved);
+            counters.compacted += u64::from(decider != head);
+            let produced =
+                record.origin.as_ref().map_or(record.timestamp_ms(), |origin| origin.timestamp_ms);
+            if let Some(millis) = produced.filter(|_| !moved) {
+                counters
+                    .end_to_end
+                    .observe(shared.now.since(Time((millis.max(0) as u64).saturating_mul(1000))));
+            }
             self.dirty = true;
         }
         self.wake(lane);
@@ -48,6 +59,10 @@ impl Partition {
     fn returned(&mut self, id: u32, outcome: Outcome, shared: &mut Shared) {
         shared.count(&outcome);
         let Outcome { verdict, outputs } = outcome;
+        self.ledger[id].flags.metered = false;
+        if verdict == Verdict::Ack {
+            self.tell_breaker_of_ack(id, shared);
+        }
         if outputs.is_empty() {
             return self.enact(id, verdict, shared);
         }
@@ -59,61 +74,38 @@ impl Partition {
     }
 
     pub(super) fn enact(&mut self, id: u32, verdict: Verdict, shared: &mut Shared) {
-        let (failure, after, throttled) = match verdict {
-            Verdict::Ack => return self.settle(id),
+        match verdict {
+            Verdict::Ack => self.settle(id),
+            Verdict::Retry { failure, after, throttled } => {
+                self.retry(id, failure, after, throttled, shared)
+            }
             Verdict::Reject(failure) => {
                 self.note_failure(id, &failure, false, shared);
-                return self.give_up(id, failure, true, shared);
+                self.give_up(id, failure, true, &shared.settings.on_failure.clone(), shared);
             }
-            Verdict::Retry { failure, after, throttled } => (failure, after, throttled),
-        };
-        let failures = self.note_failure(id, &failure, throttled, shared);
-        let failed_attempts = self.ledger[id].failed_attempts;
-        if !throttled && shared.settings.exhausted(failed_attempts) {
-            return self.give_up(id, failure, false, shared);
         }
-        let delay = match after {
-            Some(after) => after.clamp(MIN_DELAY, Settings::MAX_DELAY),
-            None => shared.settings.backoff.delay(failures, &mut shared.rng),
-        };
-        self.postpone(id, delay, shared);
-        self.notify(id, Notice::Retrying { failure, failed_attempts, delay }, shared);
     }
 
-    /// Returns how often the record has been put off, throttled or not.
-    fn note_failure(
+    pub(super) fn give_up(
         &mut self,
         id: u32,
-        failure: &Failure,
-        throttled: bool,
+        failure: Failure,
+        rejected: bool,
+        how: &OnFailure,
         shared: &mut Shared,
-    ) -> u32 {
-        self.dirty = true;
-        let entry = &mut self.ledger[id];
-        let before = entry.trouble.as_ref().map_or(0, |trouble| trouble.throttles);
-        let throttles = before.saturating_add(throttled.into());
-        entry.trouble = Some(Box::new(Trouble { last: failure.clone(), throttles }));
-        if !throttled {
-            entry.failed_attempts = entry.failed_attempts.saturating_add(1);
-            shared.counters.failures[failure.kind as usize] += 1;
-        }
-        entry.failed_attempts.saturating_add(throttles)
-    }
-
-    fn give_up(&mut self, id: u32, failure: Failure, rejected: bool, shared: &mut Shared) {
+    ) {
         let entry = &mut self.ledger[id];
         let failed_attempts = entry.failed_attempts;
-        let fate = match &shared.settings.on_failure {
+        let fate = match how {
             OnFailure::DeadLetter { topic } => {
-                let letter = DeadLetter {
-                    settings: &shared.settings,
-                    origin: &self.topic,
-                    partition: self.number,
-                    record: &entry.record,
-                    failure: &failure,
-                    failed_attempts,
-                };
-                let letter = letter.addressed_to(topic);
+                let origin = entry.record.identity(&self.topic, self.number);
+                let letter = DeadLetter::write(
+                    topic,
+                    &entry.record,
+                    &origin,
+                    (&failure, failed_attempts),
+                    &shared.settings,
+                );
                 self.settle(id);
                 self.send(id, vec![letter], Purpose::DeadLetter, shared);
                 Fate::DeadLetter
@@ -138,19 +130,13 @@ impl Partition {
     }
 
     /// The record needs no further call, so its key's next record may start.
-    fn settle(&mut self, id: u32) {
+    pub(super) fn settle(&mut self, id: u32) {
         let entry = &mut self.ledger[id];
         entry.stage = Stage::Settled;
         let lane = &mut self.lanes[entry.lane];
         if lane.cursor == Some(id) {
             lane.cursor = entry.next;
         }
-    }
-
-    fn postpone(&mut self, id: u32, delay: Duration, shared: &mut Shared) {
-        let due = shared.now + delay;
-        self.ledger[id].stage = Stage::Backoff(due);
-        shared.set_timer(due, self.epoch, Timer::Redeliver(id));
     }
 
     pub(super) fn notify(&self, id: u32, notice: Notice, shared: &mut Shared) {

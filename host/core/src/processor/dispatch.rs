@@ -21,9 +21,10 @@ pub(super) struct Dispatch {
     calls: usize,
     run_len: usize,
     /// `concurrency`, or less for a while after guest memory ran out.
-    slots: usize,
+    pub slots: usize,
     /// Calls that returned since `slots` last changed.
     streak: usize,
+    pub paused: bool,
 }
 
 impl Dispatch {
@@ -35,7 +36,12 @@ impl Dispatch {
             run_len: 1,
             slots: settings.concurrency,
             streak: 0,
+            paused: false,
         }
+    }
+
+    pub fn resize(&mut self, concurrency: usize) {
+        self.slots = concurrency;
     }
 
     pub fn offer(&mut self, partition: &mut Partition) {
@@ -72,37 +78,50 @@ impl Dispatch {
 
 impl Processor {
     pub fn poll_run(&mut self) -> Option<Run> {
-        if !self.has_lease()
+        let slots = self.slots();
+        if self.dispatch.paused
+            || self.dispatch.ready.is_empty()
+            || !self.has_lease()
             || !self.has_committed()
-            || self.dispatch.runs >= self.dispatch.slots
+            || self.dispatch.runs >= slots
             || self.workers_are_fed()
         {
             return None;
         }
-        let dispatch = &mut self.dispatch;
+        let allowance = self.allowance()?;
+        let (dispatch, shared) = (&mut self.dispatch, &mut self.shared);
         // The last slots are kept for partitions that have less than their even share.
-        let scarce = self.partitions.len() > 1
-            && dispatch.slots - dispatch.runs <= dispatch.slots.div_ceil(16);
-        let share = (dispatch.slots / self.partitions.len().max(1)).max(1);
+        let scarce = self.partitions.len() > 1 && slots - dispatch.runs <= slots.div_ceil(16);
+        let share = (slots / self.partitions.len().max(1)).max(1);
         while let Some(epoch) = dispatch.ready.pop_front() {
             let Some(partition) = self.partitions.get_mut(&epoch) else {
                 continue;
             };
-            // One that is passed over has calls or sends outstanding, whose end offers it again.
+            // One that is passed over has calls, sends or a timer outstanding, whose end offers it again.
             partition.queued = false;
             if !partition.has_work() || (scarce && partition.runs >= share) {
                 continue;
             }
-            let limit = match self.shared.settings.batch {
-                Some(batch) => partition.batch_len(batch, &mut self.shared),
-                None => dispatch.run_len,
+            let limit = match (allowance.min(partition.allowance(shared)), shared.settings.batch) {
+                (0, _) => continue,
+                (_, Some(batch)) if !shared.valves.breaker.is_open() => {
+                    partition.batch_len(batch, shared)
+                }
+                (allowed, _) => allowed.min(dispatch.run_len),
             };
-            let calls = partition.take_calls(limit, &mut self.shared);
+            let (calls, screened) = partition.take_calls(limit, shared);
+            if screened {
+                // That may have left events, sends and room, which the caller has looked for already.
+                partition.refill(shared);
+                shared.valves.wake(shared.now);
+                dispatch.offer(partition);
+            }
             if !calls.is_empty() {
                 partition.runs += 1;
-                dispatch.runs += 1;
-                dispatch.calls += calls.len();
                 dispatch.offer(partition);
+                self.run_starts(calls.len());
+                self.dispatch.runs += 1;
+                self.dispatch.calls += calls.len();
                 return Some(Run { epoch, calls });
             }
         }
@@ -111,6 +130,7 @@ impl Processor {
 
     pub fn handle_report(&mut self, report: Report) {
         let ended = usize::from(!matches!(report.pace, Pace::Waiting(_)));
+        self.run_reports(&report);
         self.dispatch.runs -= ended;
         self.dispatch.calls -= report.results.len();
         self.dispatch.adapt(&report, self.shared.settings.concurrency);

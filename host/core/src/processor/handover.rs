@@ -119,7 +119,7 @@ impl Processor {
         }
     }
 
-    fn divide_budgets(&mut self) {
+    pub(super) fn divide_budgets(&mut self) {
         let partitions = || self.partitions.values();
         self.shared.records.divide(partitions().map(|p| p.record_bytes));
         self.shared.outputs.divide(partitions().map(|p| p.output_bytes));

@@ -1,8 +1,10 @@
 mod commits;
 mod dispatch;
 mod handover;
+mod operator;
 mod prefetch;
 mod shared;
+mod throttle;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -13,8 +15,7 @@ use self::dispatch::Dispatch;
 pub(crate) use self::shared::{Shared, Timer};
 use crate::partition::Partition;
 use crate::{
-    Batch, Counters, Epoch, Event, HandlerDigest, PartitionStatus, Produce, ProduceError, SendId,
-    Settings, Time,
+    Counters, Epoch, Event, PartitionStatus, Produce, ProduceError, SendId, Settings, Time,
 };
 
 const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
@@ -58,6 +59,7 @@ impl Processor {
 
     pub fn handle_time(&mut self, now: Time) {
         self.shared.now = self.shared.now.max(now);
+        self.shared.valves.wake_at.take_if(|at| *at <= now);
         self.check_lease();
         while let Some(&Reverse((due, epoch, timer))) = self.shared.timers.peek()
             && due <= now
@@ -67,17 +69,19 @@ impl Processor {
                 Timer::Redeliver(entry) => partition.redeliver(entry, due),
                 Timer::Resend(lane) => partition.resume_repair(lane, due, shared),
                 // The update itself offers the partition again.
-                Timer::Linger => {}
+                Timer::Offer => {}
             });
         }
         if now >= self.next_sweep {
             self.next_sweep = now + SWEEP_INTERVAL;
+            self.shared.valves.hottest.roll(now);
             self.sweep();
         }
     }
 
     pub fn next_timeout(&self) -> Time {
         let timer = self.shared.timers.peek().map_or(Time::NEVER, |next| next.0.0);
+        let timer = timer.min(self.shared.valves.wake_at.unwrap_or(Time::NEVER));
         let sweep = if self.partitions.is_empty() { Time::NEVER } else { self.next_sweep };
         timer.min(sweep).min(self.next_drain_deadline()).min(self.next_commit_timeout())
     }
@@ -109,19 +113,6 @@ impl Processor {
 
     pub fn handle_produced(&mut self, id: SendId, result: Result<(), ProduceError>) {
         self.update(id.epoch, |partition, shared| partition.produced(id, result, shared));
-    }
-
-    /// Later runs go to another handler, which gets a new try at what the old one left blocked.
-    pub fn set_handler(&mut self, handler: HandlerDigest, batch: Option<Batch>) {
-        let changed = std::mem::replace(&mut self.shared.settings.handler, handler) != handler;
-        self.shared.settings.batch = batch;
-        for epoch in self.partitions.keys().copied().collect::<Vec<_>>() {
-            self.update(epoch, |partition, shared| {
-                if changed {
-                    partition.unblock(shared);
-                }
-            });
-        }
     }
 
     pub fn counters(&self) -> &Counters {

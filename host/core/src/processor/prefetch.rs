@@ -16,7 +16,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Prefetch {
-    pool: usize,
+    pub pool: usize,
     pub held: usize,
     pub reserved: usize,
     /// A partition stops fetching when it holds this much, and wants more at half of it.

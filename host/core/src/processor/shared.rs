@@ -6,6 +6,7 @@ use foldhash::fast::FixedState;
 use super::prefetch::Prefetch;
 use crate::budget::Budget;
 use crate::checkpoint::DEFAULT_MAX_BYTES;
+use crate::flow::Valves;
 use crate::partition::Sent;
 use crate::{Counters, Epoch, Event, Outcome, Settings, Time, Verdict};
 
@@ -30,13 +31,15 @@ pub(crate) struct Shared {
     pub events: VecDeque<Event>,
     pub sends: VecDeque<Sent>,
     pub counters: Counters,
+    pub valves: Valves,
 }
 
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub(crate) enum Timer {
     Redeliver(u32),
     Resend(u32),
-    Linger,
+    /// For a batch that lingers, or a partition at its rate limit.
+    Offer,
 }
 
 impl Shared {
@@ -56,7 +59,15 @@ impl Shared {
             events: VecDeque::new(),
             sends: VecDeque::new(),
             counters: Counters::default(),
+            valves: Valves::default(),
         }
+    }
+
+    /// The budgets must be divided anew afterwards.
+    pub fn resize(&mut self, buffer_bytes: usize) {
+        let quarter = buffer_bytes / 4;
+        (self.records, self.outputs) = (Budget::new(2 * quarter), Budget::new(quarter));
+        self.prefetch.pool = quarter;
     }
 
     pub fn set_timer(&mut self, due: Time, epoch: Epoch, timer: Timer) {

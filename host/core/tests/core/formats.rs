@@ -53,6 +53,7 @@ fn a_dead_letter_has_every_header_of_the_first_format() {
         commit_interval: long,
         drain_timeout: long,
         lease: Lease { per_commit: None, refresh: long },
+        flow: Flow::default(),
     };
     let mut core = Processor::new(settings, Time::ZERO, 0);
     let start = Start { checkpoint: Checkpoint::default(), committed: None, warnings: Vec::new() };

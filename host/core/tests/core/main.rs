@@ -1,4 +1,5 @@
 mod codec;
+mod flow;
 mod formats;
 mod model_check;
 mod simulator;

@@ -35,7 +35,7 @@ impl State {
         let text = format!("{moved}{struck}{world:?}");
         let mut hasher = DefaultHasher::new();
         for (index, part) in text.split("Counters {").enumerate() {
-            if index == 0 { part } else { part.split_once('}').unwrap().1 }.hash(&mut hasher);
+            if index == 0 { part } else { part.split_once("} }").unwrap().1 }.hash(&mut hasher);
         }
         Self { world, moved, struck, fingerprint: hasher.finish() }
     }
@@ -79,6 +79,7 @@ impl Model for HandOver {
             commit_interval: Duration::ZERO,
             drain_timeout: DRAIN_TIMEOUT,
             lease: Lease { per_commit: Some(SESSION / 2), refresh: SESSION / 3 },
+            flow: Default::default(),
         };
         let log = |records: &[(&[u8], u8)]| {
             let item = |(offset, &(key, outputs))| Item {
@@ -87,6 +88,7 @@ impl Model for HandOver {
             };
             Log {
                 items: (0..).zip(records).map(item).collect(),
+                topic: "in",
                 end: records.len() as i64,
                 committed: None,
             }

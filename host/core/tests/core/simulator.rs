@@ -11,7 +11,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use penstock_core::*;
 
-use crate::world::{Act, Item, Log, SESSION, Script, Step, World};
+use crate::world::{Act, Item, Log, SESSION, START, Script, Step, World};
 
 const STEPS_TO_DRAIN: usize = 400_000;
 
@@ -61,10 +61,54 @@ fn settings(rng: &mut Rng, gentle: bool) -> Settings {
             per_commit: (rng.u8(..3) > 0).then_some(SESSION - millis(1000)),
             refresh: SESSION / 6,
         },
+        flow: Flow::default(),
     }
 }
 
-fn log(rng: &mut Rng, settings: &Settings) -> Log {
+/// Each policy with a chance of one in three, where the configuration would allow it.
+fn add_flow(rng: &mut Rng, settings: &mut Settings) {
+    let mut maybe = || (rng.u8(..3) == 0).then(|| rng.fork());
+    let shaping = Shaping { topic: "shaping".to_owned(), rate: 40.0 };
+    let fates = [OnFailure::Skip, OnFailure::DeadLetter { topic: "dead".to_owned() }];
+    let tier =
+        |mut rng: Rng| Tier { topic: "retry".to_owned(), delay: millis(pick(&mut rng, &[10, 40])) };
+    settings.flow = Flow {
+        rate_limit: maybe().map(|mut rng| pick(&mut rng, &[20.0, 500.0])),
+        partition_rate_limit: maybe().map(|mut rng| pick(&mut rng, &[10.0, 200.0])),
+        quota: maybe().map(|mut rng| Quota {
+            rate: 20.0,
+            burst: rng.u32(1..4),
+            shaping: rng.bool().then_some(shaping),
+        }),
+        blocklist: maybe().map(|mut rng| Blocklist {
+            keys: std::collections::BTreeSet::from([vec![1]]).into(),
+            fate: pick(&mut rng, &fates),
+        }),
+        compaction: maybe()
+            .filter(|_| settings.ordering == Ordering::Key)
+            .map(|mut rng| millis(pick(&mut rng, &[1, 400]))),
+        retry_tiers: maybe().map(tier).into_iter().collect(),
+        breaker: maybe().map(|_| BreakerSettings {
+            min_keys: 3,
+            failure_share: 0.8,
+            probe_interval: millis(100),
+            ramp: millis(500),
+        }),
+        min_concurrency: maybe().map(|_| 1),
+        redrive_topic: None,
+    };
+    // The judge sees a dead letter, but could not tell whether the breaker had excused a skip.
+    if settings.flow.breaker.is_some() && settings.on_failure == OnFailure::Skip {
+        settings.max_attempts = 0;
+    }
+}
+
+fn log(rng: &mut Rng, settings: &Settings, partition: usize) -> Log {
+    let private = settings.flow.private_topics().nth(partition.wrapping_sub(1));
+    let topic = ["retry", "shaping"]
+        .into_iter()
+        .find(|name| private.is_some_and(|topic| topic == name))
+        .unwrap_or("in");
     let (keys, holes, slow, trouble) =
         (pick(rng, &[1, 3, 12]), rng.bool(), pick(rng, &[0, 10, 100]), pick(rng, &[0, 5, 30]));
     // A rejected record would block for ever, and so never drain.
@@ -83,19 +127,18 @@ fn log(rng: &mut Rng, settings: &Settings) -> Log {
             outputs: rng.u8(..=outputs),
             bad_output: may_reject && rng.u8(..250) < trouble,
         };
-        Item {
-            record: Record::new(
-                offset,
-                None,
-                (rng.u8(..10) > 0).then_some(&key),
-                Some(&value),
-                &[],
-            ),
-            script,
+        let mut record =
+            Record::new(offset, None, (rng.u8(..10) > 0).then_some(&key), Some(&value), &[]);
+        if topic == "retry" {
+            let here =
+                record.identity(&Topic { name: "in".into(), id: TopicId(1, 2) }, partition as i32);
+            let due_ms = Some(START.0 / 1000 + rng.u64(..3000));
+            record.origin = Some(Origin { failed_attempts: 1, due_ms, ..here }.into());
         }
+        Item { record, script }
     };
     let items = (0..count).map(item).collect();
-    Log { items, end: next + rng.i64(0..2), committed: None }
+    Log { topic, items, end: next + rng.i64(0..2), committed: None }
 }
 
 fn fault(rng: &mut Rng, kind: u8, world: &World) -> Step {
@@ -105,13 +148,14 @@ fn fault(rng: &mut Rng, kind: u8, world: &World) -> Step {
         0 => return Step::Move(partition, host),
         1 => Act::FailFetch(partition),
         2 => Act::Crowd(rng.usize(..4)),
-        3 => Act::Crash,
+        3 => Act::Reload(rng.bool()),
         4 => Act::Freeze(span),
         5 => Act::Cut(span),
         6 => Act::Lose(partition),
         7 => Act::FailCommit(rng.bool()),
         8 => Act::FailSend(rng.bool()),
         9 => Act::FailAllSends,
+        10 => Act::Crash,
         _ => return Step::Tick(span / 4),
     };
     Step::Host(host, act)
@@ -121,15 +165,19 @@ fn simulate(seed: u64, verbose: bool) -> Result<Tally, String> {
     let rng = &mut Rng::with_seed(seed);
     // A gentle run has only the faults that must cost no repeat.
     let gentle = rng.u8(..4) == 0;
-    let settings = settings(rng, gentle);
-    let logs: Vec<Log> = (0..rng.usize(1..5)).map(|_| log(rng, &settings)).collect();
+    let mut settings = settings(rng, gentle);
+    if rng.bool() {
+        add_flow(rng, &mut settings);
+    }
+    let logs: Vec<Log> =
+        (0..rng.usize(1..5)).map(|partition| log(rng, &settings, partition)).collect();
     let mut tally =
         Tally { records: logs.iter().map(|log| log.items.len() as u64).sum(), ..Tally::default() };
     let max_metadata_bytes = if gentle { 4096 } else { pick(rng, &[4096, 4096, 4096, 70]) };
     let mut world = World::new(&settings, rng.usize(2..4), logs, max_metadata_bytes);
     world.outside.judge.forbid_repeats = gentle;
     let kinds: Vec<u8> =
-        (0..if gentle { 3 } else { 11 }).filter(|&kind| kind == 0 || rng.bool()).collect();
+        (0..if gentle { 4 } else { 12 }).filter(|&kind| kind == 0 || rng.bool()).collect();
     let (stormy_steps, faults_in_1000) = (rng.usize(100..1500), pick(rng, &[5, 20, 80]));
     if verbose {
         println!("{settings:?}, gentle: {gentle}, metadata: {max_metadata_bytes}");

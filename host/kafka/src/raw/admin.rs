@@ -98,46 +98,34 @@ impl Client {
         }
     }
 
-    /// Every group, and whether it has members.
-    pub fn groups(&self, timeout: Duration) -> Result<BTreeMap<String, bool>, Error> {
-        // SAFETY: as in `describe_topics`.
+    /// With the broker's default replication.
+    pub fn create_topic(
+        &self,
+        name: &str,
+        partitions: i32,
+        timeout: Duration,
+    ) -> Result<(), Error> {
+        let (name, mut message) = (c_string(name), [0; 128]);
+        // SAFETY: as in `describe_topics`. The constructor fails only for counts out of range.
         unsafe {
             let event = self.request(None, timeout, |options, reply| {
-                sys::rd_kafka_ListConsumerGroups(self.handle(), options, reply);
+                let mut topic = sys::rd_kafka_NewTopic_new(
+                    name.as_ptr(),
+                    partitions.clamp(1, 10_000),
+                    -1,
+                    message.as_mut_ptr(),
+                    message.len(),
+                );
+                sys::rd_kafka_CreateTopics(self.handle(), &mut topic, 1, options, reply);
+                sys::rd_kafka_NewTopic_destroy(topic);
             })?;
-            let result = sys::rd_kafka_event_ListConsumerGroups_result(event.raw());
-            let errors =
-                array(|count| sys::rd_kafka_ListConsumerGroups_result_errors(result, count));
-            errors.iter().try_for_each(|&error| peek_error(error))?;
-            let groups =
-                array(|count| sys::rd_kafka_ListConsumerGroups_result_valid(result, count));
-            let empty = sys::rd_kafka_consumer_group_state_t::RD_KAFKA_CONSUMER_GROUP_STATE_EMPTY;
-            let entry = |&group| {
-                (
-                    text(sys::rd_kafka_ConsumerGroupListing_group_id(group)),
-                    sys::rd_kafka_ConsumerGroupListing_state(group) != empty,
-                )
-            };
-            Ok(groups.iter().map(entry).collect())
+            let result = sys::rd_kafka_event_CreateTopics_result(event.raw());
+            let topics = array(|count| sys::rd_kafka_CreateTopics_result_topics(result, count));
+            topics.iter().try_for_each(|&topic| check(sys::rd_kafka_topic_result_error(topic)))
         }
     }
 
-    pub fn delete_group(&self, group: &str, timeout: Duration) -> Result<(), Error> {
-        let group = c_string(group);
-        // SAFETY: as in `describe_topics`.
-        unsafe {
-            let event = self.request(None, timeout, |options, reply| {
-                let mut request = sys::rd_kafka_DeleteGroup_new(group.as_ptr());
-                sys::rd_kafka_DeleteGroups(self.handle(), &mut request, 1, options, reply);
-                sys::rd_kafka_DeleteGroup_destroy(request);
-            })?;
-            let result = sys::rd_kafka_event_DeleteGroups_result(event.raw());
-            let groups = array(|count| sys::rd_kafka_DeleteGroups_result_groups(result, count));
-            groups.iter().try_for_each(|&group| peek_error(sys::rd_kafka_group_result_error(group)))
-        }
-    }
-
-    fn request(
+    pub(super) fn request(
         &self,
         broker: Option<i32>,
         timeout: Duration,
@@ -179,7 +167,7 @@ impl Client {
 
 /// # Safety
 /// `get` returns an array that lives for `'a`, and writes its length.
-unsafe fn array<'a, T>(get: impl FnOnce(*mut usize) -> *mut T) -> &'a [T] {
+pub(super) unsafe fn array<'a, T>(get: impl FnOnce(*mut usize) -> *mut T) -> &'a [T] {
     let mut count = 0;
     let start = get(&mut count);
     // SAFETY: the caller vouches for both.

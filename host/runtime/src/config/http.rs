@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use bytesize::{GIB, KIB, MIB};
 use penstock_http::{
-    HeaderMap, HeaderName, HeaderValue, Origin, Pattern, Policy, parse_authorities,
+    HeaderMap, HeaderName, HeaderValue, Origin, Pattern, Policy, X509, parse_authorities,
 };
 
 use super::validate::Table;
 use super::values::Pairs;
-use super::{ConfigError, file, source};
+use super::{ConfigError, Place, file, source};
 
 const MAX_ORIGINS: usize = 1000;
 const ORIGIN_FIX: &str = r#"write it like "https://api.example.com" or "https://*.example.com""#;
@@ -34,16 +34,7 @@ pub fn policy(entry: &file::Processor, table: &Table<'_>) -> Result<Policy, Conf
     let allowed: Vec<Pattern> =
         entry.allow_http.0.iter().enumerate().map(pattern).collect::<Result<_, _>>()?;
     let http = &entry.http;
-    let mut authorities = Vec::new();
-    if let Some(path) = &http.ca_file {
-        let place = table.place("http.ca_file");
-        let pem = source::read(&table.source.resolve(path)).map_err(|error| {
-            place.error(format!("{}: {}", error.place, error.problem), error.fix)
-        })?;
-        authorities = parse_authorities(&pem).ok_or_else(|| {
-            place.error(format!("{path} holds no certificate"), "give a PEM file")
-        })?;
-    }
+    let authorities = authorities(http.ca_file.as_deref(), "http.ca_file", table)?;
     let secrets = http
         .secret_headers
         .iter()
@@ -81,6 +72,24 @@ fn secret_headers(
             "add it to `allow_http`",
         ));
     }
+    Ok((origin.clone(), header_map(headers, &place)?))
+}
+
+pub fn authorities(
+    path: Option<&str>,
+    key: &str,
+    table: &Table<'_>,
+) -> Result<Vec<X509>, ConfigError> {
+    let (Some(path), place) = (path, table.place(key)) else {
+        return Ok(Vec::new());
+    };
+    let pem = source::read(&table.source.resolve(path))
+        .map_err(|error| place.error(format!("{}: {}", error.place, error.problem), error.fix))?;
+    parse_authorities(&pem)
+        .ok_or_else(|| place.error(format!("{path} holds no certificate"), "give a PEM file"))
+}
+
+pub fn header_map(headers: &Pairs, place: &Place) -> Result<HeaderMap, ConfigError> {
     let mut map = HeaderMap::new();
     for (name, value) in &headers.0 {
         let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value))
@@ -93,5 +102,5 @@ fn secret_headers(
         value.set_sensitive(true);
         map.insert(name, value);
     }
-    Ok((origin.clone(), map))
+    Ok(map)
 }

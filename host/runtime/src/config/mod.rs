@@ -1,9 +1,12 @@
 //! The configuration file, from text to settings that are known to fit together.
 
+mod admin;
 mod file;
+mod flow;
 mod http;
 mod interpolate;
 mod processor;
+mod schema;
 mod source;
 mod topics;
 mod validate;
@@ -13,10 +16,12 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use penstock_core::{Backoff, Batch, OnFailure, Ordering, StartPolicy};
+use penstock_core::{Backoff, Batch, Flow, OnFailure, Ordering, StartPolicy};
+use penstock_http::Endpoint;
 use penstock_kafka::{Connection, Protocol};
 use penstock_sandbox::{Grants, Handler, Limits};
 use penstock_zookeeper::Ensemble;
+pub use schema::schema;
 pub use source::{ConfigError, Place};
 pub use topics::Subscription;
 
@@ -24,19 +29,37 @@ pub use topics::Subscription;
 #[derive(Clone)]
 pub struct Config {
     pub host_id: String,
+    pub id_is_generated: bool,
     pub data_dir: PathBuf,
     pub buffer_memory: usize,
     pub guest_memory: usize,
     pub shutdown_timeout: Duration,
+    pub auto_reload: bool,
+    pub api_deploys: bool,
     pub admin: AdminConfig,
+    pub tracing: Option<TracingConfig>,
     pub processors: Vec<ProcessorConfig>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct AdminConfig {
     pub listen: SocketAddr,
     pub probes: Option<SocketAddr>,
     pub token: Option<String>,
+    pub tls: Option<TlsFiles>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct TlsFiles {
+    pub certificate: PathBuf,
+    pub key: PathBuf,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct TracingConfig {
+    pub endpoint: Endpoint,
+    pub sample: f64,
+    pub service_name: String,
 }
 
 #[derive(Clone)]
@@ -60,11 +83,15 @@ pub struct ProcessorConfig {
     pub max_attempts: u32,
     pub backoff: Backoff,
     pub on_failure: OnFailure,
+    /// Under `block` it serves operators alone.
+    pub dead_letter_topic: Option<String>,
+    pub flow: Flow,
+    pub subscription_timeout: Option<Duration>,
     pub limits: Limits,
     pub grants: Grants,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum GroupProtocol {
     Kafka(Protocol),
     ZooKeeper(Ensemble),
@@ -111,6 +138,11 @@ impl Config {
         Self::from_source(source::Source::parse(path, text)?, env)
     }
 
+    /// An even split, so that no processor's backlog can take another's room.
+    pub(crate) fn buffer_share(&self) -> usize {
+        self.buffer_memory / self.processors.len()
+    }
+
     fn from_source(
         mut source: source::Source<'_>,
         env: &dyn Fn(&str) -> Option<String>,
@@ -125,10 +157,17 @@ impl ProcessorConfig {
         handler.takes_batches.then(|| self.batch.unwrap_or_default())
     }
 
-    pub fn dead_letter_topic(&self) -> Option<&str> {
-        match &self.on_failure {
-            OnFailure::DeadLetter { topic } => Some(topic),
-            _ => None,
-        }
+    /// The redrive topic is made when it is first needed. Any other that is missing is a fault.
+    pub fn needs(&self, topic: &str) -> bool {
+        self.topics.names.contains(topic)
+            || (self.is_private(topic) && self.flow.redrive_topic.as_deref() != Some(topic))
+    }
+
+    pub fn is_private(&self, topic: &str) -> bool {
+        self.flow.private_topics().any(|name| name == topic)
+    }
+
+    pub fn reads(&self, topic: &str) -> bool {
+        self.is_private(topic) || self.topics.matches(topic)
     }
 }

@@ -9,9 +9,8 @@ use penstock_sandbox::{Grants, Limits};
 use penstock_zookeeper::{Ensemble, is_valid_node_name};
 
 use super::validate::Table;
-use super::{ConfigError, GroupProtocol, ProcessorConfig, Subscription, file, http};
+use super::{ConfigError, GroupProtocol, ProcessorConfig, Subscription, file, flow, http};
 
-const MAX_CONCURRENCY: u64 = 10_000;
 /// What a hand-over may take beyond `drain_timeout`, for its outputs and its last commit.
 const HANDOVER_MARGIN: Duration = Duration::from_secs(15);
 
@@ -28,6 +27,7 @@ pub fn read(
     let topics = subscription(&entry, table)?;
     let broadcast = entry.broadcast.is_some_and(|choice| choice.0);
     let default_start = if broadcast { Position::Latest } else { Position::Earliest };
+    let (concurrency, flow) = flow::read(&entry, &topics, table)?;
     let mut config = ProcessorConfig {
         name: table.name("", "processor name", table.path[1])?,
         handler: table.source.resolve(&entry.handler),
@@ -45,8 +45,7 @@ pub fn read(
         },
         batch: entry.batch.as_ref().map(|entry| batch(entry, table)).transpose()?,
         ordering: entry.ordering.map_or(Ordering::Key, |choice| choice.0),
-        concurrency: table.count("concurrency", entry.concurrency, 256, 1..=MAX_CONCURRENCY)?
-            as usize,
+        concurrency,
         commit_interval: table.span(
             "commit_interval",
             entry.commit_interval,
@@ -56,6 +55,12 @@ pub fn read(
         max_attempts: table.count("max_attempts", entry.max_attempts, 10, 0..=1_000_000)? as u32,
         backoff: backoff(&entry.backoff, table)?,
         on_failure: on_failure(&entry, &topics, table)?,
+        dead_letter_topic: entry.dead_letter_topic.as_ref().map(|topic| topic.trim().to_owned()),
+        flow,
+        subscription_timeout: entry
+            .subscription_timeout
+            .map(|span| table.span("subscription_timeout", Some(span), span.0))
+            .transpose()?,
         limits: limits(&entry, table, guest_memory)?,
         grants: grants(&entry, table)?,
         topics,

@@ -94,6 +94,7 @@ impl<'a> Source<'a> {
         root.insert(text("kafka"), Spanned::new(0..0, DeValue::Table(kafka)));
         root.remove("zookeeper");
         root.remove("admin");
+        root.remove("tracing");
         if let Some(DeValue::Table(processors)) = root.get_mut("processors").map(Spanned::get_mut) {
             for (_, processor) in processors.iter_mut() {
                 if let DeValue::Table(processor) = processor.get_mut() {

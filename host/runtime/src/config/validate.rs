@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -13,12 +12,11 @@ use penstock_zookeeper::{Ensemble, is_valid_node_name};
 
 use super::source::Source;
 use super::values::{Count, Names, Pairs, Size, Span};
-use super::{AdminConfig, Config, ConfigError, Place, file, processor};
+use super::{Config, ConfigError, Place, ProcessorConfig, admin, file, processor};
 use crate::data_dir::random_hex;
 
 const MAX_PROCESSORS: usize = 256;
 const MIN_BUFFER_PER_PROCESSOR: u64 = 4 * MIB;
-const MIN_TOKEN_BYTES: usize = 16;
 
 /// One table of the file, for checking its values and pointing at their lines.
 pub struct Table<'a> {
@@ -186,7 +184,11 @@ pub fn config(file: file::File, source: &Source<'_>) -> Result<Config, ConfigErr
             file.host.shutdown_timeout,
             Duration::from_secs(25),
         )?,
-        admin: admin(file.admin, &table("admin"))?,
+        id_is_generated: file.host.id.is_none(),
+        auto_reload: file.host.auto_reload.is_none_or(|choice| choice.0),
+        api_deploys: file.admin.api_deploys.is_none_or(|choice| choice.0),
+        admin: admin::admin(file.admin, &table("admin"))?,
+        tracing: file.tracing.map(|entry| admin::tracing(entry, &table("tracing"))).transpose()?,
         processors: Vec::new(),
     };
     for (name, entry) in file.processors {
@@ -199,6 +201,18 @@ pub fn config(file: file::File, source: &Source<'_>) -> Result<Config, ConfigErr
                 other.name, other.group
             );
             return table.refuse("group", problem, "give each processor a group of its own");
+        }
+        let clash = |one: &ProcessorConfig, other: &ProcessorConfig| {
+            one.flow.private_topics().find(|topic| other.reads(topic)).cloned()
+        };
+        if let Some((other, topic)) = config.processors.iter().find_map(|other| {
+            Some((other, clash(other, &processor).or_else(|| clash(&processor, other))?))
+        }) {
+            let problem = format!(
+                "the processors {} and {name} both read {topic}, which holds one's own copies",
+                other.name
+            );
+            return table.refuse("", problem, "give each its own retry, shaping and redrive topics, and keep patterns from matching them");
         }
         config.processors.push(processor);
     }
@@ -236,28 +250,6 @@ fn ensemble(entry: file::ZooKeeper, table: &Table<'_>) -> Result<Ensemble, Confi
 
 fn show_span(span: Duration) -> String {
     humantime::format_duration(span).to_string()
-}
-
-fn admin(admin: file::Admin, table: &Table<'_>) -> Result<AdminConfig, ConfigError> {
-    let listen = admin.listen.map_or(SocketAddr::from(([127, 0, 0, 1], 9470)), |address| address.0);
-    let probes = admin.probes.map(|address| address.0);
-    if probes == Some(listen) && listen.port() != 0 {
-        return table.refuse(
-            "probes",
-            "`probes` and `listen` are the same address",
-            "give `probes` another port",
-        );
-    }
-    let weak = |token: &String| {
-        token.len() < MIN_TOKEN_BYTES || !token.bytes().all(|c| c.is_ascii_graphic())
-    };
-    if admin.token.as_ref().is_some_and(weak) {
-        let fix = format!(
-            "use {MIN_TOKEN_BYTES} or more ASCII characters with no spaces, or leave it out to have one generated"
-        );
-        return table.refuse("token", "the token is too short, or not plain text", fix);
-    }
-    Ok(AdminConfig { listen, probes, token: admin.token })
 }
 
 fn default_host_id() -> String {

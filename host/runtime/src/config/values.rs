@@ -71,6 +71,59 @@ impl<'de> Deserialize<'de> for Count {
     }
 }
 
+/// `None` is `"auto"`.
+#[derive(Clone, Copy)]
+pub struct Concurrency(pub Option<Count>);
+
+impl<'de> Deserialize<'de> for Concurrency {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let fix = r#"write a whole number, such as 10, or "auto""#;
+        match scalar(deserializer, fix)? {
+            text if text.eq_ignore_ascii_case("auto") => Ok(Self(None)),
+            text => text
+                .parse()
+                .map(|count| Self(Some(Count(count))))
+                .map_err(|_| D::Error::custom(format!("{text:?} is not a count\n{fix}"))),
+        }
+    }
+}
+
+/// Records a second.
+#[derive(Clone, Copy)]
+pub struct Rate(pub f64);
+
+impl<'de> Deserialize<'de> for Rate {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let fix = r#"write records a second, from 0.0001 to 1000000, or a rate such as "600/min"; leave it out for no limit"#;
+        let text = scalar(deserializer, fix)?;
+        let (count, unit) = text.split_once('/').unwrap_or((&text, "s"));
+        let span = humantime::parse_duration(&format!("1{}", unit.trim().to_lowercase()))
+            .ok()
+            .filter(|_| !unit.contains(|c: char| c.is_ascii_digit()));
+        let rate = count
+            .trim()
+            .parse::<f64>()
+            .ok()
+            .zip(span)
+            .map(|(count, span)| count / span.as_secs_f64());
+        rate.filter(|rate| (1e-4..=1e6).contains(rate))
+            .map(Self)
+            .ok_or_else(|| D::Error::custom(format!("{text:?} is not a rate\n{fix}")))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Share(pub f64);
+
+impl<'de> Deserialize<'de> for Share {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let fix = "write a number from 0 to 1, such as 0.01";
+        let text = scalar(deserializer, fix)?;
+        let share = text.parse().ok().filter(|share| (0.0..=1.0).contains(share));
+        share.map(Self).ok_or_else(|| D::Error::custom(format!("{text:?} is not a share\n{fix}")))
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Address(pub SocketAddr);
 

@@ -112,7 +112,7 @@ impl Claims {
         self.owned.insert(epoch, Ownership { partition, gate, revoked: false });
     }
 
-    /// Detaches an ownership that is about to be lost. Its partition stays assigned and opens anew.
+    /// Detaches an ownership that ends. If its partition is still assigned, it opens anew.
     pub fn reopen(&mut self, epoch: Epoch) {
         if let Some(claim) =
             self.owned.get(&epoch).and_then(|owned| self.assigned.get_mut(&owned.partition))
@@ -123,7 +123,12 @@ impl Claims {
     }
 
     pub fn release(&mut self, epoch: Epoch) -> Ownership {
+        self.reopen(epoch);
         self.owned.remove(&epoch).expect("the core releases only what it was assigned")
+    }
+
+    pub fn find(&self, epoch: Epoch) -> Option<&Ownership> {
+        self.owned.get(&epoch)
     }
 
     pub fn get(&self, epoch: Epoch) -> &Ownership {

@@ -1,9 +1,11 @@
 //! Changes of membership and of topics. They are handled one at a time, on the event loop.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use penstock_core::{Change, Epoch, Lease, OutOfRange, Release, StartWarning, TopicPartition};
+use penstock_core::{
+    Change, Epoch, Lease, OutOfRange, Position, Release, StartPolicy, StartWarning, TopicPartition,
+};
 use penstock_kafka::{Code, Error, Protocol, Timers};
 
 use super::driver::Driver;
@@ -93,7 +95,37 @@ impl Driver {
         }
     }
 
+    /// Subscribes to the topics that are wanted. One that no longer is drains first, since the client
+    /// does not wait for a drain once its subscription has changed.
+    pub fn steer_subscription(&mut self) {
+        let unwanted = self.claims.owned().filter(|(_, owned)| !self.wants(&owned.partition.topic));
+        let unwanted: Vec<_> =
+            unwanted.map(|(epoch, owned)| (epoch, owned.partition.topic.clone())).collect();
+        let Some(topics) = &self.topics else { return };
+        let wanted = topics.present.iter().filter(|(name, _)| self.wants(name));
+        let mut subscribed: BTreeMap<_, _> =
+            wanted.map(|(name, &(_, partitions))| (name.clone(), partitions)).collect();
+        for (epoch, topic) in unwanted {
+            self.core.revoke(epoch);
+            subscribed.extend(self.subscribed.get(&topic).map(|&partitions| (topic, partitions)));
+        }
+        if let Some(session) = &mut self.session {
+            session.membership.subscribe(&subscribed);
+        }
+        self.subscribed = subscribed;
+    }
+
+    pub fn wants(&self, topic: &str) -> bool {
+        self.spec.config.reads(topic) && !self.stands_aside()
+    }
+
     fn apply(&mut self, change: Change) {
+        if let Change::Assigned(partitions)
+        | Change::Revoked(partitions)
+        | Change::Lost(partitions) = &change
+        {
+            self.journal.totals.rebalances += u64::from(!partitions.is_empty());
+        }
         match change {
             Change::Assigned(partitions) => {
                 partitions.into_iter().for_each(|partition| self.claims.assign(partition))
@@ -168,20 +200,18 @@ impl Driver {
         if self.life.unreachable.take().is_some() {
             tracing::info!("the brokers answer again");
         }
-        if let Some(session) = &mut self.session {
-            let counts =
-                topics.present.iter().map(|(name, &(_, partitions))| (name.clone(), partitions));
-            session.membership.subscribe(&counts.collect());
-        }
         if self.topics.as_ref() == Some(&topics) {
             return;
         }
-        self.journal.topics(self.topics.as_ref(), &topics);
+        self.journal.topics(self.topics.as_ref(), &topics, &self.spec.config);
         let stale = self.claims.owned().filter(|(_, owned)| {
             let topic = &owned.gate.topic;
-            topics.present.get(&topic.name).is_none_or(|&(id, partitions)| {
-                id != topic.id || owned.partition.partition >= partitions
-            })
+            match topics.present.get(&topic.name) {
+                Some(&(id, partitions)) => {
+                    id != topic.id || owned.partition.partition >= partitions
+                }
+                None => self.spec.config.reads(&topic.name),
+            }
         });
         for epoch in stale.map(|(epoch, _)| epoch).collect::<Vec<_>>() {
             self.start_over(epoch);
@@ -191,6 +221,7 @@ impl Driver {
     }
 
     fn take_facts(&mut self, partition: TopicPartition, token: Token, facts: Option<Facts>) {
+        let facts = facts.filter(|_| self.wants(&partition.topic));
         let Some(claim) =
             self.claims.answer(&partition, token).filter(|_| !self.life.is_stopping())
         else {
@@ -208,7 +239,7 @@ impl Driver {
 
     fn open(&mut self, partition: &TopicPartition, facts: Facts) -> Result<(), OutOfRange> {
         let identity = (facts.topic.id, partition.partition);
-        let start = self.spec.config.start.resolve(
+        let start = self.start_policy(partition).resolve(
             identity,
             facts.first_partitions,
             facts.log,
@@ -241,11 +272,23 @@ impl Driver {
             return Ok(());
         }
         if offset < facts.log.start {
-            offset = self.spec.config.start.reset(fault)?;
+            offset = self.start_policy(partition).reset(fault)?;
             self.journal.start_warning(partition, &StartWarning::Reset(fault, offset));
         }
         self.core.handle_reset(epoch, offset);
         Ok(())
+    }
+
+    fn start_policy(&self, partition: &TopicPartition) -> StartPolicy {
+        let (policy, earliest) = (self.spec.config.start, Position::Earliest);
+        match self.spec.config.is_private(&partition.topic) {
+            true => StartPolicy {
+                start_from: earliest,
+                out_of_range: policy.out_of_range.and(Some(earliest)),
+                ..policy
+            },
+            false => policy,
+        }
     }
 
     fn start_over(&mut self, epoch: Epoch) {

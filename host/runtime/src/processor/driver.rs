@@ -1,25 +1,26 @@
 //! The event loop, and the path that records take through it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use penstock_core::{
-    Call, CallResult, Committed, Epoch, Event, Processor, Report, SendId, Settings, Ticket, Time,
+    Call, CallResult, Committed, Epoch, Event, Processor, Record, Report, SendId, Ticket, Time,
     TopicPartition,
 };
-use penstock_kafka::{Diagnostics, Error, Fetched, Producer, Timers};
-use penstock_sandbox::{LeaseDeadline, Pool};
+use penstock_kafka::{Diagnostics, Error, Fetched, Producer};
+use penstock_sandbox::{Canary, LeaseDeadline, Pool};
 
-use super::Spec;
 use super::claims::Claims;
-use super::control::{lease_terms, warn_of_a_short_lease};
+use super::control::warn_of_a_short_lease;
 use super::handle::{Mailbox, Message, Published};
 use super::journal::Journal;
 use super::lifecycle::Lifecycle;
+use super::operator::core_settings;
 use super::scout::Topics;
 use super::session::Session;
+use super::{Setup, Spec};
 use crate::clock::Clock;
 
 /// How often the loop looks after things that no event announces.
@@ -28,6 +29,11 @@ const CHORE_INTERVAL: Duration = Duration::from_millis(250);
 pub struct Driver {
     pub spec: Arc<Spec>,
     pub pool: Arc<Pool>,
+    pub canary: Option<Arc<Canary>>,
+    /// Earlier pools, until their last calls end. Freeing instances takes too long for a worker.
+    pub retired: Vec<Arc<Pool>>,
+    /// Since when an operator has paused it.
+    pub paused: Option<Instant>,
     pub clock: Clock,
     pub core: Processor,
     pub claims: Claims,
@@ -37,6 +43,8 @@ pub struct Driver {
     pub topics: Option<Topics>,
     pub life: Lifecycle,
     pub journal: Journal,
+    /// What the membership was last told.
+    pub subscribed: BTreeMap<Arc<str>, i32>,
     pub lease: Arc<LeaseDeadline>,
     /// The last lease from the membership, which also covers partitions that open later.
     pub vouched_until: Time,
@@ -47,7 +55,7 @@ pub struct Driver {
     /// Membership, topics or ownerships changed in this turn.
     pub changed: bool,
     producer: Producer<SendId>,
-    workers: tokio::runtime::Handle,
+    pub workers: tokio::runtime::Handle,
     mailbox: Arc<Mailbox<Message>>,
     inbox: mpsc::Receiver<Message>,
     /// Calls with workers, kept only for an observer.
@@ -57,31 +65,14 @@ pub struct Driver {
 impl Driver {
     pub fn new(
         spec: Arc<Spec>,
-        pool: Arc<Pool>,
+        setup: Setup,
         workers: tokio::runtime::Handle,
         mailbox: Mailbox<Message>,
         inbox: mpsc::Receiver<Message>,
         published: Arc<Published>,
     ) -> Self {
-        let config = &spec.config;
-        let settings = Settings {
-            group: spec.group.clone(),
-            handler: pool.handler().digest,
-            batch: config.batch_for(pool.handler()),
-            ordering: config.ordering,
-            concurrency: config.concurrency,
-            workers: workers.metrics().num_workers(),
-            buffer_bytes: spec.buffer_bytes - 4 * spec.client_queue_bytes(),
-            max_attempts: config.max_attempts,
-            backoff: config.backoff,
-            on_failure: config.on_failure.clone(),
-            commit_interval: config.commit_interval,
-            drain_timeout: config.drain_timeout,
-            lease: lease_terms(
-                config,
-                Timers::configured(&config.connection, config.protocol.kafka()),
-            ),
-        };
+        let (config, Setup { pool, canary, .. }) = (&spec.config, setup);
+        let settings = core_settings(&spec, &pool, &workers);
         let clock = Clock::start();
         let diagnostics = Arc::default();
         Self {
@@ -91,6 +82,7 @@ impl Driver {
             topics: None,
             life: Lifecycle::default(),
             journal: Journal::default(),
+            subscribed: BTreeMap::new(),
             lease: Arc::default(),
             vouched_until: Time::ZERO,
             producer: Producer::new(&config.connection, &thread::current(), &diagnostics),
@@ -100,6 +92,9 @@ impl Driver {
             observed: HashMap::new(),
             spec,
             pool,
+            canary,
+            retired: Vec::new(),
+            paused: None,
             clock,
             diagnostics,
             published,
@@ -110,7 +105,7 @@ impl Driver {
 
     pub fn run(mut self) {
         let config = &self.spec.config;
-        if config.dead_letter_topic().is_some()
+        if config.dead_letter_topic.is_some()
             || config.grants.outputs.as_ref().is_none_or(|o| !o.is_empty())
         {
             // A failure here comes back with the first send, which reports it.
@@ -148,13 +143,8 @@ impl Driver {
             match message {
                 Message::Report(report) => self.take_report(report),
                 Message::Status(reply) => drop(reply.send(self.snapshot())),
-                Message::Switch(pool) => {
-                    self.core.set_handler(
-                        pool.handler().digest,
-                        self.spec.config.batch_for(pool.handler()),
-                    );
-                    self.pool = pool;
-                }
+                Message::Switch(setup) => self.switch(*setup),
+                Message::Errand(errand) => errand(self),
                 Message::Fail(reason) => self.fail(reason),
                 Message::Stop(deadline) => self.stop(deadline),
             }
@@ -173,9 +163,17 @@ impl Driver {
             return Ok(false);
         };
         let (mut any, mut failures) = (false, Vec::new());
+        let is_private = |epoch| {
+            self.claims
+                .find(epoch)
+                .is_some_and(|owned| self.spec.config.is_private(&owned.partition.topic))
+        };
         session.fetcher.pull(|epoch, fetched| {
             any = true;
             match fetched {
+                Fetched::Records(records) if is_private(epoch) => {
+                    self.core.handle_records(epoch, records.map(Record::unwrapped))
+                }
                 Fetched::Records(records) => self.core.handle_records(epoch, records),
                 Fetched::End(offset) => self.core.handle_position(epoch, offset),
                 Fetched::Failed(error) => failures.push((epoch, error)),
@@ -240,6 +238,12 @@ impl Driver {
                 tracing::info!("the lease is renewed, and work goes on");
                 self.changed = true;
             }
+            (Event::BreakerOpened, _) => tracing::warn!(
+                "the breaker is open: calls fail across many keys, so only probes run, and they spend no attempts"
+            ),
+            (Event::BreakerClosed, _) => {
+                tracing::info!("the breaker is closed, and concurrency grows back")
+            }
             (Event::Notice(epoch, offset, notice), _) => {
                 let partition = &self.claims.get(epoch).partition;
                 match &self.spec.observer {
@@ -273,7 +277,12 @@ impl Driver {
             let gate = self.claims.get(run.epoch).gate.clone();
             let mailbox = self.mailbox.clone();
             let report = move |report| mailbox.post(Message::Report(report));
-            self.workers.spawn(self.pool.clone().work(run, gate, report));
+            match &self.canary {
+                Some(canary) => {
+                    self.workers.spawn(canary.clone().work(self.pool.clone(), run, gate, report))
+                }
+                None => self.workers.spawn(self.pool.clone().work(run, gate, report)),
+            };
         }
     }
 
@@ -293,7 +302,10 @@ impl Driver {
     }
 
     fn do_chores(&mut self, now: Instant) {
-        self.pool.trim();
+        self.tend_pools();
+        if let Some(session) = &mut self.session {
+            session.lag.watch(now, self.claims.owned().map(|(_, owned)| &owned.partition));
+        }
         if let Some(Err(error)) = self.session.as_ref().map(|session| session.fetcher.poll()) {
             self.break_session(&error.to_string());
         }

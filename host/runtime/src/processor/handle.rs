@@ -6,10 +6,13 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use penstock_core::{Report, State};
-use penstock_sandbox::Pool;
+use penstock_sandbox::{Canary, Pool};
 use tokio::sync::{oneshot, watch};
 
 use super::Spec;
+use super::driver::Driver;
+use crate::Refusal;
+use crate::config::ProcessorConfig;
 use crate::status::ProcessorStatus;
 
 /// An event loop that takes longer than this to answer counts as wedged.
@@ -18,9 +21,19 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
 pub(super) enum Message {
     Report(Report),
     Status(oneshot::Sender<ProcessorStatus>),
-    Switch(Arc<Pool>),
+    Switch(Box<Setup>),
+    Errand(Box<dyn FnOnce(&mut Driver) + Send>),
     Fail(String),
     Stop(Instant),
+}
+
+/// All that can change while a processor runs.
+#[derive(Clone)]
+pub(crate) struct Setup {
+    pub config: ProcessorConfig,
+    pub buffer_bytes: usize,
+    pub pool: Arc<Pool>,
+    pub canary: Option<Arc<Canary>>,
 }
 
 /// A queue whose reader sleeps by parking.
@@ -87,10 +100,11 @@ impl Published {
 pub(super) fn await_handler(
     inbox: &mpsc::Receiver<Message>,
     published: &Published,
-) -> Option<Arc<Pool>> {
+) -> Option<Box<Setup>> {
     loop {
         match inbox.recv().ok()? {
-            Message::Switch(pool) => return Some(pool),
+            Message::Switch(setup) => return Some(setup),
+            Message::Errand(_) => {}
             Message::Status(reply) => drop(reply.send(published.last_status.lock().clone())),
             Message::Fail(reason) => {
                 tracing::error!("{reason}");
@@ -138,9 +152,29 @@ impl ProcessorHandle {
         tokio::time::timeout(ANSWER_TIMEOUT, answer).await.ok()
     }
 
-    /// Later calls go to this handler. Those that are running end on the old one.
-    pub fn switch_to(&self, pool: Arc<Pool>) {
-        self.mailbox.post(Message::Switch(pool));
+    /// Later calls run under this. Those that are running end as they began.
+    pub(crate) fn switch_to(&self, setup: Setup) {
+        self.mailbox.post(Message::Switch(Box::new(setup)));
+    }
+
+    /// Runs `errand` on the event loop, and blocks for its result.
+    pub(super) fn ask<T: Send + 'static>(
+        &self,
+        errand: impl FnOnce(&mut Driver) -> T + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let (reply, answer) = mpsc::channel();
+        self.mailbox
+            .post(Message::Errand(Box::new(move |driver| drop(reply.send(errand(driver))))));
+        answer.recv_timeout(ANSWER_TIMEOUT).map_err(|_| {
+            Refusal::unavailable(
+                format!("the processor {} is not running", self.name),
+                "see `penstock status`, and try again",
+            )
+        })
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        *self.published.ended.borrow()
     }
 
     pub(crate) fn fail(&self, reason: String) {

@@ -8,6 +8,7 @@ use penstock_core::{Fate, Notice, Pacer, Release, StartWarning, TopicPartition, 
 use tracing::{info, warn};
 
 use super::scout::Topics;
+use crate::config::ProcessorConfig;
 use crate::status::{PartitionStatus, Totals};
 
 const HOLDUP_INTERVAL: Duration = Duration::from_secs(10);
@@ -80,7 +81,7 @@ impl Journal {
         );
     }
 
-    pub fn topics(&mut self, old: Option<&Topics>, new: &Topics) {
+    pub fn topics(&mut self, old: Option<&Topics>, new: &Topics, config: &ProcessorConfig) {
         for (topic, why) in &new.missing {
             if old.is_none_or(|old| !old.missing.contains_key(topic)) {
                 warn!(topic, "the topic {why}; it will be read as soon as it can be");
@@ -101,7 +102,10 @@ impl Journal {
             }
         }
         for topic in old.present.keys().filter(|&topic| !new.present.contains_key(topic)) {
-            warn!(topic = &**topic, "the topic was deleted");
+            match config.reads(topic) {
+                true => warn!(topic = &**topic, "the topic was deleted"),
+                false => info!(topic = &**topic, "the topic is no longer read"),
+            }
         }
     }
 

@@ -130,6 +130,7 @@ impl Driver {
                 Err(error) => self.break_session(&error.to_string()),
             }
         }
+        self.steer_subscription();
         let questions = self.claims.take_questions(now);
         if let Some(session) = self.session.as_ref().filter(|_| !questions.is_empty()) {
             session.scout.ask(questions);
@@ -141,7 +142,7 @@ impl Driver {
                 State::Starting
             }
             State::Starting => State::Running,
-            _ if self.core.lease_expired() => State::Paused,
+            _ if self.core.lease_expired() || self.paused.is_some() => State::Paused,
             _ if self.is_settled() => State::Running,
             _ => State::Rebalancing,
         };

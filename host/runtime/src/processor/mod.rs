@@ -5,7 +5,9 @@ mod control;
 mod driver;
 mod handle;
 mod journal;
+mod lag;
 mod lifecycle;
+mod operator;
 mod scout;
 mod session;
 mod snapshot;
@@ -17,6 +19,7 @@ use std::{io, thread};
 use penstock_core::{Call, Notice, Outcome, TopicPartition};
 
 use self::driver::Driver;
+pub(crate) use self::handle::Setup;
 pub use self::handle::{Ending, ProcessorHandle};
 use self::handle::{Mailbox, Published, await_handler};
 use crate::config::ProcessorConfig;
@@ -28,12 +31,13 @@ pub trait Observer: Send + Sync {
     fn notice(&self, partition: &TopicPartition, offset: i64, notice: &Notice);
 }
 
+#[derive(Clone)]
 pub(crate) struct Spec {
     config: ProcessorConfig,
     /// The configured group, with the suffix if it broadcasts.
     group: String,
     buffer_bytes: usize,
-    suffix: Option<BroadcastSuffix>,
+    suffix: Option<Arc<BroadcastSuffix>>,
     observer: Option<Arc<dyn Observer>>,
 }
 
@@ -48,7 +52,15 @@ impl Spec {
             Some(suffix) => format!("{}-{}", config.group, suffix.text),
             None => config.group.clone(),
         };
-        Self { config, group, buffer_bytes, suffix, observer }
+        Self { config, group, buffer_bytes, suffix: suffix.map(Arc::new), observer }
+    }
+
+    fn with(&self, setup: &Setup) -> Arc<Self> {
+        Arc::new(Self {
+            config: setup.config.clone(),
+            buffer_bytes: setup.buffer_bytes,
+            ..self.clone()
+        })
     }
 
     /// The fetching client's queue, which can hold this much twice over.
@@ -60,8 +72,7 @@ impl Spec {
 pub(crate) fn spawn(spec: Spec) -> io::Result<ProcessorHandle> {
     // With workers of its own, a processor whose handler spins leaves the others their turn on
     // every core.
-    let threads =
-        thread::available_parallelism().map_or(1, usize::from).min(spec.config.concurrency);
+    let threads = thread::available_parallelism().map_or(1, usize::from);
     let workers = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(threads)
         .thread_name("worker")
@@ -75,10 +86,10 @@ pub(crate) fn spawn(spec: Spec) -> io::Result<ProcessorHandle> {
         let _span = tracing::error_span!("processor", processor = spec.config.name).entered();
         let mailbox = Mailbox::new(own_sender, thread::current());
         let run = || {
-            if let Some(pool) = await_handler(&inbox, &shared) {
+            if let Some(setup) = await_handler(&inbox, &shared) {
                 Driver::new(
-                    Arc::new(spec),
-                    pool,
+                    spec.with(&setup),
+                    *setup,
                     workers.handle().clone(),
                     mailbox,
                     inbox,

@@ -11,6 +11,7 @@ use penstock_kafka::{Code, Error, Lookup, Protocol, Timers, TopicInfo};
 
 use super::Spec;
 use super::handle::Mailbox;
+use crate::config::Subscription;
 
 const REFRESH: Duration = Duration::from_secs(1);
 /// Listing every topic of a large cluster is costly, so patterns are matched less often.
@@ -43,15 +44,20 @@ pub struct Facts {
     pub committed: Option<Committed>,
 }
 
+enum Request {
+    Facts(Vec<(TopicPartition, Token)>),
+    Follow(Arc<Spec>),
+}
+
 pub struct Scout {
-    questions: mpsc::Sender<Vec<(TopicPartition, Token)>>,
+    requests: mpsc::Sender<Request>,
     findings: mpsc::Receiver<Finding>,
 }
 
 impl Scout {
     /// Findings wake the calling thread. The scout ends when this is dropped.
     pub fn start(spec: Arc<Spec>, lookup: Lookup) -> io::Result<Self> {
-        let (questions, inbox) = mpsc::channel();
+        let (requests, inbox) = mpsc::channel();
         let (sender, findings) = mpsc::channel();
         let mut survey = Survey {
             needs_timers: spec.config.protocol.kafka() == Some(Protocol::Consumer),
@@ -63,16 +69,22 @@ impl Scout {
             listed_at: None,
             known: BTreeMap::new(),
             undecided: None,
+            earlier: None,
         };
         let span = tracing::Span::current();
         thread::Builder::new()
             .name("scout".into())
             .spawn(move || span.in_scope(|| survey.run(&inbox)))?;
-        Ok(Self { questions, findings })
+        Ok(Self { requests, findings })
     }
 
     pub fn ask(&self, partitions: Vec<(TopicPartition, Token)>) {
-        let _ = self.questions.send(partitions);
+        let _ = self.requests.send(Request::Facts(partitions));
+    }
+
+    /// Takes up a reloaded list of topics.
+    pub fn follow(&self, spec: Arc<Spec>) {
+        let _ = self.requests.send(Request::Follow(spec));
     }
 
     pub fn poll(&self) -> Option<Finding> {
@@ -92,10 +104,12 @@ struct Survey {
     known: BTreeMap<String, (TopicInfo, u32)>,
     /// Topics that may have existed all along, unseen. `None` before the first look: all may.
     undecided: Option<BTreeSet<String>>,
+    /// The subscription before a reload, until the next look.
+    earlier: Option<Subscription>,
 }
 
 impl Survey {
-    fn run(&mut self, inbox: &mpsc::Receiver<Vec<(TopicPartition, Token)>>) {
+    fn run(&mut self, inbox: &mpsc::Receiver<Request>) {
         let mut asked: Vec<(TopicPartition, Token)> = Vec::new();
         loop {
             let mut facts = self.look(&asked).unwrap_or_else(|error| {
@@ -107,11 +121,29 @@ impl Survey {
                 self.mailbox.post(Finding::Partition(partition, token, facts));
             }
             match inbox.recv_timeout(REFRESH) {
-                Ok(first) => asked.extend(first.into_iter().chain(inbox.try_iter().flatten())),
+                Ok(first) => {
+                    for request in [first].into_iter().chain(inbox.try_iter()) {
+                        match request {
+                            Request::Facts(more) => asked.extend(more),
+                            Request::Follow(spec) => self.follow(spec),
+                        }
+                    }
+                }
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
                 Err(mpsc::RecvTimeoutError::Disconnected) => return,
             }
         }
+    }
+
+    /// A topic that a reload adds starts at `start_from`, as if it had been there from the start.
+    fn follow(&mut self, spec: Arc<Spec>) {
+        let (old, new) = (&self.spec.config.topics, &spec.config.topics);
+        if !old.entries().eq(new.entries()) {
+            self.earlier.get_or_insert_with(|| old.clone());
+            self.matched.retain(|name| new.matches(name));
+            self.listed_at = None;
+        }
+        self.spec = spec;
     }
 
     fn look(
@@ -138,7 +170,7 @@ impl Survey {
     }
 
     fn topics(&mut self) -> Result<Topics, Error> {
-        let subscription = &self.spec.config.topics;
+        let (config, subscription) = (&self.spec.config, &self.spec.config.topics);
         if subscription.has_patterns()
             && self.listed_at.is_none_or(|at| at.elapsed() >= PATTERN_REFRESH)
         {
@@ -150,12 +182,18 @@ impl Survey {
                 .collect();
             self.listed_at = Some(Instant::now());
         }
-        let names: Vec<String> = subscription.names.union(&self.matched).cloned().collect();
+        let names: BTreeSet<String> = subscription
+            .names
+            .union(&self.matched)
+            .chain(config.flow.private_topics())
+            .cloned()
+            .collect();
         let (mut known, mut undecided, mut missing) =
             (BTreeMap::new(), BTreeSet::new(), BTreeMap::new());
-        for (name, found) in self.lookup.topics(&names)? {
+        for (name, found) in self.lookup.topics(&Vec::from_iter(names))? {
             let old = self.known.remove(&name);
-            let from_the_start = self.undecided.as_ref().is_none_or(|names| names.contains(&name));
+            let from_the_start = self.undecided.as_ref().is_none_or(|names| names.contains(&name))
+                || self.earlier.as_ref().is_some_and(|earlier| !earlier.matches(&name));
             let entry = match (found, old) {
                 (Ok(topic), Some((old, first))) if old.id == topic.id => (topic, first),
                 (Ok(topic), _) => {
@@ -163,12 +201,13 @@ impl Survey {
                     (topic, first)
                 }
                 (Err(error), _) if error.code == Code::UnknownTopicOrPartition => {
-                    if subscription.names.contains(&name) {
+                    if config.needs(&name) {
                         missing.insert(name, "does not exist".to_owned());
                     }
                     continue;
                 }
                 (Err(_), Some(old)) => old,
+                (Err(_), None) if config.is_private(&name) && !config.needs(&name) => continue,
                 (Err(error), None) => {
                     undecided.extend(from_the_start.then(|| name.clone()));
                     missing.insert(name, format!("cannot be read ({error})"));
@@ -177,7 +216,7 @@ impl Survey {
             };
             known.insert(name, entry);
         }
-        (self.known, self.undecided) = (known, Some(undecided));
+        (self.known, self.undecided, self.earlier) = (known, Some(undecided), None);
         if !self.anchored {
             let all = self.partitions_of(self.known.keys().map(String::as_str));
             self.anchored =

@@ -8,6 +8,7 @@ use penstock_kafka::{Committer, Diagnostics, Fetcher, Group, KafkaMembership, Lo
 use penstock_zookeeper::ZooKeeperMembership;
 
 use super::Spec;
+use super::lag::LagGauge;
 use super::scout::Scout;
 use crate::config::GroupProtocol;
 
@@ -16,6 +17,7 @@ pub struct Session {
     pub committer: Committer,
     pub fetcher: Fetcher,
     pub scout: Scout,
+    pub lag: LagGauge,
 }
 
 impl Session {
@@ -34,7 +36,9 @@ impl Session {
         )?;
         Ok(Self {
             membership: match &config.protocol {
-                GroupProtocol::Kafka(_) => Box::new(KafkaMembership::new(group.clone())),
+                &GroupProtocol::Kafka(protocol) => {
+                    Box::new(KafkaMembership::new(group.clone(), protocol))
+                }
                 GroupProtocol::ZooKeeper(ensemble) => Box::new(ZooKeeperMembership::start(
                     ensemble,
                     &spec.group,
@@ -49,6 +53,7 @@ impl Session {
                 diagnostics,
             )?,
             scout: Scout::start(spec.clone(), Lookup::new(group.clone()))?,
+            lag: LagGauge::start(Lookup::new(group.clone()))?,
             committer: Committer::new(group),
         })
     }

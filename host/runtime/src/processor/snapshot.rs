@@ -1,8 +1,8 @@
 use penstock_core::text::printable;
-use penstock_core::{FailureKind, Holdup, Release, State};
+use penstock_core::{BreakerState, FailureKind, Holdup, Release, State};
 
 use super::driver::Driver;
-use crate::status::{OldestRecord, PartitionStatus, ProcessorStatus, Totals};
+use crate::status::{HeldRecord, HotKey, PartitionStatus, ProcessorStatus, Totals};
 
 impl Driver {
     pub fn snapshot(&self) -> ProcessorStatus {
@@ -15,17 +15,21 @@ impl Driver {
                     draining: status.draining,
                     committed: status.committed,
                     position: status.position,
+                    lag: self.lag(&status),
+                    blocked: status.blocked,
                     unfinished: status.unfinished,
                     calls_in_flight: status.calls,
-                    oldest: status.oldest.map(oldest_record),
+                    oldest: status.oldest.map(held_record),
                 }
             })
             .collect();
         partitions.sort_by(|a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
-        let life = &self.life;
+        let (life, flow) = (&self.life, self.core.flow_status());
         let error =
             life.failure.as_ref().or(life.unreachable.as_ref()).or(life.conflict.as_ref()).cloned();
         let error = error.or_else(|| self.session.as_ref()?.membership.trouble());
+        let canary = self.canary.as_ref().map(|canary| &canary.pool);
+        let pools = || self.retired.iter().chain([&self.pool]).chain(canary);
         ProcessorStatus {
             state: self.life.state.name(),
             ready: matches!(life.state, State::Running | State::Rebalancing) && error.is_none(),
@@ -36,14 +40,34 @@ impl Driver {
                 .iter()
                 .flat_map(|topics| topics.missing.keys().cloned())
                 .collect(),
+            paused: self.paused.is_some(),
+            concurrency: flow.concurrency,
+            rate_limit: self.spec.config.flow.rate_limit,
+            breaker: flow.breaker.map(BreakerState::name),
+            hottest_keys: flow
+                .hottest
+                .iter()
+                .map(|hot| HotKey { key: printable(&hot.key, 200), per_second: hot.per_second })
+                .collect(),
+            can_dead_letter: self.spec.config.dead_letter_topic.is_some(),
+            lag: partitions.iter().map(|at| at.lag).sum(),
+            blocked: partitions.iter().map(|at| at.blocked).sum(),
+            call_latency: (&*self.pool.telemetry.call_latency.lock()).into(),
+            end_to_end_latency: (&self.core.counters().end_to_end).into(),
             calls_in_flight: self.core.calls_in_flight(),
-            instances: self.pool.instances(),
+            instances: pools().map(|pool| pool.instances()).sum(),
             buffer_bytes: self.core.buffered_bytes(),
-            guest_bytes: self.pool.memory_bytes(),
+            guest_bytes: pools().map(|pool| pool.memory_bytes()).sum(),
             totals: self.totals(),
             partitions,
             ..self.published.last_status.lock().clone()
         }
+    }
+
+    /// Records that have yet to finish, fetched or not.
+    pub fn lag(&self, status: &penstock_core::PartitionStatus) -> Option<i64> {
+        let end = self.session.as_ref()?.lag.end(&self.claims.get(status.epoch).partition)?;
+        Some((end - status.position).max(0) + status.unfinished as i64)
     }
 
     fn totals(&self) -> Totals {
@@ -66,14 +90,21 @@ impl Driver {
             produce_errors: core.produce_errors,
             commits: core.commits,
             commit_errors: core.commit_errors,
+            rate_waits: core.rate_waits,
+            over_quota: core.over_quota,
+            blocked_keys: core.blocked_keys,
+            compacted: core.compacted,
+            moved: core.moved,
+            breaker_openings: core.breaker_openings,
             releases: releases.into(),
             ..*own
         }
     }
 }
 
-fn oldest_record(holdup: Holdup) -> OldestRecord {
-    OldestRecord {
+pub fn held_record(holdup: Holdup) -> HeldRecord {
+    HeldRecord {
+        behind: holdup.behind,
         offset: holdup.record.offset,
         key: holdup.record.key().map(|key| printable(key, 200)),
         age_ms: holdup.age.as_millis() as u64,

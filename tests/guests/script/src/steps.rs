@@ -47,6 +47,12 @@ pub fn follow(script: &str, record: &Record) -> Outcome {
                 outcome.verdict =
                     verdict(request(argument, record).map_or_else(|error| error, Error::reject))
             }
+            "deliver" => {
+                let sent = http::get(&*variable("SINK"))
+                    .send()
+                    .and_then(|answer| answer.success().map(drop));
+                outcome.verdict = Outcome::from(sent).verdict;
+            }
             "burst" => {
                 let url = String::from_utf8_lossy(record.key.as_deref().unwrap_or_default());
                 let sent = (0..number()).try_for_each(|_| http::get(&*url).send().map(drop));

@@ -27,6 +27,8 @@ enum Measure {
     Keys,
     /// The longest pause on kept partitions while revoked ones drain for 3 s
     Pause,
+    /// The longest pause during a deploy of a compiled handler, and memory over 50 of them
+    Deploy,
 }
 
 fn main() {
@@ -48,6 +50,12 @@ fn main() {
         let [with, without, _] =
             medians(options.runs, &title, ["rebalance", "control", "drain"], || pause(protocol));
         println!("  difference {:.0} ms", with - without);
+    }
+    if wanted(Measure::Deploy) {
+        let [with, without] =
+            medians(options.runs, "pause in a deploy, ms", ["deploy", "control"], deploy_pause);
+        println!("  difference {:.0} ms", with - without);
+        medians(1, "RSS in MiB after so many deploys", ["10", "30", "50", "100"], deploy_memory);
     }
 }
 
@@ -147,18 +155,54 @@ fn pause(protocol: Protocol) -> [f64; 3] {
     drop(traffic);
 
     let calls = s.checker().exactly_once().audits;
-    let longest_pause = |from: u64, to: u64| {
-        let on = |&partition: &i32| {
-            let starts =
-                calls.iter().filter(|call| call.partition == partition).map(|call| call.started_us);
-            let mut starts: Vec<u64> = starts
-                .filter(|at| (from * 1000..to * 1000).contains(at))
-                .chain([from * 1000, to * 1000])
-                .collect();
-            starts.sort_unstable();
-            starts.windows(2).map(|pair| pair[1] - pair[0]).max()
-        };
-        kept.iter().filter_map(on).max().expect("a kept partition") as f64 / 1000.0
+    let longest = |from, to| longest_pause(&calls, &kept, from..to);
+    [longest(rebalance, end), longest(control, rebalance), drain as f64]
+}
+
+/// Two seconds with a deploy, and two without.
+fn deploy_pause() -> [f64; 2] {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(6);
+    let a = s.host("a").ready();
+    let deploy = format!("deploy {}", version_of("probe", 1, s.dir.path()).display());
+    a.command(&deploy).succeeds();
+    a.command("rollback").succeeds();
+    let traffic = s.traffic(1200, |_| String::new());
+    a.await_number("totals/acks", 2400);
+    let start = now_ms();
+    sleep_ms(2500);
+    a.command(&deploy).succeeds();
+    sleep_ms(2000);
+    drop(traffic);
+    let calls = s.checker().exactly_once().audits;
+    [start + 2000, start].map(|from| longest_pause(&calls, &a.owned(), from..from + 2000))
+}
+
+fn deploy_memory() -> [f64; 4] {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(6);
+    let a = s.host("a").ready();
+    let _traffic = s.traffic(600, |_| "sleep=20".to_owned());
+    [0..10, 10..30, 30..50, 50..100].map(|rounds| {
+        for round in rounds {
+            let deploy = format!("deploy {}", version_of("probe", round, s.dir.path()).display());
+            a.command(if round % 3 == 2 { "rollback" } else { &deploy }).succeeds();
+        }
+        sleep_ms(2000);
+        a.usage("VmRSS:") as f64 / 1024.0
+    })
+}
+
+/// The longest time in which one of these partitions started no call, in milliseconds like the window.
+fn longest_pause(calls: &[script::Audit], partitions: &[i32], window: std::ops::Range<u64>) -> f64 {
+    let window = window.start * 1000..window.end * 1000;
+    let on = |&partition: &i32| {
+        let starts =
+            calls.iter().filter(|call| call.partition == partition).map(|call| call.started_us);
+        let mut starts: Vec<u64> =
+            starts.filter(|at| window.contains(at)).chain([window.start, window.end]).collect();
+        starts.sort_unstable();
+        starts.windows(2).map(|pair| pair[1] - pair[0]).max()
     };
-    [longest_pause(rebalance, end), longest_pause(control, rebalance), drain as f64]
+    partitions.iter().filter_map(on).max().expect("a partition") as f64 / 1000.0
 }

@@ -157,6 +157,20 @@ impl Host {
                 .into_iter()
                 .for_each(|(id, result)| self.core.handle_produced(id, result)),
             Act::FailAllSends => self.purge(),
+            Act::Reload(on) => {
+                let mut settings = Settings::clone(&self.settings);
+                let flow = &mut settings.flow;
+                if !on {
+                    (
+                        flow.rate_limit,
+                        flow.partition_rate_limit,
+                        flow.compaction,
+                        flow.min_concurrency,
+                    ) = Default::default();
+                    flow.quota.take_if(|quota| quota.shaping.is_none());
+                }
+                self.core.reconfigure(settings);
+            }
             Act::SendCommit => self.send_commit(outside),
             Act::AnswerCommit => {
                 if let Some(Flight::Back(results)) =
@@ -192,16 +206,22 @@ impl Host {
                 self.core.handle_lease(outside.now + SESSION / 2);
             }
         }
-        while let Some(event) = self.core.poll_event() {
-            self.carry_out(event, outside);
-        }
-        while let Some(Produce { id, output, alone }) = self.core.poll_produce() {
-            self.sends.push_back((id, output.clone(), alone));
-        }
-        while let Some(run) = self.core.poll_run() {
-            let ownership = self.owned[&run.epoch].ownership;
-            outside.judge.dispatched(&run);
-            self.workers.push(Worker::new(run, ownership, self.settings.batch.is_some()));
+        // Dispatching can leave sends, and the judge must see those before any call starts.
+        for is_first in [true, false] {
+            while let Some(event) = self.core.poll_event() {
+                self.carry_out(event, outside);
+            }
+            while let Some(Produce { id, output, alone }) = self.core.poll_produce() {
+                outside.judge.launched(self.owned[&id.epoch()].ownership, output);
+                self.sends.push_back((id, output.clone(), alone));
+            }
+            while let Some(run) = is_first.then(|| self.core.poll_run()).flatten() {
+                let ownership = self.owned[&run.epoch].ownership;
+                outside.judge.dispatched(&run, &outside.logs[ownership.partition]);
+                let Settings { batch, flow, .. } = &*self.settings;
+                let retries_stay = flow.retry_tiers.is_empty() && flow.breaker.is_none();
+                self.workers.push(Worker::new(run, ownership, batch.is_some() && retries_stay));
+            }
         }
         outside.judge.limits(&self.core, self.workers.len(), &outside.logs);
     }
@@ -222,7 +242,11 @@ impl Host {
                 outside.judge.released(ownership, release, &outside.logs[ownership.partition]);
                 outside.group.release(self.index, ownership.partition);
             }
-            Event::LeaseExpired | Event::LeaseRegained | Event::Notice(..) => {}
+            Event::LeaseExpired
+            | Event::LeaseRegained
+            | Event::BreakerOpened
+            | Event::BreakerClosed
+            | Event::Notice(..) => {}
         }
     }
 
@@ -236,7 +260,7 @@ impl Host {
         match member.messages.pop_front() {
             Some(Message::Assigned(partition)) => {
                 let log = &outside.logs[partition];
-                let topic = Arc::new(Topic { name: "in".into(), id: TopicId(1, 2) });
+                let topic = Arc::new(Topic { name: log.topic.into(), id: TopicId(1, 2) });
                 let range = LogRange { start: 0, end: log.end };
                 let start = POLICY
                     .resolve((topic.id, partition as i32), 1, range, log.committed.as_ref())

@@ -28,7 +28,9 @@ pub struct Judge {
     settings: std::sync::Arc<Settings>,
     /// Records whose ack returned, with the outputs that the broker has yet to get.
     acked: BTreeMap<Id, BTreeSet<u8>>,
-    /// Dead-lettered or skipped.
+    /// Calls that returned, counted only under a breaker.
+    calls: BTreeMap<Id, u32>,
+    /// Dead-lettered, skipped, or copied to a private topic.
     given_up: BTreeSet<Id>,
     tenures: BTreeMap<Ownership, Tenure>,
     serials: BTreeMap<usize, usize>,
@@ -74,6 +76,7 @@ impl Judge {
             repeats: 0,
             settings: settings.clone().into(),
             acked: BTreeMap::new(),
+            calls: BTreeMap::new(),
             given_up: BTreeSet::new(),
             tenures: BTreeMap::new(),
             serials: BTreeMap::new(),
@@ -121,7 +124,32 @@ impl Judge {
         ownership
     }
 
-    pub fn dispatched(&mut self, run: &Run) {
+    /// A breaker may excuse any failure, so under one a script goes by calls and not by attempts.
+    pub fn attempt_as_scripted(&mut self, partition: usize, call: &Call) -> u32 {
+        if self.settings.flow.breaker.is_none() {
+            return call.attempt;
+        }
+        let calls = self.calls.entry((partition, call.record.offset)).or_default();
+        *calls += 1;
+        *calls
+    }
+
+    /// From the moment that its dead letter or its copy is sent, a record needs no further call.
+    pub fn launched(&mut self, at: Ownership, output: &Output) {
+        let Some((_, offset)) = copy_of(output) else { return };
+        let tenure = self.tenures.get_mut(&at).unwrap();
+        tenure.settled.insert(offset);
+        let failed = tenure.attempts.get(&offset).copied();
+        let carried =
+            (output.topic == "retry").then(|| number(output, "penstock.origin.attempts") as u32);
+        demand!(
+            self,
+            carried.is_none() || carried == failed,
+            "attempts: {offset} moved with {carried:?}, not {failed:?}"
+        );
+    }
+
+    pub fn dispatched(&mut self, run: &Run, log: &Log) {
         let Some(batch) = self.settings.batch else { return };
         let (count, bytes) =
             (run.calls.len(), run.calls.iter().map(|call| call.record.size()).sum::<usize>());
@@ -129,11 +157,24 @@ impl Judge {
         demand!(self, fits, "batch: {count} records of {bytes} bytes");
         let keys: Vec<&[u8]> = run.calls.iter().filter_map(|call| call.record.key()).collect();
         let distinct = keys.iter().collect::<BTreeSet<_>>().len() == keys.len();
-        demand!(self, distinct || self.settings.ordering != Ordering::Key, "batch: one key twice");
+        demand!(
+            self,
+            distinct || self.settings.ordering != Ordering::Key || log.topic == "retry",
+            "batch: one key twice"
+        );
     }
 
-    pub fn call_started(&mut self, at: Ownership, call: &Call, log: &Log, group: &Group) {
-        let offset = call.record.offset;
+    pub fn call_started(
+        &mut self,
+        at: Ownership,
+        call: &Call,
+        (log, group): (&Log, &Group),
+        now: Time,
+    ) {
+        let (offset, origin) = (call.record.offset, call.record.origin.as_deref());
+        demand!(self, !self.is_listed(&call.record), "blocklist: {at:?} called {offset}");
+        let due = origin.and_then(|origin| origin.due_ms).unwrap_or(0);
+        demand!(self, now.0 >= due * 1000, "retry topic: {at:?} called {offset} before it was due");
         let tenure = &self.tenures[&at];
         let owns = tenure.release.is_none() && group.owner[at.partition] == Some(at.host);
         demand!(self, owns, "one owner: {at:?} started a call for {offset}");
@@ -145,20 +186,28 @@ impl Judge {
             !again,
             "repeat: {at:?} called {offset}, which it knew to be done or running"
         );
-        let expected = tenure.attempts.get(&offset).map_or(1, |failed| failed + 1);
+        let brought = origin.map_or(0, |origin| origin.failed_attempts);
+        let expected = brought.max(tenure.attempts.get(&offset).copied().unwrap_or(0)) + 1;
+        let excused = self.settings.flow.breaker.is_some() && call.attempt + 1 == expected;
         demand!(
             self,
-            call.attempt == expected,
+            call.attempt == expected || excused,
             "attempts: {at:?} called {offset} as attempt {}, not {expected}",
             call.attempt
         );
         let mut earlier =
             log.items.iter().map(|item| &item.record).take_while(|record| record.offset < offset);
         let open = |record: &Record| {
-            !tenure.inherited.is_finished(record.offset) && !tenure.settled.contains(&record.offset)
+            let replaced = self.compacts(log)
+                && tenure.attempts.get(&record.offset).is_none_or(|&failed| failed == 0)
+                && !tenure.running.contains(&record.offset);
+            !tenure.inherited.is_finished(record.offset)
+                && !tenure.settled.contains(&record.offset)
+                && !replaced
+                && !self.is_listed(record)
         };
         let jumped = earlier
-            .find(|record| self.ordered(record, &call.record) && open(record))
+            .find(|record| self.ordered(log, record, &call.record) && open(record))
             .map(|record| record.offset);
         demand!(self, jumped.is_none(), "order: {at:?} called {offset} ahead of {jumped:?}");
         self.tenures.get_mut(&at).unwrap().running.insert(offset);
@@ -167,7 +216,9 @@ impl Judge {
     pub fn call_returned(&mut self, at: Ownership, call: &Call, outcome: &Outcome) {
         let (offset, id) = (call.record.offset, (at.partition, call.record.offset));
         let settings = &self.settings;
-        let exhausted = settings.max_attempts != 0 && call.attempt >= settings.max_attempts;
+        let exhausted = settings.flow.breaker.is_none()
+            && settings.max_attempts != 0
+            && call.attempt >= settings.max_attempts;
         let gives_up = settings.on_failure != OnFailure::Block
             && (exhausted || matches!(outcome.verdict, Verdict::Reject(_)));
         let tenure = self.tenures.get_mut(&at).unwrap();
@@ -199,20 +250,7 @@ impl Judge {
             "bad" if self.settings.on_failure == OnFailure::Skip => {
                 _ = self.given_up.insert(origin())
             }
-            "dead" if landed => {
-                let header = |name: &str| -> i64 {
-                    let header = output
-                        .headers
-                        .iter()
-                        .rfind(|header| header.name == name.as_bytes())
-                        .unwrap();
-                    str::from_utf8(header.value.as_ref().unwrap()).unwrap().parse().unwrap()
-                };
-                self.given_up.insert((
-                    header("__dlq.errors.partition") as usize,
-                    header("__dlq.errors.offset"),
-                ));
-            }
+            "dead" | "retry" | "shaping" if landed => self.given_up.extend(copy_of(output)),
             "out" if landed => {
                 let (partition, offset) = origin();
                 let log = &logs[partition];
@@ -227,7 +265,10 @@ impl Judge {
                     .iter()
                     .map(|item| &item.record)
                     .take_while(|earlier| earlier.offset < offset);
-                let jumped = earlier.filter(|earlier| self.ordered(earlier, record)).any(unsent);
+                // A new owner may replace a record whose outputs the last one never sent.
+                let reran = self.compacts(log) && self.serials[&partition] > 1;
+                let jumped = !reran
+                    && earlier.filter(|earlier| self.ordered(log, earlier, record)).any(unsent);
                 demand!(
                     self,
                     self.overtaken || !jumped,
@@ -250,7 +291,7 @@ impl Judge {
             .iter()
             .map(|item| item.record.offset)
             .filter(|&offset| claimed.is_finished(offset));
-        let lost = passed.find(|&offset| !self.is_finished((at.partition, offset)));
+        let lost = passed.find(|&offset| !self.is_finished(at.partition, offset, log));
         demand!(self, lost.is_none(), "safe commit: {at:?} passed the unfinished record {lost:?}");
     }
 
@@ -313,12 +354,39 @@ impl Judge {
         );
     }
 
-    fn is_finished(&self, id: Id) -> bool {
-        self.given_up.contains(&id) || self.acked.get(&id).is_some_and(BTreeSet::is_empty)
+    fn is_finished(&self, partition: usize, offset: i64, log: &Log) -> bool {
+        let (record, skips) =
+            (&log.from(offset)[0].record, |list: &Blocklist| list.fate == OnFailure::Skip);
+        let by_itself = |record: &Record| {
+            let id = (partition, record.offset);
+            self.given_up.contains(&id) || self.acked.get(&id).is_some_and(BTreeSet::is_empty)
+        };
+        let mut newer = log
+            .from(offset + 1)
+            .iter()
+            .map(|item| &item.record)
+            .filter(|newer| self.ordered(log, record, newer));
+        by_itself(record)
+            || (self.is_listed(record) && self.settings.flow.blocklist.as_ref().is_some_and(skips))
+            || (self.compacts(log) && newer.any(by_itself))
     }
 
-    fn ordered(&self, one: &Record, other: &Record) -> bool {
+    fn is_listed(&self, record: &Record) -> bool {
+        self.settings
+            .flow
+            .blocklist
+            .as_ref()
+            .zip(record.key())
+            .is_some_and(|(list, key)| list.keys.contains(key))
+    }
+
+    fn compacts(&self, log: &Log) -> bool {
+        self.settings.flow.compaction.is_some() && log.topic == "in"
+    }
+
+    fn ordered(&self, log: &Log, one: &Record, other: &Record) -> bool {
         match self.settings.ordering {
+            _ if log.topic == "retry" => false,
             Ordering::Key => one.key().is_some() && one.key() == other.key(),
             Ordering::Partition => true,
             Ordering::None => false,
@@ -332,4 +400,22 @@ fn claims(offset: i64, metadata: &[u8]) -> Checkpoint {
         high_water: offset,
         ..Checkpoint::default()
     })
+}
+
+/// Which record a dead letter or a copy in a private topic stands for.
+fn copy_of(output: &Output) -> Option<Id> {
+    let prefix = match output.topic.as_str() {
+        "dead" => "__dlq.errors",
+        "retry" | "shaping" => "penstock.origin",
+        _ => return None,
+    };
+    Some((
+        number(output, &format!("{prefix}.partition")) as usize,
+        number(output, &format!("{prefix}.offset")),
+    ))
+}
+
+fn number(output: &Output, name: &str) -> i64 {
+    let header = output.headers.iter().rfind(|header| header.name == name.as_bytes()).unwrap();
+    str::from_utf8(header.value.as_ref().unwrap()).unwrap().parse().unwrap()
 }

@@ -8,6 +8,8 @@ use penstock_core::{Committed, Failure, FailureKind, Outcome, Output, Record, Ve
 
 #[derive(Clone)]
 pub struct Log {
+    /// `in`, or a private topic. Copies that the run itself makes are judged, but not read again.
+    pub topic: &'static str,
     pub items: Arc<[Item]>,
     /// May lie beyond the last record, as it does after a transaction marker.
     pub end: i64,

@@ -19,6 +19,7 @@ pub use self::judge::Judge;
 pub use self::log::{Item, Log, Script};
 
 pub const SESSION: Duration = Duration::from_secs(6);
+pub const START: Time = Time(1_000_000_000_000);
 
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub enum Step {
@@ -54,6 +55,8 @@ pub enum Act {
     Lose(usize),
     /// The fetch of this partition fails, and starts again.
     FailFetch(usize),
+    /// Turns the limits, compaction and the quota on or off.
+    Reload(bool),
     Crash,
     Restart,
     Freeze(Duration),
@@ -85,7 +88,7 @@ impl World {
         logs: Vec<Log>,
         max_metadata_bytes: usize,
     ) -> Self {
-        let now = Time::from_secs(1_000_000);
+        let now = START;
         let mut world = Self {
             hosts: (0..hosts).map(|index| Host::new(index, settings, now)).collect(),
             outside: Outside {

@@ -66,7 +66,7 @@ impl Worker {
             self.results.push((call.ticket, CallResult::Withdrawn));
         } else {
             let log = &outside.logs[self.ownership.partition];
-            outside.judge.call_started(self.ownership, &call, log, &outside.group);
+            outside.judge.call_started(self.ownership, &call, (log, &outside.group), outside.now);
             let Script { takes, failures, .. } = log.from(call.record.offset)[0].script;
             self.retried = call.attempt == 1 && failures > 0;
             if !takes.is_zero() {
@@ -85,8 +85,9 @@ impl Worker {
 
     fn finish(&self, call: &Call, outside: &mut Outside) -> CallResult {
         let partition = self.ownership.partition;
+        let attempt = outside.judge.attempt_as_scripted(partition, call);
         let outcome =
-            outside.logs[partition].from(call.record.offset)[0].outcome(partition, call.attempt);
+            outside.logs[partition].from(call.record.offset)[0].outcome(partition, attempt);
         outside.judge.call_returned(self.ownership, call, &outcome);
         CallResult::Returned(outcome)
     }

@@ -45,19 +45,17 @@ pub fn check_connection(config: &ProcessorConfig) -> Vec<Finding> {
 }
 
 fn check_topics(config: &ProcessorConfig, lookup: &Lookup) -> Result<Vec<Finding>, Error> {
-    let mut names: BTreeSet<String> = config.topics.names.clone();
+    let mut names = BTreeSet::from_iter(super::topics::sources(config, lookup)?);
     let mut findings = Vec::new();
-    if config.topics.has_patterns() {
-        names.extend(lookup.topic_names()?.into_iter().filter(|name| config.topics.matches(name)));
-        if names.is_empty() {
-            findings.push(Finding {
-                ok: false,
-                text: "no topic matches `topics`; create one, or correct the pattern".to_owned(),
-            });
-        }
+    if names.is_empty() {
+        findings.push(Finding {
+            ok: false,
+            text: "no topic matches `topics`; create one, or correct the pattern".to_owned(),
+        });
     }
     names.extend(config.grants.outputs.iter().flatten().cloned());
-    names.extend(config.dead_letter_topic().map(str::to_owned));
+    names.extend(config.flow.private_topics().filter(|topic| config.needs(topic)).cloned());
+    names.extend(config.dead_letter_topic.clone());
     for (name, found) in lookup.topics(&Vec::from_iter(names))? {
         let ok = found.is_ok();
         let text = match found {

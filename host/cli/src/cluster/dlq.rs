@@ -1,0 +1,211 @@
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use clap::{Args, Subcommand};
+use penstock_core::Pacer;
+use penstock_runtime::Loader;
+use penstock_runtime::cluster::dead_letters::{self, Data, Letter};
+use penstock_runtime::cluster::redrive::{self, Progress, Redrive};
+use penstock_runtime::cluster::replay::{self, Replay};
+use penstock_runtime::config::Place;
+use serde_json::json;
+
+use super::Target;
+use crate::dev::setup::cache_dir;
+use crate::table::{self, fields, print_escaped, text};
+
+#[derive(Args)]
+pub struct Options {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// List them, oldest first; 100 unless --limit says otherwise
+    List(Window),
+    /// Show one, whole
+    Show(One),
+    /// Run one through a handler here, and produce nothing
+    Replay {
+        #[command(flatten)]
+        one: One,
+        /// The compiled handler [default: the one in the configuration]
+        #[arg(long, value_name = "FILE")]
+        handler: Option<PathBuf>,
+        /// Let it send the HTTP requests that the configuration allows; they are real
+        #[arg(long)]
+        allow_http: bool,
+    },
+    /// Give them back to the processor, each once
+    Redrive {
+        #[command(flatten)]
+        window: Window,
+        /// Send them to their source topic, where every other group reads them again
+        #[arg(long)]
+        to_source: bool,
+        /// Also send those that were redriven before
+        #[arg(long)]
+        again: bool,
+        /// Count them, and send nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+#[derive(Args)]
+struct One {
+    /// Its offset in the dead-letter topic
+    offset: i64,
+    /// Its partition there
+    #[arg(long, value_name = "NUMBER", default_value_t = 0)]
+    partition: i32,
+}
+
+#[derive(Args)]
+struct Window {
+    /// Only this partition of the dead-letter topic
+    #[arg(long, value_name = "NUMBER")]
+    partition: Option<i32>,
+    /// The first offset
+    #[arg(long, value_name = "OFFSET")]
+    from: Option<i64>,
+    /// The last offset
+    #[arg(long, value_name = "OFFSET")]
+    to: Option<i64>,
+    /// The most letters
+    #[arg(long, value_name = "COUNT")]
+    limit: Option<usize>,
+}
+
+pub fn dlq(Options { action, target }: Options) -> Result<()> {
+    let mut processor = target.one()?;
+    let place = |One { offset, partition }| dead_letters::Place { partition, offset };
+    let range =
+        |Window { partition, from, to, limit }| dead_letters::Window { partition, from, to, limit };
+    match action {
+        Action::List(window) => {
+            let letters = json!(dead_letters::list(&processor, &range(window))?);
+            target.show(
+                &letters,
+                "PARTITION OFFSET AT SOURCE KEY ATTEMPTS FAILURE MESSAGE",
+                "No dead letters.",
+                |row| {
+                    let source = format!(
+                        "{}/{}@{}",
+                        text(&row["source_topic"]),
+                        row["source_partition"],
+                        row["source_offset"]
+                    );
+                    vec![
+                        fields(row, "partition offset at")
+                            .chain([source])
+                            .chain(fields(row, "key_preview failed_attempts failure message"))
+                            .collect(),
+                    ]
+                },
+            )
+        }
+        Action::Show(one) => {
+            print(&target, &dead_letters::show(&processor, &place(one))?, print_letter)
+        }
+        Action::Replay { one, handler, allow_http } => {
+            if let Some(handler) = handler {
+                (processor.handler, processor.handler_place) =
+                    (handler, Place { file: "the command line".into(), line: None });
+            }
+            let loader = Loader::new(&target.config()?, cache_dir().as_ref())?;
+            let handler = loader.load(&processor, Default::default())?.handler().clone();
+            let letter = dead_letters::fetch(&processor, &place(one))?;
+            if !allow_http && !processor.grants.http.allowed.is_empty() {
+                eprintln!("HTTP is denied in a replay, unless you give --allow-http");
+            }
+            let replay = tokio::runtime::Handle::current()
+                .block_on(replay::replay(&loader, processor, handler, letter, allow_http))?;
+            print(&target, &replay, print_replay)?;
+            ensure!(replay.verdict == "ack", "the handler did not ack it");
+            Ok(())
+        }
+        Action::Redrive { window, to_source, again, dry_run } => {
+            let mut pacer = Pacer::new(1, Duration::from_secs(1));
+            let report = |progress: &Progress| {
+                if progress.remaining > 0 && pacer.allow(Instant::now()).is_some() {
+                    eprintln!("{} done, {} to go", progress.redriven, progress.remaining);
+                }
+            };
+            let progress = redrive::redrive(
+                &processor,
+                &Redrive { window: range(window), to_source, again, dry_run },
+                report,
+            )?;
+            print(&target, &progress, |Progress { redriven, done_before, foreign, remaining }| {
+                let verb = if dry_run { "would redrive" } else { "redriven" };
+                table::print(format!(
+                    "{verb}: {redriven}  done before: {done_before}  not this group's: {foreign}  remaining: {remaining}"
+                ));
+            })
+        }
+    }
+}
+
+fn print<T: serde::Serialize>(target: &Target, value: &T, as_text: impl FnOnce(&T)) -> Result<()> {
+    if target.json {
+        return table::print_json(value);
+    }
+    as_text(value);
+    Ok(())
+}
+
+fn print_letter(Letter { summary, key, value, headers }: &Letter) {
+    print_escaped(format!(
+        "source    {}/{}@{}",
+        summary.source_topic, summary.source_partition, summary.source_offset
+    ));
+    print_escaped(format!(
+        "failed    {}, after {} attempt(s)",
+        summary.at.as_deref().unwrap_or("-"),
+        summary.failed_attempts
+    ));
+    print_escaped(format!("handler   {}", summary.handler));
+    print_escaped(format!("failure   {}: {}", summary.failure, summary.message));
+    print_escaped(format!("key       {}", show(key)));
+    headers
+        .iter()
+        .for_each(|(name, value)| print_escaped(format!("header    {name}: {}", show(value))));
+    print_escaped(format!("value     {}", show(value)));
+}
+
+fn print_replay(replay: &Replay) {
+    print_escaped(format!("verdict   {}", replay.verdict));
+    if let Some((failure, reason)) = replay.failure.zip(replay.reason.as_ref()) {
+        table::print(format!("failure   {failure}"));
+        reason.lines().for_each(|line| print_escaped(format!("          {line}")));
+    }
+    for output in &replay.outputs {
+        print_escaped(format!(
+            "output    {} key={} {} (not produced)",
+            output.topic,
+            show(&output.key),
+            show(&output.value)
+        ));
+    }
+    for span in &replay.trace {
+        let details = span
+            .attributes
+            .iter()
+            .filter(|(name, _)| !name.starts_with("messaging.") && !name.starts_with("penstock."));
+        let details: String = details.map(|(name, value)| format!(" {name}={value}")).collect();
+        print_escaped(format!("trace     {:.3} ms  {}{details}", span.seconds * 1000.0, span.name));
+    }
+}
+
+fn show(data: &Option<Data>) -> String {
+    match data {
+        None => "(none)".to_owned(),
+        Some(Data::Text(text)) => text.clone(),
+        Some(Data::Base64(text)) => format!("(base64) {text}"),
+    }
+}

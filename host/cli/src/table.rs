@@ -1,0 +1,96 @@
+//! Results as tables or as JSON. Whatever a record or a host says is escaped on its way to the terminal.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anyhow::Result;
+use penstock_core::text::printable;
+use serde::Serialize;
+use serde_json::Value;
+
+const CELL_BYTES: usize = 300;
+
+pub struct Table(Vec<Vec<String>>);
+
+impl Table {
+    /// `headings` has spaces between them.
+    pub fn new(headings: &str) -> Self {
+        Self(vec![headings.split(' ').map(str::to_owned).collect()])
+    }
+
+    pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
+        self.0.push(cells.into_iter().map(|cell| printable(cell.as_bytes(), CELL_BYTES)).collect());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.len() == 1
+    }
+
+    /// Prints `otherwise` if there are no rows.
+    pub fn print(&self, otherwise: &str) {
+        if self.is_empty() {
+            return print(otherwise);
+        }
+        let width =
+            |column: usize| self.0.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        let widths: Vec<usize> = (0..self.0[0].len()).map(width).collect();
+        for row in &self.0 {
+            let line: String =
+                row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}  ")).collect();
+            print(line.trim_end());
+        }
+    }
+}
+
+/// A reader that has gone away, as `head` does, is no error.
+pub fn print(line: impl Display) {
+    let _ = writeln!(io::stdout(), "{line}");
+}
+
+/// For a line that holds text from elsewhere.
+pub fn print_escaped(line: impl Display) {
+    print(printable(line.to_string().as_bytes(), 1 << 20));
+}
+
+/// JSON leaves some characters alone that a terminal acts on, so those are escaped too.
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    let mut text = String::new();
+    for c in serde_json::to_string_pretty(value)?.chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                text += &format!("\\u{:04x}", u32::from(c))
+            }
+            _ => text.push(c),
+        }
+    }
+    print(text);
+    Ok(())
+}
+
+pub fn text(value: &Value) -> String {
+    match value {
+        Value::Null => "-".to_owned(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// The fields with these names, which have spaces between them.
+pub fn fields<'a>(value: &'a Value, names: &'a str) -> impl Iterator<Item = String> + 'a {
+    names.split(' ').map(|name| text(&value[name]))
+}
+
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn short_digest(value: &Value) -> String {
+    text(value).trim_start_matches("sha256:").chars().take(12).collect()
+}
+
+pub fn age(millis: &Value) -> String {
+    let show =
+        |millis: u64| humantime::format_duration(Duration::from_secs(millis / 1000)).to_string();
+    millis.as_u64().map_or("-".to_owned(), show)
+}

@@ -1,0 +1,60 @@
+//! What an operator can ask of a running processor.
+
+use std::collections::BTreeSet;
+
+use super::Processor;
+use crate::{Epoch, Holdup, Remedy, Settings};
+
+impl Processor {
+    /// The ordering and the lease stay. Another handler, or another `on_failure`, gives blocked
+    /// records a new try.
+    pub fn reconfigure(&mut self, settings: Settings) {
+        let old = &self.shared.settings;
+        let unblock = settings.handler != old.handler || settings.on_failure != old.on_failure;
+        let (old_flow, flow) = (&old.flow, &settings.flow);
+        let rescreen = flow != old_flow;
+        if flow.breaker.is_none() {
+            self.shared.valves.breaker = Default::default();
+        }
+        let settings = Settings { ordering: old.ordering, lease: old.lease, ..settings };
+        self.dispatch.resize(settings.concurrency);
+        self.shared.resize(settings.buffer_bytes);
+        self.shared.settings = settings;
+        self.divide_budgets();
+        self.commits.hurry();
+        for epoch in self.partitions.keys().copied().collect::<Vec<_>>() {
+            self.update(epoch, |partition, shared| {
+                if unblock {
+                    partition.unblock(shared);
+                }
+                if rescreen {
+                    partition.rescreen(shared);
+                }
+            });
+        }
+    }
+
+    /// While paused, no call starts. Everything else goes on.
+    pub fn set_paused(&mut self, paused: bool) {
+        self.dispatch.paused = paused;
+    }
+
+    pub fn holdups(&self, epoch: Epoch) -> impl Iterator<Item = Holdup> {
+        self.partitions
+            .get(&epoch)
+            .into_iter()
+            .flat_map(|partition| partition.holdups(&self.shared))
+    }
+
+    /// Without offsets, it applies to every blocked record. Returns how many it applied to.
+    pub fn remedy(
+        &mut self,
+        epoch: Epoch,
+        remedy: &Remedy,
+        offsets: Option<&BTreeSet<i64>>,
+    ) -> usize {
+        let mut count = 0;
+        self.update(epoch, |partition, shared| count = partition.remedy(remedy, offsets, shared));
+        count
+    }
+}

@@ -1,0 +1,376 @@
+//! How much each policy lets through, on a virtual clock. The simulator checks that none loses a record.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use penstock_core::checkpoint::Checkpoint;
+use penstock_core::*;
+
+use crate::world::START;
+
+const SECOND: Duration = Duration::from_secs(1);
+
+fn millis(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+fn retry() -> Verdict {
+    Verdict::Retry {
+        failure: Failure::new(FailureKind::Retry, String::new()),
+        after: None,
+        throttled: false,
+    }
+}
+
+/// One core, with a broker that confirms at once.
+struct Rig {
+    core: Processor,
+    settings: Settings,
+    now: Time,
+    epochs: Vec<Epoch>,
+    /// By when they return.
+    running: BTreeMap<(Time, usize), Report>,
+    calls: Vec<(Time, Epoch, Call)>,
+    sent: Vec<Output>,
+}
+
+impl Rig {
+    fn new(partitions: i32, flow: Flow) -> Self {
+        let settings = Settings {
+            group: String::new(),
+            handler: HandlerDigest::default(),
+            batch: None,
+            ordering: Ordering::Key,
+            concurrency: 1000,
+            workers: 2,
+            buffer_bytes: 1 << 28,
+            max_attempts: 3,
+            backoff: Backoff { initial: millis(20), max: millis(200) },
+            on_failure: OnFailure::DeadLetter { topic: "dead".to_owned() },
+            commit_interval: SECOND,
+            drain_timeout: SECOND,
+            lease: Lease { per_commit: None, refresh: SECOND },
+            flow,
+        };
+        let mut core = Processor::new(settings.clone(), START, 1);
+        let start =
+            Start { checkpoint: Checkpoint::default(), committed: None, warnings: Vec::new() };
+        let topic = Arc::new(Topic { name: "in".into(), id: TopicId(1, 2) });
+        let epochs = (0..partitions)
+            .map(|number| core.assign(topic.clone(), number, start.clone()))
+            .collect();
+        core.handle_lease(Time::NEVER);
+        Self {
+            core,
+            settings,
+            now: START,
+            epochs,
+            running: BTreeMap::new(),
+            calls: Vec::new(),
+            sent: Vec::new(),
+        }
+    }
+
+    fn feed(&mut self, partition: usize, keys: impl IntoIterator<Item = u32>) {
+        let epoch = self.epochs[partition];
+        let offsets = self.core.position(epoch).unwrap()..;
+        let record = |(offset, key): (i64, u32)| {
+            Record::new(offset, None, Some(&key.to_be_bytes()), None, &[])
+        };
+        self.core.handle_records(epoch, offsets.zip(keys).map(record));
+    }
+
+    /// `sink` gets each call with the number in flight, and says how long it takes and how it ends.
+    /// Returns the calls that started.
+    fn run(
+        &mut self,
+        span: Duration,
+        mut sink: impl FnMut(&Call, usize) -> (Duration, Verdict),
+    ) -> &[(Time, Epoch, Call)] {
+        let (end, before) = (self.now + span, self.calls.len());
+        while self.now < end {
+            self.core.handle_time(self.now);
+            while let Some(due) = self.running.first_entry().filter(|due| due.key().0 <= self.now) {
+                self.core.handle_report(due.remove());
+            }
+            while self.core.poll_event().is_some() {}
+            while let Some(Produce { id, output, .. }) = self.core.poll_produce() {
+                self.sent.push(output.clone());
+                self.core.handle_produced(id, Ok(()));
+            }
+            if let Some(commits) = self.core.poll_commit() {
+                self.core.handle_committed(&vec![Ok(()); commits.len()]);
+            }
+            while let Some(Run { epoch, calls }) = self.core.poll_run() {
+                let (takes, verdict) = sink(&calls[0], self.running.len());
+                let results = calls
+                    .iter()
+                    .map(|call| (call.ticket, CallResult::Returned(verdict.clone().into())))
+                    .collect();
+                self.running.insert(
+                    (self.now + takes, self.calls.len()),
+                    Report { epoch, results, pace: Pace::Waited },
+                );
+                self.calls.extend(calls.into_iter().map(|call| (self.now, epoch, call)));
+            }
+            let returns = self.running.first_key_value().map_or(end, |(key, _)| key.0);
+            self.now = self
+                .core
+                .next_timeout()
+                .min(returns)
+                .min(end)
+                .max(self.now + Duration::from_micros(10));
+        }
+        &self.calls[before..]
+    }
+
+    fn acks(&mut self, span: Duration) -> &[(Time, Epoch, Call)] {
+        self.run(span, |_, _| (millis(1), Verdict::Ack))
+    }
+
+    fn reload(&mut self, change: impl FnOnce(&mut Settings)) {
+        change(&mut self.settings);
+        self.core.reconfigure(self.settings.clone());
+    }
+}
+
+fn key(call: &Call) -> u32 {
+    u32::from_be_bytes(call.record.key().unwrap().try_into().unwrap())
+}
+
+#[track_caller]
+fn assert_near(count: usize, expected: f64, tolerance: f64) {
+    assert!(
+        (count as f64 - expected).abs() <= expected * tolerance,
+        "{count} is not near {expected}"
+    );
+}
+
+#[test]
+fn a_rate_limit_is_shared_evenly_and_a_change_causes_no_burst() {
+    let mut rig = Rig::new(3, Flow { rate_limit: Some(100.0), ..Flow::default() });
+    rig.acks(60 * SECOND);
+    rig.feed(0, 0..9000);
+    rig.feed(1, 0..3000);
+    rig.feed(2, 0..10);
+    let epochs = rig.epochs.clone();
+    let calls = rig.acks(10 * SECOND);
+    let shares =
+        [0, 1, 2].map(|partition| calls.iter().filter(|call| call.1 == epochs[partition]).count());
+    assert!(shares[0].abs_diff(shares[1]) <= 1 && shares[2] == 10, "{shares:?}");
+    assert_near(calls.len(), 1000.0, 0.01);
+    rig.reload(|settings| settings.flow.rate_limit = Some(2000.0));
+    assert_near(rig.acks(millis(100)).len(), 200.0, 0.1);
+    rig.reload(|settings| {
+        settings.flow = Flow { partition_rate_limit: Some(10.0), ..Flow::default() }
+    });
+    assert_near(rig.acks(10 * SECOND).len(), 200.0, 0.02);
+}
+
+#[test]
+fn batches_keep_their_size_under_a_rate_limit() {
+    let mut rig = Rig::new(1, Flow { rate_limit: Some(200.0), ..Flow::default() });
+    rig.reload(|settings| settings.batch = Some(Batch::default()));
+    rig.feed(0, 0..9000);
+    let calls = rig.acks(20 * SECOND);
+    assert!(calls.chunk_by(|a, b| a.0 == b.0).all(|batch| batch.len() == 100));
+    assert_near(calls.len(), 4000.0, 0.03);
+}
+
+#[test]
+fn a_hot_key_is_held_to_its_quota_among_many_more_keys_than_the_table_holds() {
+    for shaping in [None, Some(Shaping { topic: "shaping".to_owned(), rate: 1.0 })] {
+        let diverts = shaping.is_some();
+        let mut rig = Rig::new(
+            1,
+            Flow { quota: Some(Quota { rate: 10.0, burst: 10, shaping }), ..Flow::default() },
+        );
+        for step in 0..100 {
+            rig.feed(0, (1..=2000).map(|n| step * 2000 + n).chain([0; 90]));
+            rig.acks(millis(100));
+        }
+        let hot = rig.calls.iter().filter(|call| key(&call.2) == 0).count();
+        assert_near(hot, 110.0, 0.02);
+        assert_eq!(
+            (rig.calls.len() - hot, rig.sent.len()),
+            (200_000, if diverts { 9000 - hot } else { 0 })
+        );
+        assert_eq!(rig.core.flow_status().hottest[0].key, [0; 4]);
+    }
+}
+
+#[test]
+fn replaced_records_finish_only_with_the_newest() {
+    let mut rig = Rig::new(1, Flow { compaction: Some(SECOND), ..Flow::default() });
+    rig.feed(0, [1, 2, 1]);
+    assert!(rig.acks(millis(900)).is_empty());
+    rig.feed(0, [1]);
+    let calls = rig.run(SECOND, |call, _| (SECOND * key(call) * 2, Verdict::Ack));
+    assert_eq!(
+        calls.iter().map(|call| call.2.record.offset).collect::<std::collections::BTreeSet<_>>(),
+        [1, 3].into()
+    );
+    assert_eq!(rig.core.counters().finished, 0);
+    rig.acks(2 * SECOND);
+    assert_eq!([rig.core.counters().finished, rig.core.counters().compacted], [3, 2]);
+}
+
+#[test]
+fn listing_a_key_frees_its_blocked_record() {
+    let mut rig = Rig::new(1, Flow::default());
+    rig.reload(|settings| settings.on_failure = OnFailure::Block);
+    rig.feed(0, [7, 7]);
+    rig.run(SECOND, |_, _| {
+        (millis(1), Verdict::Reject(Failure::new(FailureKind::Reject, String::new())))
+    });
+    let list =
+        Blocklist { keys: Arc::new([7u32.to_be_bytes().to_vec()].into()), fate: OnFailure::Skip };
+    rig.reload(|settings| settings.flow.blocklist = Some(list));
+    assert!(rig.acks(SECOND).is_empty());
+    assert_eq!([rig.core.counters().finished, rig.core.counters().blocked_keys], [2, 2]);
+}
+
+#[test]
+fn a_retry_goes_to_the_tier_of_its_delay_with_every_header_of_the_first_format() {
+    let tier = |seconds: u32| Tier { delay: seconds * SECOND, topic: format!("retry.{seconds}") };
+    let mut rig = Rig::new(1, Flow { retry_tiers: vec![tier(60), tier(600)], ..Flow::default() });
+    rig.feed(0, [59, 60, 599, 7200]);
+    let failure = || Failure::new(FailureKind::Retry, String::new());
+    rig.run(SECOND, |call, _| {
+        (
+            millis(1),
+            Verdict::Retry {
+                failure: failure(),
+                after: Some(key(call) * SECOND),
+                throttled: false,
+            },
+        )
+    });
+    assert_eq!(
+        rig.sent.iter().map(|copy| &*copy.topic).collect::<Vec<_>>(),
+        ["retry.60", "retry.60", "retry.600"]
+    );
+
+    let fixture = include_str!("../../../../tests/fixtures/origin-headers-v1.txt");
+    let stored: Vec<HeaderRef<'_>> = fixture
+        .lines()
+        .filter_map(|line| line.split_once(": "))
+        .map(|(name, value)| (name.as_bytes(), Some(value.as_bytes())))
+        .collect();
+    let written: Vec<HeaderRef<'_>> =
+        rig.sent[0].headers.iter().map(|header| (&*header.name, header.value.as_deref())).collect();
+    assert_eq!(written, stored);
+    let read = Record::new(0, None, None, None, &stored).unwrapped();
+    let origin = read.origin.as_deref().unwrap();
+    assert_eq!(
+        (read.headers().count(), origin.offset, origin.failed_attempts, origin.due_ms),
+        (0, 1, 1, Some(1_000_060_001))
+    );
+}
+
+fn with_breaker() -> Rig {
+    let breaker = BreakerSettings {
+        min_keys: 20,
+        failure_share: 0.8,
+        probe_interval: SECOND,
+        ramp: 5 * SECOND,
+    };
+    Rig::new(1, Flow { breaker: Some(breaker), ..Flow::default() })
+}
+
+#[test]
+fn an_outage_makes_no_dead_letter_at_a_trickle_or_in_a_flood() {
+    for per_tenth in [1, 10] {
+        let mut rig = with_breaker();
+        for step in 0..600 {
+            rig.feed(0, (0..per_tenth).map(|n| (step * per_tenth + n) % 500));
+            rig.run(millis(100), |_, _| (millis(1), retry()));
+        }
+        let late = rig.calls.iter().filter(|call| call.0 > START + 10 * SECOND).count();
+        assert_near(late, 50.0, 0.03);
+        let mut most = 0;
+        rig.run(2 * SECOND, |_, in_flight| {
+            most = most.max(in_flight);
+            (millis(20), Verdict::Ack)
+        });
+        assert!((1..20).contains(&most), "{most}");
+        rig.acks(5 * SECOND);
+        let counters = rig.core.counters();
+        assert_eq!(
+            [counters.finished, counters.dead_letters, counters.breaker_openings],
+            [600 * u64::from(per_tenth), 0, 1]
+        );
+    }
+}
+
+#[test]
+fn poison_neither_opens_the_breaker_nor_keeps_it_open() {
+    let poison = |call: &Call, _| {
+        (millis(1), if key(call).is_multiple_of(10) { retry() } else { Verdict::Ack })
+    };
+    let mut rig = with_breaker();
+    rig.feed(0, 0..5000);
+    rig.run(20 * SECOND, poison);
+    rig.feed(0, [0, 10, 20, 0, 10, 20]);
+    rig.run(30 * SECOND, poison);
+    assert_eq!([rig.core.counters().dead_letters, rig.core.counters().breaker_openings], [506, 0]);
+
+    for healthy in [1, 100] {
+        let mut rig = with_breaker();
+        rig.feed(0, (0..19).map(|n| n * 10).chain((0..healthy).map(|n| n * 10 + 1)));
+        rig.run(30 * SECOND, |_, _| (millis(1), retry()));
+        rig.run(60 * SECOND, poison);
+        let counters = rig.core.counters();
+        assert_eq!([counters.finished, counters.dead_letters], [19 + u64::from(healthy), 19]);
+    }
+}
+
+/// For each of three capacities: the share that `auto` uses, its retries for each ack, and its last
+/// limit in tenths of the capacity.
+fn follow_capacity(sink: impl Fn(usize, usize) -> (Duration, Verdict)) -> Vec<(f64, f64, usize)> {
+    let mut rig = Rig::new(1, Flow { min_concurrency: Some(4), ..Flow::default() });
+    rig.reload(|settings| settings.max_attempts = 0);
+    let mut next = 0;
+    let phase = |capacity: usize| {
+        let before = rig.core.counters().clone();
+        for _ in 0..100 {
+            let room = 5000 - rig.core.status().next().unwrap().unfinished as u32;
+            rig.feed(0, next..next + room);
+            next += room;
+            rig.run(millis(100), |_, in_flight| sink(in_flight, capacity));
+        }
+        let after = rig.core.counters();
+        let acks = (after.acks - before.acks) as f64;
+        (
+            acks / (capacity * 500) as f64,
+            (after.retries - before.retries) as f64 / acks,
+            rig.core.flow_status().concurrency * 10 / capacity,
+        )
+    };
+    [40, 160, 20].map(phase).into()
+}
+
+#[test]
+fn auto_follows_a_sink_that_queues_and_one_that_refuses() {
+    let noise = || millis(20).mul_f64(0.8 + 0.4 * fastrand::f64());
+    fastrand::seed(1);
+    let queueing = follow_capacity(|in_flight, capacity| {
+        (noise().mul_f64((in_flight as f64 / capacity as f64).max(1.0)), Verdict::Ack)
+    });
+    assert!(queueing.iter().all(|&(used, _, tenths)| used > 0.85 && tenths <= 20), "{queueing:?}");
+    let refusing = follow_capacity(|in_flight, capacity| {
+        if in_flight < capacity { (noise(), Verdict::Ack) } else { (millis(1), retry()) }
+    });
+    assert!(
+        refusing.iter().all(|&(used, retries, _)| used > 0.8 && retries < 0.15),
+        "{refusing:?}"
+    );
+    let flaky = follow_capacity(|in_flight, capacity| {
+        (
+            noise().mul_f64((in_flight as f64 / capacity as f64).max(1.0)),
+            if fastrand::u8(..10) == 0 { retry() } else { Verdict::Ack },
+        )
+    });
+    assert!(flaky.iter().all(|&(used, ..)| used > 0.7), "{flaky:?}");
+}

@@ -1,0 +1,230 @@
+//! All of a configuration's processors, from loading their handlers to their last commits.
+
+mod deploys;
+mod reload;
+mod slot;
+mod versions;
+mod watcher;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use parking_lot::Mutex;
+use penstock_sandbox::{Telemetry, Tracer};
+
+pub use self::slot::{Action, Slot};
+use self::slot::{Plan, Ready};
+pub use self::watcher::Watcher;
+use crate::config::{Config, ConfigError, ProcessorConfig};
+use crate::processor::{self, Spec};
+use crate::status::HostStatus;
+use crate::{DataDir, Ending, Loader, Observer, Refusal, otlp};
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("cannot use the data folder {}: {}\n  fix: point `host.data_dir` or --data-dir at a writable folder", .0.display(), .1)]
+    DataDir(PathBuf, io::Error),
+    #[error("cannot start: {0}")]
+    System(String),
+}
+
+/// A configuration whose handlers all fit, as far as can be told quickly. No group has been joined.
+pub struct Prepared {
+    host: Host,
+    /// One for each processor, in the configuration's order.
+    handlers: Vec<(Arc<Telemetry>, Loading)>,
+}
+
+enum Loading {
+    Done(Ready),
+    /// It compiles while the other processors run.
+    Slow(Box<Plan>),
+}
+
+pub struct Host {
+    pub loader: Loader,
+    /// Without one, no processor can broadcast and no version is kept.
+    data_dir: Option<DataDir>,
+    tracer: Option<Tracer>,
+    observer: Option<Arc<dyn Observer>>,
+    /// Held through each deploy and reload, so that they happen one after another.
+    changing: Mutex<()>,
+    /// Never held for long.
+    state: Mutex<State>,
+}
+
+struct State {
+    /// What is in force. Its processors are in the slots.
+    config: Config,
+    slots: Vec<Arc<Slot>>,
+    reload_error: Option<String>,
+    needs_restart: Vec<String>,
+    stopping: bool,
+}
+
+impl Prepared {
+    pub fn new(
+        config: Config,
+        loader: Loader,
+        data_dir: Option<DataDir>,
+        observer: Option<Arc<dyn Observer>>,
+    ) -> Result<Self, StartError> {
+        let tracer = config.tracing.clone().map(|tracing| otlp::start(tracing, &config.host_id));
+        let state = State {
+            config: config.clone(),
+            slots: Vec::new(),
+            reload_error: None,
+            needs_restart: Vec::new(),
+            stopping: false,
+        };
+        let host = Host {
+            loader,
+            data_dir,
+            tracer: tracer.transpose().map_err(system)?,
+            observer,
+            changing: Mutex::default(),
+            state: Mutex::new(state),
+        };
+        let mut handlers = Vec::new();
+        for processor in &config.processors {
+            let (plan, telemetry) =
+                (Plan::new(&host, &config, processor, None)?, host.new_telemetry());
+            let loading = match plan.is_slow(&host.loader) {
+                true => Loading::Slow(Box::new(plan)),
+                false => Loading::Done(plan.compile(&host.loader, &telemetry)?),
+            };
+            handlers.push((telemetry, loading));
+        }
+        Ok(Self { host, handlers })
+    }
+
+    pub fn start(self) -> Result<Arc<Host>, StartError> {
+        let host = Arc::new(self.host);
+        let config = host.state.lock().config.clone();
+        let mut slow = Vec::new();
+        for (processor, (telemetry, loading)) in config.processors.iter().zip(self.handlers) {
+            let slot = host.spawn(&config, processor, telemetry)?;
+            match loading {
+                Loading::Done(ready) => slot.adopt(ready),
+                Loading::Slow(plan) => slow.push((slot.clone(), plan)),
+            }
+            host.state.lock().slots.push(slot);
+        }
+        let compiler = host.clone();
+        let compile = move || {
+            let _changing = compiler.changing.lock();
+            // A reload that came first has compiled a newer plan.
+            for (slot, plan) in slow.into_iter().filter(|(slot, _)| slot.running().is_err()) {
+                tracing::info!(
+                    processor = slot.handle.name(),
+                    "compiling the handler; later starts find it cached"
+                );
+                match plan.compile(&compiler.loader, &slot.telemetry) {
+                    Ok(ready) => slot.adopt(ready),
+                    Err(error) => slot.handle.fail(error.to_string()),
+                }
+            }
+        };
+        thread::Builder::new().name("compiler".into()).spawn(compile).map_err(system)?;
+        Ok(host)
+    }
+}
+
+impl Host {
+    pub fn slots(&self) -> Vec<Arc<Slot>> {
+        self.state.lock().slots.clone()
+    }
+
+    pub fn slot(&self, name: &str) -> Result<Arc<Slot>, Refusal> {
+        let slots = self.slots();
+        slots.iter().find(|slot| slot.handle.name() == name).cloned().ok_or_else(|| {
+            let names: Vec<&str> = slots.iter().map(|slot| slot.handle.name()).collect();
+            Refusal::not_found(
+                format!("there is no processor {name}"),
+                format!("name one of: {}", names.join(", ")),
+            )
+        })
+    }
+
+    /// Fails if an event loop is wedged.
+    pub async fn status(&self) -> Result<HostStatus, Refusal> {
+        let mut processors = Vec::new();
+        for slot in self.slots() {
+            let wedged = || {
+                Refusal::unavailable(
+                    format!("{}: its event loop does not answer", slot.handle.name()),
+                    "restart the host",
+                )
+            };
+            let mut status = slot.handle.status().await.ok_or_else(wedged)?;
+            status.deployment = slot.deployment();
+            processors.push(status);
+        }
+        let state = self.state.lock();
+        Ok(HostStatus {
+            host: state.config.host_id.clone(),
+            version: env!("CARGO_PKG_VERSION"),
+            api_deploys: state.config.api_deploys,
+            reload_error: state.reload_error.clone(),
+            needs_restart: state.needs_restart.clone(),
+            processors,
+        })
+    }
+
+    /// Resolves once no processor is left running, and no reload is about to start one.
+    pub async fn ended(&self) {
+        let all_ended = || self.slots().iter().all(|slot| slot.handle.has_ended());
+        while !self.changing.try_lock().is_some_and(|_idle| all_ended()) {
+            tokio::time::sleep(Duration::from_millis(250)).await;
+        }
+    }
+
+    /// Drains, commits and leaves, within `shutdown_timeout` whatever the clients do.
+    pub async fn shut_down(&self) -> Vec<(String, Ending)> {
+        self.state.lock().stopping = true;
+        let (slots, deadline) = (self.slots(), self.stop_deadline());
+        slots.iter().for_each(|slot| slot.handle.stop(deadline));
+        for slot in &slots {
+            let _ = tokio::time::timeout_at(deadline.into(), slot.handle.ended()).await;
+        }
+        slots.iter().map(|slot| (slot.handle.name().to_owned(), slot.handle.ending())).collect()
+    }
+
+    fn stop_deadline(&self) -> Instant {
+        Instant::now() + self.state.lock().config.shutdown_timeout.mul_f32(0.97)
+    }
+
+    fn new_telemetry(&self) -> Arc<Telemetry> {
+        Arc::new(Telemetry { tracer: self.tracer.clone(), ..Telemetry::default() })
+    }
+
+    /// The processor waits for its handler, and joins its group only then.
+    fn spawn(
+        &self,
+        config: &Config,
+        processor: &ProcessorConfig,
+        telemetry: Arc<Telemetry>,
+    ) -> Result<Arc<Slot>, StartError> {
+        let suffix = processor.broadcast.then(|| {
+            let dir = self.data_dir.as_ref().ok_or_else(|| io::Error::other("it is not open"))?;
+            dir.broadcast_suffix(&processor.name)
+        });
+        let suffix = suffix
+            .transpose()
+            .map_err(|error| StartError::DataDir(config.data_dir.clone(), error))?;
+        let spec =
+            Spec::new(processor.clone(), config.buffer_share(), suffix, self.observer.clone());
+        let handle = processor::spawn(spec).map_err(system)?;
+        Ok(Arc::new(Slot::new(handle, processor.clone(), telemetry)))
+    }
+}
+
+fn system(error: io::Error) -> StartError {
+    StartError::System(error.to_string())
+}

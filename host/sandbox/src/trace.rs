@@ -1,0 +1,161 @@
+//! What calls leave for operators: their durations, and spans that continue a record's trace.
+
+use std::sync::mpsc::SyncSender;
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+use penstock_core::{Call, CallResult, Histogram, Verdict};
+
+use crate::{Gate, Pool};
+
+const TRACEPARENT: &str = "traceparent";
+
+/// One processor's, shared by every version of its handler.
+#[derive(Default)]
+pub struct Telemetry {
+    pub call_latency: Mutex<Histogram>,
+    pub tracer: Option<Tracer>,
+}
+
+#[derive(Clone)]
+pub struct Tracer {
+    /// Spans that do not fit are dropped, since no record may wait for a collector.
+    pub spans: SyncSender<Span>,
+    /// The share of records with no trace of their own that start one.
+    pub sample: f64,
+    /// Also records the traces that their producers did not sample.
+    pub insist: bool,
+}
+
+/// A place in a trace, as W3C's `traceparent` names it.
+#[derive(Clone, Copy)]
+pub(crate) struct Context {
+    trace: u128,
+    span: u64,
+    sampled: bool,
+}
+
+pub struct Span {
+    pub trace: u128,
+    pub id: u64,
+    pub parent: Option<u64>,
+    pub name: String,
+    /// An HTTP request, and not a call.
+    pub is_request: bool,
+    pub start: SystemTime,
+    pub end: SystemTime,
+    pub attributes: Vec<(&'static str, String)>,
+    pub error: Option<String>,
+}
+
+pub(crate) struct OpenSpan {
+    /// What the work inside passes on.
+    pub context: Context,
+    pub span: Span,
+}
+
+impl Context {
+    fn parse(header: &[u8]) -> Option<Self> {
+        let mut parts = str::from_utf8(header).ok()?.trim().split('-');
+        let mut hex = |digits| {
+            u128::from_str_radix(parts.next().filter(|part| part.len() == digits)?, 16).ok()
+        };
+        let (version, trace, span, flags) = (hex(2)?, hex(32)?, hex(16)? as u64, hex(2)?);
+        (version != 0xff && trace != 0 && span != 0).then_some(Self {
+            trace,
+            span,
+            sampled: flags & 1 == 1,
+        })
+    }
+
+    /// A handler that copies the record's header means this trace. Only another trace is its own choice.
+    pub fn replaces(self, header: &[u8]) -> bool {
+        Self::parse(header).is_none_or(|other| other.trace == self.trace)
+    }
+
+    pub fn header(self) -> String {
+        format!("00-{:032x}-{:016x}-{:02x}", self.trace, self.span, u8::from(self.sampled))
+    }
+
+    pub fn child(self, name: String, is_request: bool) -> OpenSpan {
+        let (id, now) = (fastrand::u64(1..), SystemTime::now());
+        let (trace, parent) = (self.trace, Some(self.span).filter(|&span| span != 0));
+        OpenSpan {
+            // A span that is never exported must not become anyone's parent.
+            context: if self.sampled { Self { span: id, ..self } } else { self },
+            span: Span {
+                trace,
+                id,
+                parent,
+                name,
+                is_request,
+                start: now,
+                end: now,
+                attributes: Vec::new(),
+                error: None,
+            },
+        }
+    }
+}
+
+impl OpenSpan {
+    pub fn close(self, telemetry: &Telemetry) {
+        if let Some(tracer) = telemetry.tracer.as_ref().filter(|_| self.context.sampled) {
+            let _ = tracer.spans.try_send(Span { end: SystemTime::now(), ..self.span });
+        }
+    }
+}
+
+impl Pool {
+    pub(crate) fn open_span(&self, gate: &Gate, call: &Call) -> Option<Box<OpenSpan>> {
+        let tracer = self.telemetry.tracer.as_ref()?;
+        let root = || {
+            (fastrand::f64() < tracer.sample).then(|| Context {
+                trace: fastrand::u128(1..),
+                span: 0,
+                sampled: true,
+            })
+        };
+        let parent = call.record.header(TRACEPARENT).and_then(Context::parse).or_else(root)?;
+        let parent = Context { sampled: parent.sampled || tracer.insist, ..parent };
+        let origin = call.record.identity(&gate.topic, gate.partition);
+        let mut open = parent.child(format!("process {}", origin.topic.name), false);
+        open.span.attributes = vec![
+            ("messaging.system", "kafka".to_owned()),
+            ("messaging.destination.name", origin.topic.name.to_string()),
+            ("messaging.destination.partition.id", origin.partition.to_string()),
+            ("messaging.kafka.offset", origin.offset.to_string()),
+            ("penstock.processor", self.processor.clone()),
+            ("penstock.handler", self.handler.digest.to_string()),
+            ("penstock.attempt", call.attempt.to_string()),
+        ];
+        Some(Box::new(open))
+    }
+
+    /// Makes the call its outputs' parent, unless the handler gave them another trace.
+    pub(crate) fn close_span(&self, open: Option<Box<OpenSpan>>, result: &mut CallResult) {
+        let Some(mut open) = open else { return };
+        open.span.error = match result {
+            CallResult::Returned(outcome) => {
+                for output in &mut outcome.outputs {
+                    let is_ours = |value: &[u8]| open.context.replaces(value);
+                    output.headers.retain(|header| {
+                        header.name != TRACEPARENT.as_bytes()
+                            || !header.value.as_deref().is_none_or(is_ours)
+                    });
+                    if output.headers.iter().all(|header| header.name != TRACEPARENT.as_bytes()) {
+                        output.add_header(TRACEPARENT, open.context.header());
+                    }
+                }
+                match &outcome.verdict {
+                    Verdict::Ack => None,
+                    Verdict::Retry { failure, .. } | Verdict::Reject(failure) => {
+                        Some(format!("{}: {}", failure.kind.name(), failure.reason()))
+                    }
+                }
+            }
+            CallResult::Withdrawn | CallResult::Crowded => Some("interrupted".to_owned()),
+        };
+        open.close(&self.telemetry);
+    }
+}

@@ -1,0 +1,36 @@
+# Every alert fires for the sick host, and none for the healthy one.
+rule_files: [../deploy/alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'penstock_ready{instance="sick",processor="p"}', values: 0x40}
+      - {series: 'penstock_ready{instance="healthy",processor="p"}', values: 1x40}
+      - {series: 'penstock_blocked_records{instance="sick",processor="p",topic="t",partition="0"}', values: 1x40}
+      - {series: 'penstock_blocked_records{instance="healthy",processor="p",topic="t",partition="0"}', values: 0x40}
+      - {series: 'penstock_oldest_unfinished_age_seconds{instance="sick",processor="p",topic="t",partition="0"}', values: 0+60x40}
+      - {series: 'penstock_oldest_unfinished_age_seconds{instance="healthy",processor="p",topic="t",partition="0"}', values: 3x40}
+      - {series: 'penstock_lag_records{instance="sick",processor="p",topic="t",partition="0"}', values: 20000+100x40}
+      - {series: 'penstock_lag_records{instance="healthy",processor="p",topic="t",partition="0"}', values: 90000-100x40}
+      - {series: 'penstock_dead_letters_total{instance="sick",processor="p"}', values: 0+1x40}
+      - {series: 'penstock_dead_letters_total{instance="healthy",processor="p"}', values: 7x40}
+      - {series: 'penstock_produce_errors_total{instance="sick",processor="p"}', values: 0+1x40}
+      - {series: 'penstock_produce_errors_total{instance="healthy",processor="p"}', values: 7x40}
+      - {series: 'penstock_rebalances_total{instance="sick",processor="p"}', values: 0+5x40}
+      - {series: 'penstock_rebalances_total{instance="healthy",processor="p"}', values: 2x40}
+      - {series: 'penstock_offset_resets_total{instance="sick",processor="p"}', values: 0x20 1x20}
+      - {series: 'penstock_offset_resets_total{instance="healthy",processor="p"}', values: 0x40}
+      - {series: 'penstock_canary_failed{instance="sick",processor="p"}', values: 1x40}
+      - {series: 'penstock_canary_failed{instance="healthy",processor="p"}', values: 0x40}
+      - {series: 'penstock_reload_failed{instance="sick"}', values: 1x40}
+      - {series: 'penstock_reload_failed{instance="healthy"}', values: 0x40}
+      - {series: 'penstock_commit_errors_total{instance="sick",processor="p"}', values: 0+1x40}
+      - {series: 'penstock_commit_errors_total{instance="healthy",processor="p"}', values: 0+1x40}
+      - {series: 'penstock_commits_total{instance="sick",processor="p"}', values: 5x40}
+      - {series: 'penstock_commits_total{instance="healthy",processor="p"}', values: 0+9x40}
+      - {series: 'penstock_breaker_open{instance="sick",processor="p"}', values: 1x40}
+      - {series: 'penstock_breaker_open{instance="healthy",processor="p"}', values: 0x33 1x7}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertstate="firing"})
+        eval_time: 35m
+        exp_samples:
+          - {labels: '{instance="sick"}', value: 12}

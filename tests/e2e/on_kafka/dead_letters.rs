@@ -1,0 +1,116 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use penstock_core::{Header, Output};
+use penstock_tests::web::{Reply, Server};
+use penstock_tests::*;
+use serde_json::json;
+
+each_protocol!(a_redrive_keeps_identities_and_repeats_nothing);
+
+fn a_redrive_keeps_identities_and_repeats_nothing(protocol: Protocol) {
+    let s = Scenario::new(protocol);
+    s.input(2);
+    let setup = s.host_with_dead_letters("a").set("start_from", "latest");
+    let a = setup.clone().script("reject").ready();
+    let header = Header { name: "mine".into(), value: Some("kept".into()) };
+    s.produce((0..30).map(|n| Output { headers: vec![header.clone()], ..record(n, "v") }));
+    let failed = s.checker().complete().audits;
+    s.kafka.produce(&s.dead_letters, [record("stranger", "no letter")]);
+    setup.write();
+    a.signal(Signal::HUP);
+    a.await_log("reloaded");
+
+    let redrive = |words: &str| setup.command(&format!("dlq redrive {words}")).json();
+    assert_eq!(redrive("--dry-run")["redriven"], 30);
+    assert_eq!(redrive("--from 5 --to 14")["redriven"], 10);
+    let (_, some) = a.request(
+        "POST",
+        "/api/v1/processors/main/dlq/redrive",
+        Some(TOKEN),
+        r#"{"window": {"limit": 7}}"#,
+    );
+    assert!(some.contains(r#""redriven":7"#) && some.contains(r#""remaining":14"#), "{some}");
+    assert_eq!(
+        redrive(""),
+        json!({"redriven": 13, "done_before": 17, "foreign": 1, "remaining": 0})
+    );
+    assert_eq!(redrive("")["redriven"], 0);
+
+    a.await_number("totals/finished", 60);
+    let mut seen: [Vec<_>; 2] = Default::default();
+    for stored in s.kafka.read(&s.audit) {
+        let call: script::Audit = serde_json::from_slice(&stored.value.unwrap()).unwrap();
+        seen[usize::from(call.acked)].push((
+            call.topic,
+            call.topic_id,
+            call.partition,
+            call.offset,
+            call.fingerprint,
+        ));
+    }
+    seen.iter_mut().for_each(|calls| calls.sort());
+    assert_eq!((&seen[0], seen[1].len()), (&seen[1], failed.len()));
+    let in_source = || s.kafka.read(&s.topic).len();
+    assert_eq!(in_source(), 30);
+    assert_eq!(redrive("--to-source --again --to 1")["redriven"], 2);
+    assert_eq!(in_source(), 32);
+}
+
+#[test]
+fn a_letter_that_fails_again_still_names_its_source() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(1);
+    s.put(0, &[("fine", ""), ("bad", "reject=\x1b[2J")]);
+    let setup = s.host_with_dead_letters("a");
+    let a = setup.ready();
+    a.await_number("totals/dead_letters", 1);
+    setup.command("dlq redrive").succeeds();
+    a.await_number("totals/dead_letters", 2);
+    let [first, second] = [0, 1].map(|offset| setup.command(&format!("dlq show {offset}")).json());
+    for field in ["source_topic", "source_offset", "key", "value", "headers"] {
+        assert_eq!(first[field], second[field]);
+    }
+    assert_eq!((&second["source_topic"], &second["source_offset"]), (&json!(s.topic), &json!(1)));
+    for words in ["dlq list", "dlq show 1"] {
+        let text = setup.command(words).succeeds();
+        assert!(text.contains("refused") && !text.contains('\x1b'), "{text}");
+    }
+    assert_eq!(setup.command("dlq list --from 1").json().as_array().unwrap().len(), 1);
+    assert!(setup.command("dlq show 2").fails().contains("no dead letter at offset 2"));
+}
+
+#[test]
+fn a_replay_shows_logs_and_trace_and_has_no_effect_unless_asked() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(1);
+    let requests = Arc::new(AtomicUsize::new(0));
+    let counter = requests.clone();
+    let server = Server::start(move |_| Reply::ok(counter.fetch_add(1, Ordering::SeqCst)));
+    s.put(0, &[(&server.url, "say=hello;request=GET")]);
+    let setup = s.host_with_dead_letters("a").set("allow_http", &*server.url);
+    let mut a = setup.ready();
+    a.await_number("totals/dead_letters", 1);
+    let (_, remote) =
+        a.request("POST", "/api/v1/processors/main/dlq/replay", Some(TOKEN), r#"{"offset": 0}"#);
+    assert!(remote.contains("\"verdict\""), "{remote}");
+    a.stop();
+
+    let said = setup.command("dlq replay 0").fails();
+    assert!(
+        said.contains("hello 0/0")
+            && said.contains("--allow-http")
+            && said.contains("(not produced)"),
+        "{said}"
+    );
+    assert_eq!(requests.load(Ordering::SeqCst), 1);
+    let said = setup.command("dlq replay 0 --allow-http").fails();
+    assert!(said.contains("200 1") && said.matches("trace ").count() == 2, "{said}");
+    let fixed = setup
+        .clone()
+        .set("env.ECHO", &*s.audit)
+        .command(&format!("dlq replay 0 --handler {}", guest("bare").display()))
+        .json();
+    assert_eq!(fixed["verdict"], "ack");
+    assert_eq!([s.kafka.read(&s.audit).len(), s.kafka.read(&s.dead_letters).len()], [1, 1]);
+}
