@@ -70,6 +70,7 @@ fn a_bad_setting_is_refused_with_its_line_and_its_fix() {
             "alphabet",
         ),
         ("ordering = \"none\"\ncompaction.linger = \"1s\"", 9, "by key", "ordering"),
+        ("ordering = \"none\"\nkey_quota.rate = 1", 9, "in order", "shaping_topic"),
         ("retry_topics = { a = 5 }", 8, "not a duration", "1m"),
         ("retry_topics = { a = \"1m\", b = \"60s\" }", 8, "one tier too many", "another delay"),
         ("broadcast = true\nretry_topics = { a = \"1m\" }", 9, "own copies", "remove"),

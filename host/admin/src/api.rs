@@ -42,6 +42,13 @@ struct Deploy {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+struct Promote {
+    /// Refuses unless this is the digest of the canary.
+    digest: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct Rollback {
     /// Refuses unless this is the digest of the canary, or with none of the running version.
     from: Option<String>,
@@ -110,7 +117,10 @@ fn deploys(api: &mut Api) {
         Method::POST,
         "/promote",
         "Give the canary every key",
-        |host, slot, Nothing {}| host.promote(slot).map(|()| slot.deployment()),
+        |host, slot, input: Promote| {
+            host.promote(slot, input.digest.as_deref().map(digest).transpose()?)
+                .map(|()| slot.deployment())
+        },
     );
     api.operation(
         Method::POST,
@@ -181,11 +191,7 @@ fn cluster(api: &mut Api) {
         Method::POST,
         "/dlq/redrive",
         "Redrive up to 10,000 dead letters; repeat while some remain",
-        |_, slot, mut request: Redrive| {
-            request.window.limit =
-                Some(request.window.limit.unwrap_or(usize::MAX).min(LETTERS_A_REQUEST));
-            redrive::redrive(&slot.config(), &request, |_| {})
-        },
+        |_, slot, request| redrive_some(slot, request),
     );
 }
 
@@ -225,6 +231,23 @@ fn replay(host: &Host, slot: &Slot, input: ReplayRequest) -> Result<Replay, Refu
         letter,
         input.allow_http,
     ))
+}
+
+fn redrive_some(slot: &Slot, mut request: Redrive) -> Result<redrive::Progress, Refusal> {
+    let (config, wanted) = (slot.config(), request.window.limit.unwrap_or(usize::MAX));
+    // With `again`, a repeated request would start over and never get to the end.
+    if request.again && wanted > LETTERS_A_REQUEST {
+        let window = dead_letters::Window { limit: Some(0), ..request.window };
+        let count = Redrive { window, dry_run: true, ..request };
+        if redrive::redrive(&config, &count, |_| {})?.remaining > LETTERS_A_REQUEST as i64 {
+            return Err(Refusal::invalid(
+                "with `again`, a request takes a window of up to 10,000 offsets",
+                "narrow it with `from` and `to`, or use `penstock dlq redrive`",
+            ));
+        }
+    }
+    request.window.limit = Some(wanted.min(LETTERS_A_REQUEST));
+    redrive::redrive(&config, &request, |_| {})
 }
 
 fn digest(text: &str) -> Result<HandlerDigest, Refusal> {

@@ -40,11 +40,13 @@ const METRICS: &[Metric] = &[
         },
     ),
     ("failures", Counter, "Failed attempts by kind", |p| by("kind", p.totals.failures.clone())),
-    ("records_finished", Counter, "Records that were acked, dead-lettered or skipped", |p| {
+    ("records_finished", Counter, "Records that finished, in whatever way", |p| {
         one(p.totals.finished)
     }),
     ("dead_letters", Counter, "Confirmed dead letters", |p| one(p.totals.dead_letters)),
-    ("records_skipped", Counter, "Records that on_failure skipped", |p| one(p.totals.skipped)),
+    ("records_skipped", Counter, "Records skipped by a policy or an operator", |p| {
+        one(p.totals.skipped)
+    }),
     ("outputs", Counter, "Confirmed outputs", |p| one(p.totals.outputs)),
     ("produce_errors", Counter, "Failed sends of outputs and dead letters", |p| {
         one(p.totals.produce_errors)

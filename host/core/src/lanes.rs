@@ -15,6 +15,7 @@ pub(crate) struct Lane {
     /// The oldest unfinished record. Only it can finish.
     pub head: u32,
     pub tail: u32,
+    pub len: u32,
     /// The first record that may still need a call. Those before it wait only for the broker.
     pub cursor: Option<u32>,
     /// Whether the lane is in the ready queue.
@@ -64,6 +65,7 @@ impl Lanes {
             hash,
             head: entry,
             tail: entry,
+            len: 1,
             cursor: Some(entry),
             queued: false,
             held: false,

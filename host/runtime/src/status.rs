@@ -37,6 +37,7 @@ pub struct ProcessorStatus {
     /// How many calls may run at once right now.
     pub concurrency: usize,
     pub rate_limit: Option<f64>,
+    pub partition_rate_limit: Option<f64>,
     /// `closed`, `open` or `ramping`, if there is one.
     pub breaker: Option<&'static str>,
     /// Over the last two seconds. Known only under `key_quota`.
@@ -178,6 +179,7 @@ pub struct CanaryStatus {
     /// `running`, `promoted`, `rolled-back`, `replaced`, or `failed` if it rolled itself back.
     pub state: &'static str,
     pub calls: u64,
+    /// Records that both versions failed count for neither.
     pub failures: u64,
     /// The running handler's, over the same time.
     pub current_calls: u64,

@@ -64,7 +64,7 @@ impl Canary {
         let picked: Vec<Call> =
             run.calls.iter().filter(|call| !lost && self.picks(call, &gate)).cloned().collect();
         let mut results = self.pool.results_of(picked, &gate).await;
-        let (mut rest, mut tried, mut failed, mut acked) = (Vec::new(), 0, 0, true);
+        let (mut rest, mut tried, mut failed, mut acked) = (Vec::new(), 0, Vec::new(), true);
         for call in &run.calls {
             let Some(result) = results.get_mut(&call.ticket) else {
                 rest.push(call.clone());
@@ -76,7 +76,7 @@ impl Canary {
             acked = is_ack(result);
             if matches!(result, CallResult::Returned(_)) {
                 tried += 1;
-                failed += u64::from(!acked);
+                failed.extend((!acked).then_some(call.ticket));
                 rest.extend((!acked).then(|| Call { follows: false, ..call.clone() }));
             }
         }
@@ -84,11 +84,14 @@ impl Canary {
         {
             let mut score = self.score.lock();
             score.calls += tried;
-            score.failures += failed;
-            for result in again.values().filter(|result| matches!(result, CallResult::Returned(_)))
-            {
-                score.current_calls += 1;
-                score.current_failures += u64::from(!is_ack(result));
+            for (ticket, result) in &again {
+                // A record that both fail says nothing about either.
+                if matches!(result, CallResult::Returned(_)) {
+                    let canary_failed = failed.contains(ticket);
+                    score.failures += u64::from(canary_failed && is_ack(result));
+                    score.current_calls += 1;
+                    score.current_failures += u64::from(!canary_failed && !is_ack(result));
+                }
             }
             score.lost |= score.is_worse();
         }

@@ -159,6 +159,27 @@ fn a_canary_that_traps_rolls_itself_back_and_costs_no_record_an_attempt() {
     assert!(findings.audits.iter().all(|call| call.attempt == 1));
     assert!(a.command("promote").fails().contains("no canary"));
     assert!(a.command("status").succeeds().contains("of keys: failed"));
+    assert!(a.command("rollback").fails().contains("rolled itself back already"));
+    deploy(&a, &guest("batched")).succeeds();
+    assert!(a.get("/metrics", None).1.contains("penstock_canary_failed{processor=\"main\"} 0"));
+}
+
+#[test]
+fn a_record_that_both_versions_fail_does_not_end_a_canary() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(1);
+    let a =
+        s.host_with_dead_letters("a").set("max_attempts", 10).set("backoff.max", "200ms").ready();
+    let canary = version_of("probe", 1, s.dir.path());
+    deploy(&a, &canary).args(["--canary", "10"]).succeeds();
+    s.fill(1000, 1000, "");
+    s.checker().exactly_once();
+    let calls = a.number("canary/calls");
+    // This key is among the canary's.
+    s.put(0, &[("poison-4", "fail")]);
+    assert_eq!(s.checker().complete().dead_letters, 1);
+    deploy(&a, &canary).args(["--canary", "10"]).succeeds();
+    assert_eq!([a.number("canary/calls"), a.number("canary/failures")], [calls + 10, 0]);
 }
 
 #[test]
@@ -197,4 +218,11 @@ fn no_host_switches_unless_all_have_staged() {
     let from = b.status()["handler"].as_str().unwrap()[7..19].to_owned();
     a.command("rollback").args(["--admin", b.address(), "--from", &from]).succeeds();
     assert_eq!((versions(&a).len(), versions(&a)), (2, versions(&b)));
+
+    let (canary, both) = (version_of("probe", 2, s.dir.path()), ["--admin", b.address()]);
+    deploy(&a, &canary).args(["--canary", "10"]).succeeds();
+    assert!(a.command("promote").args(both).fails().contains("none was switched"));
+    deploy(&b, &canary).succeeds();
+    a.command("promote").args(both).succeeds();
+    assert_eq!(versions(&a), versions(&b));
 }

@@ -73,6 +73,17 @@ fn settings_apply_live_and_what_cannot_says_so() {
 }
 
 #[test]
+fn a_policy_that_needs_a_new_ordering_waits_for_the_restart_with_it() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(1);
+    let a = s.host("a").set("ordering", "partition").ready();
+    reload(&a, &s.host("a").set("compaction.linger", "1s"));
+    s.fill(20, 2, "");
+    s.checker().exactly_once();
+    assert!(a.command("status").succeeds().contains("compaction` waits for a restart"));
+}
+
+#[test]
 fn processors_come_and_go_beside_one_that_is_untouched() {
     let s = Scenario::new(Protocol::Consumer);
     s.input(1);

@@ -6,7 +6,7 @@ use clap::Args;
 use penstock_runtime::MAX_HANDLER_BYTES;
 use serde_json::{Value, json};
 
-use super::client::{Fleet, Hosts};
+use super::client::{Answer, Fleet, Hosts};
 use crate::table::{items, short_digest, text};
 
 #[derive(Args)]
@@ -54,17 +54,29 @@ pub async fn deploy(options: Options) -> Result<()> {
     fleet.report(&fleet.each(async |host| host.post("deploy", &request).await).await, describe)
 }
 
+/// A canary that has rolled itself back on one host must not take over on the others.
 pub async fn promote(fleet: &Fleet) -> Result<()> {
-    fleet.report(&fleet.each(async |host| host.post("promote", &json!({})).await).await, describe)
+    let before = processors(fleet).await;
+    if before.iter().any(|(_, answer)| answer.is_err()) {
+        return fleet.report(&before, describe).context("no host was switched");
+    }
+    let all: Vec<&Value> = before.iter().flat_map(|(_, answer)| answer).collect();
+    let canary = all.iter().find(|processor| processor["canary"].is_object());
+    let digest = newest(canary.context(
+        "no canary is running\n  fix: see `penstock status` for how the last one ended",
+    )?);
+    ensure!(
+        all.iter().all(|processor| newest(processor) == digest),
+        "not every host has this canary, so none was switched\n  fix: see `penstock status`, then roll it back or deploy it"
+    );
+    let has_canary = |processor: &Value| processor["canary"].is_object();
+    change(fleet, &before, has_canary, ("promote", json!({"digest": digest}))).await
 }
 
 /// Hosts that differ, as when a canary has rolled itself back on some, must not all go back one step.
 pub async fn roll_back(options: Rollback) -> Result<()> {
     let fleet = options.hosts.connect()?;
-    let newest = |processor: &Value| {
-        text(processor["canary"].get("digest").unwrap_or(&processor["handler"]))
-    };
-    let before = fleet.each(async |host| Ok(host.status().await?["processors"][0].take())).await;
+    let before = processors(&fleet).await;
     let mut digests: Vec<String> =
         before.iter().filter_map(|(_, answer)| answer.as_ref().ok().map(newest)).collect();
     digests.sort();
@@ -81,15 +93,36 @@ pub async fn roll_back(options: Rollback) -> Result<()> {
         digests.len() <= 1,
         "the hosts run different versions\n  fix: name the one to leave with --from; `penstock status` shows them"
     );
+    let mut all = before.iter().flat_map(|(_, answer)| answer);
+    ensure!(
+        options.from.is_some()
+            || all.all(|processor| processor["last_canary"]["state"] != "failed"),
+        "the canary has rolled itself back already\n  fix: to leave the current version too, name it with --from"
+    );
+    let leaves = |processor: &Value| digests.contains(&newest(processor));
+    change(&fleet, &before, leaves, ("rollback", json!({"from": digests.first()}))).await
+}
+
+async fn processors(fleet: &Fleet) -> Vec<Answer<'_>> {
+    fleet.each(async |host| Ok(host.status().await?["processors"][0].take())).await
+}
+
+fn newest(processor: &Value) -> String {
+    text(processor["canary"].get("digest").unwrap_or(&processor["handler"]))
+}
+
+/// Sends the request to the hosts that it `concerns`, and reports them all.
+async fn change(
+    fleet: &Fleet,
+    before: &[Answer<'_>],
+    concerns: impl Fn(&Value) -> bool,
+    (route, request): (&str, Value),
+) -> Result<()> {
     let answers = fleet.each(async |host| {
-        let processor = before
-            .iter()
-            .find(|(other, _)| other.address == host.address)
-            .expect("it was asked")
-            .1
-            .clone()?;
-        match digests.contains(&newest(&processor)) {
-            true => host.post("rollback", &json!({"from": digests[0]})).await,
+        let asked = before.iter().find(|(other, _)| other.address == host.address);
+        let processor = asked.expect("it was asked").1.clone()?;
+        match concerns(&processor) {
+            true => host.post(route, &request).await,
             false => Ok(json!({"versions": processor["versions"], "canary": processor["canary"]})),
         }
     });

@@ -99,6 +99,11 @@ fn flow(processor: &Value) -> Vec<String> {
     remarks.extend(
         processor["rate_limit"].as_f64().map(|rate| format!("limited to {rate} records a second")),
     );
+    remarks.extend(
+        processor["partition_rate_limit"]
+            .as_f64()
+            .map(|rate| format!("limited to {rate} records a second in each partition")),
+    );
     for (total, what) in [
         ("over_quota", "over their key's quota"),
         ("blocked_keys", "blocklisted"),

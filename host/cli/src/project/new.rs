@@ -10,7 +10,7 @@ const MAX_NAME_BYTES: usize = 64;
 
 #[derive(Args)]
 pub struct Options {
-    /// A folder that is new or empty. Its name becomes the processor's and the group's.
+    /// A folder that is new or empty. Its name becomes the project's and the group's.
     dir: PathBuf,
     #[arg(short, long, default_value = "rust", ignore_case = true)]
     lang: Language,

@@ -20,6 +20,9 @@ pub struct BreakerSettings {
     pub probe_interval: Duration,
     /// How long concurrency takes to grow back from one.
     pub ramp: Duration,
+    /// How long one record's failures are excused. With nothing else to call, a bad record looks
+    /// like an outage for ever.
+    pub patience: Duration,
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -44,6 +47,7 @@ impl BreakerState {
 pub(crate) struct Mark {
     closings: u32,
     acks: u64,
+    first_failure: Time,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -123,14 +127,16 @@ impl Breaker {
         (was_probe, is_last): (bool, bool),
         now: Time,
     ) -> bool {
-        let before = mark.replace(Mark { closings: self.closings, acks: self.acks });
+        let first_failure = mark.map_or(now, |mark| mark.first_failure);
+        let before = mark.replace(Mark { closings: self.closings, acks: self.acks, first_failure });
+        let patient = now < first_failure + settings.patience;
         let since = *self.failing_since.get_or_insert(now);
         // A record that keeps failing says nothing new about the downstream.
         let is_news = before.is_none_or(|before| before.closings != self.closings);
         if let Some(probing) = &mut self.open {
             probing.good = if is_news && was_probe { 0 } else { probing.good };
             self.close_if_well(settings, now);
-            return true;
+            return patient;
         }
         if is_news && !self.failed.contains(&key) {
             self.failed.push(key);
@@ -138,7 +144,7 @@ impl Breaker {
         if self.failed.len() >= settings.min_keys {
             self.open =
                 Some(Probing { next: now + settings.probe_interval, good: 0, last_good: now });
-            return true;
+            return patient;
         }
         is_last && before.is_none_or(|before| before.acks == self.acks) && now < since + DOUBT
     }

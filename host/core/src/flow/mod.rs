@@ -18,7 +18,7 @@ pub use self::hottest::HotKey;
 pub(crate) use self::hottest::Hottest;
 pub(crate) use self::quota::KeyMeter;
 pub use self::quota::{Quota, Shaping};
-use crate::{OnFailure, Time};
+use crate::{OnFailure, Record, Time};
 
 /// Rates are calls a second.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -108,6 +108,10 @@ impl Flow {
     /// Whether any policy looks at single records before they are called.
     pub(crate) fn screens(&self) -> bool {
         self.quota.is_some() || self.blocklist.is_some() || self.compaction.is_some()
+    }
+
+    pub(crate) fn lists(&self, record: &Record) -> bool {
+        self.blocklist.as_ref().zip(record.key()).is_some_and(|(list, key)| list.keys.contains(key))
     }
 
     pub(crate) fn tier(&self, delay: Duration) -> Option<&Tier> {

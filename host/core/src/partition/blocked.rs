@@ -64,14 +64,15 @@ impl Partition {
         self.advance(lane, shared);
     }
 
-    /// Gives every blocked record a new try.
+    /// Gives every blocked record a new try, and so too those that a running call gives up on.
     pub fn unblock(&mut self, shared: &mut Shared) {
         for entry in &mut self.expected {
             entry.rejected = false;
             entry.due_secs.take_if(|_| shared.settings.exhausted(entry.failed_attempts));
         }
         for id in self.ledger.ids().collect::<Vec<_>>() {
-            let entry = &self.ledger[id];
+            let entry = &mut self.ledger[id];
+            entry.flags.outdated = matches!(entry.stage, Stage::Running(_) | Stage::Deferred);
             let exhausted = shared.settings.exhausted(entry.failed_attempts);
             if entry.stage == Stage::Rejected
                 || (exhausted && matches!(entry.stage, Stage::Backoff(_)))

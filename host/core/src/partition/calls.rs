@@ -64,7 +64,8 @@ impl Partition {
                 bytes += size;
                 shared.outputs.charge(&mut self.output_bytes, reserve);
                 let entry = &mut self.ledger[id];
-                (entry.stage, entry.flags.probe) = (Stage::Running(reserve), probe);
+                entry.stage = Stage::Running(reserve);
+                (entry.flags.probe, entry.flags.outdated) = (probe, false);
                 calls.push(Call {
                     ticket: Ticket(id),
                     record: entry.record.clone(),

@@ -28,6 +28,8 @@ pub(super) struct Flags {
     pub chosen: bool,
     /// Its last call started while the breaker was open.
     pub probe: bool,
+    /// The handler or `on_failure` changed during its last call, which must not be its last word.
+    pub outdated: bool,
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]

@@ -185,6 +185,7 @@ impl Partition {
             brought.and_then(|origin| Some(Time(origin.due_ms?.saturating_mul(1000))));
         let failed_attempts = brought.map_or(past.failed_attempts, |origin| origin.failed_attempts);
         let stage = match past.due_secs.map(Time::from_secs).max(brought_due) {
+            _ if shared.settings.flow.lists(&record) => Stage::Queued,
             _ if past.rejected => Stage::Rejected,
             Some(due) if due > shared.now => {
                 Stage::Backoff(due.min(shared.now + Settings::MAX_DELAY))
@@ -207,7 +208,10 @@ impl Partition {
 
         shared.records.charge(&mut self.record_bytes, record.cost());
         let entry = Entry {
-            flags: Flags { over_quota: self.meter_arrival(&record, shared), ..Flags::default() },
+            flags: Flags {
+                over_quota: self.meter_arrival(&record, joined, shared),
+                ..Flags::default()
+            },
             record,
             stage,
             failed_attempts,
@@ -228,6 +232,7 @@ impl Partition {
                 let lane = &mut self.lanes[joined];
                 self.ledger[lane.tail].next = Some(id);
                 lane.tail = id;
+                lane.len += 1;
                 lane.cursor.get_or_insert(id);
                 joined
             }

@@ -169,6 +169,7 @@ impl Partition {
         let entry = self.ledger.remove(id);
         shared.records.refund(&mut self.record_bytes, entry.record.cost());
         let lane = &mut self.lanes[entry.lane];
+        lane.len -= 1;
         if lane.cursor == Some(id) {
             lane.cursor = entry.next;
         }

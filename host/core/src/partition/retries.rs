@@ -105,7 +105,11 @@ impl Partition {
         let entry = &self.ledger[id];
         let key = match entry.record.key() {
             Some(key) => shared.hasher.hash_one(key),
-            None => shared.hasher.hash_one((self.epoch, entry.record.offset)),
+            None => {
+                let Origin { topic, partition, offset, .. } =
+                    entry.record.identity(&self.topic, self.number);
+                shared.hasher.hash_one((topic.name, partition, offset))
+            }
         };
         let is_last =
             !throttled && shared.settings.exhausted(entry.failed_attempts.saturating_add(1));

@@ -8,7 +8,10 @@ use super::entry::{Entry, Stage};
 use super::{Partition, Remedy};
 use crate::flow::Role;
 use crate::processor::{Shared, Timer};
-use crate::{Failure, FailureKind, OnFailure, Record, Time};
+use crate::{Failure, FailureKind, OnFailure, Ordering, Record, Time};
+
+/// A key with this many records waiting outruns its handler, even if it keeps to its rate.
+const LONG_LANE: u32 = 1000;
 
 /// What happens to a record in place of a call.
 pub(super) enum Detour {
@@ -21,7 +24,12 @@ pub(super) enum Detour {
 impl Partition {
     /// Whether a record that is being admitted is to be diverted. That is judged as it arrives: by the
     /// time of its call, a slow handler would have made any key look quiet.
-    pub(super) fn meter_arrival(&self, record: &Record, shared: &mut Shared) -> bool {
+    pub(super) fn meter_arrival(
+        &self,
+        record: &Record,
+        lane: Option<u32>,
+        shared: &mut Shared,
+    ) -> bool {
         let (Some(quota), Some(key), Role::Source) =
             (&shared.settings.flow.quota, record.key(), self.role)
         else {
@@ -29,10 +37,12 @@ impl Partition {
         };
         let hash = shared.hasher.hash_one(key);
         shared.valves.hottest.count(hash, key);
+        let backed_up = shared.settings.ordering == Ordering::Key
+            && lane.is_some_and(|lane| self.lanes[lane].len >= LONG_LANE.max(quota.burst));
         // A copy of a record whose headers cannot be read would pass for a sound one.
         quota.shaping.is_some()
             && !record.headers_unreadable
-            && shared.valves.keys.pass(hash, quota, shared.now).is_err()
+            && (backed_up || shared.valves.keys.pass(hash, quota, shared.now).is_err())
     }
 
     pub(super) fn screen(&mut self, id: u32, shared: &mut Shared) -> Option<Detour> {
@@ -43,7 +53,11 @@ impl Partition {
         } else if self.role != Role::Source {
             return None;
         }
-        if let Some(linger) = flow.compaction.filter(|_| !entry.flags.chosen && is_untried(entry)) {
+        // Any other lane holds several keys, whose records must not replace each other.
+        let by_key = shared.settings.ordering == Ordering::Key;
+        if let Some(linger) =
+            flow.compaction.filter(|_| by_key && !entry.flags.chosen && is_untried(entry))
+        {
             let due = entry.admitted + linger;
             return Some(if due > shared.now { Detour::Wait(due) } else { Detour::Compact });
         }
@@ -68,6 +82,7 @@ impl Partition {
         match detour {
             Detour::Drop(fate) => {
                 shared.counters.blocked_keys += 1;
+                shared.counters.failures[FailureKind::BlockedKey as usize] += 1;
                 let failure = Failure::new(
                     FailureKind::BlockedKey,
                     "its key is in `key_blocklist`".to_owned(),
@@ -117,12 +132,7 @@ impl Partition {
         let mut listed = BTreeSet::new();
         for id in self.ledger.ids().collect::<Vec<_>>() {
             let Entry { record, stage, .. } = &self.ledger[id];
-            let list = shared.settings.flow.blocklist.as_ref();
-            listed.extend(
-                list.zip(record.key())
-                    .is_some_and(|(list, key)| list.keys.contains(key))
-                    .then_some(record.offset),
-            );
+            listed.extend(shared.settings.flow.lists(record).then_some(record.offset));
             if let Stage::Delayed(due) = *stage {
                 self.redeliver(id, due);
             }

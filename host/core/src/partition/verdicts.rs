@@ -74,8 +74,14 @@ impl Partition {
     }
 
     pub(super) fn enact(&mut self, id: u32, verdict: Verdict, shared: &mut Shared) {
+        let entry = &mut self.ledger[id];
+        let is_last = || shared.settings.exhausted(entry.failed_attempts.saturating_add(1));
         match verdict {
             Verdict::Ack => self.settle(id),
+            Verdict::Reject(_) if entry.flags.outdated => entry.stage = Stage::Queued,
+            Verdict::Retry { throttled: false, .. } if entry.flags.outdated && is_last() => {
+                entry.stage = Stage::Queued
+            }
             Verdict::Retry { failure, after, throttled } => {
                 self.retry(id, failure, after, throttled, shared)
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use penstock_core::checkpoint::Checkpoint;
+use penstock_core::checkpoint::{Checkpoint, Unfinished};
 use penstock_core::*;
 
 use crate::world::START;
@@ -23,6 +23,10 @@ fn retry() -> Verdict {
     }
 }
 
+fn reject() -> Verdict {
+    Verdict::Reject(Failure::new(FailureKind::Reject, String::new()))
+}
+
 /// One core, with a broker that confirms at once.
 struct Rig {
     core: Processor,
@@ -37,11 +41,15 @@ struct Rig {
 
 impl Rig {
     fn new(partitions: i32, flow: Flow) -> Self {
+        Self::with(partitions, flow, Ordering::Key)
+    }
+
+    fn with(partitions: i32, flow: Flow, ordering: Ordering) -> Self {
         let settings = Settings {
             group: String::new(),
             handler: HandlerDigest::default(),
             batch: None,
-            ordering: Ordering::Key,
+            ordering,
             concurrency: 1000,
             workers: 2,
             buffer_bytes: 1 << 28,
@@ -217,13 +225,63 @@ fn replaced_records_finish_only_with_the_newest() {
 }
 
 #[test]
+fn compaction_never_replaces_a_record_with_one_of_another_key() {
+    let flow = Flow { compaction: Some(SECOND), ..Flow::default() };
+    let mut rig = Rig::with(1, flow, Ordering::Partition);
+    rig.feed(0, [1, 2, 3]);
+    assert_eq!(rig.acks(2 * SECOND).len(), 3);
+}
+
+#[test]
+fn shaping_keeps_a_partition_flowing_when_the_handler_is_slower_than_the_quota() {
+    let shaping = Some(Shaping { topic: "shaping".to_owned(), rate: 1.0 });
+    let quota = Some(Quota { rate: 10.0, burst: 10, shaping });
+    let mut rig = Rig::new(1, Flow { quota, ..Flow::default() });
+    for step in 1..=600 {
+        rig.feed(0, [0; 100].into_iter().chain([step]));
+        rig.run(millis(100), |_, _| (millis(200), Verdict::Ack));
+    }
+    assert_eq!(rig.calls.iter().filter(|call| key(&call.2) != 0).count(), 600);
+}
+
+#[test]
+fn a_call_that_outlives_its_handler_gives_no_record_up() {
+    for verdict in [reject(), retry()] {
+        let mut rig = Rig::new(1, Flow::default());
+        rig.reload(|settings| settings.max_attempts = 1);
+        rig.feed(0, [7]);
+        rig.run(millis(100), |_, _| (SECOND, verdict.clone()));
+        rig.reload(|settings| settings.handler = HandlerDigest([1; 32]));
+        assert_eq!(rig.acks(2 * SECOND)[0].2.attempt, 1);
+        assert_eq!([rig.core.counters().finished, rig.core.counters().dead_letters], [1, 0]);
+    }
+}
+
+#[test]
+fn listing_a_key_frees_a_record_that_an_earlier_owner_blocked() {
+    let list =
+        Blocklist { keys: Arc::new([7u32.to_be_bytes().to_vec()].into()), fate: OnFailure::Skip };
+    let mut rig = Rig::new(0, Flow { blocklist: Some(list), ..Flow::default() });
+    rig.reload(|settings| settings.on_failure = OnFailure::Block);
+    let checkpoint = Checkpoint {
+        high_water: 1,
+        unfinished: vec![Unfinished { rejected: true, ..Unfinished::untried(0) }],
+        ..Checkpoint::default()
+    };
+    let topic = Arc::new(Topic { name: "in".into(), id: TopicId(1, 2) });
+    let start = Start { checkpoint, committed: None, warnings: Vec::new() };
+    rig.epochs.push(rig.core.assign(topic, 0, start));
+    rig.feed(0, [7]);
+    assert!(rig.acks(SECOND).is_empty());
+    assert_eq!(rig.core.counters().finished, 1);
+}
+
+#[test]
 fn listing_a_key_frees_its_blocked_record() {
     let mut rig = Rig::new(1, Flow::default());
     rig.reload(|settings| settings.on_failure = OnFailure::Block);
     rig.feed(0, [7, 7]);
-    rig.run(SECOND, |_, _| {
-        (millis(1), Verdict::Reject(Failure::new(FailureKind::Reject, String::new())))
-    });
+    rig.run(SECOND, |_, _| (millis(1), reject()));
     let list =
         Blocklist { keys: Arc::new([7u32.to_be_bytes().to_vec()].into()), fate: OnFailure::Skip };
     rig.reload(|settings| settings.flow.blocklist = Some(list));
@@ -275,6 +333,7 @@ fn with_breaker() -> Rig {
         failure_share: 0.8,
         probe_interval: SECOND,
         ramp: 5 * SECOND,
+        patience: 3600 * SECOND,
     };
     Rig::new(1, Flow { breaker: Some(breaker), ..Flow::default() })
 }
@@ -324,6 +383,18 @@ fn poison_neither_opens_the_breaker_nor_keeps_it_open() {
         let counters = rig.core.counters();
         assert_eq!([counters.finished, counters.dead_letters], [19 + u64::from(healthy), 19]);
     }
+}
+
+#[test]
+fn poison_ahead_of_every_other_record_holds_the_breaker_open_only_for_its_patience() {
+    let mut rig = with_breaker();
+    rig.feed(0, (0..20).chain(0..20));
+    let sink =
+        |call: &Call, _| (millis(1), if call.record.offset < 20 { retry() } else { Verdict::Ack });
+    rig.run(3590 * SECOND, sink);
+    assert_eq!(rig.core.counters().finished, 0);
+    rig.run(200 * SECOND, sink);
+    assert_eq!([rig.core.counters().finished, rig.core.counters().dead_letters], [40, 20]);
 }
 
 /// For each of three capacities: the share that `auto` uses, its retries for each ack, and its last

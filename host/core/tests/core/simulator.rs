@@ -93,6 +93,7 @@ fn add_flow(rng: &mut Rng, settings: &mut Settings) {
             failure_share: 0.8,
             probe_interval: millis(100),
             ramp: millis(500),
+            patience: millis(3_600_000),
         }),
         min_concurrency: maybe().map(|_| 1),
         redrive_topic: None,

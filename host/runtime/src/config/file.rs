@@ -239,6 +239,8 @@ pub struct Breaker {
     pub probe_interval: Option<Span>,
     /// How long concurrency takes to grow back.
     pub ramp: Option<Span>,
+    /// How long one record's failures spend no attempt.
+    pub patience: Option<Span>,
 }
 
 #[derive(Clone, Copy)]

@@ -43,6 +43,14 @@ pub fn read(
         min_concurrency,
         redrive_topic: redrive_topic(entry, table)?.filter(|_| !broadcast),
     };
+    let in_place = flow.quota.as_ref().is_some_and(|quota| quota.shaping.is_none());
+    if in_place && entry.ordering.is_some_and(|choice| choice.0 == Ordering::None) {
+        return table.refuse(
+            "key_quota",
+            "to be slowed in place, a key's records need to be queued in order",
+            "remove `ordering`, or add a `shaping_topic`",
+        );
+    }
     let others = topics.names.iter().chain(&entry.dead_letter_topic).chain(&entry.outputs.0);
     let mut used: BTreeSet<&str> = others.map(|topic| topic.trim()).collect();
     for topic in flow.private_topics() {
@@ -196,6 +204,7 @@ fn breaker(entry: &file::Breaker, table: &Table<'_>) -> Result<BreakerSettings, 
             Duration::from_secs(1),
         )?,
         ramp: table.span("breaker.ramp", entry.ramp, Duration::from_secs(5))?,
+        patience: table.span("breaker.patience", entry.patience, Duration::from_secs(3600))?,
     })
 }
 

@@ -77,8 +77,15 @@ impl Host {
                 ));
             }
             running.history.canary = Some(CanaryEntry { digest: digest.to_string(), percent });
-            running.setup.canary =
-                Some(Arc::new(Canary::new(pool, percent, running.setup.config.ordering)));
+            running
+                .setup
+                .canary
+                .take_if(|old| (old.pool.handler().digest, old.percent) != (digest, percent));
+            let ordering = running.setup.config.ordering;
+            running
+                .setup
+                .canary
+                .get_or_insert_with(|| Arc::new(Canary::new(pool, percent, ordering)));
             Ok(())
         })?;
         slot.staged.lock().take_if(|staged| staged.digest == digest);
@@ -86,7 +93,8 @@ impl Host {
         Ok(())
     }
 
-    pub fn promote(&self, slot: &Slot) -> Result<(), Refusal> {
+    /// With a `digest`, no other canary is promoted.
+    pub fn promote(&self, slot: &Slot, digest: Option<HandlerDigest>) -> Result<(), Refusal> {
         self.allow_deploys()?;
         self.change(slot, "promoted", |running| {
             let canary = running.setup.canary.take().filter(|canary| !canary.score().lost);
@@ -96,6 +104,12 @@ impl Host {
                     "see `penstock status` for how the last one ended",
                 )
             })?;
+            if let Some(digest) = digest.filter(|&digest| digest != canary.pool.handler().digest) {
+                return Err(Refusal::conflict(
+                    format!("{digest} is not the canary here"),
+                    "see `penstock status`",
+                ));
+            }
             running.history.push(canary.pool.handler().digest, "api");
             running.setup.pool = canary.pool.clone();
             Ok(())
@@ -113,6 +127,13 @@ impl Host {
                 return Err(Refusal::conflict(
                     format!("{from} is not the newest version here"),
                     "see `penstock status`",
+                ));
+            }
+            let deployment = slot.deployment();
+            if from.is_none() && deployment.last_canary.is_some_and(|last| last.state == "failed") {
+                return Err(Refusal::conflict(
+                    "the canary has rolled itself back already",
+                    "to leave the current version too, name it in `from`",
                 ));
             }
             running.history.canary = None;
@@ -175,9 +196,16 @@ impl Host {
     ) -> Result<(), Refusal> {
         let _changing = self.changing.lock();
         let mut running = slot.running()?;
+        if slot.handle.has_ended() {
+            return Err(Refusal::conflict(
+                "the processor has failed or stopped",
+                "see `penstock status` for the cause, and reload once it is mended",
+            ));
+        }
         let before = running.history.clone();
         change(&mut running)?;
         running.store.save(&before, &running.history)?;
+        slot.last_canary.lock().take();
         slot.switch(running, canary_end);
         Ok(())
     }

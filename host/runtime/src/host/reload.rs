@@ -123,6 +123,13 @@ impl HeldBack {
             // Its default follows from these.
             new.flow.redrive_topic.clone_from(&old.flow.redrive_topic);
         }
+        if (new.ordering, new.broadcast) != (old.ordering, old.broadcast) {
+            // These were checked against values that do not apply yet.
+            let (flow, old) = (&mut new.flow, &old.flow);
+            self.hold(key("compaction"), &mut flow.compaction, &old.compaction);
+            self.hold(key("key_quota"), &mut flow.quota, &old.quota);
+            self.hold(key("retry_topics"), &mut flow.retry_tiers, &old.retry_tiers);
+        }
         self.hold(key("group"), &mut new.group, &old.group);
         self.hold(key("group_protocol"), &mut new.protocol, &old.protocol);
         self.hold(key("broadcast"), &mut new.broadcast, &old.broadcast);

@@ -21,7 +21,8 @@ pub struct Slot {
     running: Mutex<Option<Running>>,
     /// Compiled, and waiting for its deploy.
     pub(super) staged: Mutex<Option<Handler>>,
-    last_canary: Mutex<Option<CanaryStatus>>,
+    /// Kept until the next deploy, rollback or new configured handler.
+    pub(super) last_canary: Mutex<Option<CanaryStatus>>,
 }
 
 #[derive(Clone)]
@@ -227,12 +228,13 @@ impl Slot {
             return;
         };
         let processor = self.handle.name();
+        if old.pool.handler().digest != handler {
+            tracing::info!(processor, from = %old.pool.handler().digest, to = %handler, "switched the handler");
+            self.last_canary.lock().take();
+        }
         if let Some(ended) = old.canary.filter(|old| Some(digest(old)) != canary) {
             tracing::info!(processor, canary = %digest(&ended), state = canary_end, "the canary ended");
             *self.last_canary.lock() = Some(canary_status(&ended, canary_end));
-        }
-        if old.pool.handler().digest != handler {
-            tracing::info!(processor, from = %old.pool.handler().digest, to = %handler, "switched the handler");
         }
     }
 }

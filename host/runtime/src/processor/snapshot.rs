@@ -43,6 +43,7 @@ impl Driver {
             paused: self.paused.is_some(),
             concurrency: flow.concurrency,
             rate_limit: self.spec.config.flow.rate_limit,
+            partition_rate_limit: self.spec.config.flow.partition_rate_limit,
             breaker: flow.breaker.map(BreakerState::name),
             hottest_keys: flow
                 .hottest
