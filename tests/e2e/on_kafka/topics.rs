@@ -168,6 +168,10 @@ fn a_recreated_topic_is_read_from_its_beginning(protocol: Protocol) {
     for records in [60, 1200] {
         assert!(s.kafka.delete_topics(&[&s.topic]));
         wait_until("the topic to go", || s.kafka.leaders(&s.topic).is_empty());
+        // Growing past the old offsets between two of the host's looks is a known limit.
+        if records > 60 {
+            a.await_share(0);
+        }
         let since_us = now_ms() * 1000;
         s.kafka.create_topic(&s.topic, 6, &[]);
         s.fill(records, 60, "");

@@ -61,15 +61,17 @@ pub async fn promote(fleet: &Fleet) -> Result<()> {
         return fleet.report(&before, describe).context("no host was switched");
     }
     let all: Vec<&Value> = before.iter().flat_map(|(_, answer)| answer).collect();
-    let canary = all.iter().find(|processor| processor["canary"].is_object());
-    let digest = newest(canary.context(
-        "no canary is running\n  fix: see `penstock status` for how the last one ended",
-    )?);
+    let has_canary = |processor: &Value| processor["canary"].is_object();
+    let Some(digest) =
+        all.iter().find(|processor| has_canary(processor)).map(|found| newest(found))
+    else {
+        // Each host says why it has none to promote.
+        return change(fleet, &before, |_| true, ("promote", json!({}))).await;
+    };
     ensure!(
         all.iter().all(|processor| newest(processor) == digest),
         "not every host has this canary, so none was switched\n  fix: see `penstock status`, then roll it back or deploy it"
     );
-    let has_canary = |processor: &Value| processor["canary"].is_object();
     change(fleet, &before, has_canary, ("promote", json!({"digest": digest}))).await
 }
 

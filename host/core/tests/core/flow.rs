@@ -271,6 +271,7 @@ fn listing_a_key_frees_a_record_that_an_earlier_owner_blocked() {
     let topic = Arc::new(Topic { name: "in".into(), id: TopicId(1, 2) });
     let start = Start { checkpoint, committed: None, warnings: Vec::new() };
     rig.epochs.push(rig.core.assign(topic, 0, start));
+    rig.core.handle_lease(Time::NEVER);
     rig.feed(0, [7]);
     assert!(rig.acks(SECOND).is_empty());
     assert_eq!(rig.core.counters().finished, 1);
