@@ -26,7 +26,9 @@ class Options:
 
     def __str__(self) -> str:
         words = [f"--brokers {self.brokers}", f"--zookeepers {self.zookeepers}"]
-        words += ["--secure"] * self.secure + ["--relayed"] * self.relayed + ["--tuned"] * self.tuned
+        words += (
+            ["--secure"] * self.secure + ["--relayed"] * self.relayed + ["--tuned"] * self.tuned
+        )
         words += [f"--set {key}={value}" for key, value in self.overrides.items()]
         return f"{' '.join(words)} (Kafka {self.kafka_version})"
 

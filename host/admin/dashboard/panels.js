@@ -204,7 +204,11 @@ export function versions(p, allowed) {
   );
   const promote = button(
     "Promote",
-    { route: `${route}/promote`, body: { digest: from }, confirm: `Give ${short(from)} every key?` },
+    {
+      route: `${route}/promote`,
+      body: { digest: from },
+      confirm: `Give ${short(from)} every key?`,
+    },
     off,
   );
   const rows = [...p.versions]
