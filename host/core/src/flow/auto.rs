@@ -5,6 +5,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use super::reserved_slots;
 use crate::Time;
 
 const MIN_ROUND: Duration = Duration::from_millis(100);
@@ -75,8 +76,8 @@ impl Auto {
             return;
         }
         let round = std::mem::take(round);
-        let (limit, used) =
-            (self.limit.clamp(limit as f64, limit as f64 + 1.0), round.most >= limit);
+        let used = round.most + reserved_slots(limit) >= limit;
+        let limit = self.limit.clamp(limit as f64, limit as f64 + 1.0);
         self.round = Round { began: Some(now), ..Round::default() };
         if overloaded {
             let level = limit.min(round.most as f64);

@@ -119,6 +119,11 @@ impl Flow {
     }
 }
 
+/// The last call slots are kept for partitions that have less than their even share.
+pub(crate) fn reserved_slots(slots: usize) -> usize {
+    slots.div_ceil(16)
+}
+
 impl Valves {
     pub fn wake(&mut self, at: Time) {
         self.wake_at = Some(self.wake_at.map_or(at, |other| other.min(at)));

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::Processor;
+use crate::flow::reserved_slots;
 use crate::partition::Partition;
 use crate::{CallResult, Epoch, Pace, Report, Run, Settings};
 
@@ -90,9 +91,8 @@ impl Processor {
         }
         let allowance = self.allowance()?;
         let (dispatch, shared) = (&mut self.dispatch, &mut self.shared);
-        // The last slots are kept for partitions that have less than their even share.
-        let scarce = self.partitions.len() > 1 && slots - dispatch.runs <= slots.div_ceil(16);
-        let share = (slots / self.partitions.len().max(1)).max(1);
+        let scarce = self.partitions.len() > 1 && slots - dispatch.runs <= reserved_slots(slots);
+        let share = slots.div_ceil(self.partitions.len().max(1));
         while let Some(epoch) = dispatch.ready.pop_front() {
             let Some(partition) = self.partitions.get_mut(&epoch) else {
                 continue;

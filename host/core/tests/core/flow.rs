@@ -401,15 +401,19 @@ fn poison_ahead_of_every_other_record_holds_the_breaker_open_only_for_its_patien
 /// For each of three capacities: the share that `auto` uses, its retries for each ack, and its last
 /// limit in tenths of the capacity.
 fn follow_capacity(sink: impl Fn(usize, usize) -> (Duration, Verdict)) -> Vec<(f64, f64, usize)> {
-    let mut rig = Rig::new(1, Flow { min_concurrency: Some(4), ..Flow::default() });
+    // One stays idle, so the slots that are kept for it are never used.
+    let mut rig = Rig::new(4, Flow { min_concurrency: Some(4), ..Flow::default() });
     rig.reload(|settings| settings.max_attempts = 0);
     let mut next = 0;
     let phase = |capacity: usize| {
         let before = rig.core.counters().clone();
         for _ in 0..100 {
-            let room = 5000 - rig.core.status().next().unwrap().unfinished as u32;
-            rig.feed(0, next..next + room);
-            next += room;
+            for partition in 0..3 {
+                let status = rig.core.status().find(|status| status.epoch == rig.epochs[partition]);
+                let room = 2000 - status.unwrap().unfinished as u32;
+                rig.feed(partition, next..next + room);
+                next += room;
+            }
             rig.run(millis(100), |_, in_flight| sink(in_flight, capacity));
         }
         let after = rig.core.counters();
