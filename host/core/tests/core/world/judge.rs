@@ -198,8 +198,10 @@ impl Judge {
         let mut earlier =
             log.items.iter().map(|item| &item.record).take_while(|record| record.offset < offset);
         let open = |record: &Record| {
+            // A first attempt that the breaker excused is forgotten when its record is shed.
+            let spare = u32::from(self.settings.flow.breaker.is_some());
             let replaced = self.compacts(log)
-                && tenure.attempts.get(&record.offset).is_none_or(|&failed| failed == 0)
+                && tenure.attempts.get(&record.offset).is_none_or(|&failed| failed <= spare)
                 && !tenure.running.contains(&record.offset);
             !tenure.inherited.is_finished(record.offset)
                 && !tenure.settled.contains(&record.offset)
@@ -255,17 +257,18 @@ impl Judge {
                 let (partition, offset) = origin();
                 let log = &logs[partition];
                 let record = &log.from(offset)[0].record;
+                // A new owner may divert a record whose outputs the last one never sent.
                 let unsent = |earlier: &Record| {
-                    self.acked
-                        .get(&(partition, earlier.offset))
-                        .is_some_and(|left| !left.is_empty())
+                    let id = (partition, earlier.offset);
+                    !self.given_up.contains(&id)
+                        && self.acked.get(&id).is_some_and(|left| !left.is_empty())
                 };
                 let earlier = log
                     .items
                     .iter()
                     .map(|item| &item.record)
                     .take_while(|earlier| earlier.offset < offset);
-                // A new owner may replace a record whose outputs the last one never sent.
+                // Or it may replace one.
                 let reran = self.compacts(log) && self.serials[&partition] > 1;
                 let jumped = !reran
                     && earlier.filter(|earlier| self.ordered(log, earlier, record)).any(unsent);
