@@ -103,7 +103,13 @@ fn churn_leaves_nothing_behind(protocol: Protocol) {
         a.await_share(6);
         s.checker().await_commits();
         wait_until("an empty buffer", || a.number("buffer_bytes") == 0);
-        (a.usage("Threads:"), a.descriptors(), a.get("/metrics", None).1.lines().count())
+        // A partition that has just come back has no lag or commit to show yet.
+        let metrics = wait_for("every partition's series", || {
+            let text = a.get("/metrics", None).1;
+            let whole = |name| text.matches(name).count() == 6;
+            (whole("penstock_lag_records{") && whole("penstock_committed_offset{")).then_some(text)
+        });
+        (a.usage("Threads:"), a.descriptors(), metrics.lines().count())
     };
     let (threads, descriptors, series) = round();
     let last = (0..6).map(|_| round()).last().unwrap();
