@@ -86,6 +86,11 @@ impl Entry {
         self.stage == Stage::Settled && self.sends.as_ref().is_none_or(|s| s.unconfirmed == 0)
     }
 
+    /// Whether one more failure would use up its attempts.
+    pub fn is_on_last_attempt(&self, settings: &Settings) -> bool {
+        settings.exhausted(self.failed_attempts.saturating_add(1))
+    }
+
     /// Given up on under `on_failure = "block"`.
     pub fn is_blocked(&self, settings: &Settings) -> bool {
         let exhausted =

@@ -111,8 +111,7 @@ impl Partition {
                 shared.hasher.hash_one((topic.name, partition, offset))
             }
         };
-        let is_last =
-            !throttled && shared.settings.exhausted(entry.failed_attempts.saturating_add(1));
+        let is_last = !throttled && entry.is_on_last_attempt(&shared.settings);
         let (facts, was_open) = ((entry.flags.probe, is_last), shared.valves.breaker.is_open());
         let excused = shared.valves.breaker.failed(
             &settings,

@@ -75,7 +75,7 @@ impl Partition {
 
     pub(super) fn enact(&mut self, id: u32, verdict: Verdict, shared: &mut Shared) {
         let entry = &mut self.ledger[id];
-        let is_last = || shared.settings.exhausted(entry.failed_attempts.saturating_add(1));
+        let is_last = || entry.is_on_last_attempt(&shared.settings);
         match verdict {
             Verdict::Ack => self.settle(id),
             Verdict::Reject(_) if entry.flags.outdated => entry.stage = Stage::Queued,
