@@ -3,7 +3,7 @@ GUESTS = -p bare -p batched -p bulk-sink -p conformance -p conformance-batch -p 
 E2E_THREADS ?= 5
 
 .NOTPARALLEL:
-.PHONY: demo test lint unit e2e simulate chaos measure bench fuzz short-chaos tiny-bench release guests
+.PHONY: demo test lint unit e2e simulate chaos measure bench fuzz short-chaos tiny-bench release binaries guests
 
 ## Run the example's sample orders on the embedded broker. Needs no Java and no Kafka.
 demo:
@@ -33,17 +33,16 @@ lint:
 	shellcheck .ci/run tests/sdks tests/setup tests/with-cluster tests/bench/peers/run
 
 ## The tests that need no server.
-unit: guests
+unit: binaries
 	tests/setup sdks
 	tests/sdks unit
 	cargo test --locked --workspace -- --skip on_kafka::
 
 ## The real binary on real servers. ONLY=word picks tests by name.
-e2e: guests
+e2e: binaries
 	tests/setup servers
 	tests/setup sdks
 	tests/setup operations
-	cargo build --locked --workspace --bins --tests
 	tests/with-cluster cargo test --locked --workspace --test e2e -- $(or $(ONLY),on_kafka::) --test-threads $(E2E_THREADS)
 
 ## The simulator alone: SEEDS=17 replays one seed, and SEEDS=0..200000 runs a range.
@@ -74,6 +73,10 @@ short-chaos: e2e
 
 tiny-bench: e2e
 	tests/with-cluster target/debug/bench --size tiny --out target/tiny-bench
+
+# `cargo test` alone does not build a binary that another package's tests run.
+binaries: guests
+	cargo build --locked --workspace --bins --tests
 
 release: guests
 	tests/setup servers
