@@ -6,6 +6,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
+use penstock_tests::process::{cpu_time, usage};
 use penstock_tests::{Host, HostSetup, PATIENCE, Scenario, guest, root, sleep_ms};
 use serde_json::{Value, json};
 
@@ -205,28 +206,19 @@ impl Contender {
         }
     }
 
-    /// User and system time of all its threads so far.
     pub fn cpu(&self) -> Duration {
-        let stat = self.read("stat");
-        let fields = stat.rsplit_once(") ").expect("a name").1.split(' ');
-        let ticks: u64 =
-            fields.skip(11).take(2).map(|field| field.parse::<u64>().expect("ticks")).sum();
-        // Linux reports these in hundredths on every architecture.
-        Duration::from_millis(ticks * 10)
+        cpu_time(self.pid())
     }
 
     pub fn peak_rss_mib(&self) -> f64 {
-        let status = self.read("status");
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).expect("a peak");
-        line.trim().trim_end_matches(" kB").parse::<f64>().expect("a size") / 1024.0
+        usage(self.pid(), "VmHWM:") as f64 / 1024.0
     }
 
-    fn read(&self, file: &str) -> String {
-        let pid = match &self.process {
+    fn pid(&self) -> u32 {
+        match &self.process {
             Process::Penstock(_, host) => host.as_ref().expect("started").pid(),
             Process::Peer(peer) => peer.child.id(),
-        };
-        std::fs::read_to_string(format!("/proc/{pid}/{file}")).expect("it is alive")
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Brokers that restart, join and fall silent.
 
+use std::time::Instant;
+
 use penstock_tests::*;
 use serde_json::json;
 
@@ -53,6 +55,7 @@ fn work_goes_on_as_brokers_join_and_leaders_and_the_coordinator_move(protocol: P
         &format!("--describe --state --group {}", s.group),
     );
     assert!(described.contains("(2)"), "{described}");
+    wait_until("`groups` to agree", || s.host("a").described_share() == 6);
 
     reassign(&s, &s.topic, 2);
     s.assert_flowing(0..6);
@@ -76,7 +79,11 @@ fn with_no_broker_the_host_says_why_and_then_recovers(protocol: Protocol) {
         relays.set(Link::Closed);
         let (lines, connections) = (a.log().lines().count(), relays.connections_made());
         s.fill(60, 60, "");
+        let (began, cpu) = (Instant::now(), process::cpu_time(a.pid()));
         sleep_ms(outage_ms);
+        // A thread that spun would take all it could get. The start is left out, as it compiles.
+        let share = (process::cpu_time(a.pid()) - cpu).div_duration_f64(began.elapsed());
+        assert!(outage_ms == 0 || share < 0.2, "{share} of a core");
         let error = wait_for("the cause", || a.status()["error"].as_str().map(str::to_owned));
         assert!(error.contains(&relays.addresses), "{error}");
         assert_eq!((a.get("/readyz", None).0, a.get("/healthz", None).0), (503, 200));

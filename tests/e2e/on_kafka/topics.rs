@@ -1,6 +1,6 @@
 //! Topics that are missing, grow, go and come back, and where reading starts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use penstock_tests::scenario::in_partition;
 use penstock_tests::*;
@@ -14,6 +14,7 @@ each_protocol!(
     partitions_added_under_latest_are_read_from_their_beginning,
     a_deleted_topic_leaves_nothing_behind,
     a_recreated_topic_is_read_from_its_beginning,
+    a_topic_that_is_recreated_longer_unseen_is_read_from_its_beginning,
     retention_that_overtakes_the_reader_is_logged_and_counted,
     a_commit_outside_the_log_follows_the_policy,
 );
@@ -135,7 +136,8 @@ fn a_deleted_topic_leaves_nothing_behind(protocol: Protocol) {
     let doomed = s.name("doomed");
     s.kafka.create_topic(&doomed, 3, &[]);
     s.kafka.produce(&doomed, (0..30).map(|key| record(key, "!hang")));
-    let a = s.host("a").set("topics", [&*s.topic, &doomed]).start();
+    let setup = s.host("a").set("topics", [&*s.topic, &doomed]);
+    let a = setup.start();
     a.await_number("calls_in_flight", 30);
     assert!(a.get("/metrics", None).1.contains(&doomed));
 
@@ -154,6 +156,7 @@ fn a_deleted_topic_leaves_nothing_behind(protocol: Protocol) {
         !described.contains(&doomed) && described.matches(&s.topic).count() == 6,
         "{described}"
     );
+    wait_until("`groups` to agree", || setup.described_share() == 6);
     s.checker().exactly_once();
 }
 
@@ -168,7 +171,7 @@ fn a_recreated_topic_is_read_from_its_beginning(protocol: Protocol) {
     for records in [60, 1200] {
         assert!(s.kafka.delete_topics(&[&s.topic]));
         wait_until("the topic to go", || s.kafka.leaders(&s.topic).is_empty());
-        // Growing past the old offsets between two of the host's looks is a known limit.
+        // If it grew past the old offsets unseen, records could repeat, as in the next test.
         if records > 60 {
             a.await_share(0);
         }
@@ -186,6 +189,31 @@ fn a_recreated_topic_is_read_from_its_beginning(protocol: Protocol) {
         );
         ids.push(id);
     }
+}
+
+/// The host's old positions are valid in the new log, so only the topic's id gives the change away.
+fn a_topic_that_is_recreated_longer_unseen_is_read_from_its_beginning(protocol: Protocol) {
+    let s = Scenario::new(protocol);
+    s.input(2);
+    s.fill(100, 60, "");
+    let a = s.host("a").start();
+    s.checker().await_commits();
+    let old = s.await_commit(0, |_| true).topic_id;
+    a.signal(Signal::STOP);
+    assert!(s.kafka.delete_topics(&[&s.topic]));
+    wait_until("the topic to go", || s.kafka.leaders(&s.topic).is_empty());
+    s.kafka.create_topic(&s.topic, 2, &[]);
+    s.fill(400, 60, "");
+    a.signal(Signal::CONT);
+
+    for (partition, (_, end)) in (0..).zip(s.kafka.log_ranges(&s.topic)) {
+        s.await_commit(partition, |commit| commit.topic_id != old && commit.base == end);
+    }
+    let handled: BTreeSet<_> = (s.checker().inspect().audits.iter())
+        .filter(|call| call.topic_id != (old.0, old.1))
+        .map(|call| (call.partition, call.offset))
+        .collect();
+    assert_eq!(handled.len(), 400);
 }
 
 fn retention_that_overtakes_the_reader_is_logged_and_counted(protocol: Protocol) {

@@ -5,6 +5,8 @@ use std::process::Command;
 
 use serde_json::Value;
 
+use crate::HostSetup;
+
 pub trait Outcomes {
     /// Demands success, and returns what was printed.
     fn succeeds(&mut self) -> String;
@@ -34,6 +36,14 @@ impl Outcomes for Command {
     #[track_caller]
     fn json(&mut self) -> Value {
         serde_json::from_str(&self.arg("--json").succeeds()).expect("JSON")
+    }
+}
+
+impl HostSetup {
+    /// How many partitions `penstock groups` shows for the group's first member.
+    #[track_caller]
+    pub fn described_share(&self) -> usize {
+        self.command("groups").json()[0]["members"][0]["partitions"].as_array().map_or(0, Vec::len)
     }
 }
 

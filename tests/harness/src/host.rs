@@ -1,7 +1,7 @@
 //! A `penstock run` process: its configuration, its signals, and what it reports.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use std::process::{Child, Command, ExitStatus};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use crate::{wait_for, wait_until};
+use crate::{process, wait_for, wait_until};
 
 pub const TOKEN: &str = "a-token-for-tests";
 
@@ -261,7 +261,7 @@ impl Host {
     #[track_caller]
     pub fn await_log(&self, text: &str) -> Value {
         wait_for(&format!("{text:?} in the log"), || {
-            let alive = self.proc_field("State:").is_some_and(|state| !state.starts_with('Z'));
+            let alive = process::is_alive(self.pid());
             let line = self.logged(text).into_iter().next();
             assert!(alive || line.is_some(), "the host exited without logging {text:?}");
             line
@@ -291,11 +291,8 @@ impl Host {
         assert!(self.exit().success(), "the host did not stop cleanly");
     }
 
-    /// A number from the kernel's status of the process, such as `Threads:` or `VmHWM:` in KiB.
     pub fn usage(&self, field: &str) -> u64 {
-        self.proc_field(field)
-            .and_then(|text| text.split(' ').next()?.parse().ok())
-            .expect("the host is alive")
+        process::usage(self.pid(), field)
     }
 
     pub fn descriptors(&self) -> usize {
@@ -304,15 +301,6 @@ impl Host {
 
     pub fn pid(&self) -> u32 {
         self.child.id()
-    }
-
-    fn proc_field(&self, field: &str) -> Option<String> {
-        let mut status = String::new();
-        File::open(format!("/proc/{}/status", self.child.id()))
-            .ok()?
-            .read_to_string(&mut status)
-            .ok()?;
-        Some(status.lines().find_map(|line| line.strip_prefix(field))?.trim().to_owned())
     }
 }
 

@@ -6,6 +6,7 @@ pub mod commands;
 pub mod host;
 pub mod kafka;
 pub mod orders;
+pub mod process;
 pub mod project;
 pub mod reader;
 pub mod relay;
