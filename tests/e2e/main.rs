@@ -19,6 +19,7 @@ mod on_kafka {
     mod http;
     mod isolation;
     mod languages;
+    mod lease;
     mod operations;
     mod producing;
     mod records;

@@ -1,4 +1,4 @@
-//! Joins, leaves and lost members.
+//! Joins and leaves.
 
 use std::collections::BTreeSet;
 
@@ -15,8 +15,6 @@ each_protocol!(
     a_backoff_delays_no_drain_and_survives_it,
     a_topic_that_appears_during_a_drain_leaves_one_owner,
     partitions_that_appear_during_a_drain_leave_one_owner,
-    a_frozen_host_starts_nothing_stale_on_waking,
-    a_host_cut_off_from_its_coordinator_stops_by_its_own_clock,
     a_rolling_restart_of_three_loaded_hosts_repeats_nothing,
 );
 
@@ -160,7 +158,7 @@ fn a_backoff_delays_no_drain_and_survives_it(protocol: Protocol) {
 }
 
 /// `change` brings six more partitions while A drains for B.
-fn change_during_a_drain(s: &Scenario, topics: [&str; 2], change: impl FnOnce()) {
+fn change_during_a_drain(s: &Scenario, topics: [&str; 2], change: impl FnOnce()) -> [Host; 2] {
     s.input(6);
     let host = |name| s.host(name).set("topics", topics).set("drain_timeout", "8s");
     let a = host("a").ready();
@@ -178,70 +176,20 @@ fn change_during_a_drain(s: &Scenario, topics: [&str; 2], change: impl FnOnce())
     });
     s.assert_flowing(0..s.kafka.leaders(&s.topic).len() as i32);
     assert!(s.checker().safe().repeats.is_empty());
+    [a, b]
 }
 
 fn a_topic_that_appears_during_a_drain_leaves_one_owner(protocol: Protocol) {
     let s = Scenario::new(protocol);
-    change_during_a_drain(&s, [&s.topic, &s.name("late")], || drop(s.create("late", 6, &[])));
+    let late = s.name("late");
+    let _hosts = change_during_a_drain(&s, [&s.topic, &late], || s.create_named(&late, 6, &[]));
+    s.kafka.produce(&late, (0..60).map(|key| record(key, "")));
+    Checker { topic: late, ..s.checker() }.exactly_once();
 }
 
 fn partitions_that_appear_during_a_drain_leave_one_owner(protocol: Protocol) {
     let s = Scenario::new(protocol);
     change_during_a_drain(&s, [&s.topic, &s.topic], || s.kafka.grow_topic(&s.topic, 12));
-}
-
-/// Runs `outage` on A, with a backlog queued, until B has taken over and caught up.
-pub fn outlast_the_session(s: &Scenario, a: HostSetup, outage: impl Fn(&Host, bool)) -> Host {
-    s.input(6);
-    let a = a.script("sleep=200").start();
-    let b = s.host("b").start();
-    await_shares([&a, &b], 3);
-    s.fill(3000, 30, "");
-    a.await_number("totals/acks", 20);
-
-    let began = now_ms();
-    outage(&a, true);
-    b.await_share(6);
-    s.checker().await_commits();
-    sleep_ms((began + 2 * SESSION_MS).saturating_sub(now_ms()));
-    outage(&a, false);
-    a.await_number("totals/releases/lost", 3);
-    await_shares([&a, &b], 3);
-
-    let findings = s.checker().complete();
-    for partition in 0..6 {
-        let calls = |host| {
-            findings
-                .audits
-                .iter()
-                .filter(move |call| call.partition == partition && call.host == host)
-        };
-        let (ours, theirs) = (
-            calls("a").map(|call| call.started_us).max(),
-            calls("b").map(|call| call.started_us).min(),
-        );
-        assert!(ours < theirs, "A started a call on partition {partition} after B had");
-    }
-    s.assert_flowing(0..6);
-    a
-}
-
-fn a_frozen_host_starts_nothing_stale_on_waking(protocol: Protocol) {
-    let s = Scenario::new(protocol);
-    let a = outlast_the_session(&s, s.host("a"), |a, on| {
-        a.signal(if on { Signal::STOP } else { Signal::CONT })
-    });
-    assert!(a.number("totals/lease_expiries") >= 1);
-}
-
-fn a_host_cut_off_from_its_coordinator_stops_by_its_own_clock(protocol: Protocol) {
-    let s = Scenario::new(protocol);
-    let (relays, setup, cut) = s.relay_to_coordinator(s.host("a"));
-    let a = outlast_the_session(&s, setup, |a, on| {
-        assert!(on || a.number("calls_in_flight") == 0);
-        relays.set(if on { cut } else { Link::Open });
-    });
-    a.await_log("the lease ran out");
 }
 
 fn a_rolling_restart_of_three_loaded_hosts_repeats_nothing(protocol: Protocol) {

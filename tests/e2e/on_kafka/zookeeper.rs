@@ -5,7 +5,7 @@ use penstock_tests::*;
 use rdkafka::consumer::Consumer;
 use zookeeper_async::ZkError;
 
-use super::handovers::outlast_the_session;
+use super::lease::{cut_off, freeze};
 
 /// A scenario with its input, a session of the test's own, and the group's path.
 pub fn scenario(partitions: i32) -> (Scenario, Nodes, String) {
@@ -24,17 +24,13 @@ fn greedy(s: &Scenario) -> HostSetup {
 #[test]
 fn a_cut_off_host_stops_in_time_though_its_session_is_shorter_than_it_asked_for() {
     let s = Scenario::new(Protocol::ZooKeeper);
-    let (relays, setup, cut) = s.relay_to_coordinator(greedy(&s));
-    let a = outlast_the_session(&s, setup, |_, on| relays.set(if on { cut } else { Link::Open }));
-    a.await_log("granted a session timeout of only 10s");
+    cut_off(&s, greedy(&s)).await_log("granted a session timeout of only 10s");
 }
 
 #[test]
 fn a_frozen_host_starts_nothing_though_its_session_is_shorter_than_it_asked_for() {
     let s = Scenario::new(Protocol::ZooKeeper);
-    outlast_the_session(&s, greedy(&s), |a, on| {
-        a.signal(if on { Signal::STOP } else { Signal::CONT })
-    });
+    freeze(&s, greedy(&s));
 }
 
 #[test]

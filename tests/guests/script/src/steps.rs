@@ -23,6 +23,7 @@ pub fn follow(script: &str, record: &Record) -> Outcome {
         let verdict = |error: Error| Outcome::from(error).verdict;
         match name {
             "say" => println!("{argument} {}/{}", record.partition, record.offset),
+            "stamp" => println!("stamp {}", now_us()),
             "sleep" => sleep(millis()),
             "sleep_until" => sleep(millis().saturating_sub(Duration::from_micros(now_us()))),
             "retry" if u64::from(record.attempt) <= number() => {
