@@ -2,8 +2,14 @@
 
 use penstock_tests::*;
 
+each_protocol!(a_hand_over_does_not_wait_for_the_open_batch);
+
 fn batching(partitions: i32) -> (Scenario, HostSetup) {
-    let s = Scenario::new(Protocol::Consumer);
+    batching_under(Protocol::Consumer, partitions)
+}
+
+fn batching_under(protocol: Protocol, partitions: i32) -> (Scenario, HostSetup) {
+    let s = Scenario::new(protocol);
     s.input(partitions);
     let setup = s.host_with_dead_letters("a").set("handler", guest("batched").to_str());
     (s, setup)
@@ -89,9 +95,8 @@ fn a_wrong_number_of_outcomes_fails_every_record_of_the_batch() {
     );
 }
 
-#[test]
-fn a_hand_over_does_not_wait_for_the_open_batch() {
-    let (s, setup) = batching(2);
+fn a_hand_over_does_not_wait_for_the_open_batch(protocol: Protocol) {
+    let (s, setup) = batching_under(protocol, 2);
     s.put_everywhere("k", "");
     let a = setup.set("batch.linger", "1h").set("drain_timeout", "10m").ready();
     wait_until("both open batches", || a.partitions().iter().all(|at| at["unfinished"] == 1));

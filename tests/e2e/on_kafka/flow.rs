@@ -220,3 +220,34 @@ fn a_retry_or_shaping_topic_that_cannot_be_written_holds_the_commit_back() {
     await_commits(&s, &[&retry, &shaping]);
     unordered(&s).complete();
 }
+
+#[test]
+fn a_move_that_the_broker_never_confirms_holds_the_commit_back() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(2);
+    let [retry, shaping] = ["retry", "shaping"].map(|name| s.create(name, 1, &[]));
+    let setup = s
+        .host("a")
+        .set(&format!("retry_topics.\"{retry}\""), "10ms")
+        .set("key_quota.rate", "1/h")
+        .set("key_quota.shaping_topic", &*shaping)
+        .set("key_quota.shaping_rate", 10);
+    let relays = Relays::to_kafka(&s.cluster);
+    let mut a = setup.clone().top("kafka.brokers", relays.addresses.as_str()).ready();
+    s.put(1, &[("hot", "")]);
+    s.await_commit(1, |commit| commit.base == 1);
+    relays.set(Link::NoProduce);
+    s.put(0, &[("a", "retry=1")]);
+    s.put(1, &[("hot", "")]);
+    for partition in [0, 1] {
+        a.await_oldest(partition, "producing");
+    }
+    a.await_number("totals/commits", a.number("totals/commits") + 2);
+    assert_eq!(unordered(&s).safe().unfinished, [(0, 0), (1, 1)]);
+    a.kill();
+    drop(relays);
+
+    let _a = setup.ready();
+    await_commits(&s, &[&retry, &shaping]);
+    unordered(&s).complete();
+}

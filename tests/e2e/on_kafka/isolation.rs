@@ -21,8 +21,9 @@ fn a_slow_hot_key_does_not_hold_up_a_trickle(protocol: Protocol) {
     let a = s.host("a").set("concurrency", 32).start();
     a.await_number("calls_in_flight", 30);
     s.assert_flowing(2..6);
-    // Had the trickle waited behind the hot key, that key would be far ahead by now.
-    assert!(s.await_commit(0, |_| true).base < 200);
+    // The hot key has a day's work left, and still gets its turns.
+    let base = s.await_commit(0, |_| true).base;
+    s.await_commit(0, |commit| commit.base > base);
     s.checker().safe();
 }
 
@@ -53,8 +54,9 @@ fn a_huge_backlog_behind_a_blocked_handler_stays_within_budget(protocol: Protoco
             .set("drain_timeout", "10ms")
     };
     let mut b = small("b").script("hang").ready();
-    let free_at = now_ms() + 25_000;
-    let a = small("a").script(&format!("sleep_until={free_at}")).start();
+    // Calls time out, so that the freed handler gets to replace them.
+    let setup = small("a").set("ack_timeout", "8s").set("max_attempts", 0);
+    let a = setup.clone().script("hang").start();
     a.await_share(100);
     s.produce((0..20_000).map(|index| record(index, vec![b'x'; 4200])));
 
@@ -66,6 +68,13 @@ fn a_huge_backlog_behind_a_blocked_handler_stays_within_budget(protocol: Protoco
     wait_until("a full buffer", || within_budget() > BUFFER_BYTES / 3);
     b.stop();
     a.await_share(200);
+    wait_until("the new partitions' records", || {
+        within_budget();
+        a.partitions().iter().filter(|at| at["unfinished"] != 0).count() > 100
+    });
+    assert_eq!(a.number("totals/acks"), 0);
+    setup.write();
+    a.signal(Signal::HUP);
     wait_until("every ack", || within_budget() == 0 && a.number("totals/acks") == 20_000);
     s.checker().exactly_once();
     assert_eq!(a.number("totals/releases/lost"), 0);

@@ -10,13 +10,14 @@ each_protocol!(
 fn a_pause_moves_partitions_only_past_the_subscription_timeout(protocol: Protocol) {
     let s = Scenario::new(protocol);
     s.input(4);
-    let setup = s.host("a").set("subscription_timeout", "1h");
+    let setup = s.host("a").set("subscription_timeout", "20s");
     let (a, b) = (setup.ready(), s.host("b").ready());
     await_shares([&a, &b], 2);
     let rebalances = || [a.number("totals/rebalances"), b.number("totals/rebalances")];
     let (traffic, before) = (s.traffic(100, |_| "sleep=50".to_owned()), rebalances());
 
     a.command("pause").succeeds();
+    let timeout_at = now_ms() + 20_000;
     wait_until("the last call", || a.number("calls_in_flight") == 0);
     let acks = a.number("totals/acks");
     sleep_ms(SESSION_MS + 1000);
@@ -24,6 +25,7 @@ fn a_pause_moves_partitions_only_past_the_subscription_timeout(protocol: Protoco
     assert!(a.number("lag") > 0);
     a.command("resume").succeeds();
     a.await_number("totals/acks", acks + 100);
+    sleep_ms((timeout_at + 2000).saturating_sub(now_ms()));
     assert_eq!(rebalances(), before);
 
     setup.set("subscription_timeout", "500ms").write();

@@ -18,6 +18,7 @@ fn sigterm_before_the_first_assignment_exits_cleanly(protocol: Protocol) {
     assert_eq!(a.status()["state"], "starting");
     a.stop();
     assert!(a.logged("assigned").is_empty());
+    a.await_log("the last commit succeeded");
 }
 
 fn sigterm_in_the_middle_of_a_rebalance_commits_and_exits(protocol: Protocol) {
