@@ -12,7 +12,7 @@ const RECORDS_A_SECOND: u32 = 300;
 
 #[derive(Parser)]
 struct Options {
-    /// How long faults go on for each protocol
+    /// How long faults go on for each protocol, and at least until each kind has come once
     #[arg(long, default_value_t = 120)]
     seconds: u64,
     /// Picks the faults [default: a random one]
@@ -135,8 +135,8 @@ fn chaos(protocol: Protocol, seed: u64, length: Duration) -> bool {
     let traffic = run.scenario.traffic(RECORDS_A_SECOND, script);
     let (start, mut injected, mut deck) =
         (Instant::now(), BTreeMap::<Fault, u32>::new(), Vec::new());
-    while start.elapsed() < length {
-        // Dealt like cards, so that even a short run meets different kinds.
+    while start.elapsed() < length || injected.len() < FAULTS.len() {
+        // Dealt like cards, so that even a short run meets every kind.
         if deck.is_empty() {
             deck = FAULTS.to_vec();
             run.rng.shuffle(&mut deck);
