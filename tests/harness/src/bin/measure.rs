@@ -134,7 +134,7 @@ fn pause(protocol: Protocol) -> [f64; 3] {
     const WINDOW_MS: u64 = 5000;
     let s = Scenario::new(protocol);
     s.input(6);
-    let (a, b) = (s.host("a").ready(), s.host("b"));
+    let (mut a, b) = (s.host("a").set("drain_timeout", "3s").ready(), s.host("b"));
     // Compiling B's handler inside the window would be load, not a pause.
     b.clone().set("topics", "nothing").ready().stop();
     let traffic = s.traffic(1200, |_| String::new());
@@ -143,16 +143,18 @@ fn pause(protocol: Protocol) -> [f64; 3] {
     sleep_ms(WINDOW_MS);
 
     let rebalance = now_ms();
-    s.put_everywhere("slow", &format!("a:sleep_until={}", rebalance + 3500));
+    s.put_everywhere("slow", "a:hang");
     let b = b.start();
     let (_, kept) = a.await_drain();
     let draining = now_ms();
-    wait_until("the release", || a.number("totals/releases/clean") == 3);
+    wait_until("the release", || a.number("totals/releases/cut") == 3);
     let drain = now_ms() - draining;
     b.await_share(3);
     let end = now_ms().max(rebalance + WINDOW_MS);
     sleep_ms(end + 200 - now_ms());
     drop(traffic);
+    // B finishes what still hangs on the kept partitions.
+    a.stop();
 
     let calls = s.checker().exactly_once().audits;
     let longest = |from, to| longest_pause(&calls, &kept, from..to);
