@@ -21,7 +21,8 @@ each_protocol!(
 fn full_queues_reach_the_new_owners(protocol: Protocol) {
     let s = Scenario::new(protocol);
     s.input(6);
-    s.fill(6000, 30, "a:sleep=100;b:sleep=100");
+    // On A and B this backlog outlasts the test's patience, however slowly C starts.
+    s.fill(6000, 30, "a:sleep=1000;b:sleep=1000");
     let mut a = s.host("a").start();
     a.await_share(6);
     a.await_number("partitions/5/unfinished", 100);
@@ -155,6 +156,23 @@ fn a_backoff_delays_no_drain_and_survives_it(protocol: Protocol) {
         assert_eq!(b.await_oldest(partition, "backoff")["failed_attempts"], 1);
         assert_eq!(s.checker().safe().attempts((partition, 0)), [1]);
     }
+}
+
+#[test]
+fn the_next_owner_retries_no_sooner_than_the_handler_asked() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(2);
+    let (mut a, b) = (s.host("a").ready(), s.host("b").ready());
+    await_shares([&a, &b], 1);
+    let partition = a.owned()[0];
+    s.put(partition, &[("k", "retry_after=12000")]);
+    a.await_number("totals/retries", 1);
+    a.stop();
+
+    let findings = s.checker().exactly_once();
+    let [first, second] = findings.calls((partition, 0))[..] else { panic!("{findings:?}") };
+    assert_eq!((&*second.host, second.attempt), ("b", 2));
+    assert!(second.started_us >= first.ended_us + 12_000_000, "{first:?}, {second:?}");
 }
 
 /// `change` brings six more partitions while A drains for B.

@@ -216,20 +216,51 @@ fn a_topic_that_is_recreated_longer_unseen_is_read_from_its_beginning(protocol: 
     assert_eq!(handled.len(), 400);
 }
 
-fn retention_that_overtakes_the_reader_is_logged_and_counted(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+/// Of 1,001 records, retention removes the first 900 while a full buffer holds the host back.
+fn overtaken_by_retention(s: &Scenario, setup: HostSetup) -> Host {
     s.input(1);
     let large = |_| in_partition(0, record("k", vec![b'x'; 10_000]));
-    s.put(0, &[("k", &format!("throttle_until={}", now_ms() + 12_000))]);
-    s.produce((0..1000).map(large));
-    let a = s.host("a").top("host.buffer_memory", "4MiB").start();
+    s.produce((0..=1000).map(large));
+    let setup = setup.top("host.buffer_memory", "4MiB");
+    let a = setup.clone().script(&format!("throttle_until={}", now_ms() + 3_600_000)).start();
     a.await_number("buffer_bytes", 1 << 20);
     s.kafka.delete_records(&s.topic, 0, 900);
     assert!(a.number("partitions/0/position") < 900);
+    setup.write();
+    a.signal(Signal::HUP);
+    a
+}
 
+fn retention_that_overtakes_the_reader_is_logged_and_counted(protocol: Protocol) {
+    let s = Scenario::new(protocol);
+    let a = overtaken_by_retention(&s, s.host("a"));
     assert_eq!(s.checker().exactly_once().records, 101);
     assert!(a.await_log("outside the log")["skipped"].as_str().unwrap().ends_with("..899"));
     assert_eq!(a.number("totals/offset_resets"), 1);
+}
+
+#[test]
+fn an_overtaken_reader_skips_to_the_end_if_told_to() {
+    let s = Scenario::new(Protocol::Consumer);
+    let a = overtaken_by_retention(&s, s.host("a").set("on_offset_out_of_range", "latest"));
+    s.checker().await_commits();
+    assert!(a.await_log("outside the log")["skipped"].as_str().unwrap().ends_with("..1000"));
+    s.put(0, &[("k", "")]);
+    s.checker().await_commits();
+    let calls = s.checker().inspect().audits;
+    let in_log = calls.iter().map(|call| call.offset).filter(|&offset| offset >= 900);
+    assert_eq!(in_log.collect::<Vec<_>>(), [1001]);
+}
+
+#[test]
+fn an_overtaken_reader_stops_short_of_the_gap_if_told_to() {
+    let s = Scenario::new(Protocol::Consumer);
+    let mut a = overtaken_by_retention(&s, s.host("a").set("on_offset_out_of_range", "stop"));
+    assert_eq!(a.exit().code(), Some(1));
+    a.await_log("on_offset_out_of_range is");
+    let findings = s.checker().safe();
+    let acks = findings.audits.iter().filter(|call| call.acked).count();
+    assert_eq!((s.await_commit(0, |_| true).base, findings.unfinished.len()), (acks as i64, 101));
 }
 
 fn a_commit_outside_the_log_follows_the_policy(protocol: Protocol) {
