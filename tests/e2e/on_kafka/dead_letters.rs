@@ -58,6 +58,21 @@ fn a_redrive_keeps_identities_and_repeats_nothing(protocol: Protocol) {
 }
 
 #[test]
+fn the_api_refuses_to_redrive_again_more_than_one_request_can_finish() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(1);
+    let a = s.host_with_dead_letters("a").ready();
+    s.kafka.produce(&s.dead_letters, (0..10_001).map(|key| record(key, "no letter")));
+    let redrive = |body: serde_json::Value| {
+        a.request("POST", "/api/v1/processors/main/dlq/redrive", Some(TOKEN), &body.to_string())
+    };
+    let (status, answer) = redrive(json!({"again": true}));
+    assert!(status == 400 && answer.contains("narrow it"), "{status} {answer}");
+    let (status, answer) = redrive(json!({"again": true, "window": {"from": 1}}));
+    assert!(status == 200 && answer.contains(r#""foreign":10000"#), "{status} {answer}");
+}
+
+#[test]
 fn a_letter_that_fails_again_still_names_its_source() {
     let s = Scenario::new(Protocol::Consumer);
     s.input(1);
