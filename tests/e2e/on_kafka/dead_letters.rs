@@ -17,8 +17,7 @@ fn a_redrive_keeps_identities_and_repeats_nothing(protocol: Protocol) {
     s.produce((0..30).map(|n| Output { headers: vec![header.clone()], ..record(n, "v") }));
     let failed = s.checker().complete().audits;
     s.kafka.produce(&s.dead_letters, [record("stranger", "no letter")]);
-    setup.write();
-    a.signal(Signal::HUP);
+    a.reload(&setup);
     a.await_log("reloaded");
 
     let redrive = |words: &str| setup.command(&format!("dlq redrive {words}")).json();

@@ -85,8 +85,7 @@ fn a_key_at_a_hundred_times_its_quota_is_diverted_and_the_others_flow() {
     );
     assert!(findings.unfinished.len() > 9000 && a.number("totals/moved") > 10_000);
 
-    setup.set("key_quota.shaping_rate", 100_000).write();
-    a.signal(Signal::HUP);
+    a.reload(&setup.set("key_quota.shaping_rate", 100_000));
     await_commits(&s, &[&shaping]);
     unordered(&s).exactly_once();
 }
@@ -108,8 +107,9 @@ fn limits_in_place_keep_the_order_and_a_blocklist_applies_on_a_reload() {
     let setup = setup.set("max_attempts", 0);
     let a = setup.ready();
     a.await_number("totals/acks", 240);
-    setup.set("key_blocklist.keys", ["stuck"]).set("key_blocklist.action", "dead-letter").write();
-    a.signal(Signal::HUP);
+    a.reload(
+        &setup.set("key_blocklist.keys", ["stuck"]).set("key_blocklist.action", "dead-letter"),
+    );
     assert_eq!(s.checker().exactly_once().dead_letters, 2);
     assert_eq!(s.kafka.read(&s.dead_letters)[0].header("penstock.failure"), Some("blocked-key"));
     assert!(a.number("totals/rate_waits") > 0 && a.number("totals/over_quota") > 0);
@@ -187,6 +187,15 @@ fn a_record_waits_in_a_retry_topic_through_a_hand_over(protocol: Protocol) {
     assert_eq!(unordered(&s).exactly_once().dead_letters, 1);
 }
 
+/// A host that moves every retry, and every record of a key after its first.
+fn moving_to(s: &Scenario, retry: &str, shaping: &str) -> HostSetup {
+    s.host("a")
+        .set(&format!("retry_topics.\"{retry}\""), "10ms")
+        .set("key_quota.rate", "1/h")
+        .set("key_quota.shaping_topic", shaping)
+        .set("key_quota.shaping_rate", 10)
+}
+
 #[test]
 fn a_retry_or_shaping_topic_that_cannot_be_written_holds_the_commit_back() {
     let s = Scenario::new(Protocol::Consumer);
@@ -194,12 +203,7 @@ fn a_retry_or_shaping_topic_that_cannot_be_written_holds_the_commit_back() {
     let (retry, shaping) = (s.name("retry"), s.name("shaping"));
     s.put(0, &[("a", "retry=1"), ("b", "")]);
     s.put(1, &[("hot", ""), ("hot", ""), ("c", "")]);
-    let setup = s
-        .host("a")
-        .set(&format!("retry_topics.\"{retry}\""), "10ms")
-        .set("key_quota.rate", "1/h")
-        .set("key_quota.shaping_topic", &*shaping)
-        .set("key_quota.shaping_rate", 10);
+    let setup = moving_to(&s, &retry, &shaping);
     assert!(
         setup.command("check --connect").fails().contains(&format!("{shaping} does not exist"))
     );
@@ -226,12 +230,7 @@ fn a_move_that_the_broker_never_confirms_holds_the_commit_back() {
     let s = Scenario::new(Protocol::Consumer);
     s.input(2);
     let [retry, shaping] = ["retry", "shaping"].map(|name| s.create(name, 1, &[]));
-    let setup = s
-        .host("a")
-        .set(&format!("retry_topics.\"{retry}\""), "10ms")
-        .set("key_quota.rate", "1/h")
-        .set("key_quota.shaping_topic", &*shaping)
-        .set("key_quota.shaping_rate", 10);
+    let setup = moving_to(&s, &retry, &shaping);
     let relays = Relays::to_kafka(&s.cluster);
     let mut a = setup.clone().top("kafka.brokers", relays.addresses.as_str()).ready();
     s.put(1, &[("hot", "")]);

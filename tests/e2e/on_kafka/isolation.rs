@@ -73,8 +73,7 @@ fn a_huge_backlog_behind_a_blocked_handler_stays_within_budget(protocol: Protoco
         a.partitions().iter().filter(|at| at["unfinished"] != 0).count() > 100
     });
     assert_eq!(a.number("totals/acks"), 0);
-    setup.write();
-    a.signal(Signal::HUP);
+    a.reload(&setup);
     wait_until("every ack", || within_budget() == 0 && a.number("totals/acks") == 20_000);
     s.checker().exactly_once();
     assert_eq!(a.number("totals/releases/lost"), 0);

@@ -28,8 +28,7 @@ fn a_pause_moves_partitions_only_past_the_subscription_timeout(protocol: Protoco
     sleep_ms((timeout_at + 2000).saturating_sub(now_ms()));
     assert_eq!(rebalances(), before);
 
-    setup.set("subscription_timeout", "500ms").write();
-    a.signal(Signal::HUP);
+    a.reload(&setup.set("subscription_timeout", "500ms"));
     a.command("pause").succeeds();
     b.await_share(4);
     assert!(!a.get("/metrics", None).1.contains("partition="));

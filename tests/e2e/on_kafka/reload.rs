@@ -6,14 +6,6 @@ use penstock_tests::*;
 
 each_protocol!(topics_come_and_go_and_the_others_stay_where_they_are);
 
-fn reload(host: &Host, setup: &HostSetup) {
-    let count = || host.logged("\"reloaded\"").len() + host.logged("the old settings stay").len();
-    let before = count();
-    setup.write();
-    host.signal(Signal::HUP);
-    wait_until("the reload", || count() > before);
-}
-
 fn topics_come_and_go_and_the_others_stay_where_they_are(protocol: Protocol) {
     let s = Scenario::new(protocol);
     s.input(2);
@@ -24,7 +16,7 @@ fn topics_come_and_go_and_the_others_stay_where_they_are(protocol: Protocol) {
     let traffic =
         [&s.topic, &other].map(|topic| s.traffic_to(topic, 100, |_| "sleep=100".to_owned()));
     for (setup, partitions) in [(&both, 4), (&alone, 2), (&both, 4)] {
-        reload(&a, setup);
+        a.reload(setup);
         a.await_share(partitions);
         a.await_number("totals/acks", a.number("totals/acks") + 100);
     }
@@ -47,15 +39,14 @@ fn settings_apply_live_and_what_cannot_says_so() {
     let hold = format!("sleep_until={}", now_ms() + 3_600_000);
     let a = setup.clone().script(&hold).set("ack_timeout", "15s").ready();
     a.await_number("calls_in_flight", 2);
-    reload(&a, &setup.clone().script(&hold).set("ack_timeout", "5s").set("concurrency", 7));
+    a.reload(&setup.clone().script(&hold).set("ack_timeout", "5s").set("concurrency", 7));
     a.await_number("calls_in_flight", 7);
 
-    reload(&a, &setup.clone().set("concurency", 7));
+    a.reload(&setup.clone().set("concurency", 7));
     assert!(a.command("status").succeeds().contains("did you mean `concurrency`"));
     assert!(a.get("/metrics", None).1.contains("penstock_reload_failed 1"));
 
-    reload(
-        &a,
+    a.reload(
         &setup
             .script("fail")
             .set("max_attempts", 1)
@@ -77,7 +68,7 @@ fn a_policy_that_needs_a_new_ordering_waits_for_the_restart_with_it() {
     let s = Scenario::new(Protocol::Consumer);
     s.input(1);
     let a = s.host("a").set("ordering", "partition").ready();
-    reload(&a, &s.host("a").set("compaction.linger", "1s"));
+    a.reload(&s.host("a").set("compaction.linger", "1s"));
     s.fill(20, 2, "");
     s.checker().exactly_once();
     assert!(a.command("status").succeeds().contains("compaction` waits for a restart"));
@@ -101,14 +92,14 @@ fn processors_come_and_go_beside_one_that_is_untouched() {
     let mut a = setup.ready();
     let traffic = s.traffic(100, |_| "sleep=20".to_owned());
     for name in ["second", "renamed"] {
-        reload(&a, &with(name));
+        a.reload(&with(name));
         wait_until("the new processor to work", || {
             a.status_of(name)["totals"]["acks"].as_u64() > Some(50)
         });
     }
     drop(traffic);
     Checker { group: group.clone(), evidence: vec![audit.clone()], ..s.checker() }.exactly_once();
-    reload(&a, &setup);
+    a.reload(&setup);
     assert!(!a.get("/metrics", None).1.contains("renamed"));
     s.checker().exactly_once();
     assert_eq!(a.number("totals/assignments"), 1);

@@ -272,6 +272,17 @@ impl Host {
         kill_process(Pid::from_child(&self.child), signal).expect("the host is alive");
     }
 
+    /// Rewrites the configuration, and waits until the host has taken or refused it.
+    #[track_caller]
+    pub fn reload(&self, setup: &HostSetup) {
+        let count =
+            || self.logged("\"reloaded\"").len() + self.logged("the old settings stay").len();
+        let before = count();
+        setup.write();
+        self.signal(Signal::HUP);
+        wait_until("the reload", || count() > before);
+    }
+
     pub fn kill(&mut self) {
         self.child.kill().expect("a signal");
         self.child.wait().expect("an exit");
