@@ -36,7 +36,7 @@ pub use histogram::Histogram;
 pub use membership::{Change, Membership};
 pub use origin::Origin;
 pub use outcome::{Failure, FailureKind, Header, Outcome, Output, Verdict};
-pub use pacer::Pacer;
+pub use pacer::{Pacer, Pacers};
 pub use partition::Remedy;
 pub use processor::Processor;
 pub use record::{HeaderRef, Record, Topic, TopicId, TopicPartition};

@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+use std::hash::Hash;
 use std::time::{Duration, Instant};
 
 /// Lets a burst of log lines through, and then one for each interval.
@@ -27,6 +29,24 @@ impl Pacer {
     }
 }
 
+/// A pace for each kind of line, so that a frequent kind cannot hide a rare one.
+#[derive(Debug)]
+pub struct Pacers<Kind> {
+    fresh: Pacer,
+    kinds: HashMap<Kind, Pacer>,
+}
+
+impl<Kind: Eq + Hash> Pacers<Kind> {
+    pub fn new(burst: u32, interval: Duration) -> Self {
+        Self { fresh: Pacer::new(burst, interval), kinds: HashMap::new() }
+    }
+
+    /// As [`Pacer::allow`]. No kind is ever forgotten, so there must be few.
+    pub fn allow(&mut self, kind: Kind, now: Instant) -> Option<u64> {
+        self.kinds.entry(kind).or_insert_with(|| self.fresh.clone()).allow(now)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -39,5 +59,12 @@ mod tests {
         assert_eq!(burst, [Some(0), Some(0), None, None]);
         assert_eq!(pacer.allow(start + second), Some(2));
         assert_eq!(pacer.allow(start + second), None);
+    }
+
+    #[test]
+    fn a_frequent_kind_does_not_hide_a_rare_one() {
+        let (now, mut pacers) = (Instant::now(), Pacers::new(1, Duration::from_secs(1)));
+        let lines = ["often", "often", "rare", "rare"].map(|kind| pacers.allow(kind, now));
+        assert_eq!(lines, [Some(0), None, Some(0), None]);
     }
 }

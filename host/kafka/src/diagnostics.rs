@@ -1,8 +1,7 @@
-use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use penstock_core::Pacer;
+use penstock_core::Pacers;
 use penstock_core::text::printable;
 
 use crate::Code;
@@ -10,10 +9,15 @@ use crate::Code;
 const INTERVAL: Duration = Duration::from_secs(10);
 
 /// Where a processor's clients report trouble. They fail together, so they share one pace.
-#[derive(Default)]
 pub struct Diagnostics {
-    pacers: Mutex<HashMap<String, Pacer>>,
+    pacers: Mutex<Pacers<String>>,
     last_error: Mutex<Option<String>>,
+}
+
+impl Default for Diagnostics {
+    fn default() -> Self {
+        Self { pacers: Mutex::new(Pacers::new(1, INTERVAL)), last_error: Mutex::default() }
+    }
 }
 
 impl Diagnostics {
@@ -24,9 +28,7 @@ impl Diagnostics {
 
     /// Logs at most one line of each `kind` every few seconds. There must be few kinds.
     pub fn warn(&self, kind: &str, message: &str) {
-        let mut pacers = self.pacers.lock();
-        let pacer = pacers.entry(kind.to_owned()).or_insert_with(|| Pacer::new(1, INTERVAL));
-        if let Some(suppressed) = pacer.allow(Instant::now()) {
+        if let Some(suppressed) = self.pacers.lock().allow(kind.to_owned(), Instant::now()) {
             let suppressed = (suppressed > 0).then_some(suppressed);
             tracing::warn!(suppressed, "{}", printable(message.as_bytes(), 1000));
         }

@@ -1,11 +1,12 @@
 //! `wasi:http`, through the processor's client. The library's own sender would allow everything.
 
+use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
-use penstock_core::Pacer;
+use penstock_core::Pacers;
 use penstock_http::{Client, Error, HeaderValue, Origin};
 use wasmtime_wasi_http::{Error as WasiError, RequestOptions, WasiBody, WasiHttpHooks};
 
@@ -19,7 +20,8 @@ pub struct Egress {
     processor: String,
     client: Client,
     telemetry: Arc<Telemetry>,
-    pacer: Mutex<Pacer>,
+    /// By cause. `None` is a call that made too many requests.
+    pacers: Mutex<Pacers<Option<Discriminant<Error>>>>,
 }
 
 /// One instance's way out.
@@ -36,7 +38,7 @@ impl Egress {
             processor: processor.to_owned(),
             client,
             telemetry,
-            pacer: Mutex::new(Pacer::new(5, Duration::from_secs(5))),
+            pacers: Mutex::new(Pacers::new(5, Duration::from_secs(5))),
         }
     }
 
@@ -48,9 +50,9 @@ impl Egress {
                 let allowed = self.client.policy.allowed.iter().map(ToString::to_string);
                 let entries: Vec<String> = allowed.chain([origin.to_string()]).collect();
                 let processor = &self.processor;
-                self.warn(&format!("{error}; to allow it, put this under [processors.{processor}]: allow_http = {entries:?}"));
+                self.warn(Some(&error), &format!("{error}; to allow it, put this under [processors.{processor}]: allow_http = {entries:?}"));
             }
-            _ => self.warn(&error.to_string()),
+            _ => self.warn(Some(&error), &error.to_string()),
         }
         match error {
             Error::Timeout => WasiError::HttpResponseTimeout,
@@ -60,8 +62,9 @@ impl Egress {
         }
     }
 
-    fn warn(&self, why: &str) {
-        if let Some(suppressed) = self.pacer.lock().allow(Instant::now()) {
+    fn warn(&self, cause: Option<&Error>, why: &str) {
+        if let Some(suppressed) = self.pacers.lock().allow(cause.map(discriminant), Instant::now())
+        {
             let suppressed = (suppressed > 0).then_some(suppressed);
             let why = penstock_core::text::printable(why.as_bytes(), 2000);
             tracing::warn!(
@@ -90,7 +93,7 @@ impl WasiHttpHooks for Outgoing {
         self.requests = self.requests.saturating_add(1);
         if self.requests > limit {
             let why = format!("one call made more than `http.max_requests` ({limit})");
-            egress.warn(&why);
+            egress.warn(None, &why);
             return Box::new(async { Err(WasiError::InternalError(Some(why))) });
         }
         let span = self.trace.map(|call| call.child(request.method().to_string(), true));

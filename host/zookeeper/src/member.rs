@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use penstock_core::text::printable;
-use penstock_core::{Change, Pacer, TopicPartition};
+use penstock_core::{Change, Pacers, TopicPartition};
 use tokio::sync::Notify;
 
 use crate::client::Client;
@@ -38,7 +38,7 @@ pub struct Member {
     ensemble: Ensemble,
     changes: mpsc::Sender<Change>,
     event_loop: Thread,
-    pacer: Mutex<Pacer>,
+    pacers: Mutex<Pacers<&'static str>>,
 }
 
 impl Member {
@@ -56,7 +56,7 @@ impl Member {
             ensemble: ensemble.clone(),
             changes,
             event_loop: thread::current(),
-            pacer: Mutex::new(Pacer::new(3, Duration::from_secs(10))),
+            pacers: Mutex::new(Pacers::new(3, Duration::from_secs(10))),
         }
     }
 
@@ -84,11 +84,11 @@ impl Member {
     /// Keeps the processor from being ready until the next registration.
     pub fn troubled(&self, message: &str) {
         *self.shared.trouble.lock() = Some(message.to_owned());
-        self.warn(message);
+        self.warn("trouble", message);
     }
 
-    pub fn warn(&self, message: &str) {
-        if let Some(suppressed) = self.pacer.lock().allow(Instant::now()) {
+    pub fn warn(&self, kind: &'static str, message: &str) {
+        if let Some(suppressed) = self.pacers.lock().allow(kind, Instant::now()) {
             let suppressed = (suppressed > 0).then_some(suppressed);
             tracing::warn!(suppressed, "{}", printable(message.as_bytes(), 1000));
         }
@@ -106,10 +106,13 @@ impl Member {
     fn serve(&self) -> Result<(), Error> {
         let client = Client::connect(&self.ensemble, self.shared.wake.clone())?;
         if client.granted < self.ensemble.session_timeout {
-            self.warn(&format!(
-                "ZooKeeper granted a session timeout of only {:?}, and the lease follows that",
-                client.granted
-            ));
+            self.warn(
+                "session",
+                &format!(
+                    "ZooKeeper granted a session timeout of only {:?}, and the lease follows that",
+                    client.granted
+                ),
+            );
         }
         let mut session = Session::new(self, &client);
         let result = session.run();

@@ -142,9 +142,10 @@ impl<'a> Session<'a> {
         for (id, node) in ids.into_iter().zip(self.client.read(&paths)?) {
             match node.map(|node| registration::decode(&node.data)) {
                 Some(Ok(registration)) => _ = self.members.insert(id, registration),
-                Some(Err(error)) => self.member.warn(&format!(
-                    "skipping the member {id}, whose registration is unreadable: {error}"
-                )),
+                Some(Err(error)) => self.member.warn(
+                    "registration",
+                    &format!("skipping the member {id}, whose registration is unreadable: {error}"),
+                ),
                 None => {}
             }
         }
@@ -210,7 +211,8 @@ impl<'a> Session<'a> {
                 self.member.tell(Change::Assigned(vec![partition]));
             } else if before.is_some() {
                 let holder = String::from_utf8_lossy(&node.data);
-                self.member.warn(&format!("still waiting for {holder:?} to release {path}"));
+                self.member
+                    .warn("claim", &format!("still waiting for {holder:?} to release {path}"));
             }
         }
         Ok(())
