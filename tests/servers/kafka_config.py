@@ -7,8 +7,8 @@ USER = "penstock"
 SCRAM_MECHANISMS = ["SCRAM-SHA-256", "SCRAM-SHA-512"]
 
 _MB = 1024 * 1024
+# Sizes and limits keep Kafka's defaults, so that tests meet what a user's cluster would do.
 _TUNING = {
-    "auto.create.topics.enable": "false",
     "offsets.topic.num.partitions": 4,
     "transaction.state.log.num.partitions": 1,
     # Tests wait on every one of these timers.
@@ -27,11 +27,6 @@ _TUNING = {
     "log.initial.task.delay.ms": 0,
     "log.cleaner.backoff.ms": 200,
     "log.segment.delete.delay.ms": 1000,
-    # Tests send very large records.
-    "message.max.bytes": 64 * _MB,
-    "fetch.max.bytes": 64 * _MB,
-    "replica.fetch.max.bytes": 64 * _MB,
-    "replica.fetch.response.max.bytes": 64 * _MB,
     # Each partition maps two index files of this size, and tests create thousands.
     "log.index.size.max.bytes": _MB,
     # The default takes a quarter of a small heap.

@@ -19,7 +19,6 @@ def prepare(cluster: Cluster, node: Node) -> None:
         "syncLimit": 15,
         "minSessionTimeout": 1000,
         "maxSessionTimeout": 10000,
-        "maxClientCnxns": 0,
         "4lw.commands.whitelist": "*",
         "admin.enableServer": "false",
         "forceSync": "no",
