@@ -41,6 +41,11 @@ def _parser(common: argparse.ArgumentParser) -> argparse.ArgumentParser:
     up.add_argument("--zookeepers", type=_at_least(0), default=1, metavar="N", help="default: 1")
     up.add_argument("--secure", action="store_true", help="add a SASL_SSL listener")
     up.add_argument(
+        "--authorizer",
+        action="store_true",
+        help="as --secure, and its user has no rights until ACLs grant them",
+    )
+    up.add_argument(
         "--tuned",
         action="store_true",
         help="run the brokers with the optimising compiler and a large heap, for benchmarks",

@@ -38,7 +38,8 @@ def _dispatch(args: Namespace) -> None:
             options = state.Options(
                 brokers=args.brokers,
                 zookeepers=args.zookeepers,
-                secure=args.secure,
+                secure=args.secure or args.authorizer,
+                authorizer=args.authorizer,
                 relayed=args.relayed,
                 tuned=args.tuned,
                 overrides=dict(args.set),

@@ -74,6 +74,7 @@ def environment(cluster: Cluster) -> dict[str, str]:
     if zookeepers := cluster.having("zookeeper"):
         lines["ZOOKEEPER"] = ",".join(zookeeper.address() for zookeeper in zookeepers)
     lines["CLUSTER_DIR"] = str(cluster.dir)
+    lines["KAFKA_LOG"] = ",".join(str(cluster.log(broker)) for broker in brokers)
     if cluster.options.secure:
         lines["KAFKA_SECURE"] = ",".join(broker.address("secure") for broker in brokers)
         lines["KAFKA_CA"] = str(tls.authority(cluster))

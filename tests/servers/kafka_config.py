@@ -36,6 +36,8 @@ _TUNING = {
 
 def properties(cluster: Cluster, node: Node) -> dict[str, object]:
     shared = {**_TUNING, **_replication(cluster.options.brokers)}
+    if cluster.options.authorizer:
+        shared |= _authorization()
     own = _identity(cluster, node)
     if "broker" in node.roles:
         return {**shared, **own, **cluster.options.overrides}
@@ -53,6 +55,14 @@ def _replication(brokers: int) -> dict[str, object]:
         "transaction.state.log.min.isr": max(replicas - 1, 1),
         # A lone broker has nobody to fail over to, so fencing it under load only does harm.
         "broker.session.timeout.ms": 3000 if brokers > 1 else 9000,
+    }
+
+
+def _authorization() -> dict[str, object]:
+    return {
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        # Whoever uses a plaintext listener: the servers themselves, and tests that administer.
+        "super.users": "User:ANONYMOUS",
     }
 
 

@@ -19,6 +19,7 @@ class Options:
     brokers: int
     zookeepers: int
     secure: bool
+    authorizer: bool
     relayed: bool
     tuned: bool
     overrides: dict[str, str]
@@ -26,9 +27,8 @@ class Options:
 
     def __str__(self) -> str:
         words = [f"--brokers {self.brokers}", f"--zookeepers {self.zookeepers}"]
-        words += (
-            ["--secure"] * self.secure + ["--relayed"] * self.relayed + ["--tuned"] * self.tuned
-        )
+        words += ["--secure"] * self.secure + ["--authorizer"] * self.authorizer
+        words += ["--relayed"] * self.relayed + ["--tuned"] * self.tuned
         words += [f"--set {key}={value}" for key, value in self.overrides.items()]
         return f"{' '.join(words)} (Kafka {self.kafka_version})"
 
