@@ -70,6 +70,16 @@ def _parser(common: argparse.ArgumentParser) -> argparse.ArgumentParser:
     stop.add_argument("--kill", action="store_true", help="send SIGKILL instead of SIGTERM")
     start = command("start", "start a stopped server on the same ports and data")
     start.add_argument("name", metavar="NAME", help=names)
+    cut = command("cut-log", "take the end off a stopped broker's partition, as a power cut does")
+    cut.add_argument("name", metavar="NAME", help="kafka-N")
+    cut.add_argument("topic", metavar="TOPIC")
+    cut.add_argument("partition", type=_at_least(0), metavar="PARTITION")
+    cut.add_argument(
+        "offset",
+        type=_at_least(0),
+        metavar="OFFSET",
+        help="batches that start at or after this offset are lost",
+    )
     command("add-broker", "start one more broker and print the lines anew")
     tool = command("tool", "run a Java class on Kafka's class path")
     tool.add_argument("main_class", metavar="CLASS")

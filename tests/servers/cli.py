@@ -54,6 +54,10 @@ def _dispatch(args: Namespace) -> None:
         case "start":
             cluster = commands.existing(args.dir)
             commands.start(cluster, cluster.node(args.name))
+        case "cut-log":
+            cluster = commands.existing(args.dir)
+            node = cluster.node(args.name)
+            commands.cut_log(cluster, node, args.topic, args.partition, args.offset)
         case "add-broker":
             cluster = commands.running(args.dir)
             commands.add_broker(cluster)

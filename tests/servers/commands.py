@@ -5,7 +5,7 @@ import secrets
 import shutil
 from pathlib import Path
 
-from . import jars, java, kafka_config, launch, layout, ports, process, state, tls
+from . import jars, java, kafka_config, launch, layout, ports, power_cut, process, state, tls
 from .report import ClusterError, progress
 from .state import Cluster, Node, Options
 
@@ -53,6 +53,15 @@ def start(cluster: Cluster, node: Node) -> None:
     if node.roles == ["broker"]:
         _require_controller(cluster)
     launch.start(cluster, [node])
+
+
+def cut_log(cluster: Cluster, node: Node, topic: str, partition: int, offset: int) -> None:
+    if "broker" not in node.roles:
+        raise ClusterError(f"{node.name} is not a broker")
+    if process.running(cluster, node):
+        raise ClusterError(f"{node.name} is running; run `tests/cluster stop {node.name}` first")
+    end = power_cut.cut_log(cluster.data(node), topic, partition, offset)
+    progress(f"{topic}-{partition} on {node.name} now ends before offset {end}")
 
 
 def add_broker(cluster: Cluster) -> None:
