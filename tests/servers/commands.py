@@ -5,7 +5,7 @@ import secrets
 import shutil
 from pathlib import Path
 
-from . import jars, java, kafka_config, launch, layout, ports, power_cut, process, state, tls
+from . import jars, java, kafka, kafka_config, launch, layout, ports, power_cut, process, state, tls
 from .report import ClusterError, progress
 from .state import Cluster, Node, Options
 
@@ -51,7 +51,7 @@ def running(directory: Path) -> Cluster:
 
 def start(cluster: Cluster, node: Node) -> None:
     if node.roles == ["broker"]:
-        _require_controller(cluster)
+        _require_metadata(cluster)
     launch.start(cluster, [node])
 
 
@@ -65,7 +65,7 @@ def cut_log(cluster: Cluster, node: Node, topic: str, partition: int, offset: in
 
 
 def add_broker(cluster: Cluster) -> None:
-    _require_controller(cluster)
+    _require_metadata(cluster)
     node = layout.add_broker(cluster)
     try:
         launch.prepare(cluster, node)
@@ -83,6 +83,7 @@ def environment(cluster: Cluster) -> dict[str, str]:
     if zookeepers := cluster.having("zookeeper"):
         lines["ZOOKEEPER"] = ",".join(zookeeper.address() for zookeeper in zookeepers)
     lines["CLUSTER_DIR"] = str(cluster.dir)
+    lines["KAFKA_VERSION"] = cluster.options.kafka_version
     lines["KAFKA_LOG"] = ",".join(str(cluster.log(broker)) for broker in brokers)
     if cluster.options.secure:
         lines["KAFKA_SECURE"] = ",".join(broker.address("secure") for broker in brokers)
@@ -99,7 +100,7 @@ def _create(directory: Path, options: Options) -> Cluster:
     # First whatever may be missing, so that failing here leaves no directory behind.
     java.executable()
     jars.kafka(options.kafka_version)
-    if options.zookeepers:
+    if options.zookeepers_needed:
         jars.zookeeper()
 
     directory.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -112,6 +113,8 @@ def _create(directory: Path, options: Options) -> Cluster:
     for node in cluster.nodes:
         launch.prepare(cluster, node)
     launch.start(cluster, cluster.nodes)
+    if options.secure and not options.kraft:
+        kafka.add_scram_user(cluster)
     cluster.complete = True
     cluster.save()
     return cluster
@@ -128,7 +131,12 @@ def _is_up(cluster: Cluster) -> bool:
     return cluster.complete and any(process.running(cluster, node) for node in cluster.nodes)
 
 
-def _require_controller(cluster: Cluster) -> None:
+def _require_metadata(cluster: Cluster) -> None:
+    if not cluster.options.kraft:
+        zookeepers = cluster.having("zookeeper")
+        if sum(process.running(cluster, node) for node in zookeepers) * 2 <= len(zookeepers):
+            raise ClusterError("a broker of this release needs ZooKeeper; start it first")
+        return
     controller = cluster.having("controller")[0]
     if not process.running(cluster, controller):
         raise ClusterError(f"a broker needs the controller; start {controller.name} first")

@@ -17,7 +17,7 @@ _COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencie
 
 
 def kafka(version: str) -> Path:
-    if not re.fullmatch(r"\d[\w.-]*", version):
+    if not re.fullmatch(r"\d+\.\d+\.[\w.-]+", version):
         raise ClusterError(f"KAFKA_VERSION must look like {KAFKA_VERSION}, not {version!r}")
     return _fetch("kafka", version)
 

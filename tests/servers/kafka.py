@@ -11,6 +11,8 @@ _OFFSETS = "__consumer_offsets"
 
 def prepare(cluster: Cluster, node: Node) -> None:
     java.write_properties(cluster.config(node), kafka_config.properties(cluster, node))
+    if not cluster.options.kraft:
+        return
     if "controller" not in node.roles:
         # This is all the formatting a plain broker needs, and it saves starting a JVM.
         identity = {"version": 1, "cluster.id": cluster.id, "node.id": node.id}
@@ -22,6 +24,16 @@ def prepare(cluster: Cluster, node: Node) -> None:
         arguments += [f"--add-scram={name}={login}" for name in kafka_config.SCRAM_MECHANISMS]
     argv = tool(cluster.options.kafka_version, "kafka.tools.StorageTool", arguments)
     java.run(f"formatting {node.name}", argv)
+
+
+def add_scram_user(cluster: Cluster) -> None:
+    """For brokers that keep their users in ZooKeeper. With KRaft, `prepare` does this."""
+    logins = (f"{name}=[password={cluster.password}]" for name in kafka_config.SCRAM_MECHANISMS)
+    arguments = ["--zookeeper", kafka_config.zookeeper_connect(cluster), "--alter"]
+    arguments += ["--entity-type", "users", "--entity-name", kafka_config.USER]
+    arguments += ["--add-config", ",".join(logins)]
+    argv = tool(cluster.options.kafka_version, "kafka.admin.ConfigCommand", arguments)
+    java.run("adding the SCRAM user", argv)
 
 
 def tool(version: str, main_class: str, arguments: list[str]) -> list[str]:

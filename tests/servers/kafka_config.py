@@ -5,6 +5,8 @@ from .state import Cluster, Node
 
 USER = "penstock"
 SCRAM_MECHANISMS = ["SCRAM-SHA-256", "SCRAM-SHA-512"]
+# Where brokers that need ZooKeeper keep their nodes, apart from those of tests.
+CHROOT = "/kafka"
 
 _MB = 1024 * 1024
 # Sizes and limits keep Kafka's defaults, so that tests meet what a user's cluster would do.
@@ -37,13 +39,17 @@ _TUNING = {
 def properties(cluster: Cluster, node: Node) -> dict[str, object]:
     shared = {**_TUNING, **_replication(cluster.options.brokers)}
     if cluster.options.authorizer:
-        shared |= _authorization()
+        shared |= _authorization(cluster)
     own = _identity(cluster, node)
     if "broker" in node.roles:
         return {**shared, **own, **cluster.options.overrides}
     # The controller enforces some broker properties, such as topic defaults, so it gets the
     # overrides too, but never in place of its own listeners or storage.
     return {**shared, **cluster.options.overrides, **own}
+
+
+def zookeeper_connect(cluster: Cluster) -> str:
+    return ",".join(node.address() for node in cluster.having("zookeeper")) + CHROOT
 
 
 def _replication(brokers: int) -> dict[str, object]:
@@ -58,36 +64,56 @@ def _replication(brokers: int) -> dict[str, object]:
     }
 
 
-def _authorization() -> dict[str, object]:
+def _authorization(cluster: Cluster) -> dict[str, object]:
     return {
-        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "authorizer.class.name": (
+            "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
+            if cluster.options.kraft
+            else "kafka.security.authorizer.AclAuthorizer"
+        ),
         # Whoever uses a plaintext listener: the servers themselves, and tests that administer.
         "super.users": "User:ANONYMOUS",
     }
 
 
 def _identity(cluster: Cluster, node: Node) -> dict[str, object]:
-    controller = cluster.having("controller")[0]
     names = {"client": "PLAINTEXT", "secure": "SECURE", "relay_target": "RELAYED"}
     bound = {name: node.address(port) for port, name in names.items() if port in node.ports}
     advertised = dict(bound)
     if "relay" in node.ports:
         advertised["RELAYED"] = node.address("relay")
-    if node is controller:
-        bound["CONTROLLER"] = advertised["CONTROLLER"] = node.address("controller")
+    if "controller" in node.roles:
+        # Not advertised, which releases before 3.9 refuse: the list of voters names it.
+        bound["CONTROLLER"] = node.address("controller")
     return {
-        "node.id": node.id,
-        "process.roles": ",".join(node.roles),
+        **(_kraft(cluster, node) if cluster.options.kraft else _zookeeper(cluster, node)),
         "log.dirs": cluster.data(node),
-        "controller.quorum.voters": f"{controller.id}@{controller.address('controller')}",
-        "controller.listener.names": "CONTROLLER",
         "inter.broker.listener.name": "PLAINTEXT",
         "listeners": _listeners(bound),
-        "advertised.listeners": _listeners(advertised),
+        **({"advertised.listeners": _listeners(advertised)} if advertised else {}),
         "listener.security.protocol.map": (
             "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,RELAYED:PLAINTEXT,SECURE:SASL_SSL"
         ),
         **(_security(cluster) if "secure" in node.ports else {}),
+    }
+
+
+def _kraft(cluster: Cluster, node: Node) -> dict[str, object]:
+    controller = cluster.having("controller")[0]
+    return {
+        "node.id": node.id,
+        "process.roles": ",".join(node.roles),
+        "controller.quorum.voters": f"{controller.id}@{controller.address('controller')}",
+        "controller.listener.names": "CONTROLLER",
+    }
+
+
+def _zookeeper(cluster: Cluster, node: Node) -> dict[str, object]:
+    return {
+        "broker.id": node.id,
+        "zookeeper.connect": zookeeper_connect(cluster),
+        # A broker starts alongside ZooKeeper, so it may have to wait for it.
+        "zookeeper.connection.timeout.ms": 60_000,
     }
 
 

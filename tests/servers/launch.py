@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
-from . import kafka, process, zookeeper
+from . import kafka, kafka_config, process, zookeeper
 from .report import ClusterError, progress, tail
 from .state import Cluster, Node
 
@@ -34,6 +34,8 @@ def start(cluster: Cluster, nodes: list[Node]) -> None:
     began = time.monotonic()
     with _killed_on_failure(cluster, stopped):
         for node in stopped:
+            if "broker" in node.roles and not cluster.options.kraft:
+                _wait_until_unregistered(cluster, node, began + _TIMEOUT_SECONDS)
             server = _server(node)
             # A killed JVM leaves its unpacked native libraries behind, so keep them with it.
             scratch = f"-Djava.io.tmpdir={cluster.home(node)}"
@@ -57,6 +59,14 @@ def _killed_on_failure(cluster: Cluster, nodes: list[Node]) -> Iterator[None]:
         for node in nodes:
             process.stop(cluster, node, kill=True)
         raise
+
+
+def _wait_until_unregistered(cluster: Cluster, broker: Node, deadline: float) -> None:
+    """A killed broker's id stays taken until its session expires; starting sooner is fatal."""
+    while zookeeper.holds_ephemeral(cluster, f"{kafka_config.CHROOT}/brokers/ids/{broker.id}"):
+        if time.monotonic() > deadline:
+            raise ClusterError(f"ZooKeeper still lists {broker.name} after {_TIMEOUT_SECONDS} s")
+        time.sleep(0.1)
 
 
 def _wait(cluster: Cluster, nodes: list[Node], deadline: float) -> None:

@@ -8,11 +8,11 @@ _CONTROLLER_ID = 1000
 
 
 def populate(cluster: Cluster) -> None:
-    zookeepers = cluster.options.zookeepers
+    zookeepers = cluster.options.zookeepers_needed
     needs = ["client", "quorum", "election"] if zookeepers > 1 else ["client"]
     for number in range(1, zookeepers + 1):
         _add(cluster, f"zookeeper-{number}", number, ["zookeeper"], needs)
-    if cluster.options.brokers > 1:
+    if cluster.options.kraft and cluster.options.brokers > 1:
         # Its own process, so that any broker may be stopped.
         _add(cluster, "controller", _CONTROLLER_ID, ["controller"], ["controller"])
     for _ in range(cluster.options.brokers):
@@ -23,7 +23,7 @@ def add_broker(cluster: Cluster) -> Node:
     number = len(cluster.having("broker")) + 1
     roles: list[Role] = ["broker"]
     needs = ["client"]
-    if not cluster.having("controller"):
+    if cluster.options.kraft and not cluster.having("controller"):
         roles.append("controller")
         needs.append("controller")
     if cluster.options.secure:

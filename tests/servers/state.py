@@ -25,6 +25,16 @@ class Options:
     overrides: dict[str, str]
     kafka_version: str
 
+    @property
+    def kraft(self) -> bool:
+        """Whether Kafka runs without ZooKeeper. Before 3.5 that mode lacked SCRAM."""
+        major, minor = self.kafka_version.split(".")[:2]
+        return (int(major), int(minor)) >= (3, 5)
+
+    @property
+    def zookeepers_needed(self) -> int:
+        return self.zookeepers if self.kraft else max(self.zookeepers, 1)
+
     def __str__(self) -> str:
         words = [f"--brokers {self.brokers}", f"--zookeepers {self.zookeepers}"]
         words += ["--secure"] * self.secure + ["--authorizer"] * self.authorizer

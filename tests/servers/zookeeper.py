@@ -1,6 +1,7 @@
 """Preparing, launching and probing a ZooKeeper server."""
 
 import socket
+from contextlib import suppress
 
 from . import jars, java, process
 from .state import HOST, Cluster, Node
@@ -45,6 +46,15 @@ def pending(cluster: Cluster, node: Node) -> str | None:
         # It cannot serve until more are started, and that needs this command to return.
         return None if _ask(node, b"ruok") == b"imok" else "it does not answer"
     return None if b"Mode: " in _ask(node, b"srvr") else "it has not joined a quorum"
+
+
+def holds_ephemeral(cluster: Cluster, path: str) -> bool:
+    """Whether any server that answers lists an ephemeral node at `path`."""
+    for node in cluster.having("zookeeper"):
+        with suppress(OSError):
+            if process.running(cluster, node) and path.encode() in _ask(node, b"dump").split():
+                return True
+    return False
 
 
 def _ask(node: Node, word: bytes) -> bytes:

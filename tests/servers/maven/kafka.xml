@@ -17,6 +17,13 @@
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka-tools</artifactId>
       <version>${server.version}</version>
+      <!-- Older releases bring a second logging backend, which would silence the log. -->
+      <exclusions>
+        <exclusion>
+          <groupId>org.slf4j</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
     <!-- The logging backend, with its API pinned so that the two always match. -->
     <dependency>
