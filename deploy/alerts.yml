@@ -1,6 +1,17 @@
 groups:
   - name: penstock
     rules:
+      # A dead host reports nothing, so no other rule sees it. This one remembers a processor
+      # for a day: silence it for that long after you remove or rename one.
+      - alert: PenstockNoHosts
+        expr: >-
+          group by (job, processor) (last_over_time(penstock_ready[1d]))
+          unless group by (job, processor) (penstock_ready)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No host reports {{ $labels.processor }} any more"
+          description: "Every host of its group is down, or cannot be scraped."
       - alert: PenstockNotReady
         expr: penstock_ready == 0
         for: 10m

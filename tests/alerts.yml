@@ -1,6 +1,6 @@
-# Every alert fires for the sick host, and none for the healthy one.
 rule_files: [../deploy/alerts.yml]
 tests:
+  # Every alert about one host fires for the sick one, and none for the healthy one.
   - interval: 1m
     input_series:
       - {series: 'penstock_ready{instance="sick",processor="p"}', values: 0x40}
@@ -34,3 +34,24 @@ tests:
         eval_time: 35m
         exp_samples:
           - {labels: '{instance="sick"}', value: 12}
+  # Only a processor that has lost all its hosts, and for longer than a restart, has none.
+  - interval: 1m
+    input_series:
+      - {series: 'penstock_ready{job="j",instance="a",processor="dead"}', values: 1x5 stale}
+      - {series: 'penstock_ready{job="j",instance="b",processor="dead"}', values: 1x9 stale}
+      - {series: 'penstock_ready{job="other",instance="c",processor="dead"}', values: 1x130}
+      - {series: 'penstock_ready{job="j",instance="a",processor="halved"}', values: 1x5 stale}
+      - {series: 'penstock_ready{job="j",instance="d",processor="halved"}', values: 1x130}
+      - {series: 'penstock_ready{job="j",instance="e",processor="replaced"}', values: 1x9 stale}
+      - {series: 'penstock_ready{job="j",instance="f",processor="replaced"}', values: _x13 1x117}
+    promql_expr_test:
+      - expr: count by (alertname, job, processor) (ALERTS{alertstate="firing"})
+        eval_time: 14m
+        exp_samples: []
+      - expr: count by (alertname, job, processor) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: &dead
+          - {labels: '{alertname="PenstockNoHosts",job="j",processor="dead"}', value: 1}
+      - expr: count by (alertname, job, processor) (ALERTS{alertstate="firing"})
+        eval_time: 2h
+        exp_samples: *dead
