@@ -75,6 +75,12 @@ groups:
         annotations:
           summary: "An offset of {{ $labels.processor }} was no longer in the log"
           description: "The host's log names the records that were passed over."
+      - alert: PenstockLogTruncated
+        expr: increase(penstock_log_truncations_total[30m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A partition's log was cut back under {{ $labels.processor }}"
+          description: "Kafka lost records, as in an unclean election. See the host's log."
       - alert: PenstockBreakerOpen
         expr: penstock_breaker_open == 1
         for: 5m

@@ -19,6 +19,8 @@ tests:
       - {series: 'penstock_rebalances_total{instance="healthy",processor="p"}', values: 2x40}
       - {series: 'penstock_offset_resets_total{instance="sick",processor="p"}', values: 0x20 1x20}
       - {series: 'penstock_offset_resets_total{instance="healthy",processor="p"}', values: 0x40}
+      - {series: 'penstock_log_truncations_total{instance="sick",processor="p"}', values: 0x20 1x20}
+      - {series: 'penstock_log_truncations_total{instance="healthy",processor="p"}', values: 1x40}
       - {series: 'penstock_canary_failed{instance="sick",processor="p"}', values: 1x40}
       - {series: 'penstock_canary_failed{instance="healthy",processor="p"}', values: 0x40}
       - {series: 'penstock_reload_failed{instance="sick"}', values: 1x40}
@@ -33,7 +35,7 @@ tests:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 35m
         exp_samples:
-          - {labels: '{instance="sick"}', value: 12}
+          - {labels: '{instance="sick"}', value: 13}
   # Only a processor that has lost all its hosts, and for longer than a restart, has none.
   - interval: 1m
     input_series:
