@@ -6,7 +6,8 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::extract::ConnectInfo;
+use axum::extract::{ConnectInfo, Request};
+use axum::middleware::{Next, from_fn};
 use axum::{Extension, Router};
 use hyper::server::conn::http1;
 use hyper_openssl::SslStream;
@@ -16,7 +17,7 @@ use openssl::error::ErrorStack;
 use openssl::ssl::{Ssl, SslAcceptor, SslFiletype, SslMethod};
 use penstock_runtime::config::TlsFiles;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
+use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 const MAX_CONNECTIONS: usize = 256;
@@ -46,19 +47,32 @@ impl Listener {
     }
 
     pub async fn serve(self, routes: Router) {
-        let seats = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+        // Oldest first, each with a mark that its running requests share.
+        let mut open: Vec<(JoinHandle<_>, Arc<()>)> = Vec::new();
         loop {
             let Ok((stream, peer)) = self.socket.accept().await else {
                 sleep(Duration::from_millis(100)).await;
                 continue;
             };
-            let Ok(seat) = seats.clone().try_acquire_owned() else { continue };
-            let (routes, tls) =
-                (routes.clone().layer(Extension(ConnectInfo(peer))), self.tls.clone());
-            tokio::spawn(async move {
-                converse(stream, tls, routes).await;
-                drop(seat);
+            open.retain(|(task, _)| !task.is_finished());
+            // Idle connections make room, so that they cannot shut a health check out.
+            if open.len() >= MAX_CONNECTIONS {
+                let Some(idle) = open.iter().position(|(_, mark)| Arc::strong_count(mark) == 1)
+                else {
+                    continue;
+                };
+                open.remove(idle).0.abort();
+            }
+            let mark = Arc::new(());
+            let weak = Arc::downgrade(&mark);
+            let marked = from_fn(move |request: Request, next: Next| {
+                let running = weak.upgrade();
+                async move { (next.run(request).await, running).0 }
             });
+            let routes = routes.clone().layer(Extension(ConnectInfo(peer))).layer(marked);
+            open.push((tokio::spawn(converse(stream, self.tls.clone(), routes)), mark));
+            // It gets to read its request before further connections can push it out.
+            tokio::task::yield_now().await;
         }
     }
 }
