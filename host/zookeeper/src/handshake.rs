@@ -38,17 +38,10 @@ fn ask(address: SocketAddr, asked: Duration) -> io::Result<Duration> {
 
 fn send(stream: &mut TcpStream, fields: &[&[u8]]) -> io::Result<()> {
     let body = fields.concat();
-    stream.write_all(&[&(body.len() as u32).to_be_bytes()[..], &body].concat())
+    stream.write_all(&[&(body.len() as u32).to_be_bytes()[..], &body].concat()).map_err(explain)
 }
 
 fn receive(stream: &mut TcpStream) -> io::Result<Vec<u8>> {
-    let explain = |error: io::Error| match error.kind() {
-        io::ErrorKind::UnexpectedEof => {
-            io::Error::other("it closed the connection, as it does without a quorum")
-        }
-        io::ErrorKind::WouldBlock => io::Error::other("it did not answer in time"),
-        _ => error,
-    };
     let mut len = [0; 4];
     stream.read_exact(&mut len).map_err(explain)?;
     let mut body = match u32::from_be_bytes(len) {
@@ -57,4 +50,16 @@ fn receive(stream: &mut TcpStream) -> io::Result<Vec<u8>> {
     };
     stream.read_exact(&mut body).map_err(explain)?;
     Ok(body)
+}
+
+fn explain(error: io::Error) -> io::Error {
+    use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof, WouldBlock};
+    match error.kind() {
+        UnexpectedEof | ConnectionReset | BrokenPipe => io::Error::other(
+            "it closed the connection, as it does without a quorum, or when this machine has used up \
+            its maxClientCnxns; that is 60 by default, and each processor needs one connection",
+        ),
+        WouldBlock => io::Error::other("it did not answer in time"),
+        _ => error,
+    }
 }

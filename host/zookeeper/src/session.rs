@@ -101,11 +101,11 @@ impl<'a> Session<'a> {
 
     /// The lease is dated from before the request went out, so a late answer cannot stretch it.
     fn keep_lease(&mut self) -> Result<(), Error> {
-        let sent = Instant::now();
+        let (sent, leased_from) = (Instant::now(), penstock_clock::now());
         if sent >= self.next_renewal {
             self.next_renewal = sent + self.client.granted / RENEWALS_PER_SESSION;
             self.client.touch_leader(&self.member.layout.member(&self.member.id))?;
-            self.member.tell(Change::Lease(sent + self.client.granted / 2));
+            self.member.tell(Change::Lease(leased_from + self.client.granted / 2));
         }
         Ok(())
     }
