@@ -5,6 +5,7 @@ use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use hyper::body::{Body, Frame, SizeHint};
+use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use crate::Error;
@@ -14,11 +15,19 @@ pub struct Bounded {
     bytes_left: u64,
     too_large: Error,
     deadline: Pin<Box<Sleep>>,
+    /// A response's place among the open requests.
+    pub turn: Option<SemaphorePermit<'static>>,
 }
 
 impl Bounded {
     pub fn new(inner: crate::Body, max_bytes: u64, too_large: Error, deadline: Instant) -> Self {
-        Self { inner, bytes_left: max_bytes, too_large, deadline: Box::pin(sleep_until(deadline)) }
+        Self {
+            inner,
+            bytes_left: max_bytes,
+            too_large,
+            deadline: Box::pin(sleep_until(deadline)),
+            turn: None,
+        }
     }
 }
 
@@ -34,6 +43,7 @@ impl Body for Bounded {
             return Poll::Ready(Some(Err(Error::Timeout)));
         }
         let frame = ready!(Pin::new(&mut self.inner).poll_frame(cx));
+        self.turn.take_if(|_| frame.is_none());
         let data = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref());
         match self.bytes_left.checked_sub(data.map_or(0, |data| data.len() as u64)) {
             Some(left) => self.bytes_left = left,

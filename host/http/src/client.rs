@@ -17,17 +17,17 @@ use openssl::ssl::{SslConnector, SslMethod};
 use tokio::time::{Instant, timeout_at};
 
 use crate::body::Bounded;
+use crate::descriptors::{Connector, request_turn};
 use crate::resolver::{Lookup, NotPublic, Resolver, is_public, system_lookup};
 use crate::{Error, Origin, Policy};
 
 /// Shorter than the 5 s after which some servers hang up, since a request can cross their closing.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 /// For each connection, and so also the limit of a response's head.
-const BUFFER_BYTES: usize = 64 << 10;
+pub const BUFFER_BYTES: usize = 64 << 10;
 
 pub type Body = UnsyncBoxBody<Bytes, Error>;
-type Connections =
-    hyper_util::client::legacy::Client<HttpsConnector<HttpConnector<Resolver>>, Bounded>;
+type Connections = hyper_util::client::legacy::Client<HttpsConnector<Connector>, Bounded>;
 
 pub struct Client {
     pub policy: Policy,
@@ -76,6 +76,7 @@ impl Client {
         let request = request
             .map(|body| Bounded::new(body, max_body, Error::RequestTooLarge, start + timeout));
         let head_deadline = start + patience.map_or(timeout, |patience| patience.min(timeout));
+        let turn = timeout_at(head_deadline, request_turn()).await.map_err(|_| Error::Timeout)?;
         let response = timeout_at(head_deadline, connections.request(request)).await;
         let response =
             response.map_err(|_| Error::Timeout)?.map_err(|error| explain(&error, &origin))?;
@@ -84,7 +85,9 @@ impl Client {
         }
         Ok(response.map(|body| {
             let body = body.map_err(move |error| explain(&error, &origin)).boxed_unsync();
-            Bounded::new(body, max_body, Error::ResponseTooLarge, start + timeout).boxed_unsync()
+            let mut body = Bounded::new(body, max_body, Error::ResponseTooLarge, start + timeout);
+            body.turn = Some(turn);
+            body.boxed_unsync()
         }))
     }
 
@@ -122,7 +125,7 @@ fn connections(policy: &Policy, resolver: Resolver) -> Result<Connections, Error
         .pool_timer(TokioTimer::new())
         .pool_idle_timeout(IDLE_TIMEOUT)
         .http1_max_buf_size(BUFFER_BYTES)
-        .build(HttpsConnector::with_connector(tcp, tls)?))
+        .build(HttpsConnector::with_connector(Connector(tcp), tls)?))
 }
 
 fn explain(error: &(dyn StdError + 'static), origin: &Origin) -> Error {

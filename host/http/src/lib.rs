@@ -2,13 +2,14 @@
 
 mod body;
 mod client;
+mod descriptors;
 mod endpoint;
 mod origin;
 mod resolver;
 
 use std::time::Duration;
 
-pub use client::{Body, Client};
+pub use client::{BUFFER_BYTES, Body, Client};
 pub use endpoint::Endpoint;
 pub use http::Method;
 pub use http::header::{HeaderMap, HeaderName, HeaderValue};
