@@ -26,9 +26,17 @@ impl Budget {
         held + more <= self.share || self.borrowed + more <= self.half
     }
 
-    /// Whether a partition may go past the budget for one item. Doing so closes this door for all.
-    pub fn allows_oversize(&self, held: usize) -> bool {
-        held < self.share && self.borrowed <= self.half
+    /// Whether a partition may take in a record. Below its share it always gets one more, of any
+    /// size, while the shares that others leave unused cover it, or else nobody has overdrawn.
+    pub fn admits(&self, held: usize, more: usize) -> bool {
+        let spare = self.total + more <= 2 * self.half || self.borrowed <= self.half;
+        self.fits(held, more) || (held < self.share && spare)
+    }
+
+    /// Whether outputs that nobody expected may stay. Dropping them costs a repeat, so they get the
+    /// budget a second time over, and one call's outputs may be of any size.
+    pub fn tolerates(&self, held: usize, more: usize) -> bool {
+        self.fits(held, more) || self.total + more <= 4 * self.half || self.total <= 2 * self.half
     }
 
     /// Whether a partition that would still hold `held` should give memory back.
@@ -46,6 +54,12 @@ impl Budget {
 
     pub fn total(&self) -> usize {
         self.total
+    }
+
+    pub fn check(&self, held: impl ExactSizeIterator<Item = usize>) {
+        let mut fresh = self.clone();
+        fresh.divide(held);
+        assert_eq!((self.total, self.borrowed), (fresh.total, fresh.borrowed), "a budget adds up");
     }
 
     fn set(&mut self, held: &mut usize, now: usize) {

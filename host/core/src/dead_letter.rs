@@ -5,6 +5,8 @@ use std::sync::Arc;
 use crate::{Failure, Origin, Output, Record, Settings};
 
 const FORMAT_VERSION: &str = "1";
+/// For the added headers and the bookkeeping.
+const ADDED_COST: usize = 2500;
 const ORIGIN: [&str; 5] = [
     "__dlq.errors.topic",
     "penstock.topic.id",
@@ -26,6 +28,11 @@ pub struct DeadLetter {
 }
 
 impl DeadLetter {
+    /// About what a record's letter counts against `buffer_memory`.
+    pub(crate) fn cost(record: &Record) -> usize {
+        2 * record.size() + ADDED_COST
+    }
+
     pub(crate) fn write(
         topic: &str,
         record: &Record,
@@ -45,6 +52,9 @@ impl DeadLetter {
         letter.add_header("penstock.handler", settings.handler);
         letter.add_header(ORIGIN[1], origin.topic.id);
         letter.add_header(ORIGIN[4], origin.timestamp_ms.unwrap_or(-1));
+        if record.headers_unreadable {
+            letter.add_header("penstock.headers.incomplete", true);
+        }
         letter
     }
 

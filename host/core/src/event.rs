@@ -1,8 +1,9 @@
 //! What the core asks of its caller, and the answers that it takes back.
 
+use std::ops::Range;
 use std::time::Duration;
 
-use crate::{Failure, Output};
+use crate::{Failure, Output, StartWarning};
 
 /// One ownership of one partition. A partition that comes back gets a new epoch.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
@@ -13,12 +14,21 @@ pub enum Event {
     /// Fetch from this offset on. Nothing from an earlier fetch may be handed in afterwards.
     Fetch(Epoch, i64),
     StopFetch(Epoch),
+    /// Look up where the log starts and ends now, and answer with `handle_log`.
+    FindLog(Epoch),
+    /// The position was outside the log, and has moved.
+    Reset(Epoch, StartWarning),
+    /// These offsets no longer hold the records that were read there. The ownership drains, and
+    /// the next one reads them anew.
+    Truncated(Epoch, Range<i64>),
+    /// From now on, commits carry at most this much metadata for each partition.
+    MetadataLimit(usize),
     /// Workers must start none of the calls that they still hold.
     Halt(Epoch),
     /// Workers must also abandon the calls that are running. Later runs are not affected.
     Interrupt(Epoch),
-    /// Outputs that are still queued in the producer belong to an ownership that ended or is in
-    /// doubt. Fail all queued outputs: those that still matter are sent again.
+    /// Some outputs that are queued in the producer must not go out any more. Hand all queued
+    /// outputs back: those that still matter are sent again.
     PurgeOutputs,
     /// The ownership is over, and the group may give the partition to someone else.
     Released(Epoch, Release),
@@ -56,9 +66,35 @@ impl Release {
 
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum Notice {
-    Retrying { failure: Failure, failed_attempts: u32, delay: Duration },
-    GaveUp { failure: Failure, failed_attempts: u32, fate: Fate },
-    ProduceFailed { topic: String, reason: String },
+    Retrying {
+        failure: Failure,
+        failed_attempts: u32,
+        delay: Duration,
+    },
+    GaveUp {
+        failure: Failure,
+        failed_attempts: u32,
+        fate: Fate,
+    },
+    ProduceFailed {
+        topic: String,
+        reason: String,
+    },
+    /// It will be called again, with no attempt spent.
+    Repeating(Repeat),
+    /// Retention or compaction removed it from the log while it waited.
+    Removed,
+}
+
+/// Why a call's result did not stand.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum Repeat {
+    /// The call failed as a whole, and any of its records may be the cause.
+    SharedFailure(Failure),
+    /// `buffer_memory` had no room for its outputs.
+    NoRoom,
+    /// It, or an earlier record of its key, has to run again.
+    Rewound,
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -88,13 +124,20 @@ pub struct Produce<'a> {
     pub output: &'a Output,
     /// Send it in a batch of its own, so that a refusal can only be about this record.
     pub alone: bool,
+    /// A dead letter or a moved record, which its producer may have compressed to make it fit.
+    pub is_copy: bool,
 }
 
+/// Later sends to the same partition must not land after one has failed: they fail too.
 #[derive(Clone, Debug, Eq, PartialEq)]
-pub struct ProduceError {
+pub enum ProduceError {
     /// The broker objected to the content. It judges whole batches, so a neighbour may be at fault.
-    pub refused: bool,
-    pub reason: String,
+    Refused(String),
+    Failed(String),
+    /// It was taken back from the queue, with nothing wrong about it.
+    Returned,
+    /// It was not sent, since the broker may refuse it and its batch with it.
+    MustGoAlone,
 }
 
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
@@ -107,5 +150,7 @@ pub struct Commit {
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub enum CommitError {
     MetadataTooLarge,
+    /// All of the entries together are more than the broker writes at once.
+    RequestTooLarge,
     Other,
 }

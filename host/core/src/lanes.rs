@@ -11,7 +11,7 @@ use crate::Time;
 #[derive(Clone, Debug)]
 pub(crate) struct Lane {
     /// The hash under which later records find this lane, if any may join it.
-    hash: Option<u64>,
+    pub hash: Option<u64>,
     /// The oldest unfinished record. Only it can finish.
     pub head: u32,
     pub tail: u32,
@@ -22,19 +22,23 @@ pub(crate) struct Lane {
     queued: bool,
     /// A record before the cursor turned out to be blocked, so no further one may start.
     pub held: bool,
+    /// Its records that are with a worker.
+    pub running: u32,
     /// Sends that the producer has yet to answer.
     pub in_flight: u32,
     pub repair: Option<Box<Repair>>,
 }
 
-/// After a failed send, a lane starts no calls and sends what is unconfirmed one at a time.
+/// The state of a lane in which a send has failed.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Repair {
     pub failures: u32,
-    /// The next send goes in a batch of its own.
-    pub alone: bool,
+    /// The next send goes in a batch of its own, and the others only once it is confirmed.
+    pub probe: bool,
+    /// The next send waits for a backoff.
+    pub pause: bool,
     pub step: RepairStep,
-    pub error: String,
+    pub error: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
@@ -69,6 +73,7 @@ impl Lanes {
             cursor: Some(entry),
             queued: false,
             held: false,
+            running: 0,
             in_flight: 0,
             repair: None,
         }) as u32;

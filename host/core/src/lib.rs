@@ -10,6 +10,7 @@ mod flow;
 mod histogram;
 mod lanes;
 mod ledger;
+mod log_history;
 mod membership;
 mod origin;
 mod outcome;
@@ -17,6 +18,7 @@ mod pacer;
 mod partition;
 mod processor;
 mod record;
+mod reporter;
 mod run;
 mod settings;
 mod start;
@@ -27,12 +29,13 @@ mod time;
 
 pub use dead_letter::DeadLetter;
 pub use event::{
-    Commit, CommitError, Epoch, Event, Fate, Notice, Produce, ProduceError, Release, SendId,
+    Commit, CommitError, Epoch, Event, Fate, Notice, Produce, ProduceError, Release, Repeat, SendId,
 };
 pub use flow::{
     Blocklist, BreakerSettings, BreakerState, Flow, FlowStatus, HotKey, Quota, Shaping, Tier,
 };
 pub use histogram::Histogram;
+pub use log_history::{LogHistory, Term};
 pub use membership::{Change, Membership};
 pub use origin::Origin;
 pub use outcome::{Failure, FailureKind, Header, Outcome, Output, Verdict};
@@ -40,6 +43,7 @@ pub use pacer::{Pacer, Pacers};
 pub use partition::Remedy;
 pub use processor::Processor;
 pub use record::{HeaderRef, Record, Topic, TopicId, TopicPartition};
+pub use reporter::Reporter;
 pub use run::{Call, CallResult, Pace, Report, Run, Ticket};
 pub use settings::{Backoff, Batch, HandlerDigest, Lease, OnFailure, Ordering, Settings};
 pub use start::{Committed, LogRange, OutOfRange, Position, Start, StartPolicy, StartWarning};

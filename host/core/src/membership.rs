@@ -1,8 +1,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Instant;
 
-use crate::TopicPartition;
+use crate::{Time, TopicPartition};
 
 /// How a processor learns which partitions are its own. No method may block.
 pub trait Membership: Send {
@@ -35,7 +34,9 @@ pub enum Change {
     Revoked(Vec<TopicPartition>),
     Lost(Vec<TopicPartition>),
     /// The group vouches for this member's partitions until then.
-    Lease(Instant),
+    Lease(Time),
+    /// A heartbeat that was sent then has been answered, in a group that only heartbeats keep alive.
+    Heartbeat(Time),
     /// This membership is over, and a new one may work.
     Broken(String),
     /// No membership can work until someone intervenes.

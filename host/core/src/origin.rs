@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use crate::{Header, HeaderRef, Output, Record, Topic, TopicId};
+use crate::{Header, HeaderRef, Output, Record, Topic};
 
 const FIRST_HEADER: &str = "penstock.origin.version";
 const HEADERS: [&str; 5] = [
@@ -46,7 +46,7 @@ impl Trailer<'_> {
         let name = self.text(names[0]).filter(|name| Topic::is_valid_name(name))?;
         let id = u128::from_str_radix(self.text(names[1])?, 16).ok()?;
         Some(Origin {
-            topic: Topic { name: name.into(), id: TopicId((id >> 64) as u64, id as u64) },
+            topic: Topic { name: name.into(), id: id.into() },
             partition: self.parse(names[2])?,
             offset: self.parse(names[3])?,
             timestamp_ms: Some(self.parse(names[4])?).filter(|&millis| millis != -1),
@@ -61,10 +61,7 @@ impl Record {
     pub(crate) fn split_trailer(&self, first: &str) -> Option<(Self, Trailer<'_>)> {
         let mut own: Vec<HeaderRef<'_>> = self.headers().collect();
         let trailer = own.split_off(own.iter().rposition(|header| header.0 == first.as_bytes())?);
-        Some((
-            Self::new(self.offset, self.timestamp_ms(), self.key(), self.value(), &own),
-            Trailer(trailer),
-        ))
+        Some((self.with_content(self.value(), &own), Trailer(trailer)))
     }
 
     /// Takes the origin out of the headers. Only for the host's own topics, since anyone who can

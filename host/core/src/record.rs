@@ -14,6 +14,12 @@ impl TopicId {
     }
 }
 
+impl From<u128> for TopicId {
+    fn from(id: u128) -> Self {
+        Self((id >> 64) as u64, id as u64)
+    }
+}
+
 impl fmt::Display for TopicId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:016x}{:016x}", self.0, self.1)
@@ -53,16 +59,18 @@ pub type HeaderRef<'a> = (&'a [u8], Option<&'a [u8]>);
 
 const ABSENT: u32 = u32::MAX;
 /// The queue entry, key lane and allocator rounding that come with each buffered record.
-const OVERHEAD_BYTES: usize = 224;
+const OVERHEAD_BYTES: usize = 240;
 
 /// One fetched record. It owns a single allocation, so a stuck record pins only its own bytes.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Record {
     pub offset: i64,
+    /// Of the leader that wrote it.
+    pub leader_epoch: i32,
     timestamp_ms: i64,
     key_len: u32,
     value_len: u32,
-    /// The client could not parse the headers, so no handler may be told that there are none.
+    /// Some headers were malformed and are missing, so no handler may see it.
     pub headers_unreadable: bool,
     /// Set if the host moved it here from another topic.
     pub origin: Option<Arc<Origin>>,
@@ -98,6 +106,7 @@ impl Record {
         }
         Self {
             offset,
+            leader_epoch: 0,
             timestamp_ms: timestamp_ms.unwrap_or(-1),
             key_len: length_of(key),
             value_len: length_of(value),
@@ -105,6 +114,20 @@ impl Record {
             origin: None,
             data,
         }
+    }
+
+    /// The same record in the same place, with another value and other headers.
+    pub(crate) fn with_content(&self, value: Option<&[u8]>, headers: &[HeaderRef<'_>]) -> Self {
+        Self {
+            leader_epoch: self.leader_epoch,
+            headers_unreadable: self.headers_unreadable,
+            origin: self.origin.clone(),
+            ..Self::new(self.offset, self.timestamp_ms(), self.key(), value, headers)
+        }
+    }
+
+    pub(crate) fn key_only(&self) -> Self {
+        self.with_content(None, &[])
     }
 
     pub fn timestamp_ms(&self) -> Option<i64> {

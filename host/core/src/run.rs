@@ -1,6 +1,6 @@
 //! Work goes to workers in runs, so that a fast handler pays no hop per record.
 
-use crate::{Epoch, Outcome, Record};
+use crate::{Epoch, Failure, Outcome, Record};
 
 /// Names a record within its ownership.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
@@ -14,6 +14,8 @@ pub struct Call {
     pub attempt: u32,
     /// The call before this one has the same key: start this one only if that one was acked.
     pub follows: bool,
+    /// A canary's outputs for it could not be written, so it is for the current handler.
+    pub failed_canary: bool,
 }
 
 /// Calls for one worker to make in order, or as one batch. A run takes one of the `concurrency` slots.
@@ -26,6 +28,10 @@ pub struct Run {
 #[derive(Clone, Debug)]
 pub enum CallResult {
     Returned(Outcome),
+    /// An ack from a canary. It stands only if its outputs can be written.
+    FromCanary(Outcome),
+    /// A call with several records failed as a whole. No attempt is counted, and each goes alone.
+    Inconclusive(Failure),
     /// Never started, or interrupted. No attempt is counted.
     Withdrawn,
     /// The host had no room for the call. No attempt is counted, and fewer calls run for a while.

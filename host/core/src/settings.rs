@@ -110,6 +110,8 @@ pub struct Settings {
     pub max_attempts: u32,
     pub backoff: Backoff,
     pub on_failure: OnFailure,
+    /// Where every dead letter goes, whether a policy or an operator asks for it.
+    pub dead_letter_topic: Option<String>,
     pub commit_interval: Duration,
     pub drain_timeout: Duration,
     pub lease: Lease,

@@ -57,6 +57,7 @@ pub struct Start {
     pub checkpoint: Checkpoint,
     /// The commit, if the start is where it says.
     pub committed: Option<i64>,
+    pub log: LogRange,
     pub warnings: Vec<StartWarning>,
 }
 
@@ -91,7 +92,8 @@ impl StartPolicy {
             first_partitions: Some(first_partitions),
             ..Checkpoint::default()
         };
-        let uncommitted = |checkpoint, warnings| Start { checkpoint, committed: None, warnings };
+        let uncommitted =
+            |checkpoint, warnings| Start { checkpoint, committed: None, log, warnings };
         let Some(&Committed { offset, ref metadata }) = committed else {
             let added_later = i64::from(partition) >= i64::from(first_partitions);
             let base = if added_later { log.start } else { log.at(self.start_from) };
@@ -100,6 +102,14 @@ impl StartPolicy {
 
         let mut checkpoint = at(offset, first_partitions);
         let mut warnings = Vec::new();
+        // With a record to compare, the new owner finds out where a shorter log was cut.
+        let can_trace = |read: &Checkpoint| {
+            read.history.as_ref().is_some_and(|history| {
+                history.has_records()
+                    && history.overlap() >= log.start
+                    && history.end >= read.high_water
+            })
+        };
         let decoded = match Checkpoint::decode(metadata) {
             Err(DecodeError::Foreign) if self.pixy_acks => {
                 Checkpoint::decode_pixy(offset, metadata)
@@ -113,7 +123,7 @@ impl StartPolicy {
             Ok(read) if read.topic_id.differs_from(topic_id) => {
                 return Ok(uncommitted(at(log.start, 0), vec![StartWarning::Recreated]));
             }
-            Ok(read) if read.high_water > log.end => {
+            Ok(read) if read.high_water > log.end && !can_trace(&read) => {
                 warnings.push(StartWarning::BeyondEnd(read.high_water));
             }
             Ok(read) => {
@@ -124,8 +134,9 @@ impl StartPolicy {
                 };
             }
         }
-        if (log.start..=log.end).contains(&offset) {
-            return Ok(Start { checkpoint, committed: Some(offset), warnings });
+        let is_traced = offset > log.end && can_trace(&checkpoint) && self.out_of_range.is_some();
+        if is_traced || (log.start..=log.end).contains(&offset) {
+            return Ok(Start { checkpoint, committed: Some(offset), log, warnings });
         }
 
         let fault = OutOfRange { offset, log };
@@ -134,7 +145,8 @@ impl StartPolicy {
         // Acks outlive retention, but mean nothing in a log that is shorter than the commit.
         checkpoint.high_water =
             if offset > log.end { base } else { checkpoint.high_water.max(base) };
-        checkpoint.unfinished.retain(|entry| entry.offset >= base);
+        checkpoint.unfinished.retain(|entry| (base..checkpoint.high_water).contains(&entry.offset));
+        checkpoint.history.take_if(|_| offset > log.end);
         checkpoint.base = base;
         Ok(uncommitted(checkpoint, warnings))
     }

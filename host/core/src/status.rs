@@ -27,6 +27,8 @@ pub struct Counters {
     /// Records that finished as a copy in a retry or shaping topic.
     pub moved: u64,
     pub breaker_openings: u64,
+    /// Times that a log was found cut back.
+    pub truncations: u64,
     /// From a record's timestamp until it finished.
     pub end_to_end: Histogram,
 }
@@ -55,6 +57,8 @@ pub struct Holdup {
     pub failed_attempts: u32,
     pub waiting: Waiting,
     pub error: Option<String>,
+    /// Set while the breaker spares it: how much of `patience` is left.
+    pub patience: Option<Duration>,
     /// Later records of its key that this host has read.
     pub behind: usize,
 }

@@ -2,8 +2,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
 use super::bits::{GapReader, take_varint};
-use super::{ACKS, ATTEMPTS, Checkpoint, FIRST_PARTITIONS, MARKER, TOPIC_ID, Unfinished};
-use crate::TopicId;
+use super::{
+    ACKS, ATTEMPTS, Checkpoint, FIRST_PARTITIONS, HISTORY, MARKER, TOPIC_ENTRIES, TOPIC_ID,
+    Unfinished,
+};
+use crate::{LogHistory, Term};
 
 /// Kafka's wire format cannot carry a longer string.
 const MAX_INPUT_BYTES: usize = i16::MAX as usize;
@@ -39,20 +42,37 @@ fn parse(raw: &[u8]) -> Option<Checkpoint> {
         let len = usize::try_from(take_varint(&mut input)?).ok()?;
         let mut body = input.split_off(..len)?;
         match tag {
-            TOPIC_ID => {
-                let id = u128::from_be_bytes(body.try_into().ok()?);
-                checkpoint.topic_id = TopicId((id >> 64) as u64, id as u64);
-            }
+            TOPIC_ID => checkpoint.topic_id = u128::from_be_bytes(body.try_into().ok()?).into(),
             FIRST_PARTITIONS => {
                 checkpoint.first_partitions = Some(take_varint(&mut body)?.try_into().ok()?);
             }
             ACKS => read_acks(&mut checkpoint, body)?,
             ATTEMPTS => read_attempts(&mut checkpoint, body)?,
+            HISTORY => checkpoint.history = Some(read_history(body)?),
+            TOPIC_ENTRIES => {
+                let entries = body.as_chunks().0.iter().map(|&entry| u32::from_be_bytes(entry));
+                checkpoint.topic_entries = Some(entries.collect());
+            }
             // A newer host wrote it. Skipping it keeps that host's acks through a rollback.
             _ => {}
         }
     }
     Some(checkpoint)
+}
+
+fn read_history(mut body: &[u8]) -> Option<LogHistory> {
+    let number = |body: &mut &[u8]| i64::try_from(take_varint(body)?).ok();
+    let below = |offset: i64, distance: i64| Some(offset - distance).filter(|&lower| lower >= 0);
+    let end = number(&mut body)?;
+    let records_end = below(end, number(&mut body)?)?;
+    let mut history =
+        LogHistory { terms: Vec::new(), newest_ms: number(&mut body)?, records_end, end };
+    while !body.is_empty() {
+        let leader_epoch = (u32::try_from(number(&mut body)?).ok()? as i32).wrapping_sub(1);
+        let first_offset = below(records_end, number(&mut body)?)?;
+        history.terms.push(Term { leader_epoch, first_offset });
+    }
+    Some(history)
 }
 
 fn read_acks(checkpoint: &mut Checkpoint, mut body: &[u8]) -> Option<()> {

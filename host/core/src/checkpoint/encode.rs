@@ -3,9 +3,10 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 
 use super::bits::{GapWriter, gap_bits, put_varint};
 use super::{
-    ACKS, ATTEMPTS, Checkpoint, FIRST_PARTITIONS, FRAME_BYTES, MARKER, TOPIC_ID, Unfinished,
-    raw_capacity,
+    ACKS, ATTEMPTS, Checkpoint, FIRST_PARTITIONS, FRAME_BYTES, HISTORY, MARKER, PADDING,
+    TOPIC_ENTRIES, TOPIC_ID, Unfinished, raw_capacity,
 };
+use crate::LogHistory;
 
 impl Checkpoint {
     /// At most `max_bytes` long. Attempt details are shed to fit, newest first.
@@ -13,9 +14,22 @@ impl Checkpoint {
     /// The core admits only as many records as leave room for every ack. Should the limit drop
     /// below that, the high-water mark is lowered, which can repeat records but never skips one.
     pub fn encode(&self, max_bytes: usize) -> String {
-        let Some(room) = raw_capacity(max_bytes).checked_sub(FRAME_BYTES) else {
-            return String::new();
-        };
+        self.sections(max_bytes).map(seal).unwrap_or_default()
+    }
+
+    /// The same content, padded to about `padded_bytes`, to see whether the broker takes that much.
+    pub(crate) fn encode_padded(&self, max_bytes: usize, padded_bytes: usize) -> String {
+        let mut raw = self.sections(max_bytes).unwrap_or_else(|| varints([self.base as u64]));
+        // The section's tag and length take 3 bytes, and the checksum 4.
+        let padding = raw_capacity(padded_bytes).saturating_sub(raw.len() + 7);
+        put_section(&mut raw, PADDING, &vec![0; padding]);
+        seal(raw)
+    }
+
+    fn sections(&self, max_bytes: usize) -> Option<Vec<u8>> {
+        let room = raw_capacity(max_bytes).checked_sub(FRAME_BYTES)?;
+        let extras = self.extras_within(room / 2);
+        let room = room - extras.len();
         let mut raw = Vec::new();
         put_varint(&mut raw, self.base as u64);
         let id = [self.topic_id.0.to_be_bytes(), self.topic_id.1.to_be_bytes()];
@@ -32,8 +46,24 @@ impl Checkpoint {
                 put_section(&mut raw, ATTEMPTS, &attempts);
             }
         }
-        raw.extend(crc32fast::hash(&raw).to_be_bytes());
-        format!("{MARKER}{}", STANDARD_NO_PAD.encode(raw))
+        raw.extend(extras);
+        Some(raw)
+    }
+
+    /// The history and the topic entries, each if it fits.
+    fn extras_within(&self, room: usize) -> Vec<u8> {
+        let history = self.history.as_ref().map(history_bytes);
+        let entries = (self.topic_entries.as_ref())
+            .map(|entries| entries.iter().flat_map(|entry| entry.to_be_bytes()).collect());
+        let mut extras = Vec::new();
+        for (tag, body) in [(HISTORY, history), (TOPIC_ENTRIES, entries)] {
+            let before = extras.len();
+            body.iter().for_each(|body: &Vec<u8>| put_section(&mut extras, tag, body));
+            if extras.len() > room {
+                extras.truncate(before);
+            }
+        }
+        extras
     }
 
     fn gaps_within(&self, mut room_bits: usize) -> (&[Unfinished], i64, Vec<u8>) {
@@ -74,6 +104,21 @@ impl Checkpoint {
         }
         (section.len() > header_len).then_some(section)
     }
+}
+
+fn seal(mut raw: Vec<u8>) -> String {
+    raw.extend(crc32fast::hash(&raw).to_be_bytes());
+    format!("{MARKER}{}", STANDARD_NO_PAD.encode(raw))
+}
+
+fn history_bytes(history: &LogHistory) -> Vec<u8> {
+    let &LogHistory { ref terms, newest_ms, records_end, end } = history;
+    let mut bytes = varints([end as u64, end.abs_diff(records_end), newest_ms as u64]);
+    for term in terms {
+        let epoch = term.leader_epoch.wrapping_add(1) as u32;
+        bytes.extend(varints([epoch.into(), records_end.abs_diff(term.first_offset)]));
+    }
+    bytes
 }
 
 fn varints<const N: usize>(values: [u64; N]) -> Vec<u8> {

@@ -10,7 +10,7 @@ mod pixy;
 pub(crate) use bits::gap_bits;
 pub use decode::DecodeError;
 
-use crate::TopicId;
+use crate::{LogHistory, TopicId};
 
 /// What brokers allow unless `offset.metadata.max.bytes` says otherwise.
 pub const DEFAULT_MAX_BYTES: usize = 4096;
@@ -20,8 +20,14 @@ const TOPIC_ID: u64 = 1;
 const FIRST_PARTITIONS: u64 = 2;
 const ACKS: u64 = 3;
 const ATTEMPTS: u64 = 4;
-/// The most that everything but the gaps and the attempt entries can take, before base64.
+const HISTORY: u64 = 5;
+const TOPIC_ENTRIES: u64 = 6;
+/// No version will ever read this section.
+const PADDING: u64 = 127;
+/// The most that sections 1 to 4 can take without their gaps and attempt entries, before base64.
 const FRAME_BYTES: usize = 72;
+/// The most that the history and the head of the topic entries can take.
+const EXTRA_BYTES: usize = 76;
 
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 pub struct Checkpoint {
@@ -36,6 +42,11 @@ pub struct Checkpoint {
     pub unfinished: Vec<Unfinished>,
     /// The start of the digest of the handler that the `rejected` marks are about.
     pub handler: [u8; 4],
+    /// What the log was like when it was read.
+    pub history: Option<LogHistory>,
+    /// The CRC-32 of each entry in `topics` under which the group has fixed its starts. A topic that
+    /// one of them matches, and that has no commit, appeared later. `None` if that is not known.
+    pub topic_entries: Option<Vec<u32>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
@@ -72,6 +83,7 @@ fn raw_capacity(max_bytes: usize) -> usize {
 }
 
 /// The bits that gaps between unfinished offsets may take. An eighth is left for attempt details.
-pub(crate) fn gap_capacity_bits(max_bytes: usize) -> usize {
-    raw_capacity(max_bytes).saturating_sub(FRAME_BYTES) * 7
+pub(crate) fn gap_capacity_bits(max_bytes: usize, topic_entries: usize) -> usize {
+    let room = raw_capacity(max_bytes).saturating_sub(FRAME_BYTES);
+    (room - (EXTRA_BYTES + 4 * topic_entries).min(room / 2)) * 7
 }

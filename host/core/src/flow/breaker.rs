@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
+use super::evidence::Evidence;
 use crate::Time;
 
 /// Probes that have to succeed for it to close at once.
 const GOOD_PROBES: u32 = 3;
 /// After a good probe it also closes within this many intervals, should only bad records be left.
 const LENIENT_INTERVALS: u32 = 5;
-/// While nothing is acked, this is how long it has to open before a record is given up on.
-const DOUBT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct BreakerSettings {
@@ -20,8 +19,8 @@ pub struct BreakerSettings {
     pub probe_interval: Duration,
     /// How long concurrency takes to grow back from one.
     pub ramp: Duration,
-    /// How long one record's failures are excused. With nothing else to call, a bad record looks
-    /// like an outage for ever.
+    /// How long failures are excused once no further record can be tried. With nothing else to
+    /// call, a bad record looks like an outage for ever.
     pub patience: Duration,
 }
 
@@ -42,12 +41,27 @@ impl BreakerState {
     }
 }
 
-/// How things stood at a record's last failure.
+/// What the breaker remembers of a record that has failed.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) struct Mark {
+    /// The breaker's count of closings, at its last failure.
     closings: u32,
-    acks: u64,
-    first_failure: Time,
+    /// The count of all acks, at its first failure.
+    pub acks: u64,
+    pub first_start: Time,
+    pub last_failure: Time,
+    /// Whether that failure cost no attempt.
+    pub excused: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct FailedCall {
+    /// The hash of the record's key.
+    pub key: u64,
+    pub started: Time,
+    pub was_probe: bool,
+    /// It was the record's last attempt, and nothing showed that the downstream worked.
+    pub is_in_doubt: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -55,12 +69,12 @@ pub(crate) struct Breaker {
     open: Option<Probing>,
     closed_at: Option<Time>,
     closings: u32,
-    acks: u64,
+    pub evidence: Evidence,
     /// The hashes of the keys in the present run of failures, and the acks since it began.
     failed: Vec<u64>,
     acks_between: usize,
-    /// The first failure since the last ack.
-    failing_since: Option<Time>,
+    /// When a record last failed for the first time.
+    last_new_failure: Time,
 }
 
 #[derive(Clone, Debug)]
@@ -105,7 +119,6 @@ impl Breaker {
     }
 
     pub fn acked(&mut self, settings: &BreakerSettings, was_probe: bool, now: Time) {
-        (self.acks, self.failing_since) = (self.acks + 1, None);
         self.acks_between += 1;
         let failed = self.failed.len() as f64;
         if failed < settings.failure_share * (failed + self.acks_between as f64) {
@@ -122,31 +135,43 @@ impl Breaker {
     pub fn failed(
         &mut self,
         settings: &BreakerSettings,
-        key: u64,
+        call: FailedCall,
         mark: &mut Option<Mark>,
-        (was_probe, is_last): (bool, bool),
         now: Time,
     ) -> bool {
-        let first_failure = mark.map_or(now, |mark| mark.first_failure);
-        let before = mark.replace(Mark { closings: self.closings, acks: self.acks, first_failure });
-        let patient = now < first_failure + settings.patience;
-        let since = *self.failing_since.get_or_insert(now);
         // A record that keeps failing says nothing new about the downstream.
-        let is_news = before.is_none_or(|before| before.closings != self.closings);
+        let is_news = mark.is_none_or(|mark| mark.closings != self.closings);
+        let mark = mark.get_or_insert_with(|| {
+            self.evidence.newly_failed += 1;
+            self.last_new_failure = now;
+            let (acks, first_start) = (self.evidence.acks, call.started);
+            Mark { closings: 0, acks, first_start, last_failure: now, excused: false }
+        });
+        (mark.closings, mark.last_failure) = (self.closings, now);
+        let patient = now < self.patience_end(settings);
+        let was_open = self.is_open();
         if let Some(probing) = &mut self.open {
-            probing.good = if is_news && was_probe { 0 } else { probing.good };
+            probing.good = if is_news && call.was_probe { 0 } else { probing.good };
             self.close_if_well(settings, now);
-            return patient;
+        } else {
+            if is_news && !self.failed.contains(&call.key) {
+                self.failed.push(call.key);
+            }
+            // A topic may have fewer keys than `min_keys`.
+            let few_keys =
+                call.is_in_doubt && self.failed.len().min(self.evidence.newly_failed) > 1;
+            if self.failed.len() >= settings.min_keys || (few_keys && patient) {
+                let next = now + settings.probe_interval;
+                self.open = Some(Probing { next, good: 0, last_good: now });
+            }
         }
-        if is_news && !self.failed.contains(&key) {
-            self.failed.push(key);
-        }
-        if self.failed.len() >= settings.min_keys {
-            self.open =
-                Some(Probing { next: now + settings.probe_interval, good: 0, last_good: now });
-            return patient;
-        }
-        is_last && before.is_none_or(|before| before.acks == self.acks) && now < since + DOUBT
+        mark.excused = patient && (was_open || self.is_open() || call.is_in_doubt);
+        mark.excused
+    }
+
+    /// While further records come and fail too, it is an outage however long it lasts.
+    pub fn patience_end(&self, settings: &BreakerSettings) -> Time {
+        self.last_new_failure + settings.patience
     }
 
     fn close_if_well(&mut self, settings: &BreakerSettings, now: Time) {
@@ -159,7 +184,8 @@ impl Breaker {
             *self = Self {
                 closed_at: Some(now),
                 closings: self.closings + 1,
-                acks: self.acks,
+                evidence: std::mem::take(&mut self.evidence),
+                last_new_failure: self.last_new_failure,
                 ..Self::default()
             };
         }

@@ -1,8 +1,9 @@
-//! Policies that slow, divert or drop work. Each is off unless it is set.
+//! Policies that slow, divert or drop work.
 
 mod auto;
 mod breaker;
 mod bucket;
+mod evidence;
 mod hottest;
 mod quota;
 
@@ -11,9 +12,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use self::auto::Auto;
-pub(crate) use self::breaker::{Breaker, Mark};
+pub(crate) use self::breaker::{Breaker, FailedCall, Mark};
 pub use self::breaker::{BreakerSettings, BreakerState};
 pub(crate) use self::bucket::Bucket;
+pub(crate) use self::evidence::KeyId;
 pub use self::hottest::HotKey;
 pub(crate) use self::hottest::Hottest;
 pub(crate) use self::quota::KeyMeter;

@@ -19,7 +19,7 @@ impl Partition {
         let (mut count, mut bytes, mut oldest) = (0, 0, Time::NEVER);
         for entry in waiting {
             bytes += entry.record.size();
-            if bytes > batch.max_bytes {
+            if bytes > batch.max_bytes || entry.flags.alone {
                 return count.max(1);
             }
             count += 1;

@@ -1,3 +1,4 @@
+use super::Remedy;
 use crate::checkpoint::Unfinished;
 use crate::flow::Mark;
 use crate::{Failure, OnFailure, Output, Record, Settings, Time, Verdict};
@@ -9,6 +10,10 @@ pub(super) struct Entry {
     pub stage: Stage,
     pub failed_attempts: u32,
     pub admitted: Time,
+    /// When its last call was handed to a worker.
+    pub started: Time,
+    /// What its outputs cost, if they once had to be dropped for lack of room.
+    pub output_bytes: u32,
     pub flags: Flags,
     pub lane: u32,
     /// Its neighbours in the lane.
@@ -28,8 +33,20 @@ pub(super) struct Flags {
     pub chosen: bool,
     /// Its last call started while the breaker was open.
     pub probe: bool,
-    /// The handler or `on_failure` changed during its last call, which must not be its last word.
+    /// When its last call started, other records had shown that the downstream works.
+    pub vouched: bool,
+    /// The handler or its settings changed after its last call started.
     pub outdated: bool,
+    /// It is settled by an ack, and not by giving up or moving.
+    pub acked: bool,
+    /// That ack came from a canary.
+    pub canary: bool,
+    /// A canary's outputs for it could not be written.
+    pub failed_canary: bool,
+    /// It shares no call, since it was in one that failed as a whole.
+    pub alone: bool,
+    /// Only its key is in memory.
+    pub evicted: bool,
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -64,6 +81,10 @@ pub(super) struct Sends {
     pub unconfirmed: usize,
     pub cost: usize,
     pub purpose: Purpose,
+    /// Why one that is with the producer gets no answer.
+    pub stalled: Option<String>,
+    /// One has failed in a batch of its own, and none was confirmed since.
+    pub failed_alone: bool,
 }
 
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -77,13 +98,26 @@ pub(super) enum Purpose {
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(super) enum SendState {
     Unsent,
-    InFlight,
+    /// Unsent, and the broker may refuse it.
+    UnsentAlone,
+    InFlight {
+        alone: bool,
+    },
     Confirmed,
 }
 
 impl Entry {
     pub fn can_finish(&self) -> bool {
         self.stage == Stage::Settled && self.sends.as_ref().is_none_or(|s| s.unconfirmed == 0)
+    }
+
+    pub fn is_open_to(&self, remedy: &Remedy) -> bool {
+        match self.stage {
+            Stage::Rejected | Stage::Backoff(_) | Stage::Deferred => true,
+            Stage::Settled => !self.can_finish(),
+            Stage::Queued | Stage::Delayed(_) | Stage::Running(_) => *remedy != Remedy::Retry,
+            Stage::Replaced(_) => false,
+        }
     }
 
     /// Whether one more failure would use up its attempts.

@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 
 use super::entry::{Entry, Flags, Stage};
-use super::{Fetch, Partition};
+use super::{Fetch, Partition, SideRead};
 use crate::checkpoint::{Unfinished, gap_capacity_bits};
 use crate::flow::Role;
 use crate::lanes::Lane;
@@ -15,7 +15,11 @@ const JUMP_OFFSETS: i64 = 20_000;
 
 impl Partition {
     pub fn receive(&mut self, record: Record, shared: &mut Shared) {
-        if !self.arrived(shared) || record.offset < self.position {
+        if !self.arrived(shared) || !self.verify(&record, shared) {
+            return;
+        } else if let Some(SideRead::Refetch { offset, .. }) = self.side_read {
+            return self.refetched(offset, Some(record), shared);
+        } else if record.offset < self.position {
             return;
         }
         let next = record.offset + 1;
@@ -37,12 +41,32 @@ impl Partition {
 
     /// The fetch reached `offset` with no record in between.
     pub fn reach(&mut self, offset: i64, shared: &mut Shared) {
-        if self.arrived(shared) {
-            self.skip_to(offset);
+        if self.arrived(shared) && self.verify_end(offset, shared) {
+            match self.side_read {
+                Some(SideRead::Refetch { offset, .. }) => self.refetched(offset, None, shared),
+                _ => self.skip_to(offset),
+            }
         }
     }
 
-    pub fn skip_to(&mut self, offset: i64) {
+    /// `reserved` bytes of the prefetch pool have been set aside.
+    pub fn start_fetch(&mut self, reserved: usize) -> Event {
+        let from = match self.side_read {
+            Some(SideRead::Check(check)) => check.from,
+            Some(SideRead::Refetch { offset, .. }) => offset,
+            None => self.position.min(self.history.overlap()),
+        };
+        self.rewind_check(from);
+        (self.fetch, self.overlapped) = (Fetch::On { reserved }, !self.history.has_records());
+        Event::Fetch(self.epoch, from)
+    }
+
+    /// Such a fetch puts nothing in the inbox, and so needs no room there.
+    pub fn has_side_read(&self) -> bool {
+        self.side_read.is_some()
+    }
+
+    pub(super) fn skip_to(&mut self, offset: i64) {
         if offset > self.position {
             self.position = offset;
             self.dirty = true;
@@ -51,7 +75,7 @@ impl Partition {
 
     /// Admits what fits, and asks for more when the inbox runs low.
     pub fn refill(&mut self, shared: &mut Shared) {
-        if self.drain.is_some() {
+        if self.drain.is_some() || self.cut.is_some() {
             return;
         }
         while self.inbox.front().is_some_and(|next| self.can_admit(next, shared)) {
@@ -60,9 +84,19 @@ impl Partition {
             shared.prefetch.held -= record.cost();
             self.admit(record, shared);
         }
+        self.start_refetch(shared);
+        if self.has_side_read() {
+            if matches!(self.fetch, Fetch::Off | Fetch::Wanted(_)) {
+                self.fetch = Fetch::Wanted(shared.now);
+                shared.prefetch.waiting.retain(|&other| other != self.epoch);
+                shared.prefetch.waiting.push_front(self.epoch);
+            }
+            return;
+        }
         if self.inbox.is_empty() && self.next_needed() - self.position > JUMP_OFFSETS {
             self.stop_fetch(shared);
             self.position = self.next_needed();
+            self.follow_jump();
         }
         let low = self.moved && self.inbox_bytes <= shared.prefetch.slice / 2;
         if self.fetch == Fetch::Off && (low || self.starving(shared)) {
@@ -100,8 +134,8 @@ impl Partition {
                 entry.stage,
                 Stage::Queued | Stage::Delayed(_) | Stage::Backoff(_) | Stage::Rejected
             );
-            let passed = self.lanes[entry.lane].cursor.is_none();
-            if !idle || passed || !shared.records.overdrawn(self.record_bytes - entry.record.cost())
+            let stays = self.is_passed(id) || self.awaits_remedy(entry.lane);
+            if !idle || stays || !shared.records.overdrawn(self.record_bytes - entry.record.cost())
             {
                 return;
             }
@@ -153,11 +187,9 @@ impl Partition {
     }
 
     fn has_room_for(&self, offset: i64, cost: usize, shared: &Shared) -> bool {
-        let budget = &shared.records;
-        let in_memory =
-            budget.fits(self.record_bytes, cost) || budget.allows_oversize(self.record_bytes);
-        let in_metadata = offset < self.known_until
-            || self.ledger.bits_with(offset) <= gap_capacity_bits(shared.metadata_bytes);
+        let in_memory = shared.records.admits(self.record_bytes, cost);
+        let capacity = gap_capacity_bits(shared.metadata_bytes, shared.topic_entries.len());
+        let in_metadata = offset < self.known_until || self.ledger.bits_with(offset) <= capacity;
         in_memory && in_metadata
     }
 
@@ -220,6 +252,8 @@ impl Partition {
                 Stage::Backoff(due) if self.role == Role::Retry => due,
                 _ => shared.now,
             },
+            started: Time::ZERO,
+            output_bytes: 0,
             lane: 0,
             previous: joined.map(|lane| self.lanes[lane].tail),
             next: None,

@@ -4,40 +4,54 @@
 //! metadata. It is then admitted to the ledger and to its key's lane, and leaves both on finishing.
 
 mod batches;
-mod blocked;
 mod calls;
 mod entry;
+mod eviction;
 mod intake;
+mod invariants;
 mod progress;
+mod remedies;
+mod repair;
 mod retries;
 mod screening;
 mod sends;
+mod truncation;
 mod verdicts;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-pub use self::blocked::Remedy;
 use self::entry::{Entry, Stage};
+pub use self::remedies::Remedy;
 pub(crate) use self::sends::Sent;
+use self::truncation::Check;
 use crate::checkpoint::Unfinished;
 use crate::flow::{Bucket, Role};
-use crate::lanes::Lanes;
+use crate::lanes::{Lane, Lanes};
 use crate::ledger::Ledger;
 use crate::processor::Shared;
-use crate::{Epoch, OnFailure, Record, Start, Time, Topic};
+use crate::{Epoch, LogHistory, OnFailure, Record, Start, Time, Topic};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Partition {
     pub epoch: Epoch,
-    topic: Arc<Topic>,
+    pub topic: Arc<Topic>,
     number: i32,
     role: Role,
     first_partitions: Option<u32>,
 
     pub fetch: Fetch,
-    /// The next offset to fetch.
+    /// The next offset that intake needs.
     pub position: i64,
+    /// What the fetch is for, while it is not for intake.
+    side_read: Option<SideRead>,
+    history: LogHistory,
+    /// Whether this fetch has shown that the log still ends as the history does.
+    overlapped: bool,
+    /// At the last look.
+    log_start: i64,
+    /// The log was cut back to here, so nothing that is known about later offsets holds.
+    pub cut: Option<i64>,
     inbox: VecDeque<Record>,
     pub inbox_bytes: usize,
     /// Whether anything was admitted since the last sweep.
@@ -49,6 +63,12 @@ pub(crate) struct Partition {
 
     ledger: Ledger<Entry>,
     lanes: Lanes,
+    /// By offset, the records that gave up their content, and how many bytes that freed.
+    evicted: BTreeMap<i64, (u32, usize)>,
+    /// The offsets of those that are to be fetched again.
+    wanted_back: BTreeSet<i64>,
+    /// By lane and record, the remedies that wait for a call, a send or a fetch.
+    remedies: BTreeMap<(u32, u32), Remedy>,
     pub record_bytes: usize,
     /// Unconfirmed outputs, and room set aside for those of running calls.
     pub output_bytes: usize,
@@ -78,6 +98,18 @@ pub(crate) enum Fetch {
     Off,
     /// Waiting since this time for room in the prefetch pool.
     Wanted(Time),
+    /// Waiting to be told the log's range.
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum SideRead {
+    Check(Check),
+    /// For an evicted record, with memory set aside.
+    Refetch {
+        offset: i64,
+        reserved: usize,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -104,7 +136,7 @@ impl Partition {
         topic: Arc<Topic>,
         number: i32,
         start: Start,
-        shared: &Shared,
+        shared: &mut Shared,
     ) -> Self {
         let checkpoint = start.checkpoint;
         let same_handler = checkpoint.handler == shared.settings.handler.short();
@@ -117,14 +149,19 @@ impl Partition {
                 entry.due_secs = None;
             }
         }
-        Self {
+        let mut partition = Self {
             epoch,
             role: shared.settings.flow.role(&topic.name),
             topic,
             number,
             first_partitions: checkpoint.first_partitions,
-            fetch: Fetch::On { reserved: 0 },
+            fetch: Fetch::Off,
             position: checkpoint.base,
+            side_read: None,
+            history: checkpoint.history.unwrap_or_default(),
+            overlapped: false,
+            log_start: 0,
+            cut: None,
             inbox: VecDeque::new(),
             inbox_bytes: 0,
             moved: true,
@@ -132,6 +169,9 @@ impl Partition {
             expected,
             ledger: Ledger::new(),
             lanes: Lanes::default(),
+            evicted: BTreeMap::new(),
+            wanted_back: BTreeSet::new(),
+            remedies: BTreeMap::new(),
             record_bytes: 0,
             output_bytes: 0,
             runs: 0,
@@ -143,7 +183,9 @@ impl Partition {
             drain: None,
             dirty: true,
             committed: start.committed,
-        }
+        };
+        partition.fit_history(start.log, shared);
+        partition
     }
 
     /// The last commit is under way, so results no longer count.
@@ -153,20 +195,56 @@ impl Partition {
 
     /// Queues a lane for dispatch if its next record can start.
     fn wake(&mut self, lane: u32) {
-        if self.runnable(lane).is_some() {
-            self.lanes.push_ready(lane);
+        match self.next_call(lane) {
+            Some(id) if self.ledger[id].flags.evicted => self.want_back(id),
+            Some(_) => self.lanes.push_ready(lane),
+            None => {}
         }
     }
 
-    fn runnable(&self, lane: u32) -> Option<u32> {
-        let lane = self.lanes.get(lane)?;
-        let open = !lane.held && lane.repair.is_none();
+    /// The record whose turn it is, if nothing holds its lane up.
+    fn next_call(&self, number: u32) -> Option<u32> {
+        let lane = self.lanes.get(number)?;
+        let open =
+            lane.running == 0 && !lane.held && lane.repair.is_none() && !self.awaits_remedy(number);
         lane.cursor.filter(|&id| open && self.ledger[id].stage == Stage::Queued)
+    }
+
+    fn runnable(&self, lane: u32) -> Option<u32> {
+        self.next_call(lane).filter(|&id| !self.ledger[id].flags.evicted)
+    }
+
+    /// This record, and the later ones of its lane.
+    fn lane_from(&self, id: u32) -> impl Iterator<Item = u32> {
+        std::iter::successors(Some(id), |&id| self.ledger[id].next)
+    }
+
+    /// Whether its lane's cursor has moved beyond it.
+    fn is_passed(&self, id: u32) -> bool {
+        let entry = &self.ledger[id];
+        let cursor = self.lanes[entry.lane].cursor;
+        cursor.is_none_or(|cursor| self.ledger[cursor].record.offset > entry.record.offset)
+    }
+
+    /// To be called when a record before the cursor may have stopped being blocked.
+    fn update_held(&mut self, lane: u32) {
+        let Lane { head, cursor, held, .. } = self.lanes[lane];
+        let mut passed = self.lane_from(head).take_while(|&id| Some(id) != cursor);
+        let held = held && passed.any(|id| self.ledger[id].stage == Stage::Rejected);
+        drop(passed);
+        self.lanes[lane].held = held;
     }
 
     /// Takes a record out of the ledger and its lane, of which it must be the first or the last.
     fn remove(&mut self, id: u32, shared: &mut Shared) -> Entry {
         let entry = self.ledger.remove(id);
+        if entry.flags.evicted {
+            self.evicted.remove(&entry.record.offset);
+            self.wanted_back.remove(&entry.record.offset);
+        }
+        if !self.remedies.is_empty() {
+            self.remedies.remove(&(entry.lane, id));
+        }
         shared.records.refund(&mut self.record_bytes, entry.record.cost());
         let lane = &mut self.lanes[entry.lane];
         lane.len -= 1;

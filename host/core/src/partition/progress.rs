@@ -16,6 +16,10 @@ impl Partition {
         let mut unfinished: Vec<Unfinished> =
             admitted.chain(self.still_expected().copied()).collect();
         let mut high_water = self.frontier().max(self.known_until);
+        if let Some(cut) = self.cut {
+            unfinished.retain(|entry| entry.offset < cut);
+            high_water = high_water.min(cut);
+        }
         // Untried records at the very top say nothing that a lower mark would not.
         while unfinished.pop_if(|last| *last == Unfinished::untried(high_water - 1)).is_some() {
             high_water -= 1;
@@ -27,6 +31,8 @@ impl Partition {
             high_water,
             unfinished,
             handler: shared.settings.handler.short(),
+            history: Some(self.history.clone()),
+            topic_entries: Some(shared.topic_entries.clone()),
         }
     }
 
@@ -43,19 +49,22 @@ impl Partition {
         }
     }
 
-    /// The records that are blocked or wait for a retry, and the oldest one if it is slow.
+    /// The records that are blocked, wait for a retry or have a send that is stuck, and the oldest
+    /// one if it is slow.
     pub fn holdups(&self, shared: &Shared) -> impl Iterator<Item = Holdup> {
         let holds_up = |&id: &u32| {
             let entry = &self.ledger[id];
             let slow = Some(id) == self.ledger.first() && shared.now.since(entry.admitted) >= SLOW;
-            slow || matches!(entry.stage, Stage::Rejected | Stage::Backoff(_))
+            let stuck = entry.sends.as_ref().is_some_and(|s| s.failed_alone || s.stalled.is_some());
+            slow || stuck || matches!(entry.stage, Stage::Rejected | Stage::Backoff(_))
         };
         self.ledger.ids().filter(holds_up).map(|id| self.holdup(id, shared))
     }
 
     fn holdup(&self, id: u32, shared: &Shared) -> Holdup {
         let entry = &self.ledger[id];
-        let repair = self.lanes[entry.lane].repair.as_ref();
+        let stalled = entry.sends.as_ref().and_then(|sends| sends.stalled.as_deref());
+        let failed = self.lanes[entry.lane].repair.as_ref().and_then(|r| r.error.as_deref());
         let last_failure = entry.trouble.as_ref().map(|trouble| trouble.last.reason());
         Holdup {
             record: entry.record.clone(),
@@ -70,8 +79,9 @@ impl Partition {
                 Stage::Backoff(_) | Stage::Rejected => Waiting::Backoff,
                 Stage::Deferred | Stage::Settled => Waiting::Broker,
             },
-            error: repair.map(|repair| repair.error.as_str()).or(last_failure).map(str::to_owned),
-            behind: std::iter::successors(entry.next, |&id| self.ledger[id].next).count(),
+            error: failed.or(stalled).or(last_failure).map(str::to_owned),
+            patience: self.patience_left(id, shared),
+            behind: self.lane_from(id).count() - 1,
         }
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::Partition;
 use super::entry::{Purpose, Stage, Trouble};
+use crate::flow::{FailedCall, KeyId};
 use crate::processor::{Shared, Timer};
 use crate::{Event, Failure, Notice, Origin, Settings, Time};
 
@@ -35,7 +36,10 @@ impl Partition {
             shared.settings.backoff,
             after.map(|after| after.clamp(MIN_DELAY, Settings::MAX_DELAY)),
         );
-        let delay = after.unwrap_or_else(|| backoff.delay(failures, &mut shared.rng));
+        let delay = after.unwrap_or_else(|| {
+            let patience = self.patience_left(id, shared).filter(|_| excused);
+            backoff.delay(failures, &mut shared.rng).min(patience.unwrap_or(Duration::MAX))
+        });
         // An outage must not empty the source into the retry topics either.
         match shared
             .settings
@@ -86,9 +90,32 @@ impl Partition {
     pub(super) fn tell_breaker_of_ack(&self, id: u32, shared: &mut Shared) {
         if let Some(settings) = shared.settings.flow.breaker {
             let was_open = shared.valves.breaker.is_open();
-            shared.valves.breaker.acked(&settings, self.ledger[id].flags.probe, shared.now);
+            let (entry, breaker) = (&self.ledger[id], &mut shared.valves.breaker);
+            breaker.evidence.acked(self.key_id(id), entry.started, shared.now);
+            breaker.acked(&settings, entry.flags.probe, shared.now);
             announce_breaker(was_open, shared);
         }
+    }
+
+    /// Whether a failure of the call that starts now would be known to be the record's own.
+    pub(super) fn is_vouched_for(&self, id: u32, shared: &Shared) -> bool {
+        let entry = &self.ledger[id];
+        let mark = entry.trouble.as_ref().and_then(|trouble| trouble.mark);
+        let evidence = &shared.valves.breaker.evidence;
+        (mark.is_some() || entry.failed_attempts > 0)
+            && evidence.vouches(self.key_id(id), mark, entry.admitted, shared.now)
+    }
+
+    /// How long the breaker will go on sparing a record that has failed, if it does.
+    pub(super) fn patience_left(&self, id: u32, shared: &Shared) -> Option<Duration> {
+        let (entry, breaker) = (&self.ledger[id], &shared.valves.breaker);
+        entry.trouble.as_ref()?.mark.filter(|mark| mark.excused)?;
+        let end = breaker.patience_end(&shared.settings.flow.breaker?);
+        (end > shared.now && entry.sends.is_none()).then(|| end.since(shared.now))
+    }
+
+    fn key_id(&self, id: u32) -> KeyId {
+        self.lanes[self.ledger[id].lane].hash.map(|hash| (self.epoch, hash))
     }
 
     /// Returns whether the breaker puts this failure down to the downstream.
@@ -112,14 +139,15 @@ impl Partition {
             }
         };
         let is_last = !throttled && entry.is_on_last_attempt(&shared.settings);
-        let (facts, was_open) = ((entry.flags.probe, is_last), shared.valves.breaker.is_open());
-        let excused = shared.valves.breaker.failed(
-            &settings,
+        let call = FailedCall {
             key,
-            &mut self.trouble(id, failure).mark,
-            facts,
-            shared.now,
-        );
+            started: entry.started,
+            was_probe: entry.flags.probe,
+            is_in_doubt: is_last && !entry.flags.vouched,
+        };
+        let (was_open, mark) =
+            (shared.valves.breaker.is_open(), &mut self.trouble(id, failure).mark);
+        let excused = shared.valves.breaker.failed(&settings, call, mark, shared.now);
         announce_breaker(was_open, shared);
         excused
     }

@@ -1,13 +1,12 @@
 //! The policies that act on a record before its call: the blocklist, compaction and the key's quota.
 //! They act only on the first of a lane, so that its records still finish in order.
 
-use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
 use super::entry::{Entry, Stage};
 use super::{Partition, Remedy};
 use crate::flow::Role;
-use crate::processor::{Shared, Timer};
+use crate::processor::Shared;
 use crate::{Failure, FailureKind, OnFailure, Ordering, Record, Time};
 
 /// A key with this many records waiting outruns its handler, even if it keeps to its rate.
@@ -89,10 +88,7 @@ impl Partition {
                 );
                 self.give_up(id, failure, true, &fate, shared);
             }
-            Detour::Wait(due) => {
-                self.ledger[id].stage = Stage::Delayed(due);
-                shared.set_timer(due, self.epoch, Timer::Redeliver(id));
-            }
+            Detour::Wait(due) => self.delay(id, due, shared),
             Detour::Compact => self.compact(id),
             Detour::Divert(topic) => {
                 shared.counters.over_quota += 1;
@@ -104,7 +100,12 @@ impl Partition {
 
     /// A record that has been tried ends the stretch, so that it keeps its attempts and its backoff.
     fn compact(&mut self, first: u32) {
-        let newer = |&id: &u32| self.ledger[id].next.filter(|_| is_untried(&self.ledger[id]));
+        let newer = |&id: &u32| {
+            let will_run = |&next: &u32| {
+                !matches!(self.ledger[next].stage, Stage::Settled | Stage::Replaced(_))
+            };
+            self.ledger[id].next.filter(|_| is_untried(&self.ledger[id])).filter(will_run)
+        };
         let mut replaced: Vec<u32> = std::iter::successors(Some(first), newer).collect();
         let newest = replaced.pop().expect("the first, at least");
         replaced.into_iter().for_each(|id| self.ledger[id].stage = Stage::Replaced(newest));
@@ -112,7 +113,7 @@ impl Partition {
         self.lanes[self.ledger[newest].lane].cursor = Some(newest);
     }
 
-    /// Undoes a compaction whose newest record is about to be shed.
+    /// Undoes a compaction whose newest record will not run here.
     pub(super) fn reinstate(&mut self, newest: u32) {
         let mut next = newest;
         while let Some(id) = self.ledger[next]
@@ -120,7 +121,9 @@ impl Partition {
             .filter(|&id| self.ledger[id].stage == Stage::Replaced(newest))
         {
             self.ledger[id].stage = Stage::Queued;
-            self.lanes[self.ledger[id].lane].cursor = Some(id);
+            if self.is_passed(id) {
+                self.lanes[self.ledger[id].lane].cursor = Some(id);
+            }
             next = id;
         }
         self.wake(self.ledger[next].lane);
@@ -129,15 +132,16 @@ impl Partition {
     /// The policies have changed, so records that wait are looked at again.
     pub fn rescreen(&mut self, shared: &mut Shared) {
         self.role = shared.settings.flow.role(&self.topic.name);
-        let mut listed = BTreeSet::new();
+        let mut listed = Vec::new();
         for id in self.ledger.ids().collect::<Vec<_>>() {
             let Entry { record, stage, .. } = &self.ledger[id];
-            listed.extend(shared.settings.flow.lists(record).then_some(record.offset));
+            let waits = matches!(stage, Stage::Rejected | Stage::Backoff(_));
+            listed.extend((waits && shared.settings.flow.lists(record)).then_some(id));
             if let Stage::Delayed(due) = *stage {
                 self.redeliver(id, due);
             }
         }
-        self.remedy(&Remedy::Retry, Some(&listed), shared);
+        self.prescribe(&listed, &Remedy::Retry, shared);
     }
 }
 

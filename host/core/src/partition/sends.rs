@@ -1,24 +1,20 @@
-//! Outputs and dead letters, from queued to confirmed. A failed send never calls a handler again.
-
-use std::time::Duration;
+//! Outputs and dead letters, from queued to confirmed.
+//!
+//! The producer keeps a topic's sends in order: when one fails, it hands back those behind it too.
+//! What then happens is in `repair.rs`.
 
 use super::Partition;
 use super::entry::{Purpose, SendState, Sends, Stage};
 use crate::lanes::RepairStep;
-use crate::processor::{Shared, Timer};
-use crate::{Backoff, Failure, FailureKind, Notice, Output, ProduceError, SendId, Time, Verdict};
-
-const RESEND_BACKOFF: Backoff =
-    Backoff { initial: Duration::from_millis(100), max: Duration::from_secs(3) };
-/// A drain stops waiting for a lane whose sends have failed this often in a row.
-const HOPELESS_FAILURES: u32 = 4;
+use crate::processor::Shared;
+use crate::{Output, Produce, ProduceError, SendId};
 
 /// A place in the queue for the producer.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sent {
     pub id: SendId,
     lane: u32,
-    resend: bool,
+    alone: bool,
 }
 
 impl Partition {
@@ -41,6 +37,8 @@ impl Partition {
             items: outputs.into_iter().map(|o| (o, SendState::Unsent)).collect(),
             cost,
             purpose,
+            stalled: None,
+            failed_alone: false,
         }));
     }
 
@@ -50,23 +48,22 @@ impl Partition {
         Some(sends.purpose)
     }
 
-    /// Marks a queued send as in flight, and says whether it goes alone. `None` holds it back,
-    /// since an earlier send of its lane has failed.
-    pub fn launch(&mut self, sent: Sent, shared: &mut Shared) -> Option<bool> {
-        let repair = self.lanes[sent.lane].repair.as_ref();
-        let alone = repair.is_some_and(|repair| repair.alone);
-        if repair.is_some() && !sent.resend {
-            self.answered(sent.lane);
-            self.pause_when_collected(sent.lane, shared);
-            return None;
+    /// Marks a queued send as in flight. False holds it back, since one of its lane has failed.
+    pub fn launch(&mut self, Sent { id, lane, alone }: Sent, shared: &mut Shared) -> bool {
+        let repair = self.lanes[lane].repair.as_ref();
+        if repair.is_some_and(|repair| repair.step != RepairStep::Resending) {
+            self.answered(lane);
+            self.advance(lane, shared);
+            return false;
         }
-        self.sends_mut(sent.id.entry).items[sent.id.index as usize].1 = SendState::InFlight;
-        Some(alone)
+        self.sends_mut(id.entry).items[id.index as usize].1 = SendState::InFlight { alone };
+        true
     }
 
-    pub fn output(&self, id: SendId) -> &Output {
+    pub fn produce(&self, Sent { id, alone, .. }: Sent) -> Produce<'_> {
         let sends = self.ledger[id.entry].sends.as_ref().expect("it has sends");
-        &sends.items[id.index as usize].0
+        let is_copy = !matches!(sends.purpose, Purpose::Outputs(_));
+        Produce { id, output: &sends.items[id.index as usize].0, alone, is_copy }
     }
 
     pub fn produced(&mut self, id: SendId, result: Result<(), ProduceError>, shared: &mut Shared) {
@@ -76,22 +73,7 @@ impl Partition {
             Ok(()) => self.confirmed(id, lane, shared),
             Err(error) => self.failed(id, lane, error, shared),
         }
-        self.pause_when_collected(lane, shared);
         self.advance(lane, shared);
-    }
-
-    /// Timers are never cancelled, so this checks that the lane still waits for this one.
-    pub fn resume_repair(&mut self, lane: u32, due: Time, shared: &mut Shared) {
-        let repair = self.lanes.get(lane).and_then(|lane| lane.repair.as_ref());
-        if repair.is_some_and(|repair| repair.step == RepairStep::Pausing(due)) {
-            self.resend_next(lane, shared);
-        }
-    }
-
-    /// Whether a drain has sends worth waiting for.
-    pub fn awaits_broker(&self) -> bool {
-        let mut repairs = self.lanes.iter().filter_map(|lane| lane.repair.as_ref());
-        self.sending > 0 || repairs.any(|repair| repair.failures < HOPELESS_FAILURES)
     }
 
     /// Whether a call returned whose effect is still not safe with the broker.
@@ -105,111 +87,30 @@ impl Partition {
 
     fn confirmed(&mut self, id: SendId, lane: u32, shared: &mut Shared) {
         let sends = self.sends_mut(id.entry);
-        sends.items[id.index as usize].1 = SendState::Confirmed;
+        let before = std::mem::replace(&mut sends.items[id.index as usize].1, SendState::Confirmed);
         sends.unconfirmed -= 1;
+        (sends.stalled, sends.failed_alone) = (None, false);
+        let all_confirmed = sends.unconfirmed == 0;
         shared.counters.outputs += u64::from(matches!(sends.purpose, Purpose::Outputs(_)));
-        let repair = self.lanes[lane].repair.as_mut();
-        let resent = repair.filter(|repair| repair.step == RepairStep::Resending);
-        let resent = resent.map(|repair| repair.failures = 0).is_some();
-        if resent {
-            self.unconfirm_overtakers(id);
+        if let Some(repair) = &mut self.lanes[lane].repair
+            && before == (SendState::InFlight { alone: true })
+        {
+            (repair.failures, repair.probe) = (0, false);
         }
         if self.ledger[id.entry].stage == Stage::Deferred
-            && self.sends_mut(id.entry).unconfirmed == 0
+            && all_confirmed
             && let Some(Purpose::Outputs(verdict)) = self.take_sends(id.entry, shared)
         {
             self.enact(id.entry, verdict, shared);
         }
-        if resent {
-            self.resend_next(lane, shared);
-        }
     }
 
-    fn failed(&mut self, id: SendId, lane: u32, error: ProduceError, shared: &mut Shared) {
-        shared.counters.produce_errors += 1;
-        let topic = self.output(id).topic.clone();
-        let sends = self.sends_mut(id.entry);
-        sends.items[id.index as usize].1 = SendState::Unsent;
-        let is_output = matches!(sends.purpose, Purpose::Outputs(_));
-
-        let repair = self.lanes[lane].repair.get_or_insert_default();
-        let was_alone = repair.step == RepairStep::Resending && repair.alone;
-        if error.refused && was_alone && is_output {
-            let reason = format!("the output to {topic} was refused: {}", error.reason);
-            self.take_sends(id.entry, shared);
-            let failure = Failure::new(FailureKind::BadOutput, reason);
-            self.enact(id.entry, Verdict::Reject(failure), shared);
-            return self.resend_next(lane, shared);
-        }
-        if repair.step == RepairStep::Resending || repair.failures == 0 {
-            repair.failures = repair.failures.saturating_add(1);
-        }
-        repair.step = RepairStep::Collecting;
-        repair.alone |= error.refused;
-        repair.error = format!("cannot produce to {topic}: {}", error.reason);
-        let reason = error.reason;
-        self.notify(id.entry, Notice::ProduceFailed { topic, reason }, shared);
-    }
-
-    fn pause_when_collected(&mut self, id: u32, shared: &mut Shared) {
-        let lane = &mut self.lanes[id];
-        if let Some(repair) = &mut lane.repair
-            && repair.step == RepairStep::Collecting
-            && lane.in_flight == 0
-        {
-            let due = shared.now + RESEND_BACKOFF.delay(repair.failures, &mut shared.rng);
-            repair.step = RepairStep::Pausing(due);
-            shared.set_timer(due, self.epoch, Timer::Resend(id));
-        }
-    }
-
-    /// Sends the lane's first unconfirmed record, or ends the repair if there is none.
-    fn resend_next(&mut self, lane: u32, shared: &mut Shared) {
-        let unsent = self.sending_entries(self.lanes[lane].head).find_map(|(id, sends)| {
-            let index = sends.items.iter().position(|item| item.1 == SendState::Unsent)?;
-            Some((id, index))
-        });
-        match (unsent, &mut self.lanes[lane].repair) {
-            (Some((id, index)), Some(repair)) => {
-                repair.step = RepairStep::Resending;
-                self.enqueue(id, index, true, shared);
-            }
-            (_, repair) => {
-                *repair = None;
-                self.wake(lane);
-            }
-        }
-    }
-
-    /// Later sends to the same topic may have landed ahead of this one. They go again after it,
-    /// so that a key's last word in that topic is always its newest.
-    fn unconfirm_overtakers(&mut self, resent: SendId) {
-        let topic = self.output(resent).topic.clone();
-        let later: Vec<u32> = self.sending_entries(resent.entry).map(|(id, _)| id).collect();
-        for id in later {
-            let first = if id == resent.entry { resent.index as usize + 1 } else { 0 };
-            let sends = self.sends_mut(id);
-            for (output, state) in &mut sends.items[first..] {
-                if *state == SendState::Confirmed && output.topic == topic {
-                    *state = SendState::Unsent;
-                    sends.unconfirmed += 1;
-                }
-            }
-        }
-    }
-
-    fn sending_entries(&self, from: u32) -> impl Iterator<Item = (u32, &Sends)> {
-        std::iter::successors(Some(from), |&id| self.ledger[id].next)
-            .take_while(|&id| self.ledger[id].stage != Stage::Queued)
-            .filter_map(|id| Some((id, self.ledger[id].sends.as_deref()?)))
-    }
-
-    fn enqueue(&mut self, entry: u32, index: usize, resend: bool, shared: &mut Shared) {
+    pub(super) fn enqueue(&mut self, entry: u32, index: usize, alone: bool, shared: &mut Shared) {
         let lane = self.ledger[entry].lane;
         self.lanes[lane].in_flight += 1;
         self.sending += 1;
         let id = SendId { epoch: self.epoch, entry, index: index as u32 };
-        shared.sends.push_back(Sent { id, lane, resend });
+        shared.sends.push_back(Sent { id, lane, alone });
     }
 
     fn answered(&mut self, lane: u32) {
@@ -217,7 +118,7 @@ impl Partition {
         self.sending -= 1;
     }
 
-    fn sends_mut(&mut self, id: u32) -> &mut Sends {
+    pub(super) fn sends_mut(&mut self, id: u32) -> &mut Sends {
         self.ledger[id].sends.as_mut().expect("it has sends")
     }
 }

@@ -6,7 +6,9 @@ use super::Partition;
 use super::entry::{Purpose, Stage};
 use crate::dead_letter::DeadLetter;
 use crate::processor::Shared;
-use crate::{CallResult, Event, Failure, Fate, Notice, OnFailure, Outcome, Ticket, Time, Verdict};
+use crate::{
+    CallResult, Event, Failure, Fate, Notice, OnFailure, Outcome, Repeat, Ticket, Time, Verdict,
+};
 
 const CROWDED_DELAY: Duration = Duration::from_millis(20);
 
@@ -17,21 +19,59 @@ impl Partition {
         };
         shared.outputs.refund(&mut self.output_bytes, reserved);
         let lane = self.ledger[id].lane;
+        self.lanes[lane].running -= 1;
+        let flags = &mut self.ledger[id].flags;
+        flags.canary = matches!(result, CallResult::FromCanary(_));
         match result {
             CallResult::Withdrawn => {
                 self.ledger[id].stage = Stage::Queued;
                 self.refund(shared);
             }
-            // An earlier record of the same batch has to run again, and this one after it.
-            _ if self.lanes[lane].cursor != Some(id) => self.ledger[id].stage = Stage::Queued,
+            CallResult::Inconclusive(failure) => {
+                flags.alone = true;
+                self.repeat(id, Repeat::SharedFailure(failure), shared);
+            }
+            // An earlier record of the same run has to run again, and this one after it.
+            _ if self.lanes[lane].cursor != Some(id) => self.repeat(id, Repeat::Rewound, shared),
             CallResult::Crowded => self.postpone(id, CROWDED_DELAY, shared),
-            CallResult::Returned(outcome) => self.returned(id, outcome, shared),
+            CallResult::Returned(outcome) | CallResult::FromCanary(outcome) => {
+                shared.expect_outputs(outcome.output_cost());
+                let cost = outcome.output_cost() + self.copy_cost(id, &outcome.verdict, shared);
+                if cost <= reserved || shared.outputs.tolerates(self.output_bytes, cost) {
+                    self.returned(id, outcome, shared);
+                } else {
+                    self.ledger[id].output_bytes = cost.try_into().unwrap_or(u32::MAX);
+                    self.repeat(id, Repeat::NoRoom, shared);
+                }
+            }
         }
         self.advance(lane, shared);
     }
 
-    /// Finishes what can finish at the front of a lane, and lets its next record start.
+    /// What its dead letter or its copy in a retry topic will cost, if the verdict can lead to one.
+    fn copy_cost(&self, id: u32, verdict: &Verdict, shared: &Shared) -> usize {
+        let (entry, settings) = (&self.ledger[id], &shared.settings);
+        let writes_letters = matches!(settings.on_failure, OnFailure::DeadLetter { .. });
+        let is_copied = match verdict {
+            Verdict::Ack => false,
+            Verdict::Reject(_) => writes_letters,
+            Verdict::Retry { .. } if entry.is_on_last_attempt(settings) => writes_letters,
+            Verdict::Retry { .. } => !settings.flow.retry_tiers.is_empty(),
+        };
+        if is_copied { DeadLetter::cost(&entry.record) } else { 0 }
+    }
+
+    fn repeat(&mut self, id: u32, why: Repeat, shared: &mut Shared) {
+        self.ledger[id].stage = Stage::Queued;
+        self.notify(id, Notice::Repeating(why), shared);
+    }
+
+    /// Takes every step that a lane is ready for: remedies, resends, finishing and the next call.
     pub(super) fn advance(&mut self, lane: u32, shared: &mut Shared) {
+        if !self.remedies.is_empty() {
+            self.apply_remedies(lane, shared);
+        }
+        self.continue_repair(lane, shared);
         while let Some(head) = self.lanes.get(lane).map(|lane| lane.head) {
             let decider =
                 if let Stage::Replaced(newest) = self.ledger[head].stage { newest } else { head };
@@ -59,7 +99,9 @@ impl Partition {
     fn returned(&mut self, id: u32, outcome: Outcome, shared: &mut Shared) {
         shared.count(&outcome);
         let Outcome { verdict, outputs } = outcome;
-        self.ledger[id].flags.metered = false;
+        let entry = &mut self.ledger[id];
+        (entry.flags.metered, entry.flags.acked) = (false, verdict == Verdict::Ack);
+        entry.output_bytes = 0;
         if verdict == Verdict::Ack {
             self.tell_breaker_of_ack(id, shared);
         }
@@ -74,13 +116,13 @@ impl Partition {
     }
 
     pub(super) fn enact(&mut self, id: u32, verdict: Verdict, shared: &mut Shared) {
-        let entry = &mut self.ledger[id];
+        let entry = &self.ledger[id];
         let is_last = || entry.is_on_last_attempt(&shared.settings);
         match verdict {
             Verdict::Ack => self.settle(id),
-            Verdict::Reject(_) if entry.flags.outdated => entry.stage = Stage::Queued,
+            Verdict::Reject(_) if entry.flags.outdated => self.repeat(id, Repeat::Rewound, shared),
             Verdict::Retry { throttled: false, .. } if entry.flags.outdated && is_last() => {
-                entry.stage = Stage::Queued
+                self.repeat(id, Repeat::Rewound, shared)
             }
             Verdict::Retry { failure, after, throttled } => {
                 self.retry(id, failure, after, throttled, shared)
@@ -101,7 +143,8 @@ impl Partition {
         shared: &mut Shared,
     ) {
         let entry = &mut self.ledger[id];
-        let failed_attempts = entry.failed_attempts;
+        let (failed_attempts, lane) = (entry.failed_attempts, entry.lane);
+        entry.flags.acked = false;
         let fate = match how {
             OnFailure::DeadLetter { topic } => {
                 let origin = entry.record.identity(&self.topic, self.number);
@@ -122,9 +165,7 @@ impl Partition {
                 Fate::Skip
             }
             OnFailure::Block if rejected => {
-                entry.stage = Stage::Rejected;
-                let lane = &mut self.lanes[entry.lane];
-                lane.held |= lane.cursor != Some(id);
+                self.block(id);
                 Fate::Block
             }
             OnFailure::Block => {
@@ -132,16 +173,24 @@ impl Partition {
                 Fate::Block
             }
         };
+        self.update_held(lane);
         self.notify(id, Notice::GaveUp { failure, failed_attempts, fate }, shared);
+    }
+
+    pub(super) fn block(&mut self, id: u32) {
+        (self.ledger[id].stage, self.dirty) = (Stage::Rejected, true);
+        self.lanes[self.ledger[id].lane].held |= self.is_passed(id);
     }
 
     /// The record needs no further call, so its key's next record may start.
     pub(super) fn settle(&mut self, id: u32) {
-        let entry = &mut self.ledger[id];
-        entry.stage = Stage::Settled;
-        let lane = &mut self.lanes[entry.lane];
-        if lane.cursor == Some(id) {
-            lane.cursor = entry.next;
+        self.ledger[id].stage = Stage::Settled;
+        let lane = self.ledger[id].lane;
+        if self.lanes[lane].cursor == Some(id) {
+            let needs_call =
+                |&id: &u32| !matches!(self.ledger[id].stage, Stage::Settled | Stage::Replaced(_));
+            let next = self.lane_from(id).find(needs_call);
+            self.lanes[lane].cursor = next;
         }
     }
 

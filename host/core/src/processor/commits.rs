@@ -1,16 +1,31 @@
 //! Commits, one at a time, and the lease that rests on them.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::Processor;
+use crate::checkpoint::DEFAULT_MAX_BYTES;
 use crate::{Commit, CommitError, Epoch, Event, Lease, Time};
 
 const RETRY_DELAY: Duration = Duration::from_millis(100);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(1);
+/// The broker writes a commit as one batch, which by default may be 1 MiB.
+const MAX_REQUEST_BYTES: usize = 512 << 10;
+/// What it stores for each partition, besides the metadata and the names.
+const ENTRY_BYTES: usize = 100;
+/// After a refusal for size, the full size is tried again this often.
+const TRIAL_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Commits {
     in_flight: Option<InFlight>,
+    /// Partitions that are due, and did not fit in the last request.
+    left_over: VecDeque<Epoch>,
+    /// Set while the broker has refused a request with more partitions.
+    max_entries: Option<usize>,
+    next_trial: Time,
+    /// Set where commits do not keep the group's session alive.
+    session_end: Option<Time>,
     /// When changed partitions are next committed.
     next: Time,
     /// When all are, which renews the lease and keeps idle offsets from expiring.
@@ -27,6 +42,8 @@ struct InFlight {
     sent: Time,
     /// Ascending by epoch, with the offset and the length of the metadata.
     entries: Vec<(Epoch, i64, usize)>,
+    /// The entry that is padded to the full size.
+    trial: Option<Epoch>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
@@ -52,6 +69,7 @@ impl Commits {
     pub fn end_lease(&mut self) {
         self.lease = LeaseState::None;
         self.lease_until = Time::ZERO;
+        self.left_over.clear();
     }
 }
 
@@ -62,39 +80,56 @@ impl Processor {
         if now < self.next_commit() {
             return None;
         }
-        let refresh = now >= self.commits.next_refresh || !self.has_lease();
-        self.commits.next = now + self.shared.settings.commit_interval;
-        if refresh {
-            self.commits.next_refresh = now + self.shared.settings.lease.refresh;
+        if self.commits.left_over.is_empty() {
+            self.start_round();
         }
-        let mut commits = Vec::new();
-        for partition in self.partitions.values_mut() {
-            if std::mem::take(&mut partition.dirty) || refresh {
-                let checkpoint = partition.checkpoint(&self.shared);
-                commits.push(Commit {
-                    epoch: partition.epoch,
-                    offset: checkpoint.base,
-                    metadata: checkpoint.encode(self.shared.metadata_bytes),
-                });
-            }
+        let (state, shared) = (&mut self.commits, &self.shared);
+        let mut wants_trial = now >= state.next_trial && shared.metadata_bytes < DEFAULT_MAX_BYTES;
+        state.max_entries.take_if(|_| now >= state.next_trial);
+        let (mut commits, mut bytes, mut trial) = (Vec::new(), 0, None);
+        while bytes < MAX_REQUEST_BYTES
+            && state.max_entries.is_none_or(|most| commits.len() < most)
+            && let Some(epoch) = state.left_over.pop_front()
+        {
+            let Some(partition) = self.partitions.get_mut(&epoch) else { continue };
+            partition.dirty = false;
+            let checkpoint = partition.checkpoint(shared);
+            let metadata = if partition.drain.is_none() && std::mem::take(&mut wants_trial) {
+                trial = Some(epoch);
+                checkpoint.encode_padded(shared.metadata_bytes, DEFAULT_MAX_BYTES)
+            } else {
+                checkpoint.encode(shared.metadata_bytes)
+            };
+            let names = partition.topic.name.len() + shared.settings.group.len();
+            bytes += metadata.len() + names + ENTRY_BYTES;
+            commits.push(Commit { epoch, offset: checkpoint.base, metadata });
         }
         if commits.is_empty() {
             return None;
         }
         let entries = commits.iter().map(|c| (c.epoch, c.offset, c.metadata.len())).collect();
-        self.commits.in_flight = Some(InFlight { sent: now, entries });
+        state.in_flight = Some(InFlight { sent: now, entries, trial });
         Some(commits)
+    }
+
+    fn start_round(&mut self) {
+        let (now, settings) = (self.shared.now, &self.shared.settings);
+        let refresh = now >= self.commits.next_refresh || !self.has_lease();
+        self.commits.next = now + settings.commit_interval;
+        if refresh {
+            self.commits.next_refresh = now + settings.lease.refresh;
+        }
+        let due = self.partitions.values().filter(|partition| partition.dirty || refresh);
+        self.commits.left_over.extend(due.map(|partition| partition.epoch));
     }
 
     /// One result for each entry of the last commit, in its order.
     pub fn handle_committed(&mut self, results: &[Result<(), CommitError>]) {
-        let InFlight { sent, entries } = self.commits.in_flight.take().expect("a commit was sent");
-        assert_eq!(results.len(), entries.len());
-        let mut proved = false;
-        for (&(epoch, offset, metadata_len), result) in entries.iter().zip(results) {
-            if *result == Err(CommitError::MetadataTooLarge) {
-                self.shared.metadata_bytes = self.shared.metadata_bytes.min(metadata_len / 2);
-            }
+        let flight = self.commits.in_flight.take().expect("a commit was sent");
+        assert_eq!(results.len(), flight.entries.len());
+        let (mut proved, mut failed, limit) = (false, false, self.shared.metadata_bytes);
+        for (&(epoch, offset, metadata_len), &result) in flight.entries.iter().zip(results) {
+            failed |= self.fit_sizes(&flight, (epoch, metadata_len), result);
             let Some(partition) = self.partitions.get_mut(&epoch) else {
                 continue;
             };
@@ -105,11 +140,15 @@ impl Processor {
                 partition.dirty = true;
             }
         }
+        if self.shared.metadata_bytes != limit {
+            self.shared.events.push_back(Event::MetadataLimit(self.shared.metadata_bytes));
+            self.update_all(|partition, _| partition.dirty = true);
+        }
+        self.shared.counters.commit_errors += u64::from(failed);
         if results.iter().all(Result::is_ok) {
             self.shared.counters.commits += 1;
             self.commits.failures = 0;
         } else {
-            self.shared.counters.commit_errors += 1;
             self.commits.failures = self.commits.failures.saturating_add(1);
             let delay = RETRY_DELAY.saturating_mul(self.commits.failures).min(MAX_RETRY_DELAY);
             self.commits.not_before =
@@ -118,8 +157,47 @@ impl Processor {
         }
         self.commits.accepted |= proved;
         if let Some(length) = self.shared.settings.lease.per_commit.filter(|_| proved) {
-            self.handle_lease(sent + length);
+            let until = (flight.sent + length).min(self.commits.session_end.unwrap_or(Time::NEVER));
+            self.handle_lease(until);
+            if !self.has_lease() {
+                self.commits.not_before = self.shared.now + RETRY_DELAY;
+            }
         }
+    }
+
+    /// Learns from one entry's result how much the broker takes. Returns whether it was an error,
+    /// and not just a size that was tried and is too large.
+    fn fit_sizes(
+        &mut self,
+        flight: &InFlight,
+        (epoch, metadata_len): (Epoch, usize),
+        result: Result<(), CommitError>,
+    ) -> bool {
+        let (is_trial, limit) = (flight.trial == Some(epoch), &mut self.shared.metadata_bytes);
+        let is_error = match result {
+            Ok(()) if is_trial => {
+                *limit = DEFAULT_MAX_BYTES;
+                return false;
+            }
+            Ok(()) => return false,
+            Err(CommitError::Other) => return true,
+            Err(CommitError::RequestTooLarge) if flight.entries.len() > 1 => {
+                self.commits.max_entries = Some(flight.entries.len() / 2);
+                false
+            }
+            Err(_) if is_trial => false,
+            Err(_) => {
+                *limit = (*limit).min(metadata_len / 2);
+                true
+            }
+        };
+        self.commits.next_trial = self.shared.now + TRIAL_INTERVAL;
+        is_error
+    }
+
+    /// No commit proves ownership beyond this time, until a later call moves it.
+    pub fn handle_session_end(&mut self, end: Time) {
+        self.commits.session_end = Some(end);
     }
 
     /// Ownership of every assigned partition is proved until `until`.
@@ -186,7 +264,7 @@ impl Processor {
             || !(fenced || self.has_lease())
         {
             Time::NEVER
-        } else if self.has_lease() {
+        } else if self.has_lease() && commits.left_over.is_empty() {
             commits.next.min(commits.next_refresh).max(commits.not_before)
         } else {
             commits.not_before

@@ -17,9 +17,11 @@ const RUNS_PER_WORKER: usize = 3;
 pub(super) struct Dispatch {
     /// Partitions with work, served in turn.
     ready: VecDeque<Epoch>,
-    runs: usize,
+    pub runs: usize,
+    /// Partitions that have a run.
+    pub busy: usize,
     /// Calls with workers, started or not.
-    calls: usize,
+    pub calls: usize,
     run_len: usize,
     /// `concurrency`, or less for a while after guest memory ran out.
     pub slots: usize,
@@ -33,6 +35,7 @@ impl Dispatch {
         Self {
             ready: VecDeque::new(),
             runs: 0,
+            busy: 0,
             calls: 0,
             run_len: 1,
             slots: settings.concurrency,
@@ -91,15 +94,21 @@ impl Processor {
         }
         let allowance = self.allowance()?;
         let (dispatch, shared) = (&mut self.dispatch, &mut self.shared);
-        let scarce = self.partitions.len() > 1 && slots - dispatch.runs <= reserved_slots(slots);
-        let share = slots.div_ceil(self.partitions.len().max(1));
+        let (free, idle) = (slots - dispatch.runs, self.partitions.len() - dispatch.busy);
+        // Calls may hang, so the last slots go to partitions below an even share, and the very last
+        // ones only to partitions that have none.
+        let most = match self.partitions.len() {
+            count if count < 2 || free > reserved_slots(slots) => usize::MAX,
+            _ if free <= idle => 1,
+            count => slots.div_ceil(count),
+        };
         while let Some(epoch) = dispatch.ready.pop_front() {
             let Some(partition) = self.partitions.get_mut(&epoch) else {
                 continue;
             };
             // One that is passed over has calls, sends or a timer outstanding, whose end offers it again.
             partition.queued = false;
-            if !partition.has_work() || (scarce && partition.runs >= share) {
+            if !partition.has_work() || partition.runs >= most {
                 continue;
             }
             let limit = match (allowance.min(partition.allowance(shared)), shared.settings.batch) {
@@ -117,6 +126,7 @@ impl Processor {
                 dispatch.offer(partition);
             }
             if !calls.is_empty() {
+                dispatch.busy += usize::from(partition.runs == 0);
                 partition.runs += 1;
                 dispatch.offer(partition);
                 self.run_starts(calls.len());
@@ -134,8 +144,11 @@ impl Processor {
         self.dispatch.runs -= ended;
         self.dispatch.calls -= report.results.len();
         self.dispatch.adapt(&report, self.shared.settings.concurrency);
-        self.update(report.epoch, |partition, shared| {
+        if let Some(partition) = self.partitions.get_mut(&report.epoch) {
             partition.runs -= ended;
+            self.dispatch.busy -= usize::from(partition.runs == 0);
+        }
+        self.update(report.epoch, |partition, shared| {
             for (ticket, result) in report.results {
                 partition.apply(ticket, result, shared);
             }

@@ -17,8 +17,8 @@ impl Processor {
     pub fn assign(&mut self, topic: Arc<Topic>, partition: i32, start: Start) -> Epoch {
         let epoch = Epoch(self.next_epoch);
         self.next_epoch += 1;
-        let partition = Partition::new(epoch, topic, partition, start, &self.shared);
-        self.shared.events.push_back(Event::Fetch(epoch, partition.position));
+        let mut partition = Partition::new(epoch, topic, partition, start, &mut self.shared);
+        self.shared.events.push_back(partition.start_fetch(0));
         self.partitions.insert(epoch, Box::new(partition));
         self.divide_budgets();
         self.commits.hurry();
@@ -106,6 +106,7 @@ impl Processor {
             return;
         };
         partition.drop_inbox(&mut self.shared);
+        self.dispatch.busy -= usize::from(partition.runs > 0);
         self.draining.retain(|&other| other != epoch);
         self.shared.timers.retain(|&Reverse((_, other, _))| other != epoch);
         self.shared.events.push_back(Event::Interrupt(epoch));

@@ -1,6 +1,7 @@
 mod commits;
 mod dispatch;
 mod handover;
+mod invariants;
 mod operator;
 mod prefetch;
 mod shared;
@@ -100,19 +101,22 @@ impl Processor {
         }
         loop {
             let sent = self.shared.sends.pop_front()?;
-            let id = sent.id;
-            if let Some(partition) = self.partitions.get_mut(&id.epoch)
-                && !partition.frozen()
-                && let Some(alone) = partition.launch(sent, &mut self.shared)
-            {
-                let output = self.partitions[&id.epoch].output(id);
-                return Some(Produce { id, output, alone });
+            let partition = self.partitions.get_mut(&sent.id.epoch).filter(|p| !p.frozen());
+            if partition.is_some_and(|partition| partition.launch(sent, &mut self.shared)) {
+                return Some(self.partitions[&sent.id.epoch].produce(sent));
             }
+            // Holding it back may have let a remedy through.
+            self.update(sent.id.epoch, |_, _| {});
         }
     }
 
     pub fn handle_produced(&mut self, id: SendId, result: Result<(), ProduceError>) {
         self.update(id.epoch, |partition, shared| partition.produced(id, result, shared));
+    }
+
+    /// The producer keeps trying this send, and knows why it is not confirmed.
+    pub fn handle_stalled(&mut self, id: SendId, reason: &str) {
+        self.update(id.epoch, |partition, shared| partition.stalled(id, reason, shared));
     }
 
     pub fn counters(&self) -> &Counters {
@@ -128,6 +132,12 @@ impl Processor {
         self.partitions.values().map(|partition| partition.status(&self.shared))
     }
 
+    fn update_all(&mut self, mut change: impl FnMut(&mut Partition, &mut Shared)) {
+        for epoch in self.partitions.keys().copied().collect::<Vec<_>>() {
+            self.update(epoch, &mut change);
+        }
+    }
+
     /// Changes a partition that is still live, then lets it use whatever room that freed.
     fn update(&mut self, epoch: Epoch, change: impl FnOnce(&mut Partition, &mut Shared)) {
         if let Some(partition) = self.partitions.get_mut(&epoch)
@@ -136,6 +146,9 @@ impl Processor {
             change(partition, &mut self.shared);
             partition.refill(&mut self.shared);
             self.dispatch.offer(partition);
+            if partition.cut.is_some() && partition.drain.is_none() {
+                self.revoke(epoch);
+            }
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Processor;
+use crate::partition::Partition;
 use crate::{Epoch, Holdup, Remedy, Settings};
 
 impl Processor {
@@ -22,15 +23,27 @@ impl Processor {
         self.shared.settings = settings;
         self.divide_budgets();
         self.commits.hurry();
-        for epoch in self.partitions.keys().copied().collect::<Vec<_>>() {
-            self.update(epoch, |partition, shared| {
-                if unblock {
-                    partition.unblock(shared);
-                }
-                if rescreen {
-                    partition.rescreen(shared);
-                }
-            });
+        if unblock {
+            self.unblock();
+        }
+        self.update_all(|partition, shared| {
+            if rescreen {
+                partition.rescreen(shared);
+            }
+        });
+    }
+
+    /// Gives blocked records a new try, as after a change to the handler's limits or grants.
+    pub fn unblock(&mut self) {
+        self.update_all(Partition::unblock);
+    }
+
+    /// What commits are to say in [`topic_entries`](crate::checkpoint::Checkpoint::topic_entries).
+    pub fn set_topic_entries(&mut self, entries: &[u32]) {
+        if self.shared.topic_entries != entries {
+            self.shared.topic_entries = entries.to_vec();
+            self.update_all(|partition, _| partition.dirty = true);
+            self.commits.hurry();
         }
     }
 

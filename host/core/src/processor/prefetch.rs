@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Processor;
 use crate::partition::Fetch;
-use crate::{Epoch, Event, Record};
+use crate::{Epoch, Event, LogRange, OutOfRange, Record, StartPolicy};
 
 /// More than this makes nothing faster.
 const USEFUL_BYTES: usize = 32 << 20;
@@ -52,12 +52,26 @@ impl Processor {
         self.update(epoch, |partition, shared| partition.reach(offset, shared));
     }
 
-    /// Retention removed the log below `offset`. Records that are already in memory still run.
-    pub fn handle_reset(&mut self, epoch: Epoch, offset: i64) {
-        self.update(epoch, |partition, shared| {
-            partition.stop_fetch(shared);
-            partition.skip_to(offset);
-        });
+    /// The fetch has stopped on an error. [`Event::FindLog`] follows.
+    pub fn handle_fetch_failed(&mut self, epoch: Epoch) {
+        self.update(epoch, |partition, shared| partition.fetch_failed(shared));
+    }
+
+    /// The client has connected anew, so the log may have changed under the fetch.
+    pub fn handle_reconnect(&mut self, epoch: Epoch) {
+        self.update(epoch, |partition, shared| partition.stop_fetch(shared));
+    }
+
+    /// The answer to [`Event::FindLog`]. An error means that `policy` forbids going on.
+    pub fn handle_log(
+        &mut self,
+        epoch: Epoch,
+        log: LogRange,
+        policy: StartPolicy,
+    ) -> Result<(), OutOfRange> {
+        let mut result = Ok(());
+        self.update(epoch, |partition, shared| result = partition.take_log(log, policy, shared));
+        result
     }
 
     /// The next offset that the partition needs fetched.
@@ -74,8 +88,13 @@ impl Processor {
                 continue;
             };
             let Fetch::Wanted(since) = partition.fetch else {
-                unreachable!("only partitions that want a fetch wait for one");
+                self.shared.prefetch.waiting.pop_front();
+                continue;
             };
+            if partition.has_side_read() {
+                self.shared.prefetch.waiting.pop_front();
+                return Some(partition.start_fetch(0));
+            }
             let overdue = since + PATIENCE <= self.shared.now;
             let starving = partition.starving(&self.shared);
             let prefetch = &mut self.shared.prefetch;
@@ -87,8 +106,7 @@ impl Processor {
             prefetch.waiting.pop_front();
             if room || starving {
                 prefetch.reserved += reserved;
-                partition.fetch = Fetch::On { reserved };
-                return Some(Event::Fetch(epoch, partition.position));
+                return Some(partition.start_fetch(reserved));
             }
             partition.fetch = Fetch::Off;
         }
@@ -102,17 +120,16 @@ impl Processor {
             .filter(|p| p.inbox_bytes > 0 || !matches!(p.fetch, Fetch::On { .. }));
         self.shared.prefetch.divide(backlogged.count());
         let contested = !self.shared.prefetch.waiting.is_empty();
-        let epochs: Vec<Epoch> = self.partitions.keys().copied().collect();
-        for epoch in epochs {
-            self.update(epoch, |partition, shared| {
-                if !std::mem::take(&mut partition.moved) {
-                    if contested && partition.inbox_bytes > 0 {
-                        partition.drop_inbox(shared);
-                    }
-                    partition.shrink();
+        self.update_all(|partition, shared| {
+            if !std::mem::take(&mut partition.moved) {
+                if contested && partition.inbox_bytes > 0 {
+                    partition.drop_inbox(shared);
                 }
-                partition.shed(shared);
-            });
-        }
+                partition.shrink();
+            }
+            partition.shed(shared);
+            partition.evict(shared);
+            partition.retry_remedies(shared);
+        });
     }
 }

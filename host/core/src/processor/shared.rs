@@ -27,6 +27,8 @@ pub(crate) struct Shared {
     pub expected_output_bytes: usize,
     /// How much commit metadata the broker takes.
     pub metadata_bytes: usize,
+    /// See [`Checkpoint::topic_entries`](crate::checkpoint::Checkpoint::topic_entries).
+    pub topic_entries: Vec<u32>,
     pub timers: BinaryHeap<Reverse<(Time, Epoch, Timer)>>,
     pub events: VecDeque<Event>,
     pub sends: VecDeque<Sent>,
@@ -55,6 +57,7 @@ impl Shared {
             prefetch: Prefetch::new(quarter),
             expected_output_bytes: 0,
             metadata_bytes: DEFAULT_MAX_BYTES,
+            topic_entries: Vec::new(),
             timers: BinaryHeap::new(),
             events: VecDeque::new(),
             sends: VecDeque::new(),
@@ -80,7 +83,10 @@ impl Shared {
             Verdict::Retry { .. } => &mut self.counters.retries,
             Verdict::Reject(_) => &mut self.counters.rejects,
         } += 1;
+    }
+
+    pub fn expect_outputs(&mut self, cost: usize) {
         let faded = self.expected_output_bytes - self.expected_output_bytes.div_ceil(16);
-        self.expected_output_bytes = faded.max(outcome.output_cost());
+        self.expected_output_bytes = faded.max(cost);
     }
 }

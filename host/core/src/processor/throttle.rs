@@ -60,7 +60,8 @@ impl Processor {
                 {
                     retries += 1
                 }
-                CallResult::Returned(_) => acks += 1,
+                CallResult::Returned(_) | CallResult::FromCanary(_) => acks += 1,
+                CallResult::Inconclusive(_) => retries += 1,
                 CallResult::Withdrawn | CallResult::Crowded => {}
             }
         }
