@@ -2,21 +2,39 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use penstock_core::TopicId;
 use penstock_core::checkpoint::{Checkpoint, DecodeError, Unfinished};
+use penstock_core::{LogHistory, Term, TopicId};
 use proptest::collection::vec;
+use proptest::option;
 use proptest::prelude::*;
+
+fn histories() -> impl Strategy<Value = LogHistory> {
+    let terms = vec((any::<i32>(), 1..1i64 << 40), 0..4);
+    (terms, 0..i64::MAX, 1i64 << 40..1 << 62, 0..1000i64).prop_map(
+        |(terms, newest_ms, records_end, quiet)| {
+            let term =
+                |(leader_epoch, back)| Term { leader_epoch, first_offset: records_end - back };
+            LogHistory {
+                terms: terms.into_iter().map(term).collect(),
+                newest_ms,
+                records_end,
+                end: records_end + quiet,
+            }
+        },
+    )
+}
 
 fn checkpoints(max_unfinished: usize) -> impl Strategy<Value = Checkpoint> {
     let gap = prop_oneof![8 => 1..4i64, 2 => 1..1000i64, 1 => 1..1i64 << 40];
     let history = prop_oneof![
         Just((0, None, false)),
-        (1..u32::MAX, proptest::option::of(0..1u64 << 40), any::<bool>())
+        (1..u32::MAX, option::of(0..1u64 << 40), any::<bool>())
     ];
     let frame =
         (0..1i64 << 62, any::<(u64, u64)>(), any::<Option<u32>>(), 0..1000i64, any::<[u8; 4]>());
-    (frame, vec((gap, history), 0..max_unfinished)).prop_map(
-        |((base, id, first_partitions, tail, handler), entries)| {
+    let extras = (option::of(histories()), option::of(vec(any::<u32>(), 0..5)));
+    (frame, vec((gap, history), 0..max_unfinished), extras).prop_map(
+        |((base, id, first_partitions, tail, handler), entries, (history, topic_entries))| {
             let mut offset = base - 1;
             let entry = |(gap, (failed_attempts, due_secs, rejected))| {
                 offset += gap;
@@ -35,6 +53,8 @@ fn checkpoints(max_unfinished: usize) -> impl Strategy<Value = Checkpoint> {
                 high_water: offset + 1 + tail,
                 unfinished,
                 handler,
+                history,
+                topic_entries,
             }
         },
     )
@@ -103,7 +123,7 @@ proptest! {
     }
 
     #[test]
-    fn a_section_from_a_newer_host_is_skipped(checkpoint in checkpoints(50), tag in 5..128u8, body in vec(any::<u8>(), 0..100)) {
+    fn a_section_from_a_newer_host_is_skipped(checkpoint in checkpoints(50), tag in 7..128u8, body in vec(any::<u8>(), 0..100)) {
         let raw = [unseal(&checkpoint.encode(4096)), vec![tag, body.len() as u8], body].concat();
         prop_assert_eq!(Checkpoint::decode(seal(raw).as_bytes()), Ok(checkpoint));
     }

@@ -1,159 +1,12 @@
 //! How much each policy lets through, on a virtual clock. The simulator checks that none loses a record.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use penstock_core::checkpoint::{Checkpoint, Unfinished};
 use penstock_core::*;
 
-use crate::world::START;
-
-const SECOND: Duration = Duration::from_secs(1);
-
-fn millis(millis: u64) -> Duration {
-    Duration::from_millis(millis)
-}
-
-fn retry() -> Verdict {
-    Verdict::Retry {
-        failure: Failure::new(FailureKind::Retry, String::new()),
-        after: None,
-        throttled: false,
-    }
-}
-
-fn reject() -> Verdict {
-    Verdict::Reject(Failure::new(FailureKind::Reject, String::new()))
-}
-
-/// One core, with a broker that confirms at once.
-struct Rig {
-    core: Processor,
-    settings: Settings,
-    now: Time,
-    epochs: Vec<Epoch>,
-    /// By when they return.
-    running: BTreeMap<(Time, usize), Report>,
-    calls: Vec<(Time, Epoch, Call)>,
-    sent: Vec<Output>,
-}
-
-impl Rig {
-    fn new(partitions: i32, flow: Flow) -> Self {
-        Self::with(partitions, flow, Ordering::Key)
-    }
-
-    fn with(partitions: i32, flow: Flow, ordering: Ordering) -> Self {
-        let settings = Settings {
-            group: String::new(),
-            handler: HandlerDigest::default(),
-            batch: None,
-            ordering,
-            concurrency: 1000,
-            workers: 2,
-            buffer_bytes: 1 << 28,
-            max_attempts: 3,
-            backoff: Backoff { initial: millis(20), max: millis(200) },
-            on_failure: OnFailure::DeadLetter { topic: "dead".to_owned() },
-            commit_interval: SECOND,
-            drain_timeout: SECOND,
-            lease: Lease { per_commit: None, refresh: SECOND },
-            flow,
-        };
-        let mut core = Processor::new(settings.clone(), START, 1);
-        let start =
-            Start { checkpoint: Checkpoint::default(), committed: None, warnings: Vec::new() };
-        let topic = Arc::new(Topic { name: "in".into(), id: TopicId(1, 2) });
-        let epochs = (0..partitions)
-            .map(|number| core.assign(topic.clone(), number, start.clone()))
-            .collect();
-        core.handle_lease(Time::NEVER);
-        Self {
-            core,
-            settings,
-            now: START,
-            epochs,
-            running: BTreeMap::new(),
-            calls: Vec::new(),
-            sent: Vec::new(),
-        }
-    }
-
-    fn feed(&mut self, partition: usize, keys: impl IntoIterator<Item = u32>) {
-        let epoch = self.epochs[partition];
-        let offsets = self.core.position(epoch).unwrap()..;
-        let record = |(offset, key): (i64, u32)| {
-            Record::new(offset, None, Some(&key.to_be_bytes()), None, &[])
-        };
-        self.core.handle_records(epoch, offsets.zip(keys).map(record));
-    }
-
-    /// `sink` gets each call with the number in flight, and says how long it takes and how it ends.
-    /// Returns the calls that started.
-    fn run(
-        &mut self,
-        span: Duration,
-        mut sink: impl FnMut(&Call, usize) -> (Duration, Verdict),
-    ) -> &[(Time, Epoch, Call)] {
-        let (end, before) = (self.now + span, self.calls.len());
-        while self.now < end {
-            self.core.handle_time(self.now);
-            while let Some(due) = self.running.first_entry().filter(|due| due.key().0 <= self.now) {
-                self.core.handle_report(due.remove());
-            }
-            while self.core.poll_event().is_some() {}
-            while let Some(Produce { id, output, .. }) = self.core.poll_produce() {
-                self.sent.push(output.clone());
-                self.core.handle_produced(id, Ok(()));
-            }
-            if let Some(commits) = self.core.poll_commit() {
-                self.core.handle_committed(&vec![Ok(()); commits.len()]);
-            }
-            while let Some(Run { epoch, calls }) = self.core.poll_run() {
-                let (takes, verdict) = sink(&calls[0], self.running.len());
-                let results = calls
-                    .iter()
-                    .map(|call| (call.ticket, CallResult::Returned(verdict.clone().into())))
-                    .collect();
-                self.running.insert(
-                    (self.now + takes, self.calls.len()),
-                    Report { epoch, results, pace: Pace::Waited },
-                );
-                self.calls.extend(calls.into_iter().map(|call| (self.now, epoch, call)));
-            }
-            let returns = self.running.first_key_value().map_or(end, |(key, _)| key.0);
-            self.now = self
-                .core
-                .next_timeout()
-                .min(returns)
-                .min(end)
-                .max(self.now + Duration::from_micros(10));
-        }
-        &self.calls[before..]
-    }
-
-    fn acks(&mut self, span: Duration) -> &[(Time, Epoch, Call)] {
-        self.run(span, |_, _| (millis(1), Verdict::Ack))
-    }
-
-    fn reload(&mut self, change: impl FnOnce(&mut Settings)) {
-        change(&mut self.settings);
-        self.core.reconfigure(self.settings.clone());
-    }
-}
-
-fn key(call: &Call) -> u32 {
-    u32::from_be_bytes(call.record.key().unwrap().try_into().unwrap())
-}
-
-#[track_caller]
-fn assert_near(count: usize, expected: f64, tolerance: f64) {
-    assert!(
-        (count as f64 - expected).abs() <= expected * tolerance,
-        "{count} is not near {expected}"
-    );
-}
+use crate::rig::*;
 
 #[test]
 fn a_rate_limit_is_shared_evenly_and_a_change_causes_no_burst() {
@@ -269,8 +122,7 @@ fn listing_a_key_frees_a_record_that_an_earlier_owner_blocked() {
         ..Checkpoint::default()
     };
     let topic = Arc::new(Topic { name: "in".into(), id: TopicId(1, 2) });
-    let start = Start { checkpoint, committed: None, warnings: Vec::new() };
-    rig.epochs.push(rig.core.assign(topic, 0, start));
+    rig.epochs.push(rig.core.assign(topic, 0, start(checkpoint)));
     rig.core.handle_lease(Time::NEVER);
     rig.feed(0, [7]);
     assert!(rig.acks(SECOND).is_empty());
@@ -326,76 +178,6 @@ fn a_retry_goes_to_the_tier_of_its_delay_with_every_header_of_the_first_format()
         (read.headers().count(), origin.offset, origin.failed_attempts, origin.due_ms),
         (0, 1, 1, Some(1_000_060_001))
     );
-}
-
-fn with_breaker() -> Rig {
-    let breaker = BreakerSettings {
-        min_keys: 20,
-        failure_share: 0.8,
-        probe_interval: SECOND,
-        ramp: 5 * SECOND,
-        patience: 3600 * SECOND,
-    };
-    Rig::new(1, Flow { breaker: Some(breaker), ..Flow::default() })
-}
-
-#[test]
-fn an_outage_makes_no_dead_letter_at_a_trickle_or_in_a_flood() {
-    for per_tenth in [1, 10] {
-        let mut rig = with_breaker();
-        for step in 0..600 {
-            rig.feed(0, (0..per_tenth).map(|n| (step * per_tenth + n) % 500));
-            rig.run(millis(100), |_, _| (millis(1), retry()));
-        }
-        let late = rig.calls.iter().filter(|call| call.0 > START + 10 * SECOND).count();
-        assert_near(late, 50.0, 0.03);
-        let mut most = 0;
-        rig.run(2 * SECOND, |_, in_flight| {
-            most = most.max(in_flight);
-            (millis(20), Verdict::Ack)
-        });
-        assert!((1..20).contains(&most), "{most}");
-        rig.acks(5 * SECOND);
-        let counters = rig.core.counters();
-        assert_eq!(
-            [counters.finished, counters.dead_letters, counters.breaker_openings],
-            [600 * u64::from(per_tenth), 0, 1]
-        );
-    }
-}
-
-#[test]
-fn poison_neither_opens_the_breaker_nor_keeps_it_open() {
-    let poison = |call: &Call, _| {
-        (millis(1), if key(call).is_multiple_of(10) { retry() } else { Verdict::Ack })
-    };
-    let mut rig = with_breaker();
-    rig.feed(0, 0..5000);
-    rig.run(20 * SECOND, poison);
-    rig.feed(0, [0, 10, 20, 0, 10, 20]);
-    rig.run(30 * SECOND, poison);
-    assert_eq!([rig.core.counters().dead_letters, rig.core.counters().breaker_openings], [506, 0]);
-
-    for healthy in [1, 100] {
-        let mut rig = with_breaker();
-        rig.feed(0, (0..19).map(|n| n * 10).chain((0..healthy).map(|n| n * 10 + 1)));
-        rig.run(30 * SECOND, |_, _| (millis(1), retry()));
-        rig.run(60 * SECOND, poison);
-        let counters = rig.core.counters();
-        assert_eq!([counters.finished, counters.dead_letters], [19 + u64::from(healthy), 19]);
-    }
-}
-
-#[test]
-fn poison_ahead_of_every_other_record_holds_the_breaker_open_only_for_its_patience() {
-    let mut rig = with_breaker();
-    rig.feed(0, (0..20).chain(0..20));
-    let sink =
-        |call: &Call, _| (millis(1), if call.record.offset < 20 { retry() } else { Verdict::Ack });
-    rig.run(3590 * SECOND, sink);
-    assert_eq!(rig.core.counters().finished, 0);
-    rig.run(200 * SECOND, sink);
-    assert_eq!([rig.core.counters().finished, rig.core.counters().dead_letters], [40, 20]);
 }
 
 /// For each of three capacities: the share that `auto` uses, its retries for each ack, and its last

@@ -29,6 +29,8 @@ fn commit_metadata_of_the_first_format_opens_whole() {
             Unfinished { offset: 1500, failed_attempts: 1, due_secs: None, rejected: true },
         ],
         handler: [0xaa, 0xbb, 0xcc, 0xdd],
+        history: None,
+        topic_entries: None,
     };
     assert_eq!(
         Checkpoint::decode(file("tests/fixtures/commit-metadata-v1.txt").trim().as_bytes()),
@@ -50,13 +52,14 @@ fn a_dead_letter_has_every_header_of_the_first_format() {
         max_attempts: 1,
         backoff: Backoff { initial: long, max: long },
         on_failure: OnFailure::DeadLetter { topic: "orders.dlq".to_owned() },
+        dead_letter_topic: Some("orders.dlq".to_owned()),
         commit_interval: long,
         drain_timeout: long,
         lease: Lease { per_commit: None, refresh: long },
         flow: Flow::default(),
     };
     let mut core = Processor::new(settings, Time::ZERO, 0);
-    let start = Start { checkpoint: Checkpoint::default(), committed: None, warnings: Vec::new() };
+    let start = crate::rig::start(Checkpoint::default());
     let epoch = core.assign(Arc::new(Topic { name: "orders".into(), id: TopicId(1, 2) }), 3, start);
     core.handle_lease(Time::NEVER);
     core.poll_commit().unwrap();

@@ -1,7 +1,9 @@
+mod breaker;
 mod codec;
 mod flow;
 mod formats;
 mod model_check;
+mod rig;
 mod simulator;
 mod start;
 mod world;

@@ -76,6 +76,7 @@ impl Model for HandOver {
             max_attempts: 0,
             backoff: Backoff { initial: RETRY_PAUSE, max: RETRY_PAUSE },
             on_failure: OnFailure::Block,
+            dead_letter_topic: None,
             commit_interval: Duration::ZERO,
             drain_timeout: DRAIN_TIMEOUT,
             lease: Lease { per_commit: Some(SESSION / 2), refresh: SESSION / 3 },
@@ -86,12 +87,7 @@ impl Model for HandOver {
                 record: Record::new(offset, None, Some(key), None, &[]),
                 script: Script { outputs, ..Script::default() },
             };
-            Log {
-                items: (0..).zip(records).map(item).collect(),
-                topic: "in",
-                end: records.len() as i64,
-                committed: None,
-            }
+            Log::new("in", (0..).zip(records).map(item).collect(), records.len() as i64)
         };
         let mut world = World::new(
             &settings,

@@ -11,7 +11,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use penstock_core::*;
 
-use crate::world::{Act, Item, Log, SESSION, START, Script, Step, World};
+use crate::world::{Act, Item, Judge, Log, SESSION, START, Script, Step, World};
 
 const STEPS_TO_DRAIN: usize = 400_000;
 
@@ -21,6 +21,8 @@ struct Tally {
     faults: u64,
     records: u64,
     repeats: u64,
+    /// Seeds whose records and outputs add up to more than a host may hold.
+    tight: u64,
 }
 
 fn millis(millis: u64) -> Duration {
@@ -47,13 +49,19 @@ fn settings(rng: &mut Rng, gentle: bool) -> Settings {
         ),
         concurrency: pick(rng, &[1, 2, 5, 32]),
         workers: 2,
-        buffer_bytes: pick(rng, &[2_000, 8_000, 30_000, 1 << 20]),
+        // Chosen once the logs are known.
+        buffer_bytes: 0,
         max_attempts: pick(rng, &[0, 2, 5]),
-        backoff: Backoff { initial: millis(20), max: millis(pick(rng, &[50, 1500])) },
+        backoff: pick(
+            rng,
+            &[(20, 50), (20, 1500), (20, 1500), (3000, 5000)]
+                .map(|(initial, max)| Backoff { initial: millis(initial), max: millis(max) }),
+        ),
         on_failure: pick(
             rng,
             &[dead_letter.clone(), dead_letter, OnFailure::Block, OnFailure::Skip],
         ),
+        dead_letter_topic: Some("dead".to_owned()),
         commit_interval: millis(pick(rng, &[10, 200, 60_000])),
         drain_timeout: millis(if gentle { 60_000 } else { pick(rng, &[20, 300, 3000]) }),
         // Without `per_commit` this is a ZooKeeper group.
@@ -88,23 +96,19 @@ fn add_flow(rng: &mut Rng, settings: &mut Settings) {
             .filter(|_| settings.ordering == Ordering::Key)
             .map(|mut rng| millis(pick(&mut rng, &[1, 400]))),
         retry_tiers: maybe().map(tier).into_iter().collect(),
-        breaker: maybe().map(|_| BreakerSettings {
+        breaker: maybe().map(|mut rng| BreakerSettings {
             min_keys: 3,
             failure_share: 0.8,
             probe_interval: millis(100),
             ramp: millis(500),
-            patience: millis(3_600_000),
+            patience: millis(pick(&mut rng, &[1000, 20_000])),
         }),
         min_concurrency: maybe().map(|_| 1),
         redrive_topic: None,
     };
-    // The judge sees a dead letter, but could not tell whether the breaker had excused a skip.
-    if settings.flow.breaker.is_some() && settings.on_failure == OnFailure::Skip {
-        settings.max_attempts = 0;
-    }
 }
 
-fn log(rng: &mut Rng, settings: &Settings, partition: usize) -> Log {
+fn log(rng: &mut Rng, settings: &Settings, partition: usize, gentle: bool) -> Log {
     let private = settings.flow.private_topics().nth(partition.wrapping_sub(1));
     let topic = ["retry", "shaping"]
         .into_iter()
@@ -112,24 +116,32 @@ fn log(rng: &mut Rng, settings: &Settings, partition: usize) -> Log {
         .unwrap_or("in");
     let (keys, holes, slow, trouble) =
         (pick(rng, &[1, 3, 12]), rng.bool(), pick(rng, &[0, 10, 100]), pick(rng, &[0, 5, 30]));
-    // A rejected record would block for ever, and so never drain.
-    let may_reject = settings.on_failure != OnFailure::Block;
-    let outputs = rng.u8(..3);
-    let (count, mut next) = (pick(rng, &[0, 5, 20, 40, 60]), 0);
+    // What runs ahead of a blocked output repeats after a hand-over.
+    let may_be_refused = !gentle || settings.on_failure != OnFailure::Block;
+    let (outputs, large) = (rng.u8(..3), pick(rng, &[0, 50, 100]));
+    let (count, mut next) =
+        (if partition == 0 { pick(rng, &[40, 60]) } else { pick(rng, &[0, 5, 20, 40]) }, 0);
     let item = |_| {
         let offset = next + if holes { pick(rng, &[0, 0, 0, 1, 5, 50_000]) } else { 0 };
         next = offset + 1;
         let key = [rng.u8(..keys)];
-        let value = vec![0; pick(rng, &[0, 10, 10, 10, 200, 200, 5000])];
+        let value = vec![0; if rng.u8(..100) < large { 5000 } else { pick(rng, &[0, 10, 200]) }];
+        let most_failures = if settings.max_attempts == 0 { 3 } else { u32::MAX };
         let script = Script {
             takes: millis(if rng.u8(..100) < slow { pick(rng, &[1, 10, 10, 80, 700]) } else { 0 }),
-            failures: if rng.u8(..100) < trouble { rng.u32(1..4) } else { 0 },
-            rejects: may_reject && rng.u8(..200) < trouble,
+            failures: if rng.u8(..100) < trouble {
+                pick(rng, &[1, 1, 2, 2, 3, most_failures])
+            } else {
+                0
+            },
+            rejects: rng.u8(..200) < trouble,
             outputs: rng.u8(..=outputs),
-            bad_output: may_reject && rng.u8(..250) < trouble,
+            output_bytes: if rng.u8(..200) < large { 4000 } else { 0 },
+            bad_output: may_be_refused && rng.u8(..250) < trouble,
+            misdirected: !gentle && rng.u16(..1000) < u16::from(trouble),
         };
         let mut record =
-            Record::new(offset, None, (rng.u8(..10) > 0).then_some(&key), Some(&value), &[]);
+            Record::new(offset, Some(0), (rng.u8(..10) > 0).then_some(&key), Some(&value), &[]);
         if topic == "retry" {
             let here =
                 record.identity(&Topic { name: "in".into(), id: TopicId(1, 2) }, partition as i32);
@@ -139,27 +151,100 @@ fn log(rng: &mut Rng, settings: &Settings, partition: usize) -> Log {
         Item { record, script }
     };
     let items = (0..count).map(item).collect();
-    Log { topic, items, end: next + rng.i64(0..2), committed: None }
+    Log { keeps_epoch: rng.u8(..4) == 0, ..Log::new(topic, items, next + rng.i64(0..2)) }
 }
 
-fn fault(rng: &mut Rng, kind: u8, world: &World) -> Step {
+#[derive(Clone, Copy, PartialEq)]
+enum Fault {
+    Move,
+    FailFetch,
+    Crowd,
+    Reload,
+    Pause,
+    Outage,
+    // The faults from here on may cost a repeat.
+    Freeze,
+    Cut,
+    Lose,
+    FailCommit,
+    FailSend,
+    Crash,
+    Delay,
+    Deploy,
+    Canary,
+    Remedy,
+    Panic,
+    CutBack,
+    LimitMetadata,
+}
+
+const GENTLE_FAULTS: [Fault; 5] = {
+    use Fault::*;
+    [FailFetch, Crowd, Reload, Pause, Outage]
+};
+const ROUGH_FAULTS: [Fault; 12] = {
+    use Fault::*;
+    [Freeze, Cut, Lose, FailCommit, FailSend, Crash, Delay, Deploy, Canary, Remedy, Panic, CutBack]
+};
+
+fn fault(rng: &mut Rng, kind: Fault, world: &World) -> Step {
     let (host, partition) = (rng.usize(..world.hosts.len()), rng.usize(..world.outside.logs.len()));
+    let owner = world.outside.group.owner[partition].unwrap_or(host);
     let span = millis(pick(rng, &[100, 3000, 5500, 7000, 13_000]));
+    let (coin, place) = (rng.bool(), rng.usize(..60));
     let act = match kind {
-        0 => return Step::Move(partition, host),
-        1 => Act::FailFetch(partition),
-        2 => Act::Crowd(rng.usize(..4)),
-        3 => Act::Reload(rng.bool()),
-        4 => Act::Freeze(span),
-        5 => Act::Cut(span),
-        6 => Act::Lose(partition),
-        7 => Act::FailCommit(rng.bool()),
-        8 => Act::FailSend(rng.bool()),
-        9 => Act::FailAllSends,
-        10 => Act::Crash,
-        _ => return Step::Tick(span / 4),
+        Fault::Move => return Step::Move(partition, host),
+        Fault::Outage => return Step::Outage(span / 4),
+        Fault::Delay => return Step::Tick(span / 4),
+        Fault::CutBack if world.outside.logs[partition].cuts < 8 => {
+            return Step::CutBack(
+                partition,
+                pick(rng, &[0, 3, 50, 100]),
+                pick(rng, &[0, 1, 10, 40]),
+            );
+        }
+        Fault::LimitMetadata => return Step::LimitMetadata(pick(rng, &[70, 200, 4096])),
+        Fault::FailFetch | Fault::CutBack => Act::FailFetch(partition),
+        Fault::Crowd => Act::Crowd(rng.usize(..4)),
+        Fault::Reload => Act::Reload(coin),
+        Fault::Pause => Act::Pause(rng.u8(..3) == 0),
+        Fault::Freeze => Act::Freeze(span),
+        Fault::Cut => Act::Cut(span),
+        Fault::Lose => Act::Lose(partition),
+        Fault::FailCommit => Act::FailCommit(coin),
+        Fault::FailSend => pick(
+            rng,
+            &[
+                Act::FailSend(coin),
+                Act::FailSend(coin),
+                Act::LoseAnswer,
+                Act::Stall,
+                Act::FailAllSends,
+            ],
+        ),
+        Fault::Crash => Act::Crash,
+        Fault::Deploy => Act::Deploy,
+        Fault::Canary => Act::Canary(coin),
+        Fault::Remedy => Act::Remedy(rng.u8(..3), partition, (rng.u8(..4) > 0).then_some(place)),
+        Fault::Panic => Act::Panic(rng.usize(..4)),
     };
-    Step::Host(host, act)
+    Step::Host(if rng.bool() { host } else { owner }, act)
+}
+
+/// What an operator does once the faults have ended, and that nothing drains without: resuming,
+/// shipping the fix for a wrong topic, and giving up on blocked records.
+fn tidy_up(rng: &mut Rng, world: &World) -> Option<Step> {
+    let partition = rng.usize(..world.outside.logs.len());
+    let owner = world.outside.group.owner[partition]?;
+    let (host, log) = (&world.hosts[owner], &world.outside.logs[partition]);
+    let act = if host.paused {
+        Act::Pause(false)
+    } else if host.handler.version == 0 && log.items.iter().any(|item| item.script.misdirected) {
+        Act::Deploy
+    } else {
+        Act::Remedy(rng.u8(1..3), partition, None)
+    };
+    Some(Step::Host(owner, act))
 }
 
 fn simulate(seed: u64, verbose: bool) -> Result<Tally, String> {
@@ -171,14 +256,28 @@ fn simulate(seed: u64, verbose: bool) -> Result<Tally, String> {
         add_flow(rng, &mut settings);
     }
     let logs: Vec<Log> =
-        (0..rng.usize(1..5)).map(|partition| log(rng, &settings, partition)).collect();
-    let mut tally =
-        Tally { records: logs.iter().map(|log| log.items.len() as u64).sum(), ..Tally::default() };
-    let max_metadata_bytes = if gentle { 4096 } else { pick(rng, &[4096, 4096, 4096, 70]) };
+        (0..rng.usize(1..5)).map(|partition| log(rng, &settings, partition, gentle)).collect();
+    let items = || logs.iter().flat_map(|log| log.items.iter());
+    let volume: usize = items()
+        .map(|item| item.record.size() + 240 + item.outcome(0, u32::MAX).output_cost())
+        .sum();
+    // With all in memory at once, a host would pass its bound.
+    let spare = volume.saturating_sub(Judge::memory_exceptions(&settings, &logs));
+    settings.buffer_bytes = (spare / pick(rng, &[3, 3, 6, 30])).max(1000);
+    let mut tally = Tally { records: items().count() as u64, ..Tally::default() };
+    let possible = GENTLE_FAULTS.iter().chain(ROUGH_FAULTS.iter().filter(|_| !gentle));
+    let mut kinds: Vec<Fault> =
+        possible.copied().filter(|_| rng.bool()).chain([Fault::Move]).collect();
+    // Metadata that cannot hold the log's history cannot tell the next owner of a cut.
+    let is_limited = !gentle && !kinds.contains(&Fault::CutBack) && rng.bool();
+    kinds.extend(is_limited.then_some(Fault::LimitMetadata));
+    let max_metadata_bytes = if is_limited { pick(rng, &[70, 200, 4096]) } else { 4096 };
     let mut world = World::new(&settings, rng.usize(2..4), logs, max_metadata_bytes);
     world.outside.judge.forbid_repeats = gentle;
-    let kinds: Vec<u8> =
-        (0..if gentle { 4 } else { 12 }).filter(|&kind| kind == 0 || rng.bool()).collect();
+    world.outside.max_commit_entries = pick(rng, &[1, 2, usize::MAX, usize::MAX]);
+    world.outside.has_operator = kinds.contains(&Fault::Remedy);
+    world.outside.verbose = verbose;
+    tally.tight = u64::from(volume > world.outside.judge.memory_bound);
     let (stormy_steps, faults_in_1000) = (rng.usize(100..1500), pick(rng, &[5, 20, 80]));
     if verbose {
         println!("{settings:?}, gentle: {gentle}, metadata: {max_metadata_bytes}");
@@ -199,6 +298,10 @@ fn simulate(seed: u64, verbose: bool) -> Result<Tally, String> {
             tally.faults += 1;
             let kind = pick(rng, &kinds);
             fault(rng, kind, &world)
+        } else if let Some(step) =
+            (!stormy && rng.u8(..30) == 0).then(|| tidy_up(rng, &world)).flatten()
+        {
+            step
         } else if steps.is_empty() {
             Step::Tick(millis(rng.u64(1..200)))
         } else if rng.u8(..10) == 0 {
@@ -214,6 +317,9 @@ fn simulate(seed: u64, verbose: bool) -> Result<Tally, String> {
         if let Some(violation) = world.outside.judge.violation.take() {
             return Err(violation);
         }
+    }
+    if verbose {
+        world.hosts.iter().for_each(|host| println!("{:?}", host.core));
     }
     Err("recovery: the faults ended, and it never drained".to_owned())
 }
@@ -251,12 +357,13 @@ fn every_seed_keeps_the_promises_and_drains() {
     let sum = |field: fn(&Tally) -> u64| tallies.iter().map(field).sum::<u64>();
     assert_eq!(tallies.len() as u64, end - first);
     println!(
-        "{} seeds, {} steps, {} faults, {} records, {} repeats",
+        "{} seeds, {} steps, {} faults, {} records, {} repeats; {} seeds could pass the memory bound",
         tallies.len(),
         sum(|t| t.steps),
         sum(|t| t.faults),
         sum(|t| t.records),
-        sum(|t| t.repeats)
+        sum(|t| t.repeats),
+        sum(|t| t.tight)
     );
 }
 

@@ -1,17 +1,21 @@
 //! One host: the production core, with models of its event loop and its clients.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use penstock_core::*;
 
 use super::group::Message;
 use super::judge::Ownership;
-use super::worker::Worker;
+use super::producer::Producer;
+use super::worker::{Handler, Worker};
 use super::{Act, Outside, SESSION};
 
-const POLICY: StartPolicy =
-    StartPolicy { start_from: Position::Earliest, out_of_range: None, pixy_acks: false };
+const POLICY: StartPolicy = StartPolicy {
+    start_from: Position::Earliest,
+    out_of_range: Some(Position::Earliest),
+    pixy_acks: false,
+};
 
 #[derive(Clone, Debug)]
 pub struct Host {
@@ -23,8 +27,11 @@ pub struct Host {
     cut_until: Time,
     owned: BTreeMap<Epoch, Owned>,
     pub workers: Vec<Worker>,
-    sends: VecDeque<(SendId, Output, bool)>,
-    answers: VecDeque<(SendId, Result<(), ProduceError>)>,
+    pub handler: Handler,
+    pub paused: bool,
+    /// Whether the policies that a reload can turn off are on.
+    has_policies: bool,
+    producer: Producer,
     commit: Option<Flight>,
 }
 
@@ -33,6 +40,9 @@ struct Owned {
     ownership: Ownership,
     fetch_from: Option<i64>,
     at_end: bool,
+    needs_range: bool,
+    /// The log was cut back under the fetch.
+    stale: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -52,8 +62,10 @@ impl Host {
             cut_until: Time::ZERO,
             owned: BTreeMap::new(),
             workers: Vec::new(),
-            sends: VecDeque::new(),
-            answers: VecDeque::new(),
+            handler: Handler::default(),
+            paused: false,
+            has_policies: true,
+            producer: Producer::default(),
             commit: None,
         }
     }
@@ -66,14 +78,14 @@ impl Host {
         let mut acts = Vec::new();
         let connected = self.cut_until <= outside.now;
         // What is on the wire arrives even if its sender has stopped.
-        acts.extend((!self.sends.is_empty()).then_some(Act::Deliver));
+        acts.extend((!self.producer.sends.is_empty()).then_some(Act::Deliver));
         acts.extend(
             (connected && matches!(self.commit, Some(Flight::Out(_)))).then_some(Act::LandCommit),
         );
         if !self.is_awake(outside) {
             return acts;
         }
-        acts.extend((!self.answers.is_empty()).then_some(Act::Confirm));
+        acts.extend((!self.producer.answers.is_empty()).then_some(Act::Confirm));
         acts.extend(
             (connected && matches!(self.commit, Some(Flight::Back(_))))
                 .then_some(Act::AnswerCommit),
@@ -86,6 +98,8 @@ impl Host {
         // The client rejoins only once its last commit is answered.
         let held = matches!(next, Some(Message::Evicted)) && self.commit.is_some();
         acts.extend((connected && next.is_some() && !held).then_some(Act::Listen));
+        let unsure = self.owned.values().filter(|owned| owned.needs_range);
+        acts.extend(unsure.map(|owned| Act::FindLog(owned.ownership.partition)));
         let fetching =
             self.owned.values().filter(|owned| owned.fetch_from.is_some() && !owned.at_end);
         acts.extend(
@@ -101,6 +115,13 @@ impl Host {
         acts
     }
 
+    pub fn leader_restarted(&mut self, partition: usize) {
+        for owned in self.owned.values_mut().filter(|owned| owned.ownership.partition == partition)
+        {
+            (owned.at_end, owned.stale) = (false, true);
+        }
+    }
+
     pub fn tick(&mut self, outside: &mut Outside) {
         // A host that has just thawed may get to a worker before its event loop runs.
         if self.is_awake(outside) && self.frozen_until + SESSION / 100 <= outside.now {
@@ -111,7 +132,9 @@ impl Host {
 
     pub fn act(&mut self, act: Act, outside: &mut Outside) {
         match act {
-            Act::Deliver | Act::FailSend(_) => return self.deliver(act, outside),
+            Act::Deliver | Act::FailSend(_) | Act::LoseAnswer => {
+                return self.producer.deliver(act, outside);
+            }
             Act::LandCommit | Act::FailCommit(_) => return self.land_commit(act, outside),
             Act::Restart if self.crashed && outside.group.members[self.index].evicted => {
                 *self = Self::new(self.index, &self.settings, outside.now);
@@ -120,12 +143,12 @@ impl Host {
             }
             _ if !self.is_awake(outside) => return,
             Act::Crash => {
-                let (sends, commit) = (std::mem::take(&mut self.sends), self.commit.take());
+                let (producer, commit) = (std::mem::take(&mut self.producer), self.commit.take());
                 let commit = commit.filter(|flight| matches!(flight, Flight::Out(_)));
                 outside.judge.crashed(self.index);
                 return *self = Self {
                     crashed: true,
-                    sends,
+                    producer,
                     commit,
                     ..Self::new(self.index, &self.settings, Time::ZERO)
                 };
@@ -141,36 +164,52 @@ impl Host {
                 self.workers.retain(|worker| !worker.is_done());
                 report
             }
+            Act::Panic(index) if index < self.workers.len() => {
+                Some(self.workers.remove(index).panic(outside))
+            }
             _ => None,
         };
         self.core.handle_time(outside.now);
         match act {
             Act::Listen => self.listen(outside),
             Act::Fetch(partition, count) => self.fetch(partition, count, outside),
-            Act::FailFetch(partition) => self
-                .epoch_of(partition)
-                .into_iter()
-                .for_each(|epoch| self.core.handle_reset(epoch, 0)),
+            Act::FailFetch(partition) => self.fail_fetch(partition),
+            Act::FindLog(partition) => {
+                let epoch = self.epoch_of(partition).unwrap();
+                self.owned.get_mut(&epoch).unwrap().needs_range = false;
+                self.core.handle_log(epoch, outside.logs[partition].range(), POLICY).unwrap();
+            }
+            Act::Stall => self
+                .producer
+                .sends
+                .front()
+                .iter()
+                .for_each(|send| self.core.handle_stalled(send.0, "")),
             Act::Confirm => self
+                .producer
                 .answers
                 .pop_front()
                 .into_iter()
                 .for_each(|(id, result)| self.core.handle_produced(id, result)),
             Act::FailAllSends => self.purge(),
             Act::Reload(on) => {
-                let mut settings = Settings::clone(&self.settings);
-                let flow = &mut settings.flow;
-                if !on {
-                    (
-                        flow.rate_limit,
-                        flow.partition_rate_limit,
-                        flow.compaction,
-                        flow.min_concurrency,
-                    ) = Default::default();
-                    flow.quota.take_if(|quota| quota.shaping.is_none());
-                }
-                self.core.reconfigure(settings);
+                self.has_policies = on;
+                self.reconfigure();
             }
+            Act::Deploy => {
+                self.handler.version = self.handler.version % 255 + 1;
+                outside.judge.may_rewind();
+                self.reconfigure();
+            }
+            Act::Canary(on) => {
+                self.handler.has_canary = on;
+                outside.judge.may_rewind();
+            }
+            Act::Pause(paused) => {
+                self.paused = paused;
+                self.core.set_paused(paused);
+            }
+            Act::Remedy(kind, partition, place) => self.remedy(kind, partition, place, outside),
             Act::SendCommit => self.send_commit(outside),
             Act::AnswerCommit => {
                 if let Some(Flight::Back(results)) =
@@ -206,29 +245,119 @@ impl Host {
                 self.core.handle_lease(outside.now + SESSION / 2);
             }
         }
-        // Dispatching can leave sends, and the judge must see those before any call starts.
-        for is_first in [true, false] {
+        // Dispatching and sending can leave events, and the judge must see those before any call starts.
+        let mut may_dispatch = true;
+        loop {
             while let Some(event) = self.core.poll_event() {
                 self.carry_out(event, outside);
             }
-            while let Some(Produce { id, output, alone }) = self.core.poll_produce() {
-                outside.judge.launched(self.owned[&id.epoch()].ownership, output);
-                self.sends.push_back((id, output.clone(), alone));
+            if self.produce(outside) {
+                continue;
+            } else if !std::mem::take(&mut may_dispatch) {
+                break;
             }
-            while let Some(run) = is_first.then(|| self.core.poll_run()).flatten() {
-                let ownership = self.owned[&run.epoch].ownership;
-                outside.judge.dispatched(&run, &outside.logs[ownership.partition]);
-                let Settings { batch, flow, .. } = &*self.settings;
-                let retries_stay = flow.retry_tiers.is_empty() && flow.breaker.is_none();
-                self.workers.push(Worker::new(run, ownership, batch.is_some() && retries_stay));
-            }
+            self.dispatch(outside);
         }
-        outside.judge.limits(&self.core, self.workers.len(), &outside.logs);
+        while let Some(event) = self.core.poll_event() {
+            self.carry_out(event, outside);
+        }
+        self.core.check_invariants();
+        outside.judge.turn_ended(self.index, &self.core, self.workers.len());
+    }
+
+    /// Returns whether there was anything to send.
+    fn produce(&mut self, outside: &mut Outside) -> bool {
+        let mut any = false;
+        while let Some(produce) = self.core.poll_produce() {
+            let id = produce.id;
+            outside.judge.launched(
+                self.owned[&id.epoch()].ownership,
+                produce.output,
+                &outside.logs,
+            );
+            if let Err(error) = self.producer.send(produce) {
+                self.core.handle_produced(id, Err(error));
+            }
+            any = true;
+        }
+        any
+    }
+
+    fn dispatch(&mut self, outside: &mut Outside) {
+        while let Some(run) = self.core.poll_run() {
+            let ownership = self.owned[&run.epoch].ownership;
+            outside.judge.dispatched(&run, self.paused, &outside.logs[ownership.partition]);
+            let Settings { batch, flow, .. } = &*self.settings;
+            let retries_stay =
+                flow.retry_tiers.is_empty() && flow.breaker.is_none() && !outside.has_operator;
+            let handler =
+                Handler { answers_past_a_retry: batch.is_some() && retries_stay, ..self.handler };
+            self.workers.push(Worker::new(run, ownership, handler));
+        }
+    }
+
+    fn reconfigure(&mut self) {
+        let mut settings = Settings::clone(&self.settings);
+        settings.handler = HandlerDigest([self.handler.version; 32]);
+        let flow = &mut settings.flow;
+        if !self.has_policies {
+            (flow.rate_limit, flow.partition_rate_limit, flow.compaction, flow.min_concurrency) =
+                Default::default();
+            flow.quota.take_if(|quota| quota.shaping.is_none());
+        }
+        self.core.reconfigure(settings);
+    }
+
+    fn remedy(&mut self, kind: u8, partition: usize, place: Option<usize>, outside: &mut Outside) {
+        let Some(epoch) = self.epoch_of(partition) else { return };
+        let items = &outside.logs[partition].items;
+        let offsets: BTreeSet<i64> = match place {
+            Some(place) => items
+                .get(place % items.len().max(1))
+                .map(|item| item.record.offset)
+                .into_iter()
+                .collect(),
+            None => {
+                let blocked =
+                    self.core.holdups(epoch).filter(|held| held.waiting == Waiting::Blocked);
+                blocked.map(|held| held.record.offset).collect()
+            }
+        };
+        let remedy = [Remedy::Retry, Remedy::DeadLetter { topic: "dead".to_owned() }, Remedy::Skip];
+        match kind {
+            0 => outside.judge.may_rewind(),
+            _ => outside.judge.may_give_up(self.owned[&epoch].ownership, &offsets),
+        }
+        self.core.remedy(epoch, &remedy[usize::from(kind)], place.map(|_| &offsets));
     }
 
     fn carry_out(&mut self, event: Event, outside: &mut Outside) {
+        if outside.verbose {
+            println!("  {event:?}");
+        }
         match event {
             Event::Fetch(epoch, from) => self.set_fetch(epoch, Some(from)),
+            Event::FindLog(epoch) => self.owned.get_mut(&epoch).unwrap().needs_range = true,
+            Event::Truncated(epoch, offsets) => {
+                let ownership = self.owned[&epoch].ownership;
+                outside.judge.truncated(
+                    ownership,
+                    offsets.start,
+                    &outside.logs[ownership.partition],
+                );
+            }
+            Event::Notice(epoch, offset, notice) => {
+                let ownership = self.owned[&epoch].ownership;
+                outside.judge.noticed(
+                    ownership,
+                    offset,
+                    &notice,
+                    &outside.logs[ownership.partition],
+                    outside.now,
+                );
+            }
+            Event::BreakerOpened => outside.judge.breaker_changed(self.index, true),
+            Event::BreakerClosed => outside.judge.breaker_changed(self.index, false),
             Event::StopFetch(epoch) => self.set_fetch(epoch, None),
             Event::Halt(epoch) | Event::Interrupt(epoch) => {
                 for worker in self.workers.iter_mut().filter(|worker| worker.epoch == epoch) {
@@ -244,15 +373,14 @@ impl Host {
             }
             Event::LeaseExpired
             | Event::LeaseRegained
-            | Event::BreakerOpened
-            | Event::BreakerClosed
-            | Event::Notice(..) => {}
+            | Event::Reset(..)
+            | Event::MetadataLimit(_) => {}
         }
     }
 
     fn set_fetch(&mut self, epoch: Epoch, from: Option<i64>) {
         let owned = self.owned.get_mut(&epoch).unwrap();
-        (owned.fetch_from, owned.at_end) = (from, false);
+        (owned.fetch_from, owned.at_end, owned.stale) = (from, false, false);
     }
 
     fn listen(&mut self, outside: &mut Outside) {
@@ -261,13 +389,21 @@ impl Host {
             Some(Message::Assigned(partition)) => {
                 let log = &outside.logs[partition];
                 let topic = Arc::new(Topic { name: log.topic.into(), id: TopicId(1, 2) });
-                let range = LogRange { start: 0, end: log.end };
                 let start = POLICY
-                    .resolve((topic.id, partition as i32), 1, range, log.committed.as_ref())
+                    .resolve((topic.id, partition as i32), 1, log.range(), log.committed.as_ref())
                     .unwrap();
-                let ownership = outside.judge.assigned(self.index, partition, &start);
+                let ownership = outside.judge.assigned(self.index, partition, &start, log);
                 let epoch = self.core.assign(topic, partition as i32, start);
-                self.owned.insert(epoch, Owned { ownership, fetch_from: None, at_end: false });
+                self.owned.insert(
+                    epoch,
+                    Owned {
+                        ownership,
+                        fetch_from: None,
+                        at_end: false,
+                        needs_range: false,
+                        stale: false,
+                    },
+                );
             }
             Some(Message::Revoked(partition)) => {
                 self.epoch_of(partition).into_iter().for_each(|epoch| self.core.revoke(epoch))
@@ -280,12 +416,20 @@ impl Host {
         }
     }
 
-    fn fetch(&mut self, partition: usize, count: usize, outside: &Outside) {
+    fn fetch(&mut self, partition: usize, count: usize, outside: &mut Outside) {
         let epoch = self.epoch_of(partition).unwrap();
         let (log, owned) = (&outside.logs[partition], self.owned.get_mut(&epoch).unwrap());
-        let left = log.from(owned.fetch_from.unwrap());
+        let from = owned.fetch_from.unwrap();
+        let (left, stale) = (log.from(from), std::mem::take(&mut owned.stale));
+        // The client's own check of leader epochs is relied on only where no record would tell.
+        if from > log.end || (stale && !log.keeps_epoch && left.is_empty()) {
+            return self.fail_fetch(partition);
+        } else if stale && log.keeps_epoch {
+            return self.core.handle_reconnect(epoch);
+        }
         let records: Vec<Record> =
             left.iter().take(count).map(|item| item.record.clone()).collect();
+        outside.judge.fetched(owned.ownership, &records, outside.now);
         owned.at_end = left.len() < count;
         owned.fetch_from = records.last().map(|last| last.offset + 1).or(owned.fetch_from);
         self.core.handle_records(epoch, records);
@@ -294,24 +438,15 @@ impl Host {
         }
     }
 
-    fn deliver(&mut self, act: Act, outside: &mut Outside) {
-        let Some((id, output, alone)) = self.sends.pop_front() else { return };
-        let failure = |refused| Err(ProduceError { refused, reason: String::new() });
-        let result = match act {
-            Act::FailSend(refused) => failure(refused && !alone),
-            _ if output.topic == "bad" => failure(true),
-            _ => Ok(()),
-        };
-        outside.judge.sent(&output, result.is_ok(), &outside.logs);
-        self.answers.extend((!self.crashed).then_some((id, result)));
+    fn fail_fetch(&mut self, partition: usize) {
+        if let Some(epoch) = self.epoch_of(partition) {
+            self.set_fetch(epoch, None);
+            self.core.handle_fetch_failed(epoch);
+        }
     }
 
     fn purge(&mut self) {
-        let purged = self
-            .sends
-            .drain(..)
-            .map(|(id, ..)| (id, Err(ProduceError { refused: false, reason: String::new() })));
-        for (id, result) in self.answers.drain(..).chain(purged) {
+        for (id, result) in self.producer.purge() {
             self.core.handle_produced(id, result);
         }
     }
@@ -346,9 +481,12 @@ impl Host {
             let member = &mut outside.group.members[self.index];
             member.heard = if outside.group.fences { outside.now } else { member.heard };
         }
+        let is_too_large = commits.len() > outside.max_commit_entries;
         let land = |(ownership, commit): (Ownership, Commit)| {
             if fenced || act == Act::FailCommit(false) {
                 return Err(CommitError::Other);
+            } else if is_too_large {
+                return Err(CommitError::RequestTooLarge);
             } else if commit.metadata.len() > outside.max_metadata_bytes {
                 outside.judge.acks_may_be_forgotten();
                 return Err(CommitError::MetadataTooLarge);

@@ -7,6 +7,7 @@ mod group;
 mod host;
 mod judge;
 mod log;
+mod producer;
 mod worker;
 
 use std::time::Duration;
@@ -27,6 +28,12 @@ pub enum Step {
     Tick(Duration),
     /// The group wants this partition on this host.
     Move(usize, usize),
+    /// This partition's log loses this share of its records, in percent, and gets so many new ones.
+    CutBack(usize, usize, usize),
+    /// Every call fails for this long.
+    Outage(Duration),
+    /// The broker takes this much metadata for a partition from now on.
+    LimitMetadata(usize),
     Host(usize, Act),
 }
 
@@ -40,10 +47,18 @@ pub enum Act {
     Work(usize),
     /// The host has no memory for this worker's call.
     Crowd(usize),
+    /// This worker's call fails as a whole.
+    Panic(usize),
+    /// The host learns the range of this partition's log.
+    FindLog(usize),
     /// The oldest send reaches the broker.
     Deliver,
-    /// The oldest send fails, and later ones may overtake it. With `true` its batch was refused.
+    /// The oldest send fails. With `true` its batch was refused.
     FailSend(bool),
+    /// The oldest send lands, and is reported as failed.
+    LoseAnswer,
+    /// The oldest send is reported as stalled.
+    Stall,
     FailAllSends,
     /// The broker's oldest answer to a send reaches the core.
     Confirm,
@@ -57,6 +72,13 @@ pub enum Act {
     FailFetch(usize),
     /// Turns the limits, compaction and the quota on or off.
     Reload(bool),
+    /// The host switches to the handler's next version.
+    Deploy,
+    Canary(bool),
+    Pause(bool),
+    /// An operator retries (0), dead-letters (1) or skips (2) the record at this place in this
+    /// partition, or with no place, the partition's blocked records.
+    Remedy(u8, usize, Option<usize>),
     Crash,
     Restart,
     Freeze(Duration),
@@ -72,6 +94,13 @@ pub struct Outside {
     pub group: Group,
     pub judge: Judge,
     pub max_metadata_bytes: usize,
+    /// Partitions in one commit.
+    pub max_commit_entries: usize,
+    pub outage_until: Time,
+    /// Whether an operator may skip a record in the middle of its batch.
+    pub has_operator: bool,
+    /// Prints what the cores say.
+    pub verbose: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -94,9 +123,13 @@ impl World {
             outside: Outside {
                 now,
                 group: Group::new(hosts, logs.len(), now, settings.lease.per_commit.is_some()),
-                judge: Judge::new(settings),
+                judge: Judge::new(settings, &logs),
                 logs,
                 max_metadata_bytes,
+                max_commit_entries: usize::MAX,
+                outage_until: Time::ZERO,
+                has_operator: false,
+                verbose: false,
             },
         };
         world.outside.group.settle();
@@ -123,13 +156,26 @@ impl World {
                 outside.group.evict_the_silent(outside.now);
             }
             Step::Move(partition, host) => outside.group.wanted[partition] = host,
+            Step::CutBack(partition, percent, new) => {
+                let log = &outside.logs[partition];
+                let first_lost = log.items.get(log.items.len() * (100 - percent) / 100);
+                let at = first_lost.map_or(log.end, |item| item.record.offset);
+                outside.judge.cut_back(partition, at, log);
+                outside.logs[partition].cut(at, new);
+                self.hosts.iter_mut().for_each(|host| host.leader_restarted(partition));
+            }
+            Step::Outage(span) => outside.outage_until = outside.now + span,
+            Step::LimitMetadata(bytes) => outside.max_metadata_bytes = bytes,
             Step::Host(index, act) => self.hosts[index].act(act, outside),
         }
         outside.group.settle();
     }
 
-    /// Whether every record is committed, and every host holds nothing.
+    /// Whether every record is finished and committed, and every host holds nothing.
     pub fn is_drained(&self) -> bool {
-        self.outside.logs.iter().all(Log::is_committed) && self.hosts.iter().all(Host::is_empty)
+        let Outside { logs, judge, .. } = &self.outside;
+        logs.iter().all(Log::is_committed)
+            && self.hosts.iter().all(Host::is_empty)
+            && judge.all_finished(logs)
     }
 }

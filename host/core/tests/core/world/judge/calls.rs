@@ -1,0 +1,131 @@
+//! Who may call what, and in which order.
+
+use std::collections::BTreeSet;
+
+use penstock_core::*;
+
+use super::super::Log;
+use super::super::group::Group;
+use super::{Judge, Ownership};
+
+impl Judge {
+    /// A breaker may excuse a failure, so under one a script goes by calls and not by attempts.
+    pub fn attempt_as_scripted(&mut self, partition: usize, call: &Call) -> u32 {
+        if self.settings.flow.breaker.is_none() {
+            return call.attempt;
+        }
+        let calls = self.calls.entry((partition, call.record.offset)).or_default();
+        *calls += 1;
+        *calls
+    }
+
+    pub fn dispatched(&mut self, run: &Run, paused: bool, log: &Log) {
+        demand!(self, !paused, "pause: a run started");
+        let Some(batch) = self.settings.batch else { return };
+        let (count, bytes) =
+            (run.calls.len(), run.calls.iter().map(|call| call.record.size()).sum::<usize>());
+        let fits = count <= batch.max_records && (count == 1 || bytes <= batch.max_bytes);
+        demand!(self, fits, "batch: {count} records of {bytes} bytes");
+        let keys: Vec<&[u8]> = run.calls.iter().filter_map(|call| call.record.key()).collect();
+        let distinct = keys.iter().collect::<BTreeSet<_>>().len() == keys.len();
+        demand!(
+            self,
+            distinct || self.settings.ordering != Ordering::Key || log.topic == "retry",
+            "batch: one key twice"
+        );
+    }
+
+    pub fn call_started(
+        &mut self,
+        at: Ownership,
+        call: &Call,
+        (log, group): (&Log, &Group),
+        now: Time,
+    ) {
+        let (offset, origin) = (call.record.offset, call.record.origin.as_deref());
+        demand!(self, !self.is_listed(&call.record), "blocklist: {at:?} called {offset}");
+        let due = origin.and_then(|origin| origin.due_ms).unwrap_or(0);
+        let is_due = now.0 >= due * 1000 || self.may_rewind;
+        demand!(self, is_due, "retry topic: {at:?} called {offset} before it was due");
+        let tenure = &self.tenures[&at];
+        let owns = tenure.release.is_none() && group.owner[at.partition] == Some(at.host);
+        demand!(self, owns, "one owner: {at:?} started a call for {offset}");
+        let Some(item) = log.find(offset, call.record.timestamp_ms()) else { return };
+        demand!(self, item.record == call.record, "{at:?} called {offset} with other content");
+        let again = tenure.inherited.is_finished(offset)
+            || tenure.settled.contains(&offset)
+            || tenure.running.contains(&offset);
+        demand!(
+            self,
+            !again,
+            "repeat: {at:?} called {offset}, which it knew to be done or running"
+        );
+        let expected = tenure.failed_attempts(&call.record) + 1;
+        demand!(
+            self,
+            call.attempt == expected,
+            "attempts: {at:?} called {offset} as attempt {}, not {expected}",
+            call.attempt
+        );
+        let earlier =
+            log.items.iter().map(|item| &item.record).take_while(|record| record.offset < offset);
+        let open = |record: &Record| {
+            let replaced = self.compacts(log)
+                && tenure.failed_attempts(record) == 0
+                && !tenure.running.contains(&record.offset);
+            !tenure.inherited.is_finished(record.offset)
+                && !tenure.settled.contains(&record.offset)
+                && !replaced
+                && !self.is_listed(record)
+        };
+        let jumped: Vec<i64> = earlier
+            .filter(|record| self.ordered(log, record, &call.record) && open(record))
+            .map(|record| record.offset)
+            .collect();
+        // A copy can be held back in its lane, where the judge has not seen it yet.
+        let may_move = self.settings.flow.private_topics().next().is_some();
+        let was_passed = tenure.passed.contains(&offset);
+        demand!(
+            self,
+            jumped.is_empty() || may_move,
+            "order: {at:?} called {offset} ahead of {jumped:?}"
+        );
+        demand!(self, !was_passed, "order: {at:?} called {offset} after a later record of its key");
+        self.tenure(at).passed.extend(jumped);
+        self.tenure(at).running.insert(offset);
+    }
+
+    /// The outputs of an ack that went `astray` will never be written, so it finishes nothing.
+    pub fn call_returned(
+        &mut self,
+        at: Ownership,
+        call: &Call,
+        (outcome, astray): (&Outcome, bool),
+        now: Time,
+    ) {
+        let (offset, id) = (call.record.offset, (at.partition, call.record.offset));
+        if let Verdict::Retry { failure, .. } | Verdict::Reject(failure) = &outcome.verdict {
+            self.tenure(at).failed.insert(offset, failure.kind);
+            return;
+        }
+        self.host_acked(at.host, now);
+        self.tenure(at).settled.insert(offset);
+        if astray {
+            return;
+        }
+        let repeated = self.acked.contains_key(&id) && !self.undone.remove(&id);
+        self.repeats += usize::from(repeated);
+        demand!(
+            self,
+            !(repeated && self.forbid_repeats),
+            "clean hand-over: {id:?} was acked twice"
+        );
+        self.acked.entry(id).or_insert_with(|| (0..outcome.outputs.len() as u8).collect());
+    }
+
+    pub fn call_ended(&mut self, at: Ownership, call: &Call, logs: &[Log]) {
+        if logs[at.partition].find(call.record.offset, call.record.timestamp_ms()).is_some() {
+            self.tenure(at).running.remove(&call.record.offset);
+        }
+    }
+}
