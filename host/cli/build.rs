@@ -1,4 +1,4 @@
-//! Lists the files that `penstock new` and `penstock build` write out.
+//! Lists the files that `penstock new` and `penstock build` write out, and sets the linker up.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
@@ -7,6 +7,8 @@ const FOLDERS: [&str; 3] = ["guest-sdk", "wit", "host/cli/templates"];
 const LEFT_OUT: [&str; 4] = ["tests", "target", "node_modules", "__pycache__"];
 
 fn main() -> io::Result<()> {
+    // `host/kafka/src/raw/unpacking.rs` has the wrappers, and says why.
+    println!("cargo::rustc-link-arg=-Wl,--wrap=rd_slice_peek,--wrap=rd_kafka_buf_new_shadow");
     let root = Path::new("../..").canonicalize()?;
     let mut files = Vec::new();
     for folder in FOLDERS {

@@ -1,3 +1,5 @@
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -12,11 +14,17 @@ const INTERVAL: Duration = Duration::from_secs(10);
 pub struct Diagnostics {
     pacers: Mutex<Pacers<String>>,
     last_error: Mutex<Option<String>>,
+    /// Whether the broker has ever denied the use of the group.
+    pub(crate) group_denied: AtomicBool,
 }
 
 impl Default for Diagnostics {
     fn default() -> Self {
-        Self { pacers: Mutex::new(Pacers::new(1, INTERVAL)), last_error: Mutex::default() }
+        Self {
+            pacers: Mutex::new(Pacers::new(1, INTERVAL)),
+            last_error: Mutex::default(),
+            group_denied: AtomicBool::new(false),
+        }
     }
 }
 
@@ -41,6 +49,7 @@ impl Diagnostics {
             Code::BrokerTransportFailure | Code::Resolve | Code::Authentication | Code::SSL => {
                 *self.last_error.lock() = Some(printable(message.as_bytes(), 500));
             }
+            Code::GroupAuthorizationFailed => self.group_denied.store(true, Relaxed),
             _ => {}
         }
         self.warn(&format!("{code:?}"), &format!("Kafka: {message}"));
@@ -48,7 +57,9 @@ impl Diagnostics {
 
     pub(crate) fn log(&self, syslog_level: i32, facility: &str, message: &str) {
         // FAIL repeats an error event. CONFWARN is about properties meant for the other clients.
-        if syslog_level <= 4 && !matches!(facility, "FAIL" | "CONFWARN") {
+        // A producer that stops at a refusal calls that fatal, though it was told to.
+        let is_expected = matches!(facility, "FAIL" | "CONFWARN") || message.contains("gap-less");
+        if syslog_level <= 4 && !is_expected {
             self.warn(facility, &format!("Kafka: {message}"));
         } else {
             tracing::debug!(target: "librdkafka", facility, "{}", printable(message.as_bytes(), 1000));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::thread::Thread;
 
-use penstock_core::{Epoch, Record, TopicPartition};
+use penstock_core::{Epoch, Record, TopicId, TopicPartition};
 use rdkafka::Offset;
 
 use crate::raw::{Client, Kind, List, Message};
@@ -16,7 +16,7 @@ const PULL_RECORDS: usize = 1024;
 pub struct Fetcher {
     client: Arc<Client>,
     diagnostics: Arc<Diagnostics>,
-    active: HashMap<TopicPartition, Epoch>,
+    active: HashMap<TopicPartition, (Epoch, TopicId)>,
     records: Vec<Record>,
 }
 
@@ -26,6 +26,8 @@ pub enum Fetched<'a> {
     End(i64),
     /// The fetch is stopped, since the client would otherwise skip what it cannot read.
     Failed(Error),
+    /// The fetch is stopped, since a broker may have restarted with a shorter log.
+    Reconnected,
 }
 
 impl Fetcher {
@@ -45,15 +47,16 @@ impl Fetcher {
         })
     }
 
+    /// Nothing is handed over from a topic with another id, unless this one is zero.
     pub fn start(
         &mut self,
-        partition: &TopicPartition,
+        (partition, topic_id): (&TopicPartition, TopicId),
         epoch: Epoch,
         from: i64,
     ) -> Result<(), Error> {
         self.stop(partition)?;
         self.client.assign(&List::at([(partition, Offset::Offset(from))]))?;
-        self.active.insert(partition.clone(), epoch);
+        self.active.insert(partition.clone(), (epoch, topic_id));
         Ok(())
     }
 
@@ -81,9 +84,24 @@ impl Fetcher {
     pub fn pull(&mut self, mut sink: impl FnMut(Epoch, Fetched<'_>)) -> Result<(), Error> {
         let client = self.client.clone();
         let mut messages = client.take_messages(PULL_RECORDS).into_iter().peekable();
+        // Whatever happened before these were fetched is known by now.
+        if messages.peek().is_some() {
+            self.poll()?;
+        }
+        if client.traffic.take_reconnected() {
+            for (partition, (epoch, _)) in self.active.clone() {
+                self.stop(&partition)?;
+                sink(epoch, Fetched::Reconnected);
+            }
+        }
         while let Some(first) = messages.peek() {
             let source = first.source();
-            let owner = self.owner(first);
+            let mut owner = self.owner(first);
+            if let Some((partition, epoch)) = owner.take_if(|(at, _)| self.is_recreated(at)) {
+                self.stop(&partition)?;
+                let message = "its topic was recreated".to_owned();
+                sink(epoch, Fetched::Failed(Error { code: Code::UnknownTopicId, message }));
+            }
             let is_record = |next: &Message<'_>| next.source() == source && next.error().is_none();
             while let Some(message) = messages.next_if(is_record) {
                 self.records.extend(owner.as_ref().map(|_| message.to_record()));
@@ -116,8 +134,12 @@ impl Fetcher {
     fn owner(&self, message: &Message<'_>) -> Option<(TopicPartition, Epoch)> {
         let partition =
             TopicPartition { topic: message.topic()?.into(), partition: message.source().1 };
-        let epoch = *self.active.get(&partition)?;
+        let (epoch, _) = *self.active.get(&partition)?;
         Some((partition, epoch))
+    }
+
+    fn is_recreated(&self, partition: &TopicPartition) -> bool {
+        self.active[partition].1.differs_from(self.client.topic_id(&partition.topic))
     }
 }
 

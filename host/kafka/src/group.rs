@@ -130,6 +130,8 @@ impl Committer {
         let first_error = codes.iter().copied().find(|&code| code != Code::NoError);
         match first_error {
             None | Some(Code::RebalanceInProgress | Code::StaleMemberEpoch) => {}
+            // The core tries sizes out, and reports what it finds.
+            Some(Code::OffsetMetadataTooLarge | Code::InvalidCommitOffsetSize) => {}
             Some(code) => self
                 .group
                 .diagnostics
@@ -138,6 +140,7 @@ impl Committer {
         let results = codes.iter().map(|code| match code {
             Code::NoError => Ok(()),
             Code::OffsetMetadataTooLarge => Err(CommitError::MetadataTooLarge),
+            Code::InvalidCommitOffsetSize => Err(CommitError::RequestTooLarge),
             _ => Err(CommitError::Other),
         });
         Some(CommitOutcome { results: results.collect(), first_error })

@@ -6,8 +6,10 @@
 
 mod diagnostics;
 mod embedded;
+mod feeder;
 mod fetcher;
 mod group;
+mod headers;
 mod lookup;
 mod membership;
 mod producer;
@@ -17,11 +19,12 @@ mod tool;
 
 pub use diagnostics::Diagnostics;
 pub use embedded::EmbeddedBroker;
+pub use feeder::Feeder;
 pub use fetcher::{Fetched, Fetcher};
 pub use group::{CommitOutcome, Committer, Group};
-pub use lookup::{GroupInfo, Lookup, MemberInfo, Timers, TopicInfo};
+pub use lookup::{GroupInfo, Lookup, MemberInfo, PartitionInfo, Rights, Timers, TopicInfo};
 pub use membership::KafkaMembership;
-pub use producer::Producer;
+pub use producer::{Manner, Producer};
 pub use properties::{Connection, PropertyError, Protocol, check_property};
 pub use rdkafka::error::RDKafkaErrorCode as Code;
 pub use tool::Tool;

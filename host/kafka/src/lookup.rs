@@ -1,17 +1,20 @@
 //! Questions to the cluster. Each blocks, so they belong on a thread of their own.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
 
 use penstock_core::{Committed, LogRange, TopicId, TopicPartition};
 use rdkafka::Offset;
 
-use crate::raw::List;
+use crate::raw::{Entry, List, Resource};
 use crate::{Code, Connection, Error, Group, Protocol};
 
-const TIMEOUT: Duration = Duration::from_secs(3);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(3);
+
+type Found<T> = BTreeMap<TopicPartition, T>;
 
 pub struct Lookup {
     group: Arc<Group>,
@@ -24,7 +27,30 @@ pub struct Lookup {
 pub struct TopicInfo {
     pub id: TopicId,
     pub partitions: i32,
-    pub leaderless: BTreeSet<i32>,
+    /// By partition.
+    pub details: Vec<PartitionInfo>,
+    pub rights: Rights,
+}
+
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub struct PartitionInfo {
+    pub leader: Option<i32>,
+    pub in_sync: usize,
+    pub replicas: usize,
+}
+
+/// What this client may do with a topic. All is allowed where the broker does not say.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct Rights {
+    pub read: bool,
+    pub write: bool,
+    pub describe_configs: bool,
+}
+
+impl TopicInfo {
+    pub fn leader(&self, partition: i32) -> Option<i32> {
+        self.details.get(usize::try_from(partition).ok()?)?.leader
+    }
 }
 
 #[derive(Default)]
@@ -36,6 +62,8 @@ pub struct GroupInfo {
 pub struct MemberInfo {
     /// Its `client.id`, which for a host is `host.id`.
     pub id: String,
+    /// The group's own name for it.
+    pub member_id: String,
     pub partitions: Vec<TopicPartition>,
 }
 
@@ -121,47 +149,66 @@ impl Lookup {
         &self,
         partitions: &[TopicPartition],
     ) -> Result<BTreeMap<TopicPartition, LogRange>, Error> {
-        if partitions.is_empty() {
-            return Ok(BTreeMap::new());
-        }
-        let resolve = |end| {
-            let mut list = List::at(partitions.iter().map(|partition| (partition, end)));
-            self.group.client.resolve_offsets(&mut list, TIMEOUT).map(|()| list.entries())
-        };
-        // The start goes first, so that it cannot have passed the end.
-        let (starts, ends) = (resolve(Offset::Beginning)?, resolve(Offset::End)?);
-        let known = starts.into_iter().zip(ends).filter(|(start, end)| {
-            [start, end].iter().all(|entry| entry.code == Code::NoError && entry.offset >= 0)
-        });
-        Ok(known
-            .map(|(start, end)| {
-                (start.partition, LogRange { start: start.offset, end: end.offset })
-            })
-            .collect())
+        self.by_leader(partitions, |resolve| {
+            // The start goes first, so that it cannot have passed the end.
+            let (starts, ends) = (resolve(Offset::Beginning)?, resolve(Offset::End)?);
+            let ranges = ends.into_iter().filter_map(|(at, end)| {
+                let start = *starts.get(&at)?;
+                Some((at, LogRange { start, end }))
+            });
+            Some(ranges.collect())
+        })
     }
 
-    /// The first offset at or after this time, where there is one. With no time, the log's end, where
-    /// the leader answered.
+    /// The first offset at or after this time, or -1 where there is none. With no time, the log's
+    /// end. Leaves out the partitions whose leaders had no answer.
     pub fn offsets_at(
         &self,
         partitions: &[TopicPartition],
         time_ms: Option<i64>,
     ) -> Result<BTreeMap<TopicPartition, i64>, Error> {
-        if partitions.is_empty() {
-            return Ok(BTreeMap::new());
+        self.by_leader(partitions, |resolve| resolve(time_ms.map_or(Offset::End, Offset::Offset)))
+    }
+
+    /// Asks each leader apart, and all at once, since the client fails a whole list for one leader
+    /// that it cannot reach.
+    fn by_leader<T: Send>(
+        &self,
+        partitions: &[TopicPartition],
+        ask: impl Fn(&dyn Fn(Offset) -> Option<Found<i64>>) -> Option<Found<T>> + Sync,
+    ) -> Result<Found<T>, Error> {
+        let mut names: Vec<String> = partitions.iter().map(|at| at.topic.to_string()).collect();
+        names.sort();
+        names.dedup();
+        let topics = self.topics(&names)?;
+        let mut led: BTreeMap<i32, Vec<&TopicPartition>> = BTreeMap::new();
+        for at in partitions {
+            let topic = topics.get(&*at.topic).and_then(|topic| topic.as_ref().ok());
+            if let Some(leader) = topic.and_then(|topic| topic.leader(at.partition)) {
+                led.entry(leader).or_default().push(at);
+            }
         }
-        let mut list =
-            List::at(partitions.iter().map(|at| (at, time_ms.map_or(Offset::End, Offset::Offset))));
-        self.group.client.resolve_offsets(&mut list, TIMEOUT)?;
-        let entries = list.entries();
-        if let Some(failed) =
-            entries.iter().find(|entry| time_ms.is_some() && entry.code != Code::NoError)
-        {
-            return Err(failed.code.into());
-        }
-        let found =
-            entries.into_iter().filter(|entry| entry.code == Code::NoError && entry.offset >= 0);
-        Ok(found.map(|entry| (entry.partition, entry.offset)).collect())
+        let client = &self.group.client;
+        let ask_one = |partitions: &Vec<&TopicPartition>| {
+            ask(&|offset| {
+                let mut list = List::at(partitions.iter().map(|&at| (at, offset)));
+                client.resolve_offsets(&mut list, TIMEOUT).ok()?;
+                let is_known = |entry: &Entry| {
+                    entry.code == Code::NoError
+                        && (entry.offset >= 0 || matches!(offset, Offset::Offset(_)))
+                };
+                let known = list.entries().into_iter().filter(is_known);
+                Some(known.map(|entry| (entry.partition, entry.offset)).collect())
+            })
+        };
+        Ok(thread::scope(|scope| {
+            let mut leaders = led.values();
+            let first = leaders.next();
+            let others: Vec<_> = leaders.map(|led| scope.spawn(|| ask_one(led))).collect();
+            let first = first.and_then(ask_one);
+            let others = others.into_iter().filter_map(|thread| thread.join().ok()?);
+            first.into_iter().chain(others).flatten().collect()
+        }))
     }
 
     /// A group that Kafka has never heard of is empty.
@@ -174,18 +221,41 @@ impl Lookup {
         }
     }
 
-    /// One that exists already counts as created.
-    pub fn create_topic(&self, name: &str, partitions: i32) -> Result<(), Error> {
-        match self.group.client.create_topic(name, partitions, 3 * TIMEOUT) {
+    /// With one partition. One that exists already counts as created.
+    pub fn create_topic(&self, name: &str, settings: &[(&str, &str)]) -> Result<(), Error> {
+        match self.group.client.create_topic(name, 1, settings, 3 * TIMEOUT) {
             Err(error) if error.code == Code::TopicAlreadyExists => Ok(()),
             result => result,
         }
     }
 
+    /// This client's place in its group, if the group lists it.
+    pub fn describe_member(&self) -> Result<Option<(GroupInfo, usize)>, Error> {
+        let (id, group) = (self.group.client.member_id(), self.describe_group()?);
+        let index = group.members.iter().position(|member| member.member_id == id);
+        Ok(index.map(|index| (group, index)))
+    }
+
+    /// Commits for a group that has no members.
+    pub fn commit(&self, at: &TopicPartition, offset: i64, metadata: &str) -> Result<(), Error> {
+        let mut list = List::default();
+        list.push(at, Offset::Offset(offset), metadata);
+        self.group.client.commit_now(&list)
+    }
+
+    /// Says why the brokers cannot run this protocol, once any lookup has had an answer.
+    pub fn lacks(&self, protocol: Option<Protocol>) -> Option<&'static str> {
+        let is_old = self.group.client.traffic.is_before_kafka_4();
+        (protocol == Some(Protocol::Consumer) && is_old).then_some(
+            "group_protocol = \"consumer\" needs Kafka 4.0, and these brokers are older; use \"classic\", or upgrade them",
+        )
+    }
+
     /// Under KIP-848 the timers are the broker's.
     pub fn broker_timers(&self) -> Result<Timers, Error> {
-        let settings =
-            self.ask(|broker| self.group.client.group_settings(broker, &self.group.id, TIMEOUT))?;
+        let settings = self.ask(|broker| {
+            self.group.client.settings(broker, Resource::Group(&self.group.id), TIMEOUT)
+        })?;
         let read = |name| millis(&settings, name).ok_or(Code::UnsupportedFeature);
         Ok(Timers {
             session: read("consumer.session.timeout.ms")?,
@@ -193,8 +263,8 @@ impl Lookup {
         })
     }
 
-    /// Every group, and whether it has members.
-    pub fn groups(&self) -> Result<BTreeMap<String, bool>, Error> {
+    /// Every group, and whether it has members, which brokers tell from Kafka 2.6 on.
+    pub fn groups(&self) -> Result<BTreeMap<String, Option<bool>>, Error> {
         self.group.client.groups(TIMEOUT)
     }
 

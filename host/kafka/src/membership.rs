@@ -6,20 +6,27 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use penstock_core::{Change, Membership, TopicPartition};
+use penstock_core::{Change, Membership, Time, TopicPartition};
 use rdkafka::Offset;
 
 use crate::group::Rebalance;
 use crate::raw::List;
-use crate::{Code, Error, Group, Protocol};
+use crate::{Code, Error, Group, Lookup, Protocol, Timers};
 
 /// An assignment that comes with the admission arrives well within this.
 const ADMISSION_CHECK: Duration = Duration::from_secs(1);
 
 pub struct KafkaMembership {
     group: Arc<Group>,
+    timers: Timers,
+    /// The last one that was reported.
+    heartbeat: Option<Time>,
+    /// The question whether the group still lists this member, and when it was last asked.
+    roll_call: (Option<JoinHandle<bool>>, Time),
     changes: VecDeque<Change>,
     wanted: Vec<Arc<str>>,
     subscribed: Vec<Arc<str>>,
@@ -33,9 +40,12 @@ pub struct KafkaMembership {
 }
 
 impl KafkaMembership {
-    pub fn new(group: Arc<Group>, protocol: Protocol) -> Self {
+    pub fn new(group: Arc<Group>, protocol: Protocol, timers: Timers) -> Self {
         Self {
             group,
+            timers,
+            heartbeat: None,
+            roll_call: (None, Time::ZERO),
             changes: VecDeque::new(),
             wanted: Vec::new(),
             subscribed: Vec::new(),
@@ -53,6 +63,7 @@ impl KafkaMembership {
             self.handle(rebalance)?;
         }
         self.check_admission();
+        self.prove_membership();
         if !self.draining.is_empty() {
             return Ok(());
         }
@@ -76,6 +87,35 @@ impl KafkaMembership {
             self.subscribed.clone_from(&self.wanted);
         }
         Ok(())
+    }
+
+    /// Covers what commits cannot prove.
+    fn prove_membership(&mut self) {
+        let (traffic, now) = (&self.group.client.traffic, penstock_clock::now());
+        // Under KIP-848, the broker accepts a commit without counting it as a sign of life.
+        if let Some(sent) = traffic.last_heartbeat().filter(|&sent| Some(sent) != self.heartbeat) {
+            self.heartbeat = Some(sent);
+            self.changes.push_back(Change::Heartbeat(sent));
+        }
+        // Under classic, commits wait behind a join, which waits for every member, even a dead one.
+        // The group evicts nobody whose join it holds, and says on another connection whom it lists.
+        let (question, asked) = &mut self.roll_call;
+        let length = self.timers.lease() / 3;
+        if let Some(answer) = question.take_if(|thread| thread.is_finished())
+            && answer.join().unwrap_or(false)
+        {
+            self.changes.push_back(Change::Lease(*asked + length));
+        }
+        let waited = traffic.joining_since().map(|since| now.since(since.max(*asked)));
+        if question.is_none() && waited.is_some_and(|waited| waited >= length / 6) {
+            let lookup = Lookup::new(self.group.clone());
+            let is_listed = move || {
+                let found = lookup.describe_member().ok().flatten();
+                found.is_some_and(|(group, _)| group.state == "PreparingRebalance")
+            };
+            *question = thread::Builder::new().name("roll-call".into()).spawn(is_listed).ok();
+            *asked = now;
+        }
     }
 
     /// Under KIP-848 the client has no event for a member that is given nothing.
@@ -141,6 +181,11 @@ impl Membership for KafkaMembership {
 
     fn has_joined(&self) -> bool {
         self.joined || self.wanted.is_empty()
+    }
+
+    fn trouble(&self) -> Option<String> {
+        (!self.joined && self.group.diagnostics.group_denied.load(Relaxed))
+            .then(|| format!("access to the group {} is denied; allow Read on it", self.group.id))
     }
 
     fn leave(&mut self) {

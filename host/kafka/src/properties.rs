@@ -7,7 +7,8 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaConfRes;
 
-use crate::raw::{Client, Kind};
+use crate::producer::Mode;
+use crate::raw::{Client, Kind, MESSAGE_BYTES};
 use crate::{Error, Timers};
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -114,7 +115,7 @@ impl Connection {
         let clients = [
             (self.group("verify", protocol), Kind::Member),
             (self.fetcher("verify", 1 << 20), Kind::Fetcher),
-            (self.producer(false), Kind::Producer),
+            (self.producer(Mode::Batching(self.batch_bytes())), Kind::Producer),
         ];
         clients.into_iter().try_for_each(|(mut config, kind)| {
             config.remove("bootstrap.servers");
@@ -159,14 +160,17 @@ impl Connection {
     /// The client's queue holds about `queue_bytes`, and one fetch brings at most that much again.
     pub(crate) fn fetcher(&self, group: &str, queue_bytes: usize) -> ClientConfig {
         let bytes = queue_bytes.to_string();
+        // Only these lines tell that a topic was recreated under a fetch.
+        let debug =
+            self.properties.get("debug").map_or("topic".to_owned(), |own| format!("topic,{own}"));
         self.consumer(
             group,
             &[
                 ("enable.partition.eof", "true"),
                 ("auto.offset.reset", "error"),
                 ("queued.max.messages.kbytes", &(queue_bytes / 1024).to_string()),
-                // The byte limit counts only values, and each message costs the client some 300 more.
-                ("queued.min.messages", &(queue_bytes / 300).to_string()),
+                // The byte limit counts only values.
+                ("queued.min.messages", &(queue_bytes / MESSAGE_BYTES).to_string()),
                 ("fetch.max.bytes", &bytes),
                 ("max.partition.fetch.bytes", &queue_bytes.min(1 << 20).to_string()),
                 ("fetch.queue.backoff.ms", "2"),
@@ -176,12 +180,24 @@ impl Connection {
         )
         // For a consumer this only has to stay below `fetch.max.bytes`.
         .set("message.max.bytes", "100000")
+        .set("debug", debug)
+        .set("log_level", "7")
+        .set_log_level(RDKafkaLogLevel::Debug)
         .clone()
     }
 
-    pub(crate) fn producer(&self, alone: bool) -> ClientConfig {
+    /// The size of a batch for a topic that allows at least Kafka's default.
+    pub(crate) fn batch_bytes(&self) -> usize {
+        self.properties
+            .get("batch.size")
+            .and_then(|bytes| bytes.trim().parse().ok())
+            .unwrap_or(960 << 10)
+    }
+
+    pub(crate) fn producer(&self, mode: Mode) -> ClientConfig {
         let mut config = self.base(&[
             ("enable.idempotence", "true"),
+            ("allow.auto.create.topics", "false"),
             ("partitioner", "murmur2_random"),
             // A timeout would let a key's later output overtake the one that timed out.
             ("message.timeout.ms", "0"),
@@ -193,9 +209,17 @@ impl Connection {
             ("topic.metadata.refresh.interval.ms", "3000"),
             ("metadata.max.age.ms", "900000"),
         ]);
-        if alone {
-            config.set("batch.num.messages", "1");
-        }
+        match mode {
+            // After a refusal, the client would otherwise go on with the batches behind it.
+            Mode::Batching(bytes) => {
+                config.set("batch.size", bytes.to_string()).set("enable.gapless.guarantee", "true")
+            }
+            Mode::Alone => config.set("batch.num.messages", "1"),
+            Mode::Compressed => {
+                config.remove("compression.codec").set("compression.type", "zstd");
+                config.set("batch.num.messages", "1").set("compression.level", "12")
+            }
+        };
         config
     }
 

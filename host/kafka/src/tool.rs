@@ -5,21 +5,24 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use penstock_core::{Commit, Epoch, Output, Record, TopicPartition};
+use penstock_core::{Commit, Epoch, Output, ProduceError, Record, TopicId, TopicPartition};
 
 use crate::{
-    Code, Committer, Connection, Diagnostics, Error, Fetched, Fetcher, Group, Lookup, Producer,
+    Code, Committer, Connection, Diagnostics, Error, Fetched, Fetcher, Group, Lookup, Manner,
+    Producer,
 };
 
 /// How long the cluster may say nothing.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// Partitions in one commit, which the broker writes as one batch.
+const COMMIT_ENTRIES: usize = 200;
 
 pub struct Tool {
     pub lookup: Lookup,
     connection: Connection,
     group: Arc<Group>,
     diagnostics: Arc<Diagnostics>,
-    producer: Producer<()>,
+    producer: Producer<usize>,
 }
 
 impl Tool {
@@ -48,25 +51,57 @@ impl Tool {
             })
             .collect();
         let mut committer = Committer::new(self.group.clone());
-        committer.send(commits.iter().map(|(at, commit)| (at, commit)));
-        wait(|| Ok(committer.poll()))?.first_error.map_or(Ok(()), |code| Err(code.into()))
+        commits.chunks(COMMIT_ENTRIES).try_for_each(|commits| {
+            committer.send(commits.iter().map(|(at, commit)| (at, commit)));
+            wait(|| Ok(committer.poll()))?.first_error.map_or(Ok(()), |code| Err(code.into()))
+        })
     }
 
-    /// Returns once the broker has confirmed them all.
-    pub fn produce(&mut self, outputs: &[Output]) -> Result<(), Error> {
-        let failed = |reason| Error { code: Code::Fail, message: reason };
-        for output in outputs {
-            self.producer.send((), output, false).map_err(|error| failed(error.reason))?;
+    /// Sends copies of records in their order, and returns what became of each. One that the broker
+    /// refuses stops no other. After any other failure, the rest are `Returned`.
+    pub fn produce(&mut self, outputs: &[Output]) -> Vec<Result<(), ProduceError>> {
+        let mut results = vec![Err(ProduceError::Returned); outputs.len()];
+        let mut answered = self.send(outputs, 0..outputs.len(), Manner::Batched, &mut results);
+        for index in 0..outputs.len() {
+            // Only a refusal tells the producer that a record has to be compressed.
+            for _ in 0..2 {
+                if answered && results[index].is_err() {
+                    answered =
+                        self.send(outputs, index..index + 1, Manner::AloneAndFitted, &mut results);
+                }
+            }
+            if matches!(results[index], Err(ProduceError::Failed(_))) {
+                break;
+            }
         }
-        let (mut open, mut failure) = (outputs.len(), None);
-        wait(|| {
-            self.producer.poll(|(), result| {
-                open -= 1;
-                failure = failure.take().or(result.err());
+        results
+    }
+
+    /// Stops at the first that cannot be sent. Returns whether all the others had an answer in time.
+    fn send(
+        &mut self,
+        outputs: &[Output],
+        indexes: Range<usize>,
+        manner: Manner,
+        results: &mut [Result<(), ProduceError>],
+    ) -> bool {
+        let mut open = 0;
+        for index in indexes {
+            if let Err(error) = self.producer.send(index, &outputs[index], manner) {
+                results[index] = Err(error);
+                break;
+            }
+            results[index] = Err(ProduceError::Failed("the broker does not confirm it".to_owned()));
+            open += 1;
+        }
+        let all_answered = wait(|| {
+            self.producer.poll(|index, result| (results[index], open) = (result, open - 1));
+            self.producer.poll_stalls(|index, reason| {
+                results[index] = Err(ProduceError::Failed(reason.to_owned()))
             });
             Ok((open == 0).then_some(()))
-        })?;
-        failure.map_or(Ok(()), |error| Err(failed(error.reason)))
+        });
+        all_answered.is_ok()
     }
 
     /// Shows `visit` the records in this range, some at a time, until it has had enough.
@@ -86,7 +121,7 @@ impl Tool {
             &thread::current(),
             &self.diagnostics,
         )?;
-        fetcher.start(at, Epoch::default(), range.start)?;
+        fetcher.start((at, TopicId::default()), Epoch::default(), range.start)?;
         let mut position = range.start;
         while position < range.end {
             let (mut records, mut failure, before) = (Vec::new(), None, position);
@@ -97,6 +132,7 @@ impl Tool {
                     }
                     Fetched::End(offset) => position = position.max(offset),
                     Fetched::Failed(error) => failure = Some(error),
+                    Fetched::Reconnected => failure = Some(Code::BrokerTransportFailure.into()),
                 })?;
                 failure.take().map_or(Ok((position > before).then_some(())), Err)
             })?;

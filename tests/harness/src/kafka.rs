@@ -1,11 +1,10 @@
 //! The test's own hands on the cluster: topics, input and commits.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use penstock_core::Output;
-use penstock_kafka::{Connection, Producer};
+use penstock_kafka::{Connection, Error, Feeder};
 use rdkafka::admin::{
     AdminClient, AdminOptions, AlterConfig, NewPartitions, NewTopic, ResourceSpecifier,
     TopicReplication,
@@ -97,6 +96,15 @@ impl Kafka {
         properties: &[(&str, &str)],
         records: impl IntoIterator<Item = Output>,
     ) {
+        self.try_produce(topic, properties, records).expect("confirmed records");
+    }
+
+    pub fn try_produce(
+        &self,
+        topic: &str,
+        properties: &[(&str, &str)],
+        records: impl IntoIterator<Item = Output>,
+    ) -> Result<(), Error> {
         let connection = Connection {
             brokers: vec![self.brokers.clone()],
             host_id: "test".to_owned(),
@@ -105,27 +113,21 @@ impl Kafka {
                 .map(|&(name, value)| (name.to_owned(), value.to_owned()))
                 .collect(),
         };
-        let mut producer = Producer::new(&connection, &std::thread::current(), &Arc::default());
-        let mut open = 0;
-        let flush = |producer: &mut Producer<()>, open: &mut usize, down_to| {
+        let mut feeder = Feeder::new(&connection)?;
+        let flush = |feeder: &mut Feeder, down_to| {
             let deadline = Instant::now() + PATIENCE;
-            loop {
-                producer
-                    .poll(|(), result| *open -= result.map(|()| 1).expect("a confirmed record"));
-                if *open <= down_to {
-                    break;
-                }
+            while feeder.poll()? > down_to {
                 assert!(Instant::now() < deadline, "the broker confirms nothing");
                 std::thread::park_timeout(Duration::from_millis(20));
             }
+            Ok(())
         };
         for mut record in records {
             topic.clone_into(&mut record.topic);
-            producer.send((), &record, false).expect("a queued record");
-            open += 1;
-            flush(&mut producer, &mut open, 50_000);
+            feeder.send(&record)?;
+            flush(&mut feeder, 50_000)?;
         }
-        flush(&mut producer, &mut open, 0);
+        flush(&mut feeder, 0)
     }
 
     /// The leader of each partition. Empty if the topic does not exist.
@@ -212,7 +214,10 @@ impl Kafka {
 
 fn config(brokers: &str) -> ClientConfig {
     let mut config = ClientConfig::new();
-    config.set("bootstrap.servers", brokers).set("reconnect.backoff.max.ms", "500");
+    config
+        .set("bootstrap.servers", brokers)
+        .set("reconnect.backoff.max.ms", "500")
+        .set("allow.auto.create.topics", "false");
     config
 }
 

@@ -5,10 +5,18 @@ use std::ffi::{CString, c_char};
 use std::time::Duration;
 
 use penstock_core::TopicId;
+use sys::rd_kafka_AclOperation_t::*;
+use sys::rd_kafka_ResourceType_t::*;
 
 use super::client::Queue;
 use super::{Client, Event, c_string, check, items, millis, peek_error, sys, text};
-use crate::{Code, Error, TopicInfo};
+use crate::{Code, Error, PartitionInfo, Rights, TopicInfo};
+
+#[derive(Clone, Copy)]
+pub enum Resource<'a> {
+    Group(&'a str),
+    Topic(&'a str),
+}
 
 impl Client {
     pub fn topic_names(&self, timeout: Duration) -> Result<Vec<String>, Error> {
@@ -53,6 +61,7 @@ impl Client {
         // read from it, and outlives the reading.
         unsafe {
             let event = self.request(Some(broker), timeout, |options, reply| {
+                sys::rd_kafka_AdminOptions_set_include_authorized_operations(options, 1);
                 let topics = sys::rd_kafka_TopicCollection_of_topic_names(
                     pointers.as_mut_ptr(),
                     pointers.len(),
@@ -68,18 +77,20 @@ impl Client {
         }
     }
 
-    pub fn group_settings(
+    pub fn settings(
         &self,
         broker: i32,
-        group: &str,
+        resource: Resource<'_>,
         timeout: Duration,
     ) -> Result<BTreeMap<String, String>, Error> {
-        let group = c_string(group);
+        let (kind, name) = match resource {
+            Resource::Group(name) => (RD_KAFKA_RESOURCE_GROUP, c_string(name)),
+            Resource::Topic(name) => (RD_KAFKA_RESOURCE_TOPIC, c_string(name)),
+        };
         // SAFETY: as in `describe_topics`.
         unsafe {
             let event = self.request(Some(broker), timeout, |options, reply| {
-                let kind = sys::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_GROUP;
-                let mut resource = sys::rd_kafka_ConfigResource_new(kind, group.as_ptr());
+                let mut resource = sys::rd_kafka_ConfigResource_new(kind, name.as_ptr());
                 sys::rd_kafka_DescribeConfigs(self.handle(), &mut resource, 1, options, reply);
                 sys::rd_kafka_ConfigResource_destroy(resource);
             })?;
@@ -103,6 +114,7 @@ impl Client {
         &self,
         name: &str,
         partitions: i32,
+        settings: &[(&str, &str)],
         timeout: Duration,
     ) -> Result<(), Error> {
         let (name, mut message) = (c_string(name), [0; 128]);
@@ -116,6 +128,9 @@ impl Client {
                     message.as_mut_ptr(),
                     message.len(),
                 );
+                for (name, value) in settings.iter().map(|(n, v)| (c_string(n), c_string(v))) {
+                    sys::rd_kafka_NewTopic_set_config(topic, name.as_ptr(), value.as_ptr());
+                }
                 sys::rd_kafka_CreateTopics(self.handle(), &mut topic, 1, options, reply);
                 sys::rd_kafka_NewTopic_destroy(topic);
             })?;
@@ -129,7 +144,7 @@ impl Client {
         &self,
         broker: Option<i32>,
         timeout: Duration,
-        send: impl FnOnce(*const sys::rd_kafka_AdminOptions_t, *mut sys::rd_kafka_queue_t),
+        send: impl FnOnce(*mut sys::rd_kafka_AdminOptions_t, *mut sys::rd_kafka_queue_t),
     ) -> Result<Event, Error> {
         let mut message = [0; 128];
         // SAFETY: the handle is alive, and the request copies the options before they are freed.
@@ -182,17 +197,30 @@ unsafe fn topic_info(topic: *const sys::rd_kafka_TopicDescription_t) -> Result<T
         peek_error(sys::rd_kafka_TopicDescription_error(topic))?;
         let id = sys::rd_kafka_TopicDescription_topic_id(topic);
         let partitions = array(|count| sys::rd_kafka_TopicDescription_partitions(topic, count));
-        let leaderless =
-            partitions.iter().filter(|&&p| sys::rd_kafka_TopicPartitionInfo_leader(p).is_null());
+        let mut details = vec![PartitionInfo::default(); partitions.len()];
+        for &partition in partitions {
+            let number = sys::rd_kafka_TopicPartitionInfo_partition(partition);
+            let Some(detail) = details.get_mut(number as usize) else { continue };
+            let leader = sys::rd_kafka_TopicPartitionInfo_leader(partition);
+            detail.leader = (!leader.is_null()).then(|| sys::rd_kafka_Node_id(leader));
+            sys::rd_kafka_TopicPartitionInfo_isr(partition, &mut detail.in_sync);
+            sys::rd_kafka_TopicPartitionInfo_replicas(partition, &mut detail.replicas);
+        }
+        let mut count = 0;
+        let operations = sys::rd_kafka_TopicDescription_authorized_operations(topic, &mut count);
+        let may = |operation| items(operations, count).is_none_or(|all| all.contains(&operation));
         Ok(TopicInfo {
             id: TopicId(
                 sys::rd_kafka_Uuid_most_significant_bits(id) as u64,
                 sys::rd_kafka_Uuid_least_significant_bits(id) as u64,
             ),
             partitions: partitions.len() as i32,
-            leaderless: leaderless
-                .map(|&p| sys::rd_kafka_TopicPartitionInfo_partition(p))
-                .collect(),
+            details,
+            rights: Rights {
+                read: may(RD_KAFKA_ACL_OPERATION_READ),
+                write: may(RD_KAFKA_ACL_OPERATION_WRITE),
+                describe_configs: may(RD_KAFKA_ACL_OPERATION_DESCRIBE_CONFIGS),
+            },
         })
     }
 }

@@ -1,15 +1,22 @@
 //! A client handle, its queues and their events.
 
+use std::collections::HashMap;
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::thread::Thread;
 use std::time::Duration;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD_NO_PAD;
+use parking_lot::Mutex;
+use penstock_core::TopicId;
 use rdkafka::ClientConfig;
 use rdkafka::client::DefaultClientContext;
 use rdkafka::types::RDKafkaType;
 
+use super::traffic::Traffic;
+use super::unpacking::FetchSize;
 use super::{check, list, millis, sys, text};
 use crate::{Code, Diagnostics, Error};
 
@@ -27,6 +34,10 @@ pub struct Client {
     pub(super) events: Queue,
     pub(super) records: Option<Queue>,
     pub(super) inner: rdkafka::client::Client,
+    /// The client's threads use it, so it goes after the handle.
+    pub traffic: Box<Traffic>,
+    /// The id under which it fetches each topic, which only its debug log tells.
+    topic_ids: Mutex<HashMap<String, TopicId>>,
     diagnostics: Arc<Diagnostics>,
 }
 
@@ -44,8 +55,12 @@ impl Client {
             Kind::Fetcher => (0, RDKafkaType::RD_KAFKA_CONSUMER),
             Kind::Producer => (sys::RD_KAFKA_EVENT_DR, RDKafkaType::RD_KAFKA_PRODUCER),
         };
-        // SAFETY: the configuration is alive and not yet handed over.
+        let fetch_bytes = config.get("fetch.max.bytes").and_then(|bytes| bytes.parse().ok());
+        let traffic = Box::new(Traffic::new(fetch_bytes.map(FetchSize::new)));
+        // SAFETY: the configuration is alive and not yet handed over, and `traffic` is dropped
+        // after the client.
         unsafe {
+            traffic.watch(native.ptr());
             sys::rd_kafka_conf_set_events(native.ptr(), events | sys::RD_KAFKA_EVENT_ERROR);
             // Lines that miss the event queue would otherwise go to stderr, past the logger.
             sys::rd_kafka_conf_set_log_cb(native.ptr(), None);
@@ -66,7 +81,8 @@ impl Client {
                 Kind::Producer => (main(), None),
             }
         };
-        Ok(Self { events, records, inner, diagnostics: diagnostics.clone() })
+        let (topic_ids, diagnostics) = (Mutex::default(), diagnostics.clone());
+        Ok(Self { events, records, inner, traffic, topic_ids, diagnostics })
     }
 
     /// The next event that is neither a log line nor a passing error.
@@ -74,7 +90,11 @@ impl Client {
         loop {
             let event = self.events.poll(Duration::ZERO)?;
             match event.kind() {
-                sys::RD_KAFKA_EVENT_LOG => event.log(&self.diagnostics),
+                sys::RD_KAFKA_EVENT_LOG => {
+                    let (level, facility, message) = event.log();
+                    self.topic_ids.lock().extend(changed_topic_id(&message));
+                    self.diagnostics.log(level, &facility, &message);
+                }
                 sys::RD_KAFKA_EVENT_ERROR
                     if event.code() != Code::Fatal && self.fatal_error().is_none() =>
                 {
@@ -83,6 +103,11 @@ impl Client {
                 _ => return Some(event),
             }
         }
+    }
+
+    /// As of the last `poll`. The client changes it before it fetches from a recreated topic.
+    pub fn topic_id(&self, topic: &str) -> TopicId {
+        self.topic_ids.lock().get(topic).copied().unwrap_or_default()
     }
 
     /// The error after which this client can do nothing more.
@@ -100,6 +125,12 @@ impl Client {
     pub(super) fn handle(&self) -> *mut sys::rd_kafka_t {
         self.inner.native_ptr()
     }
+}
+
+fn changed_topic_id(line: &str) -> Option<(String, TopicId)> {
+    let (topic, ids) = line.strip_prefix("Topic ")?.split_once(" changed id from ")?;
+    let bytes = BASE64_STANDARD_NO_PAD.decode(ids.split_once(" to ")?.1).ok()?;
+    Some((topic.to_owned(), u128::from_be_bytes(bytes.try_into().ok()?).into()))
 }
 
 pub(super) struct Queue {
@@ -188,12 +219,13 @@ impl Event {
         unsafe { sys::rd_kafka_event_type(self.raw()) }
     }
 
-    fn log(&self, diagnostics: &Diagnostics) {
+    /// The level, the facility and the message.
+    fn log(&self) -> (i32, String, String) {
         let (mut facility, mut message, mut level) = (ptr::null(), ptr::null(), 0);
         // SAFETY: the event is alive and owns both strings, which stay null if it is no log line.
         unsafe {
             sys::rd_kafka_event_log(self.raw(), &mut facility, &mut message, &mut level);
-            diagnostics.log(level, &text(facility), &text(message));
+            (level, text(facility), text(message))
         }
     }
 }

@@ -5,10 +5,10 @@ use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 use std::time::Duration;
 
-use penstock_core::{HeaderRef, Record};
+use penstock_core::Record;
 
 use super::{Client, List, check, items, millis, sys, take_error, text};
-use crate::{Code, Error};
+use crate::{Error, headers};
 
 // SAFETY, for every call here: the handle and the list are alive, librdkafka copies what it keeps,
 // and a returned error object is ours.
@@ -47,6 +47,12 @@ impl Client {
         })
     }
 
+    /// Like `commit`, but waits for the answer.
+    pub fn commit_now(&self, list: &List) -> Result<(), Error> {
+        // SAFETY: see above.
+        check(unsafe { sys::rd_kafka_commit(self.handle(), list.raw(), 0) })
+    }
+
     pub fn read_committed(&self, list: &mut List, timeout: Duration) -> Result<(), Error> {
         // SAFETY: see above.
         check(unsafe { sys::rd_kafka_committed(self.handle(), list.raw(), millis(timeout)) })
@@ -69,6 +75,17 @@ impl Client {
     pub fn is_closed(&self) -> bool {
         // SAFETY: see above.
         unsafe { sys::rd_kafka_consumer_closed(self.handle()) != 0 }
+    }
+
+    /// Empty until the group has let this member in. It waits for the client's main thread.
+    pub fn member_id(&self) -> String {
+        // SAFETY: see above; the string is ours.
+        unsafe {
+            let raw = sys::rd_kafka_memberid(self.handle());
+            let id = text(raw);
+            sys::rd_kafka_mem_free(self.handle(), raw.cast());
+            id
+        }
     }
 
     /// Above zero once the group has let this member in.
@@ -115,6 +132,22 @@ impl Client {
     }
 }
 
+/// The start of librdkafka's `rd_kafka_msg_t`, for the headers as they came. Its own parser cuts
+/// names at a NUL, and gives no header at all if one is malformed or there are over 100,000.
+#[repr(C)]
+struct WholeMessage {
+    public: sys::rd_kafka_message_t,
+    _links: [usize; 2],
+    _flags_and_timestamp_type: [i32; 2],
+    timestamp: i64,
+    _parsed_headers: usize,
+    _status_and_broker: [i32; 2],
+    headers_len: i32,
+    headers: *const u8,
+    _inline_bytes: usize,
+    leader_epoch: i32,
+}
+
 /// A record or a fetch error. It pins the whole response that it came in, so drop it soon.
 #[repr(transparent)]
 pub struct Message<'a>(NonNull<sys::rd_kafka_message_t>, PhantomData<&'a Client>);
@@ -145,42 +178,29 @@ impl Message<'_> {
     }
 
     pub fn to_record(&self) -> Record {
-        let fields = self.fields();
-        let headers = self.headers();
-        // SAFETY: the message is alive and owns its key and value.
-        let (timestamp, key, value) = unsafe {
+        // SAFETY: the message is alive, starts with this layout, and owns its key, value and headers.
+        let (whole, timestamp, leader_epoch, key, value, raw_headers) = unsafe {
+            let whole = self.0.cast::<WholeMessage>().as_ref();
+            let fields = &whole.public;
             (
+                whole,
                 sys::rd_kafka_message_timestamp(fields, ptr::null_mut()),
+                sys::rd_kafka_message_leader_epoch(fields),
                 items(fields.key.cast::<u8>(), fields.key_len),
                 items(fields.payload.cast::<u8>(), fields.len),
+                items(whole.headers, whole.headers_len.try_into().unwrap_or(0)),
             )
         };
-        let readable = headers.as_deref().unwrap_or_default();
-        let mut record = Record::new(fields.offset, Some(timestamp), key, value, readable);
-        record.headers_unreadable = headers.is_none();
+        assert_eq!(
+            (whole.timestamp, whole.leader_epoch),
+            (timestamp, leader_epoch),
+            "librdkafka's messages have another layout than `WholeMessage`"
+        );
+        let mut headers = Vec::new();
+        let are_whole = headers::parse(raw_headers.unwrap_or_default(), &mut headers).is_some();
+        let mut record = Record::new(self.offset(), Some(timestamp), key, value, &headers);
+        (record.leader_epoch, record.headers_unreadable) = (leader_epoch, !are_whole);
         record
-    }
-
-    fn headers(&self) -> Option<Vec<HeaderRef<'_>>> {
-        let mut list = ptr::null_mut();
-        // SAFETY: the message is alive and owns the list, every name and every value.
-        unsafe {
-            match sys::rd_kafka_message_headers(self.0.as_ptr(), &mut list).into() {
-                Code::NoError => {}
-                Code::NoEnt => return Some(Vec::new()),
-                _ => return None,
-            }
-            (0..sys::rd_kafka_header_cnt(list))
-                .map(|index| {
-                    let (mut name, mut value, mut len) = (ptr::null(), ptr::null(), 0);
-                    check(sys::rd_kafka_header_get_all(
-                        list, index, &mut name, &mut value, &mut len,
-                    ))
-                    .ok()?;
-                    Some((CStr::from_ptr(name).to_bytes(), items(value.cast::<u8>(), len)))
-                })
-                .collect()
-        }
     }
 
     fn fields(&self) -> &sys::rd_kafka_message_t {

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use sys::rd_kafka_consumer_group_state_t::*;
+
 use super::admin::array;
 use super::{Client, c_string, list, peek_error, sys, text};
 use crate::{Error, GroupInfo, MemberInfo};
 
 impl Client {
-    /// Every group, and whether it has members.
-    pub fn groups(&self, timeout: Duration) -> Result<BTreeMap<String, bool>, Error> {
+    pub fn groups(&self, timeout: Duration) -> Result<BTreeMap<String, Option<bool>>, Error> {
         // SAFETY: the request copies its arguments, and the event owns all that is read from it.
         unsafe {
             let event = self.request(None, timeout, |options, reply| {
@@ -21,12 +22,12 @@ impl Client {
             errors.iter().try_for_each(|&error| peek_error(error))?;
             let groups =
                 array(|count| sys::rd_kafka_ListConsumerGroups_result_valid(result, count));
-            let empty = sys::rd_kafka_consumer_group_state_t::RD_KAFKA_CONSUMER_GROUP_STATE_EMPTY;
             let entry = |&group| {
-                (
-                    text(sys::rd_kafka_ConsumerGroupListing_group_id(group)),
-                    sys::rd_kafka_ConsumerGroupListing_state(group) != empty,
-                )
+                let has_members = match sys::rd_kafka_ConsumerGroupListing_state(group) {
+                    RD_KAFKA_CONSUMER_GROUP_STATE_UNKNOWN => None,
+                    state => Some(state != RD_KAFKA_CONSUMER_GROUP_STATE_EMPTY),
+                };
+                (text(sys::rd_kafka_ConsumerGroupListing_group_id(group)), has_members)
             };
             Ok(groups.iter().map(entry).collect())
         }
@@ -72,6 +73,7 @@ impl Client {
                 );
                 MemberInfo {
                     id: text(sys::rd_kafka_MemberDescription_client_id(member)),
+                    member_id: text(sys::rd_kafka_MemberDescription_consumer_id(member)),
                     partitions: list::read(assigned)
                         .into_iter()
                         .map(|entry| entry.partition)

@@ -10,14 +10,19 @@ mod consume;
 mod groups;
 mod list;
 mod produce;
+mod traffic;
+mod unpacking;
 
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::time::Duration;
 
+pub use admin::Resource;
 pub use client::{Client, Event, Kind};
 pub use consume::Message;
-pub use list::List;
-use rdkafka::bindings as sys;
+pub use list::{Entry, List};
+pub use produce::keyed_partition;
+use rdkafka_sys::bindings as sys;
+pub use unpacking::MESSAGE_BYTES;
 
 use crate::{Code, Error};
 

@@ -13,6 +13,15 @@ use crate::{Code, Error};
 
 const ANY_PARTITION: i32 = -1;
 
+/// Where the Java client's partitioner puts a key.
+pub fn keyed_partition(key: &[u8], partitions: i32) -> i32 {
+    let (data, none) = (key.as_ptr().cast(), ptr::null_mut());
+    // SAFETY: the key is valid for its length, and the other pointers are not read.
+    unsafe {
+        sys::rd_kafka_msg_partitioner_murmur2(ptr::null(), data, key.len(), partitions, none, none)
+    }
+}
+
 impl Client {
     /// Copies the output into the client's queue. Its delivery report carries `token`.
     pub fn produce(&self, output: &Output, token: usize) -> Result<(), Error> {
@@ -62,10 +71,12 @@ impl Client {
         }
     }
 
-    /// Fails every message that has not gone out yet. Their reports are queued on return.
-    pub fn purge(&self) {
+    /// Fails every message that has not gone out yet, and with `all` those that have no answer.
+    /// Their reports are queued on return.
+    pub fn purge(&self, all: bool) {
+        let sent = if all { sys::RD_KAFKA_PURGE_F_INFLIGHT } else { 0 };
         // SAFETY: the handle is alive.
-        unsafe { sys::rd_kafka_purge(self.handle(), sys::RD_KAFKA_PURGE_F_QUEUE) };
+        unsafe { sys::rd_kafka_purge(self.handle(), sys::RD_KAFKA_PURGE_F_QUEUE | sent) };
     }
 }
 

@@ -1,0 +1,48 @@
+//! Produces input for a processor, as any other program would.
+
+use std::sync::Arc;
+use std::thread;
+
+use penstock_core::Output;
+
+use crate::producer::Mode;
+use crate::raw::{Client, Kind};
+use crate::{Code, Connection, Error};
+
+/// Records land in order. After an error, it takes no more.
+pub struct Feeder {
+    client: Arc<Client>,
+    unconfirmed: usize,
+}
+
+impl Feeder {
+    /// Confirmations wake the calling thread.
+    pub fn new(connection: &Connection) -> Result<Self, Error> {
+        let config = connection.producer(Mode::Batching(connection.batch_bytes()));
+        let client = Client::new(&config, Kind::Producer, &thread::current(), &Arc::default())?;
+        Ok(Self { client: Arc::new(client), unconfirmed: 0 })
+    }
+
+    pub fn send(&mut self, record: &Output) -> Result<(), Error> {
+        self.client.produce(record, 0).inspect(|()| self.unconfirmed += 1)
+    }
+
+    /// Returns how many records have yet to be confirmed.
+    pub fn poll(&mut self) -> Result<usize, Error> {
+        while let Some(mut event) = self.client.poll() {
+            while let Some((_, code)) = event.next_delivery() {
+                if code != Code::NoError {
+                    return Err(code.into());
+                }
+                self.unconfirmed -= 1;
+            }
+        }
+        Ok(self.unconfirmed)
+    }
+}
+
+impl Drop for Feeder {
+    fn drop(&mut self) {
+        crate::discard(self.client.clone());
+    }
+}

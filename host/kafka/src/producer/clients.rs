@@ -1,0 +1,128 @@
+//! The producer's clients, one for each way of sending. Each is made when it is first needed.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::Arc;
+use std::thread::Thread;
+use std::time::{Duration, Instant};
+
+use crate::raw::{Client, Kind};
+use crate::{Code, Connection, Diagnostics, Error};
+
+/// How long a client that has stopped may wait for the answers to what it had sent.
+const LAST_ANSWERS: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Mode {
+    /// In batches of this many bytes. Such a client stops for good at its first failure.
+    Batching(usize),
+    Alone,
+    /// Alone, and as small as it can be made.
+    Compressed,
+}
+
+pub struct Clients {
+    connection: Connection,
+    waker: Thread,
+    diagnostics: Arc<Diagnostics>,
+    open: BTreeMap<Mode, Open>,
+}
+
+pub struct Open {
+    pub client: Arc<Client>,
+    /// Sends that it has yet to report.
+    pub pending: usize,
+    /// Why and since when it sends nothing more.
+    stopped: Option<(Error, Instant)>,
+}
+
+/// A send's token and result, and the fatal error of its client, if that has one.
+pub type Report = (usize, Code, Option<Error>);
+
+impl Clients {
+    pub fn new(connection: &Connection, waker: &Thread, diagnostics: &Arc<Diagnostics>) -> Self {
+        Self {
+            connection: connection.clone(),
+            waker: waker.clone(),
+            diagnostics: diagnostics.clone(),
+            open: BTreeMap::new(),
+        }
+    }
+
+    pub fn usual_batch(&self) -> usize {
+        self.connection.batch_bytes()
+    }
+
+    pub fn get(&mut self, mode: Mode) -> Result<&mut Open, Error> {
+        Ok(match self.open.entry(mode) {
+            Entry::Occupied(open) => open.into_mut(),
+            Entry::Vacant(place) => {
+                let config = self.connection.producer(mode);
+                let client = Client::new(&config, Kind::Producer, &self.waker, &self.diagnostics)?;
+                place.insert(Open { client: Arc::new(client), pending: 0, stopped: None })
+            }
+        })
+    }
+
+    /// One that can ask the cluster questions.
+    pub fn any(&mut self) -> Result<Arc<Client>, Error> {
+        match self.open.values().find(|open| open.client.fatal_error().is_none()) {
+            Some(open) => Ok(open.client.clone()),
+            None => Ok(self.get(Mode::Alone)?.client.clone()),
+        }
+    }
+
+    /// Returns the modes whose clients have stopped, and have reported all their sends.
+    pub fn poll(&mut self, now: Instant, reports: &mut Vec<Report>) -> Vec<Mode> {
+        let mut ended = Vec::new();
+        for (&mode, open) in &mut self.open {
+            if let Some((_, since)) = open.stopped {
+                open.client.purge(now > since + LAST_ANSWERS);
+            }
+            while let Some(mut event) = open.client.poll() {
+                if open.stopped.is_none() {
+                    open.stopped = open.client.fatal_error().map(|error| (error, now));
+                }
+                while let Some((token, code)) = event.next_delivery() {
+                    let fatal = open.stopped.as_ref().filter(|_| code != Code::NoError);
+                    reports.push((token, code, fatal.map(|(error, _)| error.clone())));
+                    open.pending -= 1;
+                }
+            }
+            if let Some((error, _)) = open.stopped.as_ref().filter(|_| open.pending == 0) {
+                if error.code != Code::GaplessGuarantee {
+                    self.diagnostics.warn("producer", &format!("replacing the producer: {error}"));
+                }
+                ended.push(mode);
+            }
+        }
+        ended.iter().for_each(|mode| crate::discard(self.open.remove(mode)));
+        ended
+    }
+
+    /// Closes the idle clients for sizes that no topic has any more.
+    pub fn close_unused(&mut self, is_used: impl Fn(Mode) -> bool) {
+        let usual = Mode::Batching(self.usual_batch());
+        let is_unused = |&mode: &Mode, open: &mut Open| {
+            matches!(mode, Mode::Batching(_))
+                && mode != usual
+                && open.pending == 0
+                && !is_used(mode)
+        };
+        self.open.extract_if(.., is_unused).for_each(crate::discard);
+    }
+
+    pub fn purge(&self) {
+        self.open.values().for_each(|open| open.client.purge(false));
+    }
+
+    pub fn last_error(&self) -> Option<String> {
+        self.diagnostics.last_error()
+    }
+}
+
+impl Drop for Clients {
+    fn drop(&mut self) {
+        crate::discard(std::mem::take(&mut self.open));
+    }
+}

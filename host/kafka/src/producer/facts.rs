@@ -1,0 +1,99 @@
+//! What the cluster says about the topics that are produced to. A short-lived thread asks.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Instant;
+
+use crate::PartitionInfo;
+use crate::lookup::TIMEOUT;
+use crate::raw::{Client, Resource};
+
+/// Empty where the topic is missing, or the cluster did not answer.
+#[derive(Clone, Default)]
+pub struct Facts {
+    pub partitions: Vec<PartitionInfo>,
+    /// These two are unknown without the right to describe the topic's configuration.
+    pub max_bytes: Option<usize>,
+    pub min_in_sync: Option<usize>,
+}
+
+type Answers = Vec<(String, Facts)>;
+
+#[derive(Default)]
+pub struct Questions {
+    wanted: BTreeSet<String>,
+    open: Option<(mpsc::Receiver<Answers>, Instant)>,
+}
+
+impl Questions {
+    pub fn want(&mut self, topic: &str) {
+        if !self.wanted.contains(topic) {
+            self.wanted.insert(topic.to_owned());
+        }
+    }
+
+    /// Asks what is wanted, unless a question is still open. The answer wakes the calling thread.
+    pub fn ask(&mut self, client: impl FnOnce() -> Option<Arc<Client>>) {
+        if self.open.is_some() || self.wanted.is_empty() {
+            return;
+        }
+        let (names, client, waker) =
+            (Vec::from_iter(self.wanted.clone()), client(), thread::current());
+        let (sender, answers) = mpsc::channel();
+        let look = move || {
+            let facts = |name: String| {
+                let facts = client.as_ref().and_then(|client| look_up(client, &name));
+                (name, facts.unwrap_or_default())
+            };
+            let _ = sender.send(names.into_iter().map(facts).collect());
+            waker.unpark();
+        };
+        if thread::Builder::new().name("topic-facts".into()).spawn(look).is_ok() {
+            self.open = Some((answers, Instant::now()));
+        }
+    }
+
+    /// The answers, and when they were asked for.
+    pub fn poll(&mut self) -> Option<(Answers, Instant)> {
+        let answers = self.open.as_ref()?.0.try_recv().ok()?;
+        answers.iter().for_each(|(name, _)| _ = self.wanted.remove(name));
+        Some((answers, self.open.take()?.1))
+    }
+}
+
+fn look_up(client: &Client, name: &str) -> Option<Facts> {
+    let broker = client.live_broker(TIMEOUT).ok()?;
+    let topic =
+        client.describe_topics(broker, &[name.to_owned()], TIMEOUT).ok()?.remove(name)?.ok()?;
+    let settings = (topic.rights.describe_configs)
+        .then(|| client.settings(broker, Resource::Topic(name), TIMEOUT).ok())
+        .flatten();
+    let number = |key| settings.as_ref()?.get(key)?.parse().ok();
+    Some(Facts {
+        partitions: topic.details,
+        max_bytes: number("max.message.bytes"),
+        min_in_sync: number("min.insync.replicas"),
+    })
+}
+
+impl Facts {
+    /// Why a partition takes no writes. Without a number, any partition will do.
+    pub fn fault(&self, partition: Option<usize>) -> Option<String> {
+        let mut partitions = self.partitions.iter().enumerate();
+        partitions.find_map(|(number, &PartitionInfo { leader, in_sync, replicas })| {
+            let has = format!("partition {number} has {in_sync} of {replicas} replicas in sync");
+            match self.min_in_sync {
+                _ if partition.is_some_and(|partition| partition != number) => None,
+                _ if leader.is_none() => Some(format!("partition {number} has no leader")),
+                Some(min) if in_sync < min => {
+                    Some(format!("{has}, and min.insync.replicas is {min}; bring a replica back"))
+                }
+                None if in_sync < replicas => {
+                    Some(format!("{has}, which may be below min.insync.replicas"))
+                }
+                _ => None,
+            }
+        })
+    }
+}

@@ -1,0 +1,353 @@
+//! Outputs and dead letters, on their way to the broker.
+//!
+//! No batched send lands ahead of an earlier one to the same partition. When one fails, its client
+//! stops, every send behind it is returned, and a new client takes over.
+
+mod clients;
+mod destination;
+mod facts;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::thread::Thread;
+use std::time::{Duration, Instant};
+
+use penstock_core::{Output, ProduceError};
+use slab::Slab;
+
+use self::clients::Clients;
+pub(crate) use self::clients::Mode;
+use self::destination::{Destination, Turn, size_of};
+use self::facts::Questions;
+use crate::{Code, Connection, Diagnostics, Error};
+
+/// A topic's facts are asked for again when they are this old.
+const FACTS_LIFETIME: Duration = Duration::from_secs(300);
+/// Brokers learn of a new partition or topic within this.
+const PROPAGATION: Duration = Duration::from_secs(1);
+/// A send that has no answer is reported after this long, and again each time it has passed.
+const STALL: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Copy)]
+pub enum Manner {
+    Batched,
+    /// In a batch of its own, with no promise of order.
+    Alone,
+    /// The same for a copy of a record, which is compressed if it might not fit otherwise.
+    AloneAndFitted,
+}
+
+/// Reports each send exactly once, under the caller's `T`.
+pub struct Producer<T> {
+    clients: Clients,
+    destinations: Vec<Destination>,
+    by_name: HashMap<String, usize>,
+    questions: Questions,
+    pending: Slab<Pending<T>>,
+    answers: Vec<(T, Result<(), ProduceError>)>,
+    /// As of the last poll.
+    now: Instant,
+    next_chores: Instant,
+}
+
+struct Pending<T> {
+    id: T,
+    destination: usize,
+    manner: Manner,
+    bytes: usize,
+    partition: Option<usize>,
+    /// When it was handed in, or last reported as stalled.
+    since: Instant,
+    place: Place,
+}
+
+enum Place {
+    /// It waits for the topic's facts, or for its partition's first send.
+    Held(Box<Output>),
+    Sent {
+        mode: Mode,
+        is_first: bool,
+    },
+}
+
+impl<T: Copy> Producer<T> {
+    pub fn new(connection: &Connection, waker: &Thread, diagnostics: &Arc<Diagnostics>) -> Self {
+        Self {
+            clients: Clients::new(connection, waker, diagnostics),
+            destinations: Vec::new(),
+            by_name: HashMap::new(),
+            questions: Questions::default(),
+            pending: Slab::new(),
+            answers: Vec::new(),
+            now: Instant::now(),
+            next_chores: Instant::now(),
+        }
+    }
+
+    /// Connects ahead of the first send.
+    pub fn warm_up(&mut self) -> Result<(), Error> {
+        self.clients.get(Mode::Batching(self.clients.usual_batch())).map(drop)
+    }
+
+    /// An error here is the send's only report.
+    pub fn send(&mut self, id: T, output: &Output, manner: Manner) -> Result<(), ProduceError> {
+        // It must not overtake a send whose failure the caller has yet to hear of.
+        if matches!(manner, Manner::Batched) && !self.answers.is_empty() {
+            return Err(ProduceError::Returned);
+        }
+        let destination = self.by_name.get(&output.topic).copied().unwrap_or_else(|| {
+            let new = Destination::new(&output.topic, self.clients.usual_batch(), self.now);
+            self.destinations.push(new);
+            self.by_name.insert(output.topic.clone(), self.destinations.len() - 1);
+            self.destinations.len() - 1
+        });
+        let (token, bytes, since) = (self.pending.vacant_key(), size_of(output), self.now);
+        let target = &mut self.destinations[destination];
+        let age = target.asked.map(|asked| since.saturating_duration_since(asked));
+        if target.facts.partitions.is_empty() && target.batched == 0 && age > Some(PROPAGATION) {
+            target.asked = None;
+        }
+        if age > Some(FACTS_LIFETIME) {
+            self.questions.want(&target.name);
+        }
+        let (place, partition) = self.route(token, destination, output, manner)?;
+        let place = place.unwrap_or_else(|| Place::Held(Box::new(output.clone())));
+        self.pending.insert(Pending { id, destination, manner, bytes, partition, since, place });
+        self.questions.ask(|| self.clients.any().ok());
+        Ok(())
+    }
+
+    pub fn poll(&mut self, mut report: impl FnMut(T, Result<(), ProduceError>)) {
+        self.now = Instant::now();
+        let mut reports = Vec::new();
+        let ended = self.clients.poll(self.now, &mut reports);
+        let mut released = Vec::new();
+        for (token, code, fatal) in reports {
+            released.extend(self.take_report(token, code, fatal.as_ref()));
+        }
+        for index in 0..self.destinations.len() {
+            if ended.contains(&self.destinations[index].mode) {
+                self.return_held(index);
+            }
+        }
+        if let Some((answers, asked)) = self.questions.poll() {
+            for (name, facts) in answers {
+                let target = &mut self.destinations[self.by_name[&name]];
+                let renewed = target.asked.is_some_and(|before| asked > before + FACTS_LIFETIME);
+                target.learn(facts, asked, renewed);
+                released.append(&mut target.waiting);
+                released.append(&mut target.doubtful);
+            }
+        }
+        self.release(released, &ended);
+        self.questions.ask(|| self.clients.any().ok());
+        self.answers.drain(..).for_each(|(id, result)| report(id, result));
+    }
+
+    /// Says why sends have had no answer for seconds. The client keeps trying those, and says nothing.
+    pub fn poll_stalls(&mut self, mut report: impl FnMut(T, &str)) {
+        let now = self.now;
+        if now < self.next_chores {
+            return;
+        }
+        self.next_chores = now + STALL / 6;
+        self.clients.close_unused(|mode| self.destinations.iter().any(|used| used.mode == mode));
+        let mut reasons = HashMap::new();
+        for (_, pending) in &mut self.pending {
+            let (target, age) = (&self.destinations[pending.destination], now - pending.since);
+            let is_stale = target.asked.is_none_or(|asked| asked + STALL / 2 < now);
+            if age >= STALL / 2 && is_stale {
+                self.questions.want(&target.name);
+            }
+            if age < STALL {
+                continue;
+            }
+            let reason =
+                reasons.entry((pending.destination, pending.partition)).or_insert_with(|| {
+                    let silence = || match self.clients.last_error() {
+                        Some(error) => {
+                            format!("the broker does not answer; the last error was: {error}")
+                        }
+                        None => "the broker does not confirm it".to_owned(),
+                    };
+                    // A long queue is no fault while it moves.
+                    let is_silent = target.confirmed_at + STALL < now || age >= 5 * STALL;
+                    target.facts.fault(pending.partition).or_else(|| is_silent.then(silence))
+                });
+            if let Some(reason) = reason {
+                pending.since = now;
+                report(pending.id, reason);
+            }
+        }
+        for target in self.destinations.iter().filter(|target| !target.doubtful.is_empty()) {
+            self.questions.want(&target.name);
+        }
+    }
+
+    /// Returns what has not gone out yet. Poll before sending more, or later sends overtake those.
+    pub fn purge(&mut self) {
+        self.clients.purge();
+        for index in 0..self.destinations.len() {
+            self.return_held(index);
+            for token in std::mem::take(&mut self.destinations[index].doubtful) {
+                self.answer(token, Err(ProduceError::Returned));
+            }
+        }
+    }
+
+    /// Hands the send to a client, or queues its token and returns no place. Also returns its partition.
+    fn route(
+        &mut self,
+        token: usize,
+        destination: usize,
+        output: &Output,
+        manner: Manner,
+    ) -> Result<(Option<Place>, Option<usize>), ProduceError> {
+        let target = &mut self.destinations[destination];
+        let (partition, is_large) =
+            (target.partition_of(output), target.may_be_too_large(size_of(output)));
+        if let (Manner::Batched, Some(reason)) = (manner, &target.trouble) {
+            return Err(ProduceError::Failed(reason.clone()));
+        } else if target.asked.is_none() {
+            self.questions.want(&target.name);
+            target.waiting.push(token);
+            return Ok((None, partition));
+        }
+        let (mode, is_first) = match manner {
+            Manner::Batched if is_large || target.lacks_partition(output) => {
+                return Err(ProduceError::MustGoAlone);
+            }
+            Manner::Batched => match target.take_turn(token, partition, self.now) {
+                Turn::Later => return Ok((None, partition)),
+                turn => (target.mode, matches!(turn, Turn::First)),
+            },
+            _ if target.lacks_partition(output) => {
+                // Only an answer from well after the send shows that there is no such partition.
+                let since = self.pending.get(token).map_or(self.now, |pending| pending.since);
+                if target.asked > Some(since + PROPAGATION) {
+                    return Err(ProduceError::Refused(
+                        "the topic has no such partition".to_owned(),
+                    ));
+                }
+                target.doubtful.push(token);
+                return Ok((None, partition));
+            }
+            Manner::AloneAndFitted if is_large => (Mode::Compressed, false),
+            _ => (Mode::Alone, false),
+        };
+        let sent =
+            self.clients.get(mode).map_err(|error| classify(&error, None)).and_then(|open| {
+                let sent = open.client.produce(output, token);
+                open.pending += usize::from(sent.is_ok());
+                sent.map_err(|error| classify(&error, open.client.fatal_error().as_ref()))
+            });
+        match &sent {
+            Ok(()) => target.batched += usize::from(matches!(mode, Mode::Batching(_))),
+            Err(error) => self.take_failure(destination, mode, error),
+        }
+        sent.map(|()| (Some(Place::Sent { mode, is_first }), partition))
+    }
+
+    /// Routes sends that have waited. Once one to a topic has failed, those behind it are returned.
+    fn release(&mut self, tokens: Vec<usize>, ended: &[Mode]) {
+        let mut failed: Vec<bool> = Vec::new();
+        if !tokens.is_empty() {
+            let any_failed = self.answers.iter().any(|(_, result)| result.is_err());
+            failed =
+                self.destinations.iter().map(|to| any_failed || ended.contains(&to.mode)).collect();
+        }
+        for token in tokens {
+            let Pending { destination, manner, ref mut place, .. } = self.pending[token];
+            let Place::Held(held) = place else { unreachable!("only held sends are queued") };
+            let output = std::mem::take(&mut **held);
+            let routed = match manner {
+                Manner::Batched if failed[destination] => Err(ProduceError::Returned),
+                _ => self.route(token, destination, &output, manner),
+            };
+            match routed {
+                Ok((place, partition)) => {
+                    let place = place.unwrap_or_else(|| Place::Held(Box::new(output)));
+                    (self.pending[token].place, self.pending[token].partition) = (place, partition);
+                }
+                Err(error) => {
+                    failed[destination] = true;
+                    self.answer(token, Err(error));
+                }
+            }
+        }
+    }
+
+    /// Returns the sends that waited for this one.
+    fn take_report(&mut self, token: usize, code: Code, fatal: Option<&Error>) -> Vec<usize> {
+        let Pending { destination, partition, bytes, ref place, .. } = self.pending[token];
+        let &Place::Sent { mode, is_first } = place else { unreachable!("a client had it") };
+        let (target, is_batched) =
+            (&mut self.destinations[destination], matches!(mode, Mode::Batching(_)));
+        target.batched -= usize::from(is_batched);
+        if code == Code::NoError {
+            target.confirmed_at = self.now;
+            if !is_batched && target.trouble.take().is_some() {
+                target.asked = None;
+            }
+            let partition = partition.filter(|_| is_batched);
+            let waited = partition.map(|partition| target.confirm(partition, is_first, self.now));
+            self.answer(token, Ok(()));
+            return waited.unwrap_or_default();
+        }
+        match code {
+            Code::MessageSizeTooLarge | Code::MessageBatchTooLarge if is_batched => {
+                target.batch_was_too_large(mode)
+            }
+            Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => {
+                target.record_was_too_large(bytes)
+            }
+            _ => {}
+        }
+        let error = classify(&code.into(), fatal);
+        self.take_failure(destination, mode, &error);
+        self.answer(token, Err(error));
+        Vec::new()
+    }
+
+    fn take_failure(&mut self, destination: usize, mode: Mode, error: &ProduceError) {
+        if let ProduceError::Failed(reason) = error {
+            self.destinations[destination].trouble = Some(reason.clone());
+        }
+        if matches!(mode, Mode::Batching(_)) || matches!(error, ProduceError::Failed(_)) {
+            self.return_held(destination);
+        }
+    }
+
+    fn return_held(&mut self, destination: usize) {
+        for token in self.destinations[destination].start_over() {
+            self.answer(token, Err(ProduceError::Returned));
+        }
+    }
+
+    fn answer(&mut self, token: usize, result: Result<(), ProduceError>) {
+        self.answers.push((self.pending.remove(token).id, result));
+    }
+}
+
+/// `fatal` is why the client has stopped, if it has.
+fn classify(error: &Error, fatal: Option<&Error>) -> ProduceError {
+    let failed = |reason: &str| ProduceError::Failed(reason.to_owned());
+    match (error.code, fatal) {
+        (Code::MessageSizeTooLarge | Code::MessageBatchTooLarge, _) => {
+            ProduceError::Refused("too large; raise the topic's max.message.bytes".to_owned())
+        }
+        (Code::InvalidRecord | Code::InvalidTimestamp, _) => {
+            ProduceError::Refused(error.to_string())
+        }
+        (Code::UnknownTopic | Code::UnknownTopicOrPartition, _) => {
+            failed("the topic does not exist; create it")
+        }
+        (Code::TopicAuthorizationFailed, _) => failed("access is denied; allow Write on the topic"),
+        (_, Some(fatal)) if fatal.code != Code::GaplessGuarantee => failed(&fatal.message),
+        (
+            Code::PurgeQueue | Code::PurgeInflight | Code::Fatal | Code::OutOfOrderSequenceNumber,
+            _,
+        ) => ProduceError::Returned,
+        _ => failed(&error.message),
+    }
+}

@@ -1,0 +1,143 @@
+//! What a client's requests and responses show, which librdkafka does not report by itself.
+
+use std::cell::Cell;
+use std::ffi::{c_char, c_int, c_void};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicI16, AtomicU64};
+
+use penstock_core::Time;
+use sys::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR as NO_ERROR;
+
+use super::sys;
+use super::unpacking::FetchSize;
+
+const FETCH: i16 = 1;
+const METADATA: i16 = 3;
+const JOIN_GROUP: i16 = 11;
+const API_VERSIONS: i16 = 18;
+const CONSUMER_GROUP_HEARTBEAT: i16 = 68;
+/// Kafka 4.0 was the first to speak it.
+const KAFKA_4_METADATA: i16 = 13;
+
+thread_local! {
+    /// Whether this thread's broker has answered a fetch since it last connected.
+    static HAS_FETCHED: Cell<bool> = const { Cell::new(false) };
+}
+
+#[derive(Default)]
+pub struct Traffic {
+    /// Set for a fetcher.
+    pub(super) fetch_size: Option<FetchSize>,
+    reconnected: AtomicBool,
+    /// Times, of which zero means none.
+    join_sent: AtomicU64,
+    heartbeat_sent: AtomicU64,
+    metadata_version: AtomicI16,
+}
+
+impl Traffic {
+    pub(super) fn new(fetch_size: Option<FetchSize>) -> Self {
+        Self { fetch_size, ..Self::default() }
+    }
+
+    /// Whether a broker that it fetched from has been connected anew since the last call.
+    pub fn take_reconnected(&self) -> bool {
+        self.reconnected.swap(false, SeqCst)
+    }
+
+    /// When the request to join a classic group went out, while it has no answer.
+    pub fn joining_since(&self) -> Option<Time> {
+        time(&self.join_sent)
+    }
+
+    /// Under KIP-848, when the last heartbeat that was answered went out.
+    pub fn last_heartbeat(&self) -> Option<Time> {
+        time(&self.heartbeat_sent)
+    }
+
+    /// Whether brokers have answered, and all of them are older than Kafka 4.0.
+    pub fn is_before_kafka_4(&self) -> bool {
+        (1..KAFKA_4_METADATA).contains(&self.metadata_version.load(SeqCst))
+    }
+
+    /// # Safety
+    /// The configuration is alive, and `self` outlives the client that is made from it.
+    pub(super) unsafe fn watch(&self, config: *mut sys::rd_kafka_conf_t) {
+        let this = std::ptr::from_ref(self).cast_mut().cast();
+        // SAFETY: the caller vouches for both.
+        unsafe { sys::rd_kafka_conf_interceptor_add_on_new(config, NAME, Some(created), this) };
+    }
+}
+
+const NAME: *const c_char = c"penstock".as_ptr();
+
+fn time(cell: &AtomicU64) -> Option<Time> {
+    Some(Time(cell.load(SeqCst))).filter(|&time| time != Time::ZERO)
+}
+
+unsafe extern "C" fn created(
+    client: *mut sys::rd_kafka_t,
+    _config: *const sys::rd_kafka_conf_t,
+    traffic: *mut c_void,
+    _error: *mut c_char,
+    _error_size: usize,
+) -> sys::rd_kafka_resp_err_t {
+    // SAFETY: librdkafka passes a client that is being made, which is when interceptors are added.
+    unsafe {
+        sys::rd_kafka_interceptor_add_on_request_sent(client, NAME, Some(sent), traffic);
+        sys::rd_kafka_interceptor_add_on_response_received(client, NAME, Some(received), traffic)
+    }
+}
+
+unsafe extern "C" fn sent(
+    _client: *mut sys::rd_kafka_t,
+    _socket: c_int,
+    _broker_name: *const c_char,
+    _broker_id: i32,
+    api: i16,
+    _version: i16,
+    _correlation_id: i32,
+    _size: usize,
+    traffic: *mut c_void,
+) -> sys::rd_kafka_resp_err_t {
+    if api == JOIN_GROUP {
+        // SAFETY: this is the pointer from `watch`.
+        unsafe { &*traffic.cast::<Traffic>() }.join_sent.store(penstock_clock::now().0, SeqCst);
+    }
+    NO_ERROR
+}
+
+/// Runs on the broker's thread, before the response is parsed. A request that failed comes here too.
+unsafe extern "C" fn received(
+    client: *mut sys::rd_kafka_t,
+    _socket: c_int,
+    _broker_name: *const c_char,
+    _broker_id: i32,
+    api: i16,
+    version: i16,
+    _correlation_id: i32,
+    _size: usize,
+    round_trip_micros: i64,
+    error: sys::rd_kafka_resp_err_t,
+    traffic: *mut c_void,
+) -> sys::rd_kafka_resp_err_t {
+    // SAFETY: this is the pointer from `watch`.
+    let traffic = unsafe { &*traffic.cast::<Traffic>() };
+    match api {
+        JOIN_GROUP => traffic.join_sent.store(0, SeqCst),
+        _ if error != NO_ERROR => {}
+        FETCH => {
+            HAS_FETCHED.set(true);
+            // SAFETY: the client outlives its broker threads, and `traffic` the client.
+            traffic.fetch_size.iter().for_each(|size| unsafe { size.begin_response(client) });
+        }
+        API_VERSIONS if HAS_FETCHED.take() => traffic.reconnected.store(true, SeqCst),
+        METADATA => _ = traffic.metadata_version.fetch_max(version, SeqCst),
+        CONSUMER_GROUP_HEARTBEAT => {
+            let sent = penstock_clock::now().0.saturating_sub(round_trip_micros.unsigned_abs());
+            traffic.heartbeat_sent.store(sent, SeqCst);
+        }
+        _ => {}
+    }
+    NO_ERROR
+}
