@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use penstock_core::{Call, CallResult, FailureKind, Outcome, Ticket, Verdict};
+use penstock_core::{Call, CallResult, Failure, FailureKind, Outcome, Ticket, Verdict};
 
 use crate::abi::Returned;
 use crate::call::Attempt;
@@ -19,7 +19,7 @@ impl Pool {
         let spans: Vec<_> = calls.iter().map(|call| self.open_span(gate, call)).collect();
         while let Some(part) = parts.pop() {
             let started = Instant::now();
-            if !gate.may_start(started) || (part[0].follows && !results.iter().all(is_ack)) {
+            if !gate.may_start() || (part[0].follows && !results.iter().all(is_ack)) {
                 break;
             }
             // A request can have only one parent, so it gets the first traced record's.
@@ -47,14 +47,23 @@ impl Pool {
                         outcomes.len(),
                         part.len()
                     );
-                    let failed =
-                        CallResult::Returned(Outcome::failed(FailureKind::BadBatch, reason));
+                    let failed = match part {
+                        [_] => CallResult::Returned(Outcome::failed(FailureKind::BadBatch, reason)),
+                        _ => CallResult::Inconclusive(Failure::new(FailureKind::BadBatch, reason)),
+                    };
                     results.resize(results.len() + part.len(), failed);
                 }
-                Err(result) if part.len() > 1 && may_be_one_records_fault(&result) => {
-                    let (first, second) = part.split_at(part.len() / 2);
-                    parts.extend([second, first]);
-                }
+                Err(CallResult::Returned(outcome)) if part.len() > 1 => match outcome.verdict {
+                    // Here each half would wait out the timeout in turn. The core calls them side by side.
+                    Verdict::Retry { failure, .. } if failure.kind == FailureKind::AckTimeout => {
+                        results
+                            .resize(results.len() + part.len(), CallResult::Inconclusive(failure));
+                    }
+                    _ => {
+                        let (first, second) = part.split_at(part.len() / 2);
+                        parts.extend([second, first]);
+                    }
+                },
                 Err(result) => results.resize(results.len() + part.len(), result),
             }
         }
@@ -72,15 +81,4 @@ impl Pool {
 
 pub(crate) fn is_ack(result: &CallResult) -> bool {
     matches!(result, CallResult::Returned(Outcome { verdict: Verdict::Ack, .. }))
-}
-
-/// A sink that hangs would make each half wait out `ack_timeout` again.
-fn may_be_one_records_fault(result: &CallResult) -> bool {
-    match result {
-        CallResult::Returned(Outcome { verdict: Verdict::Retry { failure, .. }, .. }) => {
-            failure.kind != FailureKind::AckTimeout
-        }
-        CallResult::Returned(_) => true,
-        CallResult::Withdrawn | CallResult::Crowded => false,
-    }
 }

@@ -21,6 +21,12 @@ pub struct Cache {
     salt: u64,
 }
 
+/// `code` is what the compiling child process has just written.
+pub fn from_compiler(engine: &Engine, code: &[u8]) -> wasmtime::Result<Component> {
+    // SAFETY: the child runs this very program, wrote to a pipe of our own, and ended well.
+    unsafe { Component::deserialize(engine, code) }
+}
+
 impl Cache {
     pub fn open(dir: &Path, engine: &Engine) -> Option<Self> {
         let opened = DirBuilder::new().recursive(true).mode(0o700).create(dir);

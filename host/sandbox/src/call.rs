@@ -26,6 +26,7 @@ use crate::{Gate, Pool, abi};
 
 /// With two, a fast call that happens to straddle a tick does not yield.
 const TICKS_BEFORE_YIELD: u64 = 2;
+const MAX_HEADERS: usize = 100_000;
 
 pub struct Attempt<'a> {
     pub pool: &'a Pool,
@@ -72,7 +73,7 @@ impl Attempt<'_> {
             match result {
                 Ok(returned) => return Ok(returned),
                 Err(Some(result)) => return Err(result),
-                Err(None) if !self.gate.may_start(Instant::now()) => {
+                Err(None) if !self.gate.may_start() => {
                     return Err(CallResult::Withdrawn);
                 }
                 Err(None) => {}
@@ -81,7 +82,12 @@ impl Attempt<'_> {
     }
 
     fn refusal(&self) -> Option<Outcome> {
-        if self.calls.iter().any(|call| call.record.headers_unreadable) {
+        let has_bad_headers = |Call { record, .. }: &Call| {
+            // Each header takes several bytes, so only a large record needs counting.
+            record.headers_unreadable
+                || (record.size() > MAX_HEADERS && record.headers().count() > MAX_HEADERS)
+        };
+        if self.calls.iter().any(has_bad_headers) {
             let reason = "the record's headers are malformed, or more than 100,000";
             Some(Outcome::rejected(FailureKind::BadRecord, reason.to_owned()))
         } else if self.bytes() >= self.pool.limits.memory {
@@ -104,7 +110,7 @@ impl Attempt<'_> {
         let (Self { gate, calls, .. }, handler) = (self, &self.pool.handler);
         store.set_epoch_deadline(TICKS_BEFORE_YIELD);
         let outgoing = &mut store.data_mut().outgoing;
-        (outgoing.requests, outgoing.trace) = (0, self.trace.copied());
+        (outgoing.requests, outgoing.trace) = (0, self.trace.cloned());
         let call = async {
             let handle = match handle {
                 Some(handle) => *handle,
@@ -156,7 +162,7 @@ impl Attempt<'_> {
         let (mut just_polled, mut metered) = (true, false);
         poll_fn(|cx| {
             seat.waker.register(cx.waker());
-            if interruption.as_mut().poll(cx).is_ready() || !self.gate.is_leased(Instant::now()) {
+            if interruption.as_mut().poll(cx).is_ready() || !self.gate.is_leased() {
                 return Poll::Ready(Err(Stop::Interrupted));
             } else if seat.is_evicted() {
                 return Poll::Ready(Err(Stop::Crowded));

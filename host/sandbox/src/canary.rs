@@ -1,5 +1,5 @@
 //! A share of the keys on a new handler. Only its acks count: any other record goes straight to the
-//! current handler, so the core never hears of the canary's failures.
+//! current handler, so the canary spends no attempt. So does one whose outputs cannot be written.
 
 use std::sync::Arc;
 
@@ -58,26 +58,45 @@ impl Canary {
         current: Arc<Pool>,
         run: Run,
         gate: Arc<Gate>,
-        report: impl Fn(Report),
+        mut report: impl FnMut(Report),
     ) {
         let lost = self.score().lost;
-        let picked: Vec<Call> =
-            run.calls.iter().filter(|call| !lost && self.picks(call, &gate)).cloned().collect();
+        let is_picked = |call: &Call| !lost && !call.failed_canary && self.picks(call, &gate);
+        // A record that follows one which the canary does not get must wait for that one's ack.
+        let (mut picked, mut follows_picked) = (Vec::new(), false);
+        for call in &run.calls {
+            follows_picked = is_picked(call) && (follows_picked || !call.follows);
+            picked.extend(follows_picked.then(|| call.clone()));
+        }
         let mut results = self.pool.results_of(picked, &gate).await;
         let (mut rest, mut tried, mut failed, mut acked) = (Vec::new(), 0, Vec::new(), true);
+        let mut after_canary = false;
         for call in &run.calls {
             let Some(result) = results.get_mut(&call.ticket) else {
-                rest.push(call.clone());
+                // It goes back if it follows one of the canary's, which may not have been acked.
+                after_canary &= call.follows;
+                if after_canary {
+                    results.insert(call.ticket, CallResult::Withdrawn);
+                } else {
+                    failed.extend(call.failed_canary.then_some(call.ticket));
+                    rest.push(call.clone());
+                }
                 continue;
             };
             if call.follows && !acked {
                 *result = CallResult::Withdrawn;
             }
-            acked = is_ack(result);
-            if matches!(result, CallResult::Returned(_)) {
-                tried += 1;
-                failed.extend((!acked).then_some(call.ticket));
-                rest.extend((!acked).then(|| Call { follows: false, ..call.clone() }));
+            (acked, after_canary) = (is_ack(result), true);
+            match std::mem::replace(result, CallResult::Withdrawn) {
+                CallResult::Returned(outcome) if acked => {
+                    (tried, *result) = (tried + 1, CallResult::FromCanary(outcome));
+                }
+                CallResult::Returned(_) | CallResult::Inconclusive(_) => {
+                    tried += 1;
+                    failed.push(call.ticket);
+                    rest.push(Call { follows: false, ..call.clone() });
+                }
+                other => *result = other,
             }
         }
         let again = current.results_of(rest, &gate).await;

@@ -3,31 +3,18 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::Instant;
 
-use penstock_core::Topic;
+use penstock_core::{Time, Topic};
 use tokio::sync::Notify;
 
 /// When a processor's lease runs out. Workers read their own clock, so a host that wakes from a
 /// freeze starts nothing even before its event loop has noticed.
-pub struct LeaseDeadline {
-    origin: Instant,
-    until_nanos: AtomicU64,
-}
-
-impl Default for LeaseDeadline {
-    fn default() -> Self {
-        Self { origin: Instant::now(), until_nanos: AtomicU64::new(0) }
-    }
-}
+#[derive(Default)]
+pub struct LeaseDeadline(AtomicU64);
 
 impl LeaseDeadline {
-    pub fn set(&self, until: Instant) {
-        self.until_nanos.store(self.nanos(until), Release);
-    }
-
-    fn nanos(&self, at: Instant) -> u64 {
-        at.saturating_duration_since(self.origin).as_nanos() as u64
+    pub fn set(&self, until: Time) {
+        self.0.store(until.0, Release);
     }
 }
 
@@ -65,12 +52,12 @@ impl Gate {
         self.wakers.notify_waiters();
     }
 
-    pub(crate) fn may_start(&self, now: Instant) -> bool {
-        !self.halted.load(Acquire) && self.is_leased(now)
+    pub(crate) fn may_start(&self) -> bool {
+        !self.halted.load(Acquire) && self.is_leased()
     }
 
-    pub(crate) fn is_leased(&self, now: Instant) -> bool {
-        self.lease.nanos(now) < self.lease.until_nanos.load(Acquire)
+    pub(crate) fn is_leased(&self) -> bool {
+        penstock_clock::now().0 < self.lease.0.load(Acquire)
     }
 
     pub(crate) async fn interruption(&self) {

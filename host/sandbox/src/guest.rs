@@ -11,7 +11,7 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::console::{Console, Stream};
 use crate::memory::{Seat, Tenancy};
-use crate::outgoing::Outgoing;
+use crate::outgoing::{Outgoing, held_bytes};
 use crate::{Pool, abi};
 
 /// Everything that one call returns, or passes to one WASI function.
@@ -38,6 +38,8 @@ pub struct Guest {
     wasi: WasiCtx,
     http: WasiHttpCtx,
     pub outgoing: Outgoing,
+    /// The most that its HTTP handles have held, which counts against `guest_memory`.
+    http_bytes: usize,
     table: ResourceTable,
     limiter: Limiter,
 }
@@ -79,6 +81,7 @@ impl Instance {
             wasi,
             http: WasiHttpCtx::new(),
             outgoing: Outgoing::new(pool.egress.clone()),
+            http_bytes: 0,
             table,
             limiter,
         };
@@ -165,6 +168,12 @@ impl WasiView for Guest {
 
 impl WasiHttpView for Guest {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
+        // With no room, the instance is evicted, which ends its call when that next waits or yields.
+        let more = held_bytes(&mut self.table).saturating_sub(self.http_bytes);
+        if more > 0 {
+            self.http_bytes += more;
+            self.limiter.tenancy.grow(more);
+        }
         WasiHttpCtxView { ctx: &mut self.http, table: &mut self.table, hooks: &mut self.outgoing }
     }
 }

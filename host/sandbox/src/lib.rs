@@ -5,6 +5,7 @@ mod batch;
 mod cache;
 mod call;
 mod canary;
+mod compiler;
 mod console;
 mod gate;
 mod guest;
@@ -21,12 +22,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use canary::{Canary, Score};
+pub use compiler::{COMPILE_COMMAND, CompileLimits, serve_compile};
 pub use gate::{Gate, LeaseDeadline};
 pub use load::{Handler, HandlerFile, LoadError};
 pub use pool::{Grants, Limits, Pool};
 pub use trace::{Span, Telemetry, Tracer};
+use wasmtime::Engine;
 use wasmtime::component::Linker;
-use wasmtime::{Config, Engine, WasmBacktraceDetails};
 
 use crate::cache::Cache;
 use crate::guest::Guest;
@@ -38,25 +40,26 @@ pub struct Sandbox {
     engine: Engine,
     linker: Linker<Guest>,
     cache: Option<Cache>,
+    compile_limits: CompileLimits,
     memory: Arc<GuestMemory>,
     ticker: Arc<Ticker>,
 }
 
 impl Sandbox {
     /// Without a usable `cache_dir`, handlers are compiled every time.
-    pub fn new(cache_dir: Option<&Path>, guest_memory: usize) -> wasmtime::Result<Self> {
-        let mut config = Config::new();
-        config
-            .epoch_interruption(true)
-            .concurrency_support(false)
-            .wasm_backtrace_details(WasmBacktraceDetails::Disable);
-        let engine = Engine::new(&config)?;
+    pub fn new(
+        cache_dir: Option<&Path>,
+        guest_memory: usize,
+        compile_limits: CompileLimits,
+    ) -> wasmtime::Result<Self> {
+        let engine = compiler::engine()?;
         // Toolchains import interfaces that a handler never uses, so all link and deny when called.
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
         Ok(Self {
             cache: cache_dir.and_then(|dir| Cache::open(dir, &engine)),
+            compile_limits,
             memory: Arc::new(GuestMemory::new(guest_memory)),
             ticker: Arc::new(Ticker::start(&engine)?),
             engine,

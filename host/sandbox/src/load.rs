@@ -3,17 +3,20 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+use std::time::Duration;
 
+use bytesize::ByteSize;
+use humantime::format_duration;
 use penstock_core::HandlerDigest;
 use penstock_core::text::printable;
 use sha2::{Digest, Sha256};
 use wasmparser::{Parser, Payload};
 use wasmtime::Store;
 use wasmtime::component::types::ComponentItem;
-use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
+use wasmtime::component::{ComponentExportIndex, InstancePre};
 
 use crate::guest::Guest;
-use crate::{Sandbox, abi};
+use crate::{Sandbox, abi, cache, compiler};
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 const QUICK_FILE_BYTES: usize = 2 << 20;
@@ -56,6 +59,12 @@ pub enum LoadError {
     WrongSignature(String),
     #[error("imports something that the host does not provide: {0}")]
     UnknownImport(String),
+    #[error("takes more CPU time to compile than host.compile_timeout ({})", format_duration(*.0))]
+    CompileTime(Duration),
+    #[error("takes more memory to compile than host.compile_memory ({})", ByteSize(*.0 as u64))]
+    CompileMemory(usize),
+    #[error("could not be compiled: {0}")]
+    CompilerFailed(String),
 }
 
 impl LoadError {
@@ -70,6 +79,10 @@ impl LoadError {
                 "build it for the world `handler` or `batch-handler` in handler.wit; in Rust, mark a function with #[handler]"
             }
             Self::UnknownImport(_) => "import only WASI 0.2, or compose the missing part into it",
+            Self::CompileTime(_) | Self::CompileMemory(_) => {
+                "build it in release mode and split very large functions, or raise that limit"
+            }
+            Self::CompilerFailed(_) => "see whether the machine is short of memory or processes",
         }
     }
 }
@@ -140,8 +153,10 @@ impl Sandbox {
         let cached = found.is_some();
         let component = match found {
             Some(component) => component,
-            None => Component::from_binary(&self.engine, bytes)
-                .map_err(|error| LoadError::Invalid(describe(&error)))?,
+            None => {
+                cache::from_compiler(&self.engine, &compiler::compile(bytes, self.compile_limits)?)
+                    .map_err(|error| LoadError::CompilerFailed(describe(&error)))?
+            }
         };
         let interface =
             component.get_export_index(None, if takes_batches { abi::BATCH } else { abi::SINGLE });
@@ -181,6 +196,6 @@ impl Handler {
     }
 }
 
-fn describe(error: &wasmtime::Error) -> String {
+pub(crate) fn describe(error: &wasmtime::Error) -> String {
     printable(format!("{error:#}").as_bytes(), 400)
 }

@@ -8,10 +8,22 @@ use http_body_util::BodyExt;
 use parking_lot::Mutex;
 use penstock_core::Pacers;
 use penstock_http::{Client, Error, HeaderValue, Origin};
-use wasmtime_wasi_http::{Error as WasiError, RequestOptions, WasiBody, WasiHttpHooks};
+use wasmtime::component::ResourceTable;
+use wasmtime_wasi_http::p2::body::{HostIncomingBody, HostOutgoingBody};
+use wasmtime_wasi_http::p2::types::{
+    HostFutureIncomingResponse, HostIncomingResponse, HostOutgoingRequest,
+};
+use wasmtime_wasi_http::{Error as WasiError, FieldMap, RequestOptions, WasiBody, WasiHttpHooks};
 
 use crate::Telemetry;
-use crate::trace::Context;
+use crate::trace::{Context, TRACESTATE};
+
+/// The most that a guest writes to a body at once. Two such chunks can wait in the host.
+const CHUNK_BYTES: usize = 16 << 10;
+const BODY_BYTES: usize = 2 * CHUNK_BYTES;
+/// A connection's buffers for both ways.
+const REQUEST_BYTES: usize = 2 * penstock_http::BUFFER_BYTES;
+const FIELD_BYTES: usize = 100;
 
 type HttpFuture<T> = Box<dyn Future<Output = Result<T, WasiError>> + Send>;
 
@@ -82,7 +94,35 @@ impl Outgoing {
     }
 }
 
+/// What the host keeps for an instance's HTTP handles, at most.
+pub fn held_bytes(table: &mut ResourceTable) -> usize {
+    let fields = |map: &FieldMap| -> usize {
+        map.iter().map(|(name, value)| FIELD_BYTES + name.as_str().len() + value.len()).sum()
+    };
+    // A request has up to three handles, of which a guest may drop any.
+    let (mut bytes, mut requests) = (0, [0; 3]);
+    for handle in table.iter_mut() {
+        if let Some(map) = handle.downcast_ref() {
+            bytes += fields(map);
+        } else if let Some(request) = handle.downcast_ref::<HostOutgoingRequest>() {
+            let texts = [&request.authority, &request.path_with_query].into_iter().flatten();
+            bytes += fields(&request.headers) + texts.map(String::len).sum::<usize>();
+            bytes += if request.body.is_some() { BODY_BYTES } else { 0 };
+        } else if handle.is::<HostOutgoingBody>() {
+            bytes += BODY_BYTES;
+        }
+        requests[0] += usize::from(handle.is::<HostFutureIncomingResponse>());
+        requests[1] += usize::from(handle.is::<HostIncomingResponse>());
+        requests[2] += usize::from(handle.is::<HostIncomingBody>());
+    }
+    bytes + REQUEST_BYTES * requests.into_iter().max().unwrap_or(0)
+}
+
 impl WasiHttpHooks for Outgoing {
+    fn p2_outgoing_body_chunk_size(&mut self) -> usize {
+        CHUNK_BYTES
+    }
+
     fn send_request(
         &mut self,
         request: http::Request<WasiBody>,
@@ -96,12 +136,12 @@ impl WasiHttpHooks for Outgoing {
             egress.warn(None, &why);
             return Box::new(async { Err(WasiError::InternalError(Some(why))) });
         }
-        let span = self.trace.map(|call| call.child(request.method().to_string(), true));
+        let span = self.trace.as_ref().map(|call| call.child(request.method().to_string(), true));
         Box::new(async move {
             let origin = span.as_ref().and_then(|_| Origin::of(request.uri()));
             let mut request = request
                 .map(|body| body.map_err(|error| Error::Failed(error.to_string())).boxed_unsync());
-            if let Some(context) = span.as_ref().map(|span| span.context)
+            if let Some(context) = span.as_ref().map(|span| &span.context)
                 && request
                     .headers()
                     .get("traceparent")
@@ -109,6 +149,9 @@ impl WasiHttpHooks for Outgoing {
                 && let Ok(value) = HeaderValue::try_from(context.header())
             {
                 request.headers_mut().insert("traceparent", value);
+                if let Some(Ok(state)) = context.state.as_deref().map(HeaderValue::try_from) {
+                    request.headers_mut().entry(TRACESTATE).or_insert(state);
+                }
             }
             let response = egress
                 .client

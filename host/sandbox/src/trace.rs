@@ -1,5 +1,6 @@
 //! What calls leave for operators: their durations, and spans that continue a record's trace.
 
+use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 use std::time::SystemTime;
 
@@ -9,6 +10,9 @@ use penstock_core::{Call, CallResult, Histogram, Verdict};
 use crate::{Gate, Pool};
 
 const TRACEPARENT: &str = "traceparent";
+pub(crate) const TRACESTATE: &str = "tracestate";
+/// Four times what W3C asks everyone to pass on.
+const MAX_STATE_BYTES: usize = 2048;
 
 /// One processor's, shared by every version of its handler.
 #[derive(Default)]
@@ -28,17 +32,20 @@ pub struct Tracer {
 }
 
 /// A place in a trace, as W3C's `traceparent` names it.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct Context {
     trace: u128,
     span: u64,
     sampled: bool,
+    /// The record's `tracestate`, which travels with the trace unchanged.
+    pub state: Option<Arc<str>>,
 }
 
 pub struct Span {
     pub trace: u128,
     pub id: u64,
     pub parent: Option<u64>,
+    pub state: Option<Arc<str>>,
     pub name: String,
     /// An HTTP request, and not a call.
     pub is_request: bool,
@@ -65,28 +72,30 @@ impl Context {
             trace,
             span,
             sampled: flags & 1 == 1,
+            state: None,
         })
     }
 
     /// A handler that copies the record's header means this trace. Only another trace is its own choice.
-    pub fn replaces(self, header: &[u8]) -> bool {
+    pub fn replaces(&self, header: &[u8]) -> bool {
         Self::parse(header).is_none_or(|other| other.trace == self.trace)
     }
 
-    pub fn header(self) -> String {
+    pub fn header(&self) -> String {
         format!("00-{:032x}-{:016x}-{:02x}", self.trace, self.span, u8::from(self.sampled))
     }
 
-    pub fn child(self, name: String, is_request: bool) -> OpenSpan {
+    pub fn child(&self, name: String, is_request: bool) -> OpenSpan {
         let (id, now) = (fastrand::u64(1..), SystemTime::now());
         let (trace, parent) = (self.trace, Some(self.span).filter(|&span| span != 0));
         OpenSpan {
             // A span that is never exported must not become anyone's parent.
-            context: if self.sampled { Self { span: id, ..self } } else { self },
+            context: Self { span: if self.sampled { id } else { self.span }, ..self.clone() },
             span: Span {
                 trace,
                 id,
                 parent,
+                state: self.state.clone(),
                 name,
                 is_request,
                 start: now,
@@ -114,9 +123,19 @@ impl Pool {
                 trace: fastrand::u128(1..),
                 span: 0,
                 sampled: true,
+                state: None,
             })
         };
-        let parent = call.record.header(TRACEPARENT).and_then(Context::parse).or_else(root)?;
+        let with_state = |parent| {
+            let state =
+                call.record.header(TRACESTATE).filter(|state| state.len() <= MAX_STATE_BYTES);
+            Context {
+                state: state.and_then(|state| str::from_utf8(state).ok()).map(Arc::from),
+                ..parent
+            }
+        };
+        let parent = call.record.header(TRACEPARENT).and_then(Context::parse).map(with_state);
+        let parent = parent.or_else(root)?;
         let parent = Context { sampled: parent.sampled || tracer.insist, ..parent };
         let origin = call.record.identity(&gate.topic, gate.partition);
         let mut open = parent.child(format!("process {}", origin.topic.name), false);
@@ -136,15 +155,19 @@ impl Pool {
     pub(crate) fn close_span(&self, open: Option<Box<OpenSpan>>, result: &mut CallResult) {
         let Some(mut open) = open else { return };
         open.span.error = match result {
-            CallResult::Returned(outcome) => {
+            CallResult::Returned(outcome) | CallResult::FromCanary(outcome) => {
                 for output in &mut outcome.outputs {
                     let is_ours = |value: &[u8]| open.context.replaces(value);
                     output.headers.retain(|header| {
                         header.name != TRACEPARENT.as_bytes()
                             || !header.value.as_deref().is_none_or(is_ours)
                     });
-                    if output.headers.iter().all(|header| header.name != TRACEPARENT.as_bytes()) {
+                    let lacks =
+                        |name: &str| output.headers.iter().all(|h| h.name != name.as_bytes());
+                    if lacks(TRACEPARENT) {
+                        let state = open.context.state.as_ref().filter(|_| lacks(TRACESTATE));
                         output.add_header(TRACEPARENT, open.context.header());
+                        state.iter().for_each(|state| output.add_header(TRACESTATE, state));
                     }
                 }
                 match &outcome.verdict {
@@ -154,6 +177,7 @@ impl Pool {
                     }
                 }
             }
+            CallResult::Inconclusive(failure) => Some(failure.reason().to_owned()),
             CallResult::Withdrawn | CallResult::Crowded => Some("interrupted".to_owned()),
         };
         open.close(&self.telemetry);

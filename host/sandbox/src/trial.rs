@@ -1,9 +1,8 @@
 //! Calls that no processor makes: a record goes through the sandbox, and nothing is produced.
 
 use std::sync::Arc;
-use std::time::Instant;
 
-use penstock_core::{Call, CallResult, Outcome, Record, Topic};
+use penstock_core::{Call, CallResult, Outcome, Record, Time, Topic};
 
 use crate::{Gate, LeaseDeadline, Pool};
 
@@ -17,13 +16,18 @@ impl Pool {
         attempt: u32,
     ) -> Option<Outcome> {
         let lease = Arc::new(LeaseDeadline::default());
-        lease
-            .set(Instant::now() + 2 * self.limits.ack_timeout + std::time::Duration::from_secs(60));
-        let call = Call { ticket: Default::default(), record, attempt, follows: false };
+        lease.set(Time::NEVER);
+        let call = Call {
+            ticket: Default::default(),
+            record,
+            attempt,
+            follows: false,
+            failed_canary: false,
+        };
         let gate = Arc::new(Gate::new(topic, partition, lease));
         match self.results_of(vec![call], &gate).await.into_values().next()? {
             CallResult::Returned(outcome) => Some(outcome),
-            CallResult::Withdrawn | CallResult::Crowded => None,
+            _ => None,
         }
     }
 }

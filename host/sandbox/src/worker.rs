@@ -5,7 +5,6 @@ use std::slice;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use penstock_core::{Call, CallResult, Epoch, Histogram, Pace, Report, Run, Ticket, Verdict};
 
 use crate::abi::Returned;
@@ -24,14 +23,16 @@ impl Pool {
         calls: Vec<Call>,
         gate: &Arc<Gate>,
     ) -> HashMap<Ticket, CallResult> {
-        let results = Mutex::new(HashMap::new());
-        let run = Run { epoch: Epoch::default(), calls };
-        self.clone().work(run, gate.clone(), |report| results.lock().extend(report.results)).await;
-        results.into_inner()
+        let mut results = HashMap::new();
+        if !calls.is_empty() {
+            let run = Run { epoch: Epoch::default(), calls };
+            self.clone().work(run, gate.clone(), |report| results.extend(report.results)).await;
+        }
+        results
     }
 
     /// Makes the run's calls in order, and reports each of them exactly once.
-    pub async fn work(self: Arc<Self>, run: Run, gate: Arc<Gate>, report: impl Fn(Report)) {
+    pub async fn work(self: Arc<Self>, run: Run, gate: Arc<Gate>, mut report: impl FnMut(Report)) {
         let _busy = self.ticker.busy();
         let epoch = run.epoch;
         if self.handler.takes_batches {
@@ -49,7 +50,7 @@ impl Pool {
             if now > deadline || output_bytes > RUN_OUTPUT_BYTES {
                 pace = Pace::Cut(made);
             }
-            if pace != Pace::Fast || (call.follows && !acked) || !gate.may_start(now) {
+            if pace != Pace::Fast || (call.follows && !acked) || !gate.may_start() {
                 results.push((call.ticket, CallResult::Withdrawn));
                 acked = false;
                 continue;
