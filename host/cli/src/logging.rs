@@ -1,7 +1,11 @@
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 
 use clap::{Args, ValueEnum};
+use penstock_runtime::log_queue;
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::fmt::writer::BoxMakeWriter;
+use tracing_subscriber::prelude::*;
 
 #[derive(Args)]
 pub struct Options {
@@ -38,29 +42,36 @@ fn filter(text: &str) -> Result<String, String> {
 }
 
 impl Options {
-    pub fn install(&self, default_filter: &str) {
-        let wanted = self.log_level.as_deref().unwrap_or(default_filter).split(',');
-        // The ZooKeeper library logs each session's password, so nothing may turn it on.
-        let directives: Vec<&str> = wanted
-            .filter(|directive| !directive.contains("zookeeper_async"))
-            .chain(["zookeeper_async=off"])
-            .collect();
-        let logs = tracing_subscriber::fmt()
-            .with_env_filter(EnvFilter::new(directives.join(",")))
-            .with_writer(io::stderr)
-            .log_internal_errors(false);
-        match self.log_format {
-            Format::Json => logs.json().flatten_event(true).with_span_list(false).init(),
+    /// A host's lines are `queued`, since it must go on while nobody reads them.
+    pub fn install(&self, default_filter: &str, queued: bool) {
+        let writer = match queued && log_queue::start().is_ok() {
+            true => {
+                // The usual hook writes to standard error itself.
+                std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+                BoxMakeWriter::new(|| log_queue::Writer)
+            }
+            false => BoxMakeWriter::new(io::stderr),
+        };
+        let lines = tracing_subscriber::fmt::layer().with_writer(writer).log_internal_errors(false);
+        let lines = match self.log_format {
+            Format::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
             Format::Text => {
                 let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-                logs.compact().with_target(false).with_ansi(colour).init();
+                lines.compact().with_target(false).with_ansi(colour).boxed()
             }
-        }
+        };
+        // The ZooKeeper library logs each session's password. No directive can outrank a second filter.
+        let no_secrets = filter_fn(|line| !line.target().starts_with("zookeeper_async"));
+        let wanted = EnvFilter::new(self.log_level.as_deref().unwrap_or(default_filter));
+        tracing_subscriber::registry().with(lines).with(wanted).with(no_secrets).init();
     }
 
-    pub fn fatal(&self, error: &anyhow::Error) {
+    pub fn fatal(&self, error: &anyhow::Error, queued: bool) {
         match self.log_format {
             Format::Json => tracing::error!("{error:#}"),
+            Format::Text if queued => {
+                _ = log_queue::Writer.write(format!("error: {error:#}\n").as_bytes())
+            }
             Format::Text => eprintln!("error: {error:#}"),
         }
     }
