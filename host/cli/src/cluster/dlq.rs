@@ -6,7 +6,7 @@ use clap::{Args, Subcommand};
 use penstock_core::Pacer;
 use penstock_runtime::Loader;
 use penstock_runtime::cluster::dead_letters::{self, Data, Letter};
-use penstock_runtime::cluster::redrive::{self, Progress, Redrive};
+use penstock_runtime::cluster::redrive::{self, Progress, Redrive, Refused};
 use penstock_runtime::cluster::replay::{self, Replay};
 use penstock_runtime::config::Place;
 use serde_json::json;
@@ -141,12 +141,25 @@ pub fn dlq(Options { action, target }: Options) -> Result<()> {
                 &Redrive { window: range(window), to_source, again, dry_run },
                 report,
             )?;
-            print(&target, &progress, |Progress { redriven, done_before, foreign, remaining }| {
-                let verb = if dry_run { "would redrive" } else { "redriven" };
-                table::print(format!(
-                    "{verb}: {redriven}  done before: {done_before}  not this group's: {foreign}  remaining: {remaining}"
-                ));
-            })
+            print(
+                &target,
+                &progress,
+                |Progress { redriven, done_before, foreign, remaining, .. }| {
+                    let verb = if dry_run { "would redrive" } else { "redriven" };
+                    table::print(format!(
+                        "{verb}: {redriven}  done before: {done_before}  not this group's: {foreign}  remaining: {remaining}"
+                    ));
+                },
+            )?;
+            let refused = progress.refused.iter().map(|Refused { partition, offset, reason }| {
+                format!("\n  the letter at offset {offset} of partition {partition}: {reason}")
+            });
+            let refused: String = refused.collect();
+            ensure!(
+                refused.is_empty(),
+                "not every letter was redriven:{refused}\n  fix: mend that, and redrive again"
+            );
+            Ok(())
         }
     }
 }

@@ -1,22 +1,22 @@
-//! Giving dead letters back to their processor. What has been redriven is noted in the commits of a
-//! group of its own, in a stored format that `docs/formats.md` lays out.
+//! Giving dead letters back to their processor.
 
 use std::ops::{ControlFlow, Range};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use penstock_core::checkpoint::DEFAULT_MAX_BYTES;
-use penstock_core::{DeadLetter, Output, TopicId};
-use penstock_kafka::{Lookup, Tool};
+use penstock_core::{DeadLetter, Output, ProduceError, Record, TopicPartition};
+use penstock_kafka::Tool;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::dead_letters::{self, Window};
-use super::topics;
+use super::redrive_notes::{Notes, unwritable};
+use super::{groups, topics};
 use crate::Refusal;
 use crate::config::ProcessorConfig;
 
-const MARKER: &str = "psr1:";
+/// Hosts notice a new topic within seconds, and then the group has to rebalance.
+const READER_PATIENCE: Duration = Duration::from_secs(20);
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -38,6 +38,24 @@ pub struct Progress {
     pub foreign: usize,
     /// Offsets of the window that are still to be read.
     pub remaining: i64,
+    /// Letters that the broker would not take. A later redrive tries them again.
+    pub refused: Vec<Refused>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Refused {
+    pub partition: i32,
+    pub offset: i64,
+    pub reason: String,
+}
+
+struct Job<'a> {
+    config: &'a ProcessorConfig,
+    request: &'a Redrive,
+    /// The redrive topic, unless letters go to their source.
+    private: Option<&'a String>,
+    notes: Notes,
+    progress: Progress,
 }
 
 /// Letters that arrive meanwhile are left, so one that fails again cannot loop.
@@ -58,167 +76,143 @@ pub fn redrive(
     };
     let mut tool = Tool::new(&config.connection, &format!("{}.redrive", config.group))?;
     let (id, ranges) = dead_letters::ranges(config, &tool, &request.window)?;
-    let commits = tool.lookup.committed(&ranges.keys().cloned().collect::<Vec<_>>())?;
-    let mut progress = Progress::default();
+    let notes = Notes::read(config, &mut tool, id, &Vec::from_iter(ranges.keys().cloned()))?;
+    let mut job = Job { config, request, private, notes, progress: Progress::default() };
     let mut work = Vec::new();
     for (at, range) in ranges {
-        let done = commits
-            .get(&at)
-            .map_or(Some(Done::default()), |commit| Done::decode(&commit.metadata, id));
-        let done = done.ok_or_else(|| {
-            Refusal::conflict(
-                format!(
-                    "the group {}.redrive has a commit that this Penstock did not write",
-                    config.group
-                ),
-                "delete that group, or upgrade",
-            )
+        let todo = if request.again {
+            vec![range.clone()]
+        } else {
+            job.notes.done[&at].gaps(range.clone())
+        };
+        job.progress.remaining += todo.iter().map(len).sum::<i64>();
+        job.progress.done_before += len(&range) - todo.iter().map(len).sum::<i64>();
+        work.extend(todo.into_iter().map(|range| (at.clone(), range)));
+    }
+    let has_work = job.progress.remaining > 0 && job.room() > 0;
+    if !request.dry_run && (has_work || job.notes.needs_migration()) {
+        job.notes.prepare(&mut tool)?;
+    }
+    if let Some(topic) = private.filter(|_| has_work && !request.dry_run) {
+        topics::create(&tool.lookup, topic, &[])?;
+        await_reader(config, topic)?;
+    }
+    for (at, mut range) in work {
+        if job.room() == 0 {
+            break;
+        }
+        tool.scan(&at, range.clone(), |tool, records| {
+            job.send(tool, &at, &mut range, &records)?;
+            report(&job.progress);
+            Ok::<_, Refusal>(if job.room() > 0 {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            })
         })?;
-        let todo = if request.again { vec![range.clone()] } else { done.gaps(range.clone()) };
-        progress.remaining += todo.iter().map(len).sum::<i64>();
-        progress.done_before += len(&range) - todo.iter().map(len).sum::<i64>();
-        work.push((at, done, todo));
-    }
-    if let Some(topic) = private.filter(|_| progress.remaining > 0 && !request.dry_run) {
-        create(&tool.lookup, topic)?;
-    }
-    let limit = request.window.limit.unwrap_or(usize::MAX);
-    let address = |DeadLetter { record, origin, .. }| match private {
-        Some(topic) => record.wrapped(topic, &origin),
-        None => Output { partition: Some(origin.partition), ..record.copy_to(&origin.topic.name) },
-    };
-    for (at, mut done, todo) in work {
-        for mut range in todo {
-            if progress.redriven >= limit {
-                break;
-            }
-            let mut send = |tool: &mut Tool,
-                            outputs: &[Output],
-                            covered: Range<i64>,
-                            progress: &mut Progress| {
-                progress.remaining -= len(&covered);
-                done.add(covered.clone());
-                let metadata = done.encode(id);
-                if metadata.len() > DEFAULT_MAX_BYTES {
-                    return Err(Refusal::conflict(
-                        format!("too many separate ranges of {at} have been redriven"),
-                        "redrive one range that joins them",
-                    ));
-                } else if !request.dry_run {
-                    tool.produce(outputs)?;
-                    tool.commit([(at.clone(), covered.end, metadata)])?;
-                }
-                progress.redriven += outputs.len();
-                report(progress);
-                Ok(())
-            };
-            tool.scan(&at, range.clone(), |tool, records| {
-                let (mut outputs, start) = (Vec::new(), range.start);
-                for record in records {
-                    if progress.redriven + outputs.len() < limit {
-                        let letter = dead_letters::read(config, &record);
-                        progress.foreign += usize::from(letter.is_none());
-                        outputs.extend(letter.map(address));
-                        range.start = record.offset + 1;
-                    }
-                }
-                send(tool, &outputs, start..range.start, &mut progress)?;
-                Ok::<_, Refusal>(if progress.redriven < limit {
-                    ControlFlow::Continue(())
-                } else {
-                    ControlFlow::Break(())
-                })
-            })?;
-            // Offsets at the end may hold no record.
-            if progress.redriven < limit && !range.is_empty() {
-                send(&mut tool, &[], range, &mut progress)?;
-            }
+        // Offsets at the end may hold no record.
+        if job.room() > 0 && !range.is_empty() {
+            job.progress.remaining -= len(&range);
+            job.note(&mut tool, &at, [range])?;
         }
     }
     if !request.dry_run {
         tracing::info!(
             processor = config.name,
-            letters = progress.redriven,
+            letters = job.progress.redriven,
             to_source = request.to_source,
             "an operator redrove dead letters"
         );
     }
-    Ok(progress)
+    Ok(job.progress)
 }
 
-fn create(lookup: &Lookup, topic: &str) -> Result<(), Refusal> {
-    let is_led = || topics::describe(lookup, topic).is_ok_and(|info| info.leaderless.is_empty());
-    if !is_led() {
-        lookup.create_topic(topic, 1).map_err(|error| {
-            Refusal::unavailable(
-                format!("cannot create {topic}: {error}"),
-                "have it created, or name another in `redrive_topic`",
-            )
-        })?;
-        (0..100).take_while(|_| !is_led()).for_each(|_| thread::sleep(Duration::from_millis(100)));
+impl Job<'_> {
+    /// How many more letters the request's limit allows.
+    fn room(&self) -> usize {
+        self.request.window.limit.unwrap_or(usize::MAX) - self.progress.redriven
     }
-    Ok(())
+
+    /// Sends the letters among `records`, which are the first of `range`, and takes them off it.
+    fn send(
+        &mut self,
+        tool: &mut Tool,
+        at: &TopicPartition,
+        range: &mut Range<i64>,
+        records: &[Record],
+    ) -> Result<(), Refusal> {
+        let (mut offsets, mut copies, start) = (Vec::new(), Vec::new(), range.start);
+        for record in records {
+            if copies.len() < self.room() {
+                let letter = dead_letters::read(self.config, record);
+                self.progress.foreign += usize::from(letter.is_none());
+                offsets.extend(letter.is_some().then_some(record.offset));
+                copies.extend(letter.map(|letter| self.address(letter)));
+                range.start = record.offset + 1;
+            }
+        }
+        let results =
+            if self.request.dry_run { vec![Ok(()); copies.len()] } else { tool.produce(&copies) };
+        let (mut covered, mut from, mut failure) = (Vec::new(), start, None);
+        for ((offset, copy), result) in offsets.into_iter().zip(&copies).zip(results) {
+            match result {
+                Ok(()) => {
+                    self.progress.redriven += 1;
+                    continue;
+                }
+                Err(ProduceError::Refused(reason)) => {
+                    let reason = format!("{} refuses it: {reason}", copy.topic);
+                    self.progress.refused.push(Refused { partition: at.partition, offset, reason });
+                }
+                Err(error) => _ = failure.get_or_insert_with(|| unwritable(&copy.topic, error)),
+            }
+            covered.push(from..offset);
+            from = offset + 1;
+        }
+        covered.push(from..range.start);
+        self.progress.remaining -= range.start - start;
+        self.note(tool, at, covered)?;
+        failure.map_or(Ok(()), Err)
+    }
+
+    fn address(&self, DeadLetter { record, origin, .. }: DeadLetter) -> Output {
+        match self.private {
+            Some(topic) => record.wrapped(topic, &origin),
+            None => {
+                Output { partition: Some(origin.partition), ..record.copy_to(&origin.topic.name) }
+            }
+        }
+    }
+
+    fn note(
+        &mut self,
+        tool: &mut Tool,
+        at: &TopicPartition,
+        covered: impl IntoIterator<Item = Range<i64>>,
+    ) -> Result<(), Refusal> {
+        let done = self.notes.done.entry(at.clone()).or_default();
+        covered.into_iter().for_each(|range| done.add(range));
+        if self.request.dry_run { Ok(()) } else { self.notes.write(tool, at) }
+    }
+}
+
+/// Letters must not go where running hosts do not look. With no host running, there is no telling.
+fn await_reader(config: &ProcessorConfig, topic: &str) -> Result<(), Refusal> {
+    let deadline = Instant::now() + READER_PATIENCE;
+    while Instant::now() < deadline {
+        let members = groups::describe(config, config.group.clone())?.members;
+        let mut owned = members.iter().flat_map(|member| &member.partitions);
+        if members.is_empty() || owned.any(|at| at.topic == topic) {
+            return Ok(());
+        }
+        thread::sleep(Duration::from_millis(250));
+    }
+    Err(Refusal::conflict(
+        format!("the hosts of {} do not read {topic}, so nothing was sent", config.group),
+        "allow them Read on that topic, see `penstock status`, and redrive again",
+    ))
 }
 
 fn len(range: &Range<i64>) -> i64 {
     (range.end - range.start).max(0)
-}
-
-/// Ascending, and with room between each two.
-#[derive(Default)]
-struct Done(Vec<Range<i64>>);
-
-impl Done {
-    /// What is noted about an earlier topic of the same name does not count.
-    fn decode(metadata: &[u8], id: TopicId) -> Option<Self> {
-        let (noted, ranges) =
-            str::from_utf8(metadata).ok()?.strip_prefix(MARKER)?.split_once(':')?;
-        let mut done = Self::default();
-        for range in ranges.split(',').filter(|range| noted == id.to_string() && !range.is_empty())
-        {
-            let (first, last) = range.split_once('-')?;
-            done.add(first.parse().ok()?..last.parse::<i64>().ok()?.checked_add(1)?);
-        }
-        Some(done)
-    }
-
-    fn encode(&self, id: TopicId) -> String {
-        let ranges: Vec<String> =
-            self.0.iter().map(|range| format!("{}-{}", range.start, range.end - 1)).collect();
-        format!("{MARKER}{id}:{}", ranges.join(","))
-    }
-
-    fn add(&mut self, range: Range<i64>) {
-        self.0.extend((!range.is_empty()).then_some(range));
-        self.0.sort_by_key(|range| range.start);
-        self.0.dedup_by(|later, earlier| {
-            let joins = later.start <= earlier.end;
-            earlier.end = if joins { earlier.end.max(later.end) } else { earlier.end };
-            joins
-        });
-    }
-
-    fn gaps(&self, within: Range<i64>) -> Vec<Range<i64>> {
-        let starts = [within.start].into_iter().chain(self.0.iter().map(|done| done.end));
-        let ends = self.0.iter().map(|done| done.start).chain([within.end]);
-        let gaps =
-            starts.zip(ends).map(|(start, end)| start.max(within.start)..end.min(within.end));
-        gaps.filter(|gap| !gap.is_empty()).collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_note_of_the_first_format_opens_whole() {
-        let note = include_str!("../../../../tests/fixtures/redrive-note-v1.txt").trim();
-        let mut done = Done::decode(note.as_bytes(), TopicId(1, 2)).unwrap();
-        assert_eq!(done.encode(TopicId(1, 2)), note);
-        assert_eq!(done.gaps(2..30), [5..10, 11..30]);
-        done.add(5..10);
-        assert_eq!(done.gaps(0..11), []);
-        assert!(Done::decode(note.as_bytes(), TopicId(1, 3)).unwrap().0.is_empty());
-    }
 }
