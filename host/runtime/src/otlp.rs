@@ -1,11 +1,11 @@
-//! Sends spans to a collector as OTLP over HTTP, in JSON. What it does not take is dropped.
+//! Sends spans to a collector as OTLP over HTTP, in JSON. What it does not take in the end is dropped.
 
 use std::sync::mpsc;
 use std::time::{Duration, Instant, SystemTime};
 use std::{io, thread};
 
 use penstock_core::Pacer;
-use penstock_http::Method;
+use penstock_http::{Error, Method};
 use penstock_sandbox::{Span, Tracer};
 use serde_json::{Value, json};
 
@@ -14,6 +14,8 @@ use crate::config::TracingConfig;
 const QUEUE: usize = 8192;
 const BATCH: usize = 512;
 const LINGER: Duration = Duration::from_millis(200);
+/// The pauses before a batch is sent again to a collector that is busy or away.
+const RETRY_SECONDS: [u64; 5] = [1, 2, 4, 8, 16];
 const KIND_CLIENT: u8 = 3;
 const KIND_CONSUMER: u8 = 5;
 const STATUS_ERROR: u8 = 2;
@@ -34,8 +36,16 @@ pub fn start(config: TracingConfig, host_id: &str) -> io::Result<Tracer> {
             let spans: Vec<Value> = [first].into_iter().chain(more).take(BATCH).map(encode).collect();
             let scope = json!({"scope": {"name": "penstock"}, "spans": spans});
             let body = json!({"resourceSpans": [{"resource": {"attributes": resource}, "scopeSpans": [scope]}]});
-            let body = ("application/json", body.to_string().into());
-            let problem = match runtime.block_on(config.endpoint.send(&client, Method::POST, "/v1/traces", body)) {
+            let body = ("application/json", bytes::Bytes::from(body.to_string()));
+            let send = || runtime.block_on(config.endpoint.send(&client, Method::POST, "/v1/traces", body.clone()));
+            let mut answer = send();
+            for seconds in RETRY_SECONDS {
+                if matches!(answer, Ok((429 | 502..=504, _)) | Err(Error::Failed(_))) {
+                    thread::sleep(Duration::from_secs(seconds));
+                    answer = send();
+                }
+            }
+            let problem = match answer {
                 Ok((200..300, _)) => continue,
                 Ok((status, _)) => format!("it answered {status}"),
                 Err(error) => error.to_string(),
@@ -56,6 +66,7 @@ fn encode(span: Span) -> Value {
         "traceId": format!("{:032x}", span.trace),
         "spanId": format!("{:016x}", span.id),
         "parentSpanId": span.parent.map(|id| format!("{id:016x}")).unwrap_or_default(),
+        "traceState": span.state.as_deref().unwrap_or_default(),
         "name": span.name,
         "kind": if span.is_request { KIND_CLIENT } else { KIND_CONSUMER },
         "startTimeUnixNano": nanos(span.start),
