@@ -14,7 +14,7 @@
  *   versions: {digest: string, source: string, deployed_at: string}[],
  *   canary: Canary | null, last_canary: Canary | null, blocked: number, calls_in_flight: number,
  *   concurrency: number, breaker: string | null,
- *   missing_topics: string[], call_latency: Latencies, end_to_end_latency: Latencies,
+ *   warnings: string[], call_latency: Latencies, end_to_end_latency: Latencies,
  *   totals: {finished: number, retries: number, rejects: number},
  *   partitions: Partition[]}} Processor
  * @typedef {{host: string, version: string, api_deploys: boolean, reload_error: string | null,

@@ -52,7 +52,7 @@ function draw(status, p, held) {
       p.breaker === "open"
         ? "The breaker is open: calls fail across many keys, so only probes run."
         : "",
-      ...p.missing_topics.map((topic) => `The topic ${topic} is missing or cannot be read.`),
+      ...p.warnings.map((warning) => `${warning[0].toUpperCase()}${warning.slice(1)}.`),
       ...status.needs_restart.map((key) => `${key} has changed, and waits for a restart.`),
     ],
   );

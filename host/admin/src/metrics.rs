@@ -100,6 +100,9 @@ const METRICS: &[Metric] = &[
     ("releases", Counter, "Partitions given up, by how", |p| by("kind", p.totals.releases.clone())),
     ("lease_expiries", Counter, "Times that the lease ran out", |p| one(p.totals.lease_expiries)),
     ("offset_resets", Counter, "Offsets that were out of range", |p| one(p.totals.offset_resets)),
+    ("log_truncations", Counter, "Times that a log was found cut back", |p| {
+        one(p.totals.log_truncations)
+    }),
     ("missing_topics", Gauge, "Subscribed topics that cannot be read", |p| {
         one(p.missing_topics.len() as u64)
     }),
@@ -184,7 +187,10 @@ impl Collector for Snapshot {
         ] {
             encoder.encode_descriptor(name, help, None, Gauge)?.encode_gauge(&i64::from(value))?;
         }
-        Ok(())
+        let help = "Log lines that were dropped, since standard error was not read";
+        encoder
+            .encode_descriptor("log_lines_dropped", help, None, Counter)?
+            .encode_counter::<Vec<(&str, &str)>, _, u64>(&self.0.log_lines_dropped, None)
     }
 }
 

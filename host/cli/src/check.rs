@@ -1,6 +1,6 @@
 use anyhow::{Result, ensure};
 use clap::Args;
-use penstock_runtime::cluster::preflight::check_connection;
+use penstock_runtime::cluster::preflight::{Level, check_connection};
 use penstock_runtime::{DataDir, Loader};
 
 use crate::HostFiles;
@@ -9,7 +9,7 @@ use crate::HostFiles;
 pub struct Options {
     #[command(flatten)]
     files: HostFiles,
-    /// Also check that the servers answer and the topics exist
+    /// Also check that the servers answer, the topics exist and the rights suffice
     #[arg(long)]
     connect: bool,
 }
@@ -37,8 +37,13 @@ pub fn check(options: &Options) -> Result<()> {
         );
         println!("  ok    handler {}", pool.handler().digest);
         for finding in if options.connect { check_connection(processor) } else { Vec::new() } {
-            println!("  {:5} {}", if finding.ok { "ok" } else { "FAIL" }, finding.text);
-            problems += usize::from(!finding.ok);
+            let word = match finding.level {
+                Level::Ok => "ok",
+                Level::Warning => "warn",
+                Level::Failure => "FAIL",
+            };
+            println!("  {word:5} {}", finding.text);
+            problems += usize::from(finding.level == Level::Failure);
         }
     }
     ensure!(problems == 0, "{problems} check(s) failed");

@@ -13,10 +13,15 @@ mod table;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use penstock_runtime::config::{Config, ConfigError};
+use penstock_runtime::{COMPILE_COMMAND, CompileLimits, log_queue, serve_compile};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// How long the last log lines may take to be read.
+const LOG_PATIENCE: Duration = Duration::from_millis(500);
 
 // Records are allocated on one thread and freed on another, which the system allocator is slow at.
 #[global_allocator]
@@ -54,6 +59,8 @@ enum Command {
     Schema,
     /// Print a script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
+    #[command(name = COMPILE_COMMAND, hide = true)]
+    Compile { cpu_millis: u64, memory: usize },
 }
 
 #[derive(Args)]
@@ -86,11 +93,13 @@ impl HostFiles {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let cli = Cli::parse();
-    cli.logging.install(match cli.command {
+    let is_host = matches!(cli.command, Command::Run(_));
+    let default_filter = match cli.command {
         Command::Run(_) => "info",
         Command::Dev(_) | Command::Test(_) => "warn,handler=info",
         _ => "error,handler=info",
-    });
+    };
+    cli.logging.install(default_filter, is_host);
     allow_many_connections();
     let result = match cli.command {
         Command::Run(files) => run::run(&files).await,
@@ -101,6 +110,10 @@ async fn main() -> ExitCode {
         Command::Test(options) => project::test::test(options).await,
         Command::Fleet(command) => command.run().await,
         Command::Cluster(command) => blocking(move || command.run()).await,
+        Command::Compile { cpu_millis, memory } => {
+            let limits = CompileLimits { cpu_time: Duration::from_millis(cpu_millis), memory };
+            serve_compile(limits, signals::exit).map_err(Into::into)
+        }
         Command::Schema => table::print_json(&penstock_runtime::config::schema()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -110,8 +123,9 @@ async fn main() -> ExitCode {
         }
     };
     if let Err(error) = &result {
-        cli.logging.fatal(error);
+        cli.logging.fatal(error, is_host);
     }
+    log_queue::flush(LOG_PATIENCE);
     signals::exit(i32::from(result.is_err()))
 }
 

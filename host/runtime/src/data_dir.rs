@@ -110,6 +110,11 @@ impl BroadcastSuffix {
         })
     }
 
+    /// A group such as a host would make of `group`.
+    pub fn example_group(group: &str) -> String {
+        format!("{group}-bc{:016x}", 0)
+    }
+
     /// The group is deleted, so the next start gets a new one.
     pub fn forget(&self) -> io::Result<()> {
         self.file.set_len(0)

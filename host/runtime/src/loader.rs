@@ -13,7 +13,11 @@ pub struct Loader(pub(crate) Arc<Sandbox>);
 impl Loader {
     /// Without a data folder nothing is cached.
     pub fn new(config: &Config, data_dir: Option<&DataDir>) -> Result<Self, StartError> {
-        let sandbox = Sandbox::new(data_dir.map(DataDir::cache).as_deref(), config.guest_memory);
+        let sandbox = Sandbox::new(
+            data_dir.map(DataDir::cache).as_deref(),
+            config.guest_memory,
+            config.compile_limits,
+        );
         sandbox.map(Arc::new).map(Self).map_err(|error| StartError::System(error.to_string()))
     }
 

@@ -15,6 +15,8 @@ pub struct HostStatus {
     pub reload_error: Option<String>,
     /// Keys whose new values wait for a restart.
     pub needs_restart: Vec<String>,
+    /// Since standard error was not read.
+    pub log_lines_dropped: u64,
     pub processors: Vec<ProcessorStatus>,
 }
 
@@ -50,6 +52,8 @@ pub struct ProcessorStatus {
     /// From a record's timestamp until it finished.
     pub end_to_end_latency: Latencies,
     pub missing_topics: Vec<String>,
+    /// Each topic that cannot be read, the redrive topic included, with the reason.
+    pub warnings: Vec<String>,
     pub calls_in_flight: usize,
     pub instances: usize,
     pub buffer_bytes: usize,
@@ -80,6 +84,8 @@ pub struct Totals {
     pub releases: BTreeMap<&'static str, u64>,
     pub lease_expiries: u64,
     pub offset_resets: u64,
+    /// Times that a partition's log was found cut back.
+    pub log_truncations: u64,
     /// Times that work had to wait for a rate limit.
     pub rate_waits: u64,
     /// Records that were slowed or diverted for their key's quota.

@@ -2,16 +2,16 @@
 //! drops what does not fit.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use penstock_kafka::{Connection, EmbeddedBroker, Producer};
+use penstock_kafka::{Connection, EmbeddedBroker, Feeder};
 use penstock_runtime::ProcessorHandle;
 use penstock_runtime::status::ProcessorStatus;
 
 use crate::samples::{Sample, Samples};
 
+const REFUSED: &str = "the embedded broker refused a record";
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// The broker drops whole batches, and the oldest unfinished record may be in a large one.
 const WINDOW_BYTES: usize = EmbeddedBroker::PARTITION_BYTES / 2;
@@ -21,7 +21,7 @@ pub struct Feed<'a> {
     /// Lines that were not records.
     pub refused: u64,
     topic: String,
-    producer: Producer<()>,
+    feeder: Feeder,
     processor: &'a ProcessorHandle,
     /// The size of each record that is not committed yet, oldest first.
     window: VecDeque<usize>,
@@ -29,17 +29,20 @@ pub struct Feed<'a> {
 }
 
 impl<'a> Feed<'a> {
-    pub fn new(connection: &Connection, topic: String, processor: &'a ProcessorHandle) -> Self {
-        let producer = Producer::new(connection, &std::thread::current(), &Arc::default());
-        Self {
+    pub fn new(
+        connection: &Connection,
+        topic: String,
+        processor: &'a ProcessorHandle,
+    ) -> Result<Self> {
+        Ok(Self {
             sent: 0,
             refused: 0,
             topic,
-            producer,
+            feeder: Feeder::new(connection)?,
             processor,
             window: VecDeque::new(),
             window_bytes: 0,
-        }
+        })
     }
 
     /// Returns once every sample has finished.
@@ -55,9 +58,7 @@ impl<'a> Feed<'a> {
             // The cost counts every byte twice.
             let size = record.cost() / 2;
             self.wait_until_at_most(WINDOW_BYTES.saturating_sub(size)).await?;
-            if let Err(error) = self.producer.send((), &record, false) {
-                bail!("the embedded broker refused a record: {}", error.reason);
-            }
+            self.feeder.send(&record).context(REFUSED)?;
             self.sent += 1;
             self.window.push_back(size);
             self.window_bytes += size;
@@ -72,11 +73,7 @@ impl<'a> Feed<'a> {
     async fn wait_until_at_most(&mut self, bytes: usize) -> Result<()> {
         while self.window_bytes > bytes {
             tokio::time::sleep(POLL_INTERVAL).await;
-            let mut failure = None;
-            self.producer.poll(|(), result| failure = failure.take().or(result.err()));
-            if let Some(error) = failure {
-                bail!("the embedded broker refused a record: {}", error.reason);
-            }
+            self.feeder.poll().context(REFUSED)?;
             let status = self.status().await?;
             if let Some(error) = status.error {
                 bail!("{error}");

@@ -57,7 +57,7 @@ pub async fn dev(options: Options) -> Result<()> {
     let slot = host.slot(&processor.name)?;
 
     let mut signals = StopSignals::listen()?;
-    let mut feed = Feed::new(&processor.connection, topic, &slot.handle);
+    let mut feed = Feed::new(&processor.connection, topic, &slot.handle)?;
     let feeding = async {
         match watch {
             Some(watch) => watch.run(&host, &mut feed, samples, file).await,

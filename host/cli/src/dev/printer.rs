@@ -101,7 +101,7 @@ impl Observer for Printer {
 
     fn notice(&self, _: &TopicPartition, offset: i64, notice: &Notice) {
         match notice {
-            Notice::Retrying { .. } => {}
+            Notice::Retrying { .. } | Notice::Repeating(_) | Notice::Removed => {}
             Notice::GaveUp { failure, fate: Fate::DeadLetter, failed_attempts } => {
                 let reason = printable(failure.reason().as_bytes(), 200);
                 let detail =

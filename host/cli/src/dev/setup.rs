@@ -59,8 +59,12 @@ pub fn configure(options: &Trial, broker: &str) -> Result<(Config, String)> {
     processor.topics = Subscription::default();
     processor.topics.names.insert(topic.clone());
     processor.connection.brokers = vec![broker.to_owned()];
-    let properties =
-        [("session.timeout.ms", "30000"), ("fetch.wait.max.ms", "10"), ("linger.ms", "0")];
+    let properties = [
+        ("session.timeout.ms", "30000"),
+        ("fetch.wait.max.ms", "10"),
+        ("linger.ms", "0"),
+        ("allow.auto.create.topics", "true"),
+    ];
     processor.connection.properties =
         BTreeMap::from(properties.map(|(name, value)| (name.into(), value.into())));
     processor.protocol = GroupProtocol::Kafka(Protocol::Consumer);

@@ -31,7 +31,7 @@ struct Selection {
     /// Only in this partition
     #[arg(long, value_name = "NUMBER")]
     partition: Option<i32>,
-    /// A record that is blocked or waits for a retry; may be repeated
+    /// An unfinished record, in whatever state; may be repeated
     #[arg(long, value_delimiter = ',', requires_all = ["topic", "partition"], required_unless_present = "all")]
     offset: Vec<i64>,
     /// Every blocked record

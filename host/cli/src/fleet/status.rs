@@ -80,14 +80,11 @@ fn remarks(processor: &Value) -> impl Iterator<Item = String> {
             text(&canary["state"]),
         )
     });
-    let missing = items(&processor["missing_topics"])
-        .iter()
-        .map(|topic| format!("the topic {} cannot be read", text(topic)));
     processor["error"]
         .as_str()
         .map(str::to_owned)
         .into_iter()
-        .chain(missing)
+        .chain(items(&processor["warnings"]).iter().map(text))
         .chain(canary)
         .chain(flow(processor))
 }

@@ -7,5 +7,6 @@ pub mod offsets;
 pub mod preflight;
 pub mod prune;
 pub mod redrive;
+mod redrive_notes;
 pub mod replay;
 pub mod topics;

@@ -88,9 +88,21 @@ pub fn reset(config: &ProcessorConfig, request: &Reset) -> Result<Vec<Move>, Ref
                 stop,
             ));
         }
-        tool.commit(chosen.iter().zip(&targets).map(|((at, &(topic_id, ..)), &to)| {
-            let checkpoint =
-                Checkpoint { base: to, high_water: to, topic_id, ..Checkpoint::default() };
+        tool.commit(chosen.iter().zip(&targets).map(|((at, (topic_id, _, old)), &to)| {
+            // What the group knew of its `topics` stays, so that no other topic's start changes.
+            let topic_entries = match old {
+                Some(old) => {
+                    Checkpoint::decode(&old.metadata).ok().and_then(|old| old.topic_entries)
+                }
+                None => Some(Vec::new()),
+            };
+            let checkpoint = Checkpoint {
+                base: to,
+                high_water: to,
+                topic_id: *topic_id,
+                topic_entries,
+                ..Checkpoint::default()
+            };
             (at.clone(), to, checkpoint.encode(DEFAULT_MAX_BYTES))
         }))?;
         tracing::info!(
@@ -170,7 +182,11 @@ fn targets(to: &str, chosen: &Partitions, lookup: &Lookup) -> Result<Vec<i64>, R
     })?;
     let millis = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
     let found = lookup.offsets_at(&chosen.keys().cloned().collect::<Vec<_>>(), Some(millis))?;
-    Ok(logs.map(|(at, log)| found.get(at).copied().unwrap_or(log.end)).collect())
+    logs.map(|(at, log)| match found.get(at) {
+        Some(&offset) => Ok(if offset < 0 { log.end } else { offset }),
+        None => Err(topics::silent_leader(at)),
+    })
+    .collect()
 }
 
 /// Reads the commit as a host that took the partition over would.
@@ -195,8 +211,10 @@ fn report(
         Some(Err(fault)) => report.warning = Some(fault.to_string()),
         Some(Ok(start)) => {
             let Checkpoint { unfinished, high_water, .. } = start.checkpoint;
-            report.warning = start.warnings.first().map(ToString::to_string);
-            report.lag = Some(log.end - high_water + unfinished.len() as i64);
+            let cut =
+                (high_water > log.end).then(|| "the log was cut back since this commit".to_owned());
+            report.warning = start.warnings.first().map(ToString::to_string).or(cut);
+            report.lag = Some((log.end - high_water).max(0) + unfinished.len() as i64);
             let nexts = unfinished.iter().skip(1).map(|entry| entry.offset).chain([high_water]);
             let runs =
                 unfinished.iter().zip(nexts).map(|(entry, next)| (entry.offset + 1, next - 1));

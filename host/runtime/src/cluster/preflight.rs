@@ -1,24 +1,42 @@
-//! `check --connect`: whether a processor's servers and topics are there. It joins no group.
+//! `check --connect`: whether a processor's servers and topics are there, and whether it has each
+//! right that it needs. It joins no group, and writes nothing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use penstock_kafka::{Code, Diagnostics, Error, Group, Lookup};
+use penstock_core::TopicPartition;
+use penstock_kafka::{Code, Diagnostics, Error, Group, Lookup, Protocol, TopicInfo};
 use penstock_zookeeper::Inspector;
 
 use crate::config::{GroupProtocol, ProcessorConfig};
+use crate::data_dir::BroadcastSuffix;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Level {
+    Ok,
+    /// The processor runs, but something works less well or not at all.
+    Warning,
+    Failure,
+}
 
 pub struct Finding {
-    pub ok: bool,
+    pub level: Level,
     pub text: String,
 }
 
 pub fn check_connection(config: &ProcessorConfig) -> Vec<Finding> {
     let diagnostics = Arc::new(Diagnostics::default());
-    let group =
-        Group::new(&config.connection, &config.group, None, &std::thread::current(), &diagnostics);
+    let id = match config.broadcast {
+        true => BroadcastSuffix::example_group(&config.group),
+        false => config.group.clone(),
+    };
+    let group = Group::new(&config.connection, &id, None, &std::thread::current(), &diagnostics);
     let found = group.and_then(|group| {
-        let found = check_topics(config, &Lookup::new(group.clone()));
+        let lookup = Lookup::new(group.clone());
+        let found = check_topics(config, &lookup).map(|mut findings| {
+            findings.extend(check_group(config, &id, &lookup));
+            findings
+        });
         group.poll();
         found
     });
@@ -28,44 +46,110 @@ pub fn check_connection(config: &ProcessorConfig) -> Vec<Finding> {
         let text = format!(
             "no answer from {brokers}: {cause}; check `kafka.brokers` and `kafka.properties`"
         );
-        vec![Finding { ok: false, text }]
+        vec![Finding { level: Level::Failure, text }]
     });
     if let GroupProtocol::ZooKeeper(ensemble) = &config.protocol {
         let granted = Inspector::connect(ensemble).and_then(|zookeeper| {
             zookeeper.is_live(&config.group).map(|_| zookeeper.granted_timeout())
         });
-        let ok = granted.is_ok();
+        let level = if granted.is_ok() { Level::Ok } else { Level::Failure };
         let text = match granted {
             Ok(granted) => format!("ZooKeeper grants a session timeout of {granted:?}"),
             Err(error) => format!("ZooKeeper: {error}"),
         };
-        findings.push(Finding { ok, text });
+        findings.push(Finding { level, text });
     }
     findings
 }
 
 fn check_topics(config: &ProcessorConfig, lookup: &Lookup) -> Result<Vec<Finding>, Error> {
-    let mut names = BTreeSet::from_iter(super::topics::sources(config, lookup)?);
+    let mut read = BTreeSet::from_iter(super::topics::sources(config, lookup)?);
     let mut findings = Vec::new();
-    if names.is_empty() {
-        findings.push(Finding {
-            ok: false,
-            text: "no topic matches `topics`; create one, or correct the pattern".to_owned(),
-        });
+    if read.is_empty() {
+        let text = "no topic matches `topics`; create one, or correct the pattern".to_owned();
+        findings.push(Finding { level: Level::Failure, text });
     }
-    names.extend(config.grants.outputs.iter().flatten().cloned());
-    names.extend(config.flow.private_topics().filter(|topic| config.needs(topic)).cloned());
-    names.extend(config.dead_letter_topic.clone());
-    for (name, found) in lookup.topics(&Vec::from_iter(names))? {
-        let ok = found.is_ok();
-        let text = match found {
-            Ok(topic) => format!("topic {name} has {} partition(s)", topic.partitions),
-            Err(error) if error.code == Code::UnknownTopicOrPartition => {
-                format!("topic {name} does not exist; create it")
-            }
-            Err(error) => format!("topic {name} cannot be described: {error}"),
-        };
-        findings.push(Finding { ok, text });
+    let own = config.flow.private_topics().filter(|topic| config.needs(topic));
+    let mut written: BTreeSet<String> = own.cloned().collect();
+    read.extend(written.clone());
+    written
+        .extend(config.grants.outputs.iter().flatten().chain(&config.dead_letter_topic).cloned());
+    let redrive = config.flow.redrive_topic.as_ref().filter(|_| config.dead_letter_topic.is_some());
+    let names: Vec<String> = read.union(&written).chain(redrive).cloned().collect();
+    let mut topics: BTreeMap<_, _> = lookup.topics(&names)?;
+    if let Some((name, found)) = redrive.and_then(|name| topics.remove_entry(name))
+        && found.map_or_else(
+            |error| error.code == Code::TopicAuthorizationFailed,
+            |topic| !topic.rights.read,
+        )
+    {
+        let text = format!(
+            "topic {name} cannot be read, so dead letters cannot be redriven; allow Read on it"
+        );
+        findings.push(Finding { level: Level::Warning, text });
+    }
+    for (name, found) in topics {
+        let (level, text) = judge(found, read.contains(&name), written.contains(&name));
+        findings.push(Finding { level, text: format!("topic {name} {text}") });
     }
     Ok(findings)
+}
+
+fn judge(found: Result<TopicInfo, Error>, is_read: bool, is_written: bool) -> (Level, String) {
+    let (may_read, may_write) = match &found {
+        Ok(topic) => (topic.rights.read, topic.rights.write),
+        Err(error) if error.code == Code::TopicAuthorizationFailed => (false, false),
+        Err(error) if error.code == Code::UnknownTopicOrPartition => {
+            return (Level::Failure, "does not exist; create it".to_owned());
+        }
+        Err(error) => return (Level::Failure, format!("cannot be described: {error}")),
+    };
+    let lacking =
+        [(is_read && !may_read).then_some("Read"), (is_written && !may_write).then_some("Write")];
+    let lacking: Vec<&str> = lacking.into_iter().flatten().collect();
+    match found {
+        Ok(topic) if lacking.is_empty() && is_written && !topic.rights.describe_configs => {
+            let text = "does not show its size limit, which takes refusals to learn; allow DescribeConfigs on it";
+            (Level::Warning, text.to_owned())
+        }
+        Ok(topic) if lacking.is_empty() => {
+            (Level::Ok, format!("has {} partition(s)", topic.partitions))
+        }
+        _ => (Level::Failure, format!("is denied; allow {} on it", lacking.join(" and "))),
+    }
+}
+
+fn check_group(config: &ProcessorConfig, id: &str, lookup: &Lookup) -> Vec<Finding> {
+    if let Some(reason) = lookup.lacks(config.protocol.kafka()) {
+        return vec![Finding { level: Level::Failure, text: reason.to_owned() }];
+    }
+    // The broker checks the right to the group first, and then finds that there is no such partition.
+    let topic =
+        super::topics::sources(config, lookup).ok().and_then(|names| names.into_iter().next());
+    let nowhere =
+        TopicPartition { topic: topic.as_deref().unwrap_or("none").into(), partition: i32::MAX };
+    let tried = lookup
+        .committed(std::slice::from_ref(&nowhere))
+        .and_then(|_| lookup.commit(&nowhere, 0, ""));
+    let (level, text) = match tried.map_err(|error| error.code) {
+        Err(Code::GroupAuthorizationFailed) => {
+            let which = if config.broadcast { "every group with its prefix" } else { "it" };
+            (Level::Failure, format!("is denied; allow Read on {which}"))
+        }
+        Err(code @ (Code::OperationTimedOut | Code::WaitingForCoordinator)) => {
+            (Level::Failure, format!("has no coordinator that answers: {code}"))
+        }
+        _ if config.protocol.kafka() == Some(Protocol::Consumer)
+            && !config.connection.properties.contains_key("session.timeout.ms")
+            && lookup.broker_timers().is_err() =>
+        {
+            let text = "does not show its session timeout; allow DescribeConfigs on it, or set session.timeout.ms";
+            (Level::Warning, text.to_owned())
+        }
+        _ => (Level::Ok, "may be used".to_owned()),
+    };
+    vec![Finding {
+        level,
+        text: format!("group {} {text}", if config.broadcast { &config.group } else { id }),
+    }]
 }

@@ -41,6 +41,9 @@ pub fn prune(
     };
     let is_broadcast = |group: &str| BroadcastSuffix::extends(&config.group, group);
     let mut in_kafka = kafka.groups()?;
+    if in_kafka.values().any(Option::is_none) {
+        return Err("this command needs Kafka 2.6, and these brokers are older".into());
+    }
     in_kafka.retain(|group, _| is_broadcast(group));
     let mut groups: BTreeSet<String> = in_kafka.keys().cloned().collect();
     if let Some(zookeeper) = &zookeeper {
@@ -52,7 +55,7 @@ pub fn prune(
         );
     }
     let is_live = |group: &str| match &zookeeper {
-        _ if in_kafka.get(group) == Some(&true) => Ok(true),
+        _ if in_kafka.get(group) == Some(&Some(true)) => Ok(true),
         Some(zookeeper) => zookeeper.is_live(group),
         None => Ok(false),
     };

@@ -1,6 +1,8 @@
 //! The topics that a processor reads and writes.
 
 use std::collections::BTreeMap;
+use std::thread;
+use std::time::Duration;
 
 use penstock_core::{LogRange, TopicPartition};
 use penstock_kafka::{Code, Lookup, Tool, TopicInfo};
@@ -70,19 +72,24 @@ pub(super) fn sources(
     Ok(Vec::from_iter(names))
 }
 
-pub(super) fn describe(lookup: &Lookup, topic: &str) -> Result<TopicInfo, Refusal> {
+/// `None` if it does not exist.
+pub(super) fn find(lookup: &Lookup, topic: &str) -> Result<Option<TopicInfo>, Refusal> {
     match lookup.topics(&[topic.to_owned()])?.remove(topic) {
         Some(Err(error)) if error.code != Code::UnknownTopicOrPartition => Err(Refusal::not_found(
             format!("the topic {topic} cannot be read: {error}"),
             "check its access rights",
         )),
-        found => found.and_then(Result::ok).ok_or_else(|| {
-            Refusal::not_found(
-                format!("the topic {topic} does not exist"),
-                "create it, or correct its name",
-            )
-        }),
+        found => Ok(found.and_then(Result::ok)),
     }
+}
+
+pub(super) fn describe(lookup: &Lookup, topic: &str) -> Result<TopicInfo, Refusal> {
+    find(lookup, topic)?.ok_or_else(|| {
+        Refusal::not_found(
+            format!("the topic {topic} does not exist"),
+            "create it, or correct its name",
+        )
+    })
 }
 
 /// Every partition's range, or an error: a command must not act on some of a topic unawares.
@@ -96,9 +103,32 @@ pub(super) fn logs(
         .collect();
     let logs = lookup.log_ranges(&all)?;
     match all.iter().find(|at| !logs.contains_key(at)) {
-        Some(at) => {
-            Err(Refusal::unavailable(format!("the leader of {at} does not answer"), "try again"))
-        }
+        Some(at) => Err(silent_leader(at)),
         None => Ok(logs),
     }
+}
+
+pub(super) fn silent_leader(at: &TopicPartition) -> Refusal {
+    Refusal::unavailable(format!("the leader of {at} does not answer"), "try again")
+}
+
+/// Makes a topic of one partition unless it exists, and waits until it has a leader.
+pub(super) fn create(
+    lookup: &Lookup,
+    topic: &str,
+    settings: &[(&str, &str)],
+) -> Result<(), Refusal> {
+    let is_led = || describe(lookup, topic).is_ok_and(|info| info.leader(0).is_some());
+    if !is_led() {
+        lookup.create_topic(topic, settings).map_err(|error| {
+            let with: String =
+                settings.iter().map(|(name, value)| format!(" with {name}={value}")).collect();
+            Refusal::unavailable(
+                format!("cannot create {topic}: {error}"),
+                format!("have it created{with}, and allow its use"),
+            )
+        })?;
+        (0..100).take_while(|_| !is_led()).for_each(|_| thread::sleep(Duration::from_millis(100)));
+    }
+    Ok(())
 }

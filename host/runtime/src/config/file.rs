@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::values::{
-    Address, Choice, Choices, Concurrency, Count, Names, Pairs, Rate, Share, Size, Span,
+    Address, Choice, Choices, Concurrency, Count, Names, Pairs, Rate, Share, Size, Span, Switch,
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -65,6 +65,10 @@ pub struct Host {
     pub buffer_memory: Option<Size>,
     /// For all handler instances together.
     pub guest_memory: Option<Size>,
+    /// The CPU time for compiling one handler, summed over all cores.
+    pub compile_timeout: Option<Span>,
+    /// The memory for compiling one handler.
+    pub compile_memory: Option<Size>,
     /// How long a shutdown may take.
     pub shutdown_timeout: Option<Span>,
     /// Reload when the configuration or a handler file changes.
@@ -191,8 +195,8 @@ pub struct Processor {
     /// Topics for long backoffs, each with the shortest delay that it takes.
     #[serde(default)]
     pub retry_topics: Pairs,
-    /// Stops calls, and the spending of attempts, in an outage.
-    pub breaker: Option<Breaker>,
+    /// Stops calls, and the spending of attempts, in an outage. `false` turns it off.
+    pub breaker: Option<Switch<Breaker>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -228,8 +232,8 @@ pub struct Compaction {
     pub linger: Span,
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a table, which may be empty")]
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
 pub struct Breaker {
     /// How many keys must fail for it to open.
     pub min_keys: Option<Count>,
@@ -239,7 +243,7 @@ pub struct Breaker {
     pub probe_interval: Option<Span>,
     /// How long concurrency takes to grow back.
     pub ramp: Option<Span>,
-    /// How long one record's failures spend no attempt.
+    /// How long failures spend no attempt when no other key can be tried.
     pub patience: Option<Span>,
 }
 

@@ -10,7 +10,7 @@ use penstock_core::{
 };
 
 use super::validate::Table;
-use super::values::{Concurrency, Span};
+use super::values::{Concurrency, Span, Switch};
 use super::{ConfigError, Subscription, file};
 
 const MAX_CONCURRENCY: u64 = 10_000;
@@ -39,7 +39,7 @@ pub fn read(
             .map(|compaction| linger(compaction, entry, table))
             .transpose()?,
         retry_tiers: tiers(entry, table)?,
-        breaker: entry.breaker.as_ref().map(|entry| breaker(entry, table)).transpose()?,
+        breaker: breaker(entry, table)?,
         min_concurrency,
         redrive_topic: redrive_topic(entry, table)?.filter(|_| !broadcast),
     };
@@ -186,7 +186,23 @@ fn tiers(entry: &file::Processor, table: &Table<'_>) -> Result<Vec<Tier>, Config
     Ok(tiers)
 }
 
-fn breaker(entry: &file::Breaker, table: &Table<'_>) -> Result<BreakerSettings, ConfigError> {
+/// On by default wherever an outage would otherwise finish records that did nothing wrong.
+fn breaker(
+    processor: &file::Processor,
+    table: &Table<'_>,
+) -> Result<Option<BreakerSettings>, ConfigError> {
+    let gives_up = match processor.on_failure {
+        Some(choice) => !matches!(choice.0, file::OnFailure::Block),
+        None => processor.dead_letter_topic.is_some(),
+    };
+    let defaults = file::Breaker::default();
+    let entry = match &processor.breaker {
+        Some(Switch(Some(entry))) => entry,
+        None if gives_up && processor.max_attempts.is_none_or(|attempts| attempts.0 != 1) => {
+            &defaults
+        }
+        _ => return Ok(None),
+    };
     let failure_share = entry.failure_share.map_or(0.8, |share| share.0);
     if failure_share < 0.1 {
         return table.refuse(
@@ -195,7 +211,7 @@ fn breaker(entry: &file::Breaker, table: &Table<'_>) -> Result<BreakerSettings, 
             "give 0.1 to 1",
         );
     }
-    Ok(BreakerSettings {
+    Ok(Some(BreakerSettings {
         min_keys: table.count("breaker.min_keys", entry.min_keys, 20, 1..=1000)? as usize,
         failure_share,
         probe_interval: table.span(
@@ -205,18 +221,24 @@ fn breaker(entry: &file::Breaker, table: &Table<'_>) -> Result<BreakerSettings, 
         )?,
         ramp: table.span("breaker.ramp", entry.ramp, Duration::from_secs(5))?,
         patience: table.span("breaker.patience", entry.patience, Duration::from_secs(3600))?,
-    })
+    }))
 }
 
 fn redrive_topic(
     entry: &file::Processor,
     table: &Table<'_>,
 ) -> Result<Option<String>, ConfigError> {
-    let group = entry.group.trim();
     Ok(match entry.redrive_topic.as_deref().map(str::trim) {
         Some("") => None,
         Some(topic) => Some(table.name("redrive_topic", "topic name", topic)?),
-        None if Topic::is_valid_name(group) => Some(format!("__penstock.redrive.{group}")),
-        None => Some(format!("__penstock.redrive.{:08x}", crc32fast::hash(group.as_bytes()))),
+        None => Some(topic_for_group("redrive", entry.group.trim())),
     })
+}
+
+/// The name of a topic that Penstock keeps for a group, whose id need not be fit for a name.
+pub fn topic_for_group(purpose: &str, group: &str) -> String {
+    match Topic::is_valid_name(group) {
+        true => format!("__penstock.{purpose}.{group}"),
+        false => format!("__penstock.{purpose}.{:08x}", crc32fast::hash(group.as_bytes())),
+    }
 }

@@ -19,7 +19,7 @@ use std::time::Duration;
 use penstock_core::{Backoff, Batch, Flow, OnFailure, Ordering, StartPolicy};
 use penstock_http::Endpoint;
 use penstock_kafka::{Connection, Protocol};
-use penstock_sandbox::{Grants, Handler, Limits};
+use penstock_sandbox::{CompileLimits, Grants, Handler, Limits};
 use penstock_zookeeper::Ensemble;
 pub use schema::schema;
 pub use source::{ConfigError, Place};
@@ -33,6 +33,7 @@ pub struct Config {
     pub data_dir: PathBuf,
     pub buffer_memory: usize,
     pub guest_memory: usize,
+    pub compile_limits: CompileLimits,
     pub shutdown_timeout: Duration,
     pub auto_reload: bool,
     pub api_deploys: bool,
@@ -161,6 +162,10 @@ impl ProcessorConfig {
     pub fn needs(&self, topic: &str) -> bool {
         self.topics.names.contains(topic)
             || (self.is_private(topic) && self.flow.redrive_topic.as_deref() != Some(topic))
+    }
+
+    pub fn redrive_notes_topic(&self) -> String {
+        flow::topic_for_group("redriven", &self.group)
     }
 
     pub fn is_private(&self, topic: &str) -> bool {

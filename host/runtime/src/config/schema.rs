@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::file::File;
 use super::values::{
-    Address, Choice, Choices, Concurrency, Count, Names, Pairs, Rate, Share, Size, Span,
+    Address, Choice, Choices, Concurrency, Count, Names, Pairs, Rate, Share, Size, Span, Switch,
 };
 
 pub fn schema() -> Schema {
@@ -57,5 +57,15 @@ impl<T: Choices> JsonSchema for Choice<T> {
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         let word = |&(word, _): &(&str, T)| word.parse::<bool>().map_or(word.into(), Value::from);
         or_variable(&json!({"enum": T::CHOICES.iter().map(word).collect::<Vec<_>>()}))
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Switch<T> {
+    fn schema_name() -> Cow<'static, str> {
+        std::any::type_name::<Self>().into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        or_variable(&json!({"anyOf": [generator.subschema_for::<T>(), {"type": "boolean"}]}))
     }
 }

@@ -27,8 +27,23 @@ impl Subscription {
                 && self.patterns.iter().any(|pattern| pattern.is_match(topic)))
     }
 
+    /// The entries that match this topic, as commits name them.
+    pub fn digests_matching(&self, topic: &str) -> impl Iterator<Item = u32> {
+        let patterns = self.patterns.iter().filter(move |pattern| pattern.is_match(topic));
+        let name = self.names.get(topic).map(String::as_str);
+        name.into_iter().chain(patterns.map(Regex::as_str)).map(digest)
+    }
+
+    pub fn digests(&self) -> impl Iterator<Item = u32> {
+        self.entries().map(digest)
+    }
+
     /// The names and then the patterns, as they were written.
     pub fn entries(&self) -> impl Iterator<Item = &str> {
         self.names.iter().map(String::as_str).chain(self.patterns.iter().map(Regex::as_str))
     }
+}
+
+fn digest(entry: &str) -> u32 {
+    crc32fast::hash(entry.as_bytes())
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use bytesize::{ByteSize, GIB, MIB, TIB};
 use penstock_core::{Settings, Topic};
 use penstock_kafka::{Connection, check_property};
+use penstock_sandbox::CompileLimits;
 use penstock_zookeeper::{Ensemble, is_valid_node_name};
 
 use super::source::Source;
@@ -179,6 +180,14 @@ pub fn config(file: file::File, source: &Source<'_>) -> Result<Config, ConfigErr
             buffer_range,
         )?,
         guest_memory,
+        compile_limits: CompileLimits {
+            cpu_time: host.span(
+                "compile_timeout",
+                file.host.compile_timeout,
+                Duration::from_secs(120),
+            )?,
+            memory: host.size("compile_memory", file.host.compile_memory, 2 * GIB, MIB..=TIB)?,
+        },
         shutdown_timeout: host.span(
             "shutdown_timeout",
             file.host.shutdown_timeout,

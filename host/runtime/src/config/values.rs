@@ -1,10 +1,13 @@
 //! Single values, read as people write them. Each error is a problem, a newline and a fix.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
-use serde::de::Error;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Error, IntoDeserializer, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use toml::Value;
 
@@ -166,6 +169,36 @@ impl<'de, T: Choices> Deserialize<'de> for Choice<T> {
 
 impl Choices for bool {
     const CHOICES: &'static [(&'static str, Self)] = &[("true", true), ("false", false)];
+}
+
+/// A table, `true` for its defaults, or `false` for none.
+pub struct Switch<T>(pub Option<T>);
+
+impl<'de, T: Default + Deserialize<'de>> Deserialize<'de> for Switch<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Either<T>(PhantomData<T>);
+
+        impl<'de, T: Default + Deserialize<'de>> Visitor<'de> for Either<T> {
+            type Value = Switch<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a table, true or false")
+            }
+
+            fn visit_bool<E>(self, on: bool) -> Result<Switch<T>, E> {
+                Ok(Switch(on.then(T::default)))
+            }
+
+            fn visit_str<E: Error>(self, text: &str) -> Result<Switch<T>, E> {
+                self.visit_bool(Choice::<bool>::deserialize(text.into_deserializer())?.0)
+            }
+
+            fn visit_map<M: MapAccess<'de>>(self, map: M) -> Result<Switch<T>, M::Error> {
+                T::deserialize(MapAccessDeserializer::new(map)).map(|table| Switch(Some(table)))
+            }
+        }
+        deserializer.deserialize_any(Either(PhantomData))
+    }
 }
 
 /// A list of names. One string may hold several, with commas between, unless it is a pattern.

@@ -173,6 +173,7 @@ impl Host {
             api_deploys: state.config.api_deploys,
             reload_error: state.reload_error.clone(),
             needs_restart: state.needs_restart.clone(),
+            log_lines_dropped: crate::log_queue::dropped(),
             processors,
         })
     }

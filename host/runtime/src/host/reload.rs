@@ -101,6 +101,9 @@ impl HeldBack {
         self.hold("host.id", &mut new.host_id, &old.host_id);
         self.hold("host.data_dir", &mut new.data_dir, &old.data_dir);
         self.hold("host.guest_memory", &mut new.guest_memory, &old.guest_memory);
+        let (limits, old_limits) = (&mut new.compile_limits, &old.compile_limits);
+        self.hold("host.compile_timeout", &mut limits.cpu_time, &old_limits.cpu_time);
+        self.hold("host.compile_memory", &mut limits.memory, &old_limits.memory);
         self.hold("admin.listen", &mut new.admin.listen, &old.admin.listen);
         self.hold("admin.probes", &mut new.admin.probes, &old.admin.probes);
         self.hold("admin.token", &mut new.admin.token, &old.admin.token);

@@ -1,12 +1,12 @@
 //! Changes of membership and of topics. They are handled one at a time, on the event loop.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use penstock_core::{
-    Change, Epoch, Lease, OutOfRange, Position, Release, StartPolicy, StartWarning, TopicPartition,
+    Change, Epoch, Lease, OutOfRange, Position, Release, StartPolicy, TopicPartition,
 };
-use penstock_kafka::{Code, Error, Protocol, Timers};
+use penstock_kafka::{Code, Error, Timers};
 
 use super::driver::Driver;
 use super::scout::{Facts, Finding, Token, Topics};
@@ -14,6 +14,8 @@ use crate::config::{GroupProtocol, ProcessorConfig};
 
 /// The server may grant a far shorter session than was asked for.
 const MAX_REFRESH: Duration = Duration::from_millis(2500);
+/// How long a member stays out of its group, to be sure that it has left.
+const ABSENCE: Duration = Duration::from_secs(1);
 
 pub fn lease_terms(config: &ProcessorConfig, timers: Timers) -> Lease {
     match &config.protocol {
@@ -24,17 +26,6 @@ pub fn lease_terms(config: &ProcessorConfig, timers: Timers) -> Lease {
         GroupProtocol::ZooKeeper(ensemble) => {
             Lease { per_commit: None, refresh: (ensemble.session_timeout / 6).min(MAX_REFRESH) }
         }
-    }
-}
-
-/// Under classic, commits wait behind a rebalance, and a rebalance waits for the slowest drain.
-pub fn warn_of_a_short_lease(config: &ProcessorConfig) {
-    let protocol = config.protocol.kafka();
-    let lease = Timers::configured(&config.connection, protocol).lease();
-    if protocol == Some(Protocol::Classic) && config.drain_timeout > lease {
-        tracing::warn!(
-            "drain_timeout is longer than the lease ({lease:.1?}), so one host's long drain can pause the others; lower it, or raise session.timeout.ms"
-        );
     }
 }
 
@@ -53,10 +44,21 @@ impl Driver {
         while let Some(finding) = self.session.as_ref().and_then(|session| session.scout.poll()) {
             match finding {
                 Finding::Timers(timers) => {
+                    self.timers = timers;
                     self.core.set_lease_terms(lease_terms(&self.spec.config, timers))
                 }
                 Finding::Topics(topics) => self.take_topics(topics),
                 Finding::Unreachable(error) => self.unreachable(&error),
+                Finding::Unsupported(reason) if !self.life.is_stopping() => {
+                    self.fail(reason.to_owned())
+                }
+                Finding::Unsupported(_) => {}
+                Finding::Misassigned => {
+                    tracing::info!(
+                        "joining the group anew, since it still goes by this member's old topics"
+                    );
+                    self.life.absent_until = Instant::now() + ABSENCE;
+                }
                 Finding::Partition(partition, token, facts) => {
                     self.take_facts(partition, token, facts)
                 }
@@ -79,14 +81,13 @@ impl Driver {
         self.changed = true;
     }
 
-    /// The fetch has stopped. It starts again once the log's range is known anew.
     pub fn fetch_failed(&mut self, epoch: Epoch, error: &Error) {
-        let partition = self.claims.get(epoch).partition.clone();
         if error.code != Code::AutoOffsetReset {
+            let partition = &self.claims.get(epoch).partition;
             self.diagnostics
                 .warn("fetch", &format!("cannot fetch {partition}, and will try again: {error}"));
         }
-        self.claims.ask_later(&partition);
+        self.core.handle_fetch_failed(epoch);
     }
 
     pub fn lose(&mut self, lost: impl Fn(&TopicPartition) -> bool) {
@@ -111,6 +112,10 @@ impl Driver {
         }
         if let Some(session) = &mut self.session {
             session.membership.subscribe(&subscribed);
+        }
+        // An absence counts from the end of the drain.
+        if !subscribed.is_empty() && Instant::now() < self.life.absent_until {
+            self.life.absent_until = Instant::now() + ABSENCE;
         }
         self.subscribed = subscribed;
     }
@@ -149,8 +154,12 @@ impl Driver {
                 }
             }
             Change::Lease(until) => {
-                self.vouched_until = self.clock.time(until);
-                self.core.handle_lease(self.vouched_until);
+                self.vouched_until = until;
+                self.core.handle_lease(until);
+            }
+            Change::Heartbeat(sent) => {
+                let Timers { session, heartbeat } = self.timers;
+                self.core.handle_session_end(sent + session.saturating_sub(heartbeat));
             }
             Change::Broken(reason) => self.break_session(&reason),
             Change::Refused(reason) => {
@@ -193,7 +202,8 @@ impl Driver {
         let brokers = self.spec.config.connection.brokers.join(",");
         let message = format!("no broker of {brokers} answers: {cause}");
         self.diagnostics.warn("unreachable", &message);
-        self.life.unreachable = Some(message);
+        let since = self.life.unreachable.take().map_or_else(Instant::now, |(_, since)| since);
+        self.life.unreachable = Some((message, since));
     }
 
     fn take_topics(&mut self, topics: Topics) {
@@ -217,6 +227,7 @@ impl Driver {
             self.start_over(epoch);
         }
         self.own_commits.retain(|at, _| topics.present.contains_key(&at.topic));
+        self.core.set_topic_entries(&topics.entries);
         self.topics = Some(topics);
     }
 
@@ -230,7 +241,9 @@ impl Driver {
         let result = match (claim.epoch, facts) {
             (_, None) => return self.claims.ask_later(&partition),
             (None, Some(facts)) => self.open(&partition, facts),
-            (Some(epoch), Some(facts)) => self.resume_fetch(&partition, epoch, &facts),
+            (Some(epoch), Some(facts)) => {
+                self.core.handle_log(epoch, facts.log, self.start_policy(&partition))
+            }
         };
         if let Err(fault) = result {
             self.fail(format!("{partition}: {fault}, and on_offset_out_of_range is \"stop\"; move the group's offset, or change that setting"));
@@ -252,30 +265,6 @@ impl Driver {
         let epoch = self.core.assign(facts.topic.clone(), partition.partition, start);
         self.core.handle_lease(self.vouched_until);
         self.claims.open(partition.clone(), facts.topic, epoch, &self.lease);
-        Ok(())
-    }
-
-    fn resume_fetch(
-        &mut self,
-        partition: &TopicPartition,
-        epoch: Epoch,
-        facts: &Facts,
-    ) -> Result<(), OutOfRange> {
-        let Some(mut offset) = self.core.position(epoch) else {
-            return Ok(());
-        };
-        let fault = OutOfRange { offset, log: facts.log };
-        if offset > facts.log.end {
-            // The log was cut back, so offsets that are in memory may now name other records.
-            tracing::warn!("{partition}: {fault}: starting over from the commit");
-            self.start_over(epoch);
-            return Ok(());
-        }
-        if offset < facts.log.start {
-            offset = self.start_policy(partition).reset(fault)?;
-            self.journal.start_warning(partition, &StartWarning::Reset(fault, offset));
-        }
-        self.core.handle_reset(epoch, offset);
         Ok(())
     }
 

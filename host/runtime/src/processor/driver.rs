@@ -6,14 +6,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use penstock_core::{
-    Call, CallResult, Committed, Epoch, Event, Processor, Record, Report, SendId, Ticket, Time,
-    TopicPartition,
+    Call, CallResult, Committed, Epoch, Event, Processor, Record, Report, Reporter, SendId, Ticket,
+    Time, TopicPartition,
 };
-use penstock_kafka::{Diagnostics, Error, Fetched, Producer};
+use penstock_kafka::{Diagnostics, Error, Fetched, Manner, Producer, Timers};
 use penstock_sandbox::{Canary, LeaseDeadline, Pool};
 
 use super::claims::Claims;
-use super::control::warn_of_a_short_lease;
 use super::handle::{Mailbox, Message, Published};
 use super::journal::Journal;
 use super::lifecycle::Lifecycle;
@@ -21,7 +20,6 @@ use super::operator::core_settings;
 use super::scout::Topics;
 use super::session::Session;
 use super::{Setup, Spec};
-use crate::clock::Clock;
 
 /// How often the loop looks after things that no event announces.
 const CHORE_INTERVAL: Duration = Duration::from_millis(250);
@@ -34,7 +32,6 @@ pub struct Driver {
     pub retired: Vec<Arc<Pool>>,
     /// Since when an operator has paused it.
     pub paused: Option<Instant>,
-    pub clock: Clock,
     pub core: Processor,
     pub claims: Claims,
     /// `None` between a fatal client error and the next try.
@@ -48,6 +45,8 @@ pub struct Driver {
     pub lease: Arc<LeaseDeadline>,
     /// The last lease from the membership, which also covers partitions that open later.
     pub vouched_until: Time,
+    /// The group's, which under KIP-848 the broker dictates.
+    pub timers: Timers,
     pub diagnostics: Arc<Diagnostics>,
     pub published: Arc<Published>,
     /// A broadcast group can be pruned while its host is cut off. It then goes on from these.
@@ -73,10 +72,9 @@ impl Driver {
     ) -> Self {
         let (config, Setup { pool, canary, .. }) = (&spec.config, setup);
         let settings = core_settings(&spec, &pool, &workers);
-        let clock = Clock::start();
         let diagnostics = Arc::default();
         Self {
-            core: Processor::new(settings, clock.time(Instant::now()), fastrand::u64(..)),
+            core: Processor::new(settings, penstock_clock::now(), fastrand::u64(..)),
             claims: Claims::default(),
             session: None,
             topics: None,
@@ -85,6 +83,7 @@ impl Driver {
             subscribed: BTreeMap::new(),
             lease: Arc::default(),
             vouched_until: Time::ZERO,
+            timers: Timers::configured(&config.connection, config.protocol.kafka()),
             producer: Producer::new(&config.connection, &thread::current(), &diagnostics),
             own_commits: HashMap::new(),
             changed: true,
@@ -95,7 +94,6 @@ impl Driver {
             canary,
             retired: Vec::new(),
             paused: None,
-            clock,
             diagnostics,
             published,
             workers,
@@ -111,11 +109,10 @@ impl Driver {
             // A failure here comes back with the first send, which reports it.
             let _ = self.producer.warm_up();
         }
-        warn_of_a_short_lease(config);
         let mut next_chores = Instant::now();
         while !self.life.is_over() {
             let now = Instant::now();
-            self.core.handle_time(self.clock.time(now));
+            self.core.handle_time(penstock_clock::now());
             if let Err(error) = self.turn() {
                 self.break_session(&error.to_string());
             }
@@ -130,8 +127,10 @@ impl Driver {
             }
             let backlog = self.session.as_ref().is_some_and(|session| session.fetcher.has_more());
             if !(backlog && self.core.wants_records()) {
-                let wake = self.clock.instant(self.core.next_timeout()).min(next_chores);
-                thread::park_timeout(wake.saturating_duration_since(Instant::now()));
+                let to_chores = next_chores.saturating_duration_since(Instant::now());
+                thread::park_timeout(
+                    self.core.next_timeout().since(penstock_clock::now()).min(to_chores),
+                );
             }
         }
         *self.published.last_status.lock() = self.snapshot();
@@ -150,6 +149,7 @@ impl Driver {
             }
         }
         self.producer.poll(|id, result| self.core.handle_produced(id, result));
+        self.producer.poll_stalls(|id, reason| self.core.handle_stalled(id, reason));
         self.act()?;
         if self.core.wants_records() && self.pull()? {
             self.act()?;
@@ -176,6 +176,7 @@ impl Driver {
                 }
                 Fetched::Records(records) => self.core.handle_records(epoch, records),
                 Fetched::End(offset) => self.core.handle_position(epoch, offset),
+                Fetched::Reconnected => self.core.handle_reconnect(epoch),
                 Fetched::Failed(error) => failures.push((epoch, error)),
             }
         })?;
@@ -195,7 +196,7 @@ impl Driver {
                 break;
             }
         }
-        self.lease.set(self.clock.instant(self.core.lease_until()));
+        self.lease.set(self.core.lease_until());
         self.dispatch();
         if let Some(session) = &mut self.session
             && let Some(commits) = self.core.poll_commit()
@@ -217,12 +218,25 @@ impl Driver {
         let fetcher = self.session.as_mut().map(|session| &mut session.fetcher);
         match (event, fetcher) {
             (Event::Fetch(epoch, from), Some(fetcher)) => {
-                fetcher.start(&self.claims.get(epoch).partition, epoch, from)?
+                let owned = self.claims.get(epoch);
+                fetcher.start((&owned.partition, owned.gate.topic.id), epoch, from)?
             }
             (Event::StopFetch(epoch), Some(fetcher)) => {
                 fetcher.stop(&self.claims.get(epoch).partition)?
             }
             (Event::Fetch(..) | Event::StopFetch(_), None) => {}
+            (Event::FindLog(epoch), _) => {
+                self.claims.ask_later(&self.claims.get(epoch).partition.clone())
+            }
+            (Event::Reset(epoch, warning), _) => {
+                self.journal.start_warning(&self.claims.get(epoch).partition, &warning)
+            }
+            (Event::Truncated(epoch, offsets), _) => {
+                self.journal.truncated(&self.claims.get(epoch).partition, &offsets)
+            }
+            (Event::MetadataLimit(bytes), _) => tracing::warn!(
+                "commits now carry up to {bytes} bytes of metadata, to fit the broker's offset.metadata.max.bytes"
+            ),
             (Event::Halt(epoch), _) => self.claims.get(epoch).gate.halt(),
             (Event::Interrupt(epoch), _) => self.claims.interrupt(epoch, &self.lease),
             (Event::PurgeOutputs, _) => {
@@ -260,7 +274,12 @@ impl Driver {
         let mut failed = false;
         while let Some(produce) = self.core.poll_produce() {
             let id = produce.id;
-            if let Err(error) = self.producer.send(id, produce.output, produce.alone) {
+            let manner = match (produce.alone, produce.is_copy) {
+                (false, _) => Manner::Batched,
+                (true, false) => Manner::Alone,
+                (true, true) => Manner::AloneAndFitted,
+            };
+            if let Err(error) = self.producer.send(id, produce.output, manner) {
                 self.core.handle_produced(id, Err(error));
                 failed = true;
             }
@@ -276,7 +295,9 @@ impl Driver {
             }
             let gate = self.claims.get(run.epoch).gate.clone();
             let mailbox = self.mailbox.clone();
-            let report = move |report| mailbox.post(Message::Report(report));
+            let mut reporter =
+                Reporter::new(&run, move |report| mailbox.post(Message::Report(report)));
+            let report = move |report| reporter.send(report);
             match &self.canary {
                 Some(canary) => {
                     self.workers.spawn(canary.clone().work(self.pool.clone(), run, gate, report))

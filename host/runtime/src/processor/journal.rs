@@ -1,13 +1,15 @@
 //! What a processor logs, at a pace that a flood of failures cannot raise, and what it counts.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use penstock_core::checkpoint::Checkpoint;
 use penstock_core::text::printable;
-use penstock_core::{Fate, Notice, Pacer, Release, StartWarning, TopicPartition, Waiting};
+use penstock_core::{Fate, Notice, Pacer, Release, Repeat, StartWarning, TopicPartition, Waiting};
 use tracing::{info, warn};
 
 use super::scout::Topics;
+use super::topic_watch::ABSENT;
 use crate::config::ProcessorConfig;
 use crate::status::{PartitionStatus, Totals};
 
@@ -58,6 +60,16 @@ impl Journal {
         warn!(topic = &*at.topic, partition = at.partition, skipped, "{warning}");
     }
 
+    pub fn truncated(&self, at: &TopicPartition, offsets: &Range<i64>) {
+        warn!(
+            topic = &*at.topic,
+            partition = at.partition,
+            offset = offsets.start,
+            read_until = offsets.end,
+            "the log was truncated: Kafka has lost records that were read, and what it now holds from this offset on is read anew"
+        );
+    }
+
     pub fn released(&mut self, at: &TopicPartition, release: Release) {
         *self.totals.releases.entry(release.name()).or_default() += 1;
         let (topic, partition) = (&*at.topic, at.partition);
@@ -103,6 +115,7 @@ impl Journal {
         }
         for topic in old.present.keys().filter(|&topic| !new.present.contains_key(topic)) {
             match config.reads(topic) {
+                true if new.missing.get(&**topic).is_some_and(|why| why != ABSENT) => {}
                 true => warn!(topic = &**topic, "the topic was deleted"),
                 false => info!(topic = &**topic, "the topic is no longer read"),
             }
@@ -111,8 +124,8 @@ impl Journal {
 
     pub fn notice(&mut self, at: &TopicPartition, offset: i64, notice: &Notice) {
         let pacer = match notice {
-            Notice::Retrying { .. } => &mut self.retries,
-            Notice::GaveUp { .. } => &mut self.failures,
+            Notice::Retrying { .. } | Notice::Repeating(_) => &mut self.retries,
+            Notice::GaveUp { .. } | Notice::Removed => &mut self.failures,
             Notice::ProduceFailed { .. } => &mut self.produce_errors,
         };
         let Some(suppressed) = pacer.allow(Instant::now()) else {
@@ -147,6 +160,23 @@ impl Journal {
                     topic,
                     partition, offset, failed_attempts, kind, reason, suppressed, "{fate}"
                 );
+            }
+            Notice::Repeating(why) => {
+                let reason = match why {
+                    Repeat::SharedFailure(failure) => failure.reason(),
+                    Repeat::NoRoom => "buffer_memory had no room for its outputs",
+                    Repeat::Rewound => "it, or an earlier record of its key, has to run again",
+                };
+                info!(
+                    topic,
+                    partition, offset, reason, suppressed, "repeating, with no attempt spent"
+                );
+            }
+            Notice::Removed => {
+                warn!(
+                    topic,
+                    partition, offset, suppressed, "the log no longer holds this unfinished record"
+                )
             }
             Notice::ProduceFailed { topic: target, reason } => {
                 let reason = printable(reason.as_bytes(), 500);

@@ -20,8 +20,10 @@ const FAILURE_SHUTDOWN: Duration = Duration::from_secs(25);
 
 pub struct Lifecycle {
     pub state: State,
-    /// Why the brokers cannot be reached, while they cannot.
-    pub unreachable: Option<String>,
+    /// Why the brokers cannot be reached, and since when.
+    pub unreachable: Option<(String, Instant)>,
+    /// Until then it stays out of its group.
+    pub absent_until: Instant,
     /// Why commits are refused, while someone else uses the group's id.
     pub conflict: Option<String>,
     pub failure: Option<String>,
@@ -37,6 +39,7 @@ impl Default for Lifecycle {
         Self {
             state: State::Starting,
             unreachable: None,
+            absent_until: Instant::now(),
             conflict: None,
             failure: None,
             rejoin_at: Instant::now(),

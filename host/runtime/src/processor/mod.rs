@@ -11,6 +11,8 @@ mod operator;
 mod scout;
 mod session;
 mod snapshot;
+mod starts;
+mod topic_watch;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, mpsc};

@@ -13,10 +13,13 @@ use super::driver::Driver;
 use super::snapshot::held_record;
 use super::{ProcessorHandle, Setup, Spec};
 use crate::Refusal;
+use crate::config::GroupProtocol;
 use crate::status::{HeldPartition, Selection};
 
 /// How many held records are listed, for one partition and for all.
 const LISTED: (usize, usize) = (100, 1000);
+/// A member of a ZooKeeper group gives its partitions up after this many sessions without Kafka.
+const CUT_OFF_SESSIONS: u32 = 3;
 
 pub fn core_settings(spec: &Spec, pool: &Pool, workers: &tokio::runtime::Handle) -> Settings {
     let config = &spec.config;
@@ -31,6 +34,7 @@ pub fn core_settings(spec: &Spec, pool: &Pool, workers: &tokio::runtime::Handle)
         max_attempts: config.max_attempts,
         backoff: config.backoff,
         on_failure: config.on_failure.clone(),
+        dead_letter_topic: config.dead_letter_topic.clone(),
         commit_interval: config.commit_interval,
         drain_timeout: config.drain_timeout,
         flow: config.flow.clone(),
@@ -43,6 +47,9 @@ impl Driver {
         self.spec = self.spec.with(&setup);
         let old_canary = std::mem::replace(&mut self.canary, setup.canary);
         let old = std::mem::replace(&mut self.pool, setup.pool);
+        // The same handler has another pool when its limits, grants or environment have changed.
+        let has_new_terms =
+            !Arc::ptr_eq(&old, &self.pool) && old.handler().digest == self.pool.handler().digest;
         for pool in old_canary.map(|canary| canary.pool.clone()).into_iter().chain([old]) {
             if !self.retired.iter().any(|other| Arc::ptr_eq(other, &pool)) {
                 self.retired.push(pool);
@@ -51,6 +58,9 @@ impl Driver {
         let live = [Some(&self.pool), self.canary.as_ref().map(|canary| &canary.pool)];
         self.retired.retain(|pool| !live.iter().flatten().any(|live| Arc::ptr_eq(live, pool)));
         self.core.reconfigure(core_settings(&self.spec, &self.pool, &self.workers));
+        if has_new_terms {
+            self.core.unblock();
+        }
         if let Some(session) = &self.session {
             session.scout.follow(self.spec.clone());
         }
@@ -65,11 +75,21 @@ impl Driver {
         }
     }
 
-    /// Whether a pause has outlasted `subscription_timeout` and every call.
+    /// Whether it leaves its partitions to its peers for now.
     pub fn stands_aside(&self) -> bool {
         let timeout = self.spec.config.subscription_timeout;
-        self.paused.zip(timeout).is_some_and(|(since, timeout)| since.elapsed() >= timeout)
-            && self.core.calls_in_flight() == 0
+        let long_paused =
+            self.paused.zip(timeout).is_some_and(|(since, timeout)| since.elapsed() >= timeout);
+        // ZooKeeper would never evict a member that is cut off from Kafka alone.
+        let cut_off = match (&self.spec.config.protocol, &self.life.unreachable) {
+            (GroupProtocol::ZooKeeper(ensemble), Some((_, since))) => {
+                since.elapsed() >= ensemble.session_timeout * CUT_OFF_SESSIONS
+            }
+            _ => false,
+        };
+        (long_paused && self.core.calls_in_flight() == 0)
+            || cut_off
+            || Instant::now() < self.life.absent_until
     }
 
     fn held(&self) -> Vec<HeldPartition> {

@@ -2,20 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{io, thread};
 
-use penstock_core::checkpoint::Checkpoint;
 use penstock_core::{Committed, LogRange, Position, Topic, TopicId, TopicPartition};
-use penstock_kafka::{Code, Error, Lookup, Protocol, Timers, TopicInfo};
+use penstock_kafka::{Code, Error, Lookup, Protocol, Timers};
 
 use super::Spec;
 use super::handle::Mailbox;
-use crate::config::Subscription;
+use super::starts::Starts;
+use super::topic_watch::TopicWatch;
 
 const REFRESH: Duration = Duration::from_secs(1);
-/// Listing every topic of a large cluster is costly, so patterns are matched less often.
-const PATTERN_REFRESH: Duration = Duration::from_secs(5);
+/// Between the two rounds of a rebalance, a group is briefly stable with partitions left out.
+const MISASSIGNED_LOOKS: u32 = 3;
 
 /// Tells an answer from the answers to earlier questions about the same partition.
 pub type Token = u64;
@@ -24,6 +24,10 @@ pub enum Finding {
     Timers(Timers),
     Topics(Topics),
     Unreachable(Error),
+    /// The brokers are too old for the processor.
+    Unsupported(&'static str),
+    /// The group goes by the topics that this static member read before its restart.
+    Misassigned,
     /// `None` if the partition has to be asked about again.
     Partition(TopicPartition, Token, Option<Facts>),
 }
@@ -35,6 +39,8 @@ pub struct Topics {
     pub missing: BTreeMap<String, String>,
     /// Under `latest`, whether every partition has a committed start, by whichever member.
     pub anchored: bool,
+    /// What commits are to say of the entries in `topics`.
+    pub entries: Vec<u32>,
 }
 
 pub struct Facts {
@@ -61,15 +67,14 @@ impl Scout {
         let (sender, findings) = mpsc::channel();
         let mut survey = Survey {
             needs_timers: spec.config.protocol.kafka() == Some(Protocol::Consumer),
-            anchored: spec.config.start.start_from == Position::Earliest,
+            misassigned: (spec.config.protocol.kafka() == Some(Protocol::Classic)
+                && spec.config.connection.properties.contains_key("group.instance.id"))
+            .then_some(0),
             spec,
             lookup,
             mailbox: Mailbox::new(sender, thread::current()),
-            matched: BTreeSet::new(),
-            listed_at: None,
-            known: BTreeMap::new(),
-            undecided: None,
-            earlier: None,
+            watch: TopicWatch::default(),
+            starts: Starts::default(),
         };
         let span = tracing::Span::current();
         thread::Builder::new()
@@ -97,15 +102,10 @@ struct Survey {
     lookup: Lookup,
     mailbox: Mailbox<Finding>,
     needs_timers: bool,
-    anchored: bool,
-    matched: BTreeSet<String>,
-    listed_at: Option<Instant>,
-    /// Each topic with its partition count when this host first saw it: zero if it came later.
-    known: BTreeMap<String, (TopicInfo, u32)>,
-    /// Topics that may have existed all along, unseen. `None` before the first look: all may.
-    undecided: Option<BTreeSet<String>>,
-    /// The subscription before a reload, until the next look.
-    earlier: Option<Subscription>,
+    /// For a static member, until its assignment is seen to fit: how many looks in a row it did not.
+    misassigned: Option<u32>,
+    watch: TopicWatch,
+    starts: Starts,
 }
 
 impl Survey {
@@ -125,43 +125,43 @@ impl Survey {
                     for request in [first].into_iter().chain(inbox.try_iter()) {
                         match request {
                             Request::Facts(more) => asked.extend(more),
-                            Request::Follow(spec) => self.follow(spec),
+                            Request::Follow(spec) => self.spec = spec,
                         }
                     }
                 }
-                Err(mpsc::RecvTimeoutError::Timeout) => {}
+                Err(mpsc::RecvTimeoutError::Timeout) => self.check_assignment(),
                 Err(mpsc::RecvTimeoutError::Disconnected) => return,
             }
         }
-    }
-
-    /// A topic that a reload adds starts at `start_from`, as if it had been there from the start.
-    fn follow(&mut self, spec: Arc<Spec>) {
-        let (old, new) = (&self.spec.config.topics, &spec.config.topics);
-        if !old.entries().eq(new.entries()) {
-            self.earlier.get_or_insert_with(|| old.clone());
-            self.matched.retain(|name| new.matches(name));
-            self.listed_at = None;
-        }
-        self.spec = spec;
     }
 
     fn look(
         &mut self,
         asked: &[(TopicPartition, Token)],
     ) -> Result<BTreeMap<TopicPartition, Facts>, Error> {
-        let topics = self.topics()?;
-        if self.needs_timers {
+        let missing = self.watch.look(&self.spec.config, &self.lookup)?;
+        if let Some(reason) = self.lookup.lacks(self.spec.config.protocol.kafka()) {
+            self.mailbox.post(Finding::Unsupported(reason));
+            return Ok(BTreeMap::new());
+        } else if self.needs_timers {
             self.read_timers()?;
         }
-        self.mailbox.post(Finding::Topics(topics));
-        let led = |at: &&TopicPartition| {
-            self.known.get(&*at.topic).is_some_and(|(topic, _)| {
-                at.partition < topic.partitions && !topic.leaderless.contains(&at.partition)
-            })
+        self.starts.review(&self.spec, &self.watch, &self.lookup);
+        let known = &self.watch.known;
+        let present = known
+            .iter()
+            .map(|(name, (topic, _))| (name.as_str().into(), (topic.id, topic.partitions)));
+        self.mailbox.post(Finding::Topics(Topics {
+            present: present.collect(),
+            missing,
+            anchored: self.starts.anchored,
+            entries: self.starts.settled.iter().copied().collect(),
+        }));
+        let exists = |at: &&TopicPartition| {
+            known.get(&*at.topic).is_some_and(|(topic, _)| at.partition < topic.partitions)
         };
         let wanted: BTreeSet<TopicPartition> =
-            asked.iter().map(|(at, _)| at).filter(led).cloned().collect();
+            asked.iter().map(|(at, _)| at).filter(exists).cloned().collect();
         Ok(self.facts(&Vec::from_iter(wanted)).unwrap_or_else(|error| {
             self.lookup
                 .warn(&format!("cannot read the offsets of assigned partitions yet: {error}"));
@@ -169,64 +169,26 @@ impl Survey {
         }))
     }
 
-    fn topics(&mut self) -> Result<Topics, Error> {
-        let (config, subscription) = (&self.spec.config, &self.spec.config.topics);
-        if subscription.has_patterns()
-            && self.listed_at.is_none_or(|at| at.elapsed() >= PATTERN_REFRESH)
-        {
-            self.matched = self
-                .lookup
-                .topic_names()?
-                .into_iter()
-                .filter(|name| subscription.matches(name))
-                .collect();
-            self.listed_at = Some(Instant::now());
-        }
-        let names: BTreeSet<String> = subscription
-            .names
-            .union(&self.matched)
-            .chain(config.flow.private_topics())
-            .cloned()
-            .collect();
-        let (mut known, mut undecided, mut missing) =
-            (BTreeMap::new(), BTreeSet::new(), BTreeMap::new());
-        for (name, found) in self.lookup.topics(&Vec::from_iter(names))? {
-            let old = self.known.remove(&name);
-            let from_the_start = self.undecided.as_ref().is_none_or(|names| names.contains(&name))
-                || self.earlier.as_ref().is_some_and(|earlier| !earlier.matches(&name));
-            let entry = match (found, old) {
-                (Ok(topic), Some((old, first))) if old.id == topic.id => (topic, first),
-                (Ok(topic), _) => {
-                    let first = if from_the_start { topic.partitions as u32 } else { 0 };
-                    (topic, first)
-                }
-                (Err(error), _) if error.code == Code::UnknownTopicOrPartition => {
-                    if config.needs(&name) {
-                        missing.insert(name, "does not exist".to_owned());
-                    }
-                    continue;
-                }
-                (Err(_), Some(old)) => old,
-                (Err(_), None) if config.is_private(&name) && !config.needs(&name) => continue,
-                (Err(error), None) => {
-                    undecided.extend(from_the_start.then(|| name.clone()));
-                    missing.insert(name, format!("cannot be read ({error})"));
-                    continue;
-                }
-            };
-            known.insert(name, entry);
-        }
-        (self.known, self.undecided, self.earlier) = (known, Some(undecided), None);
-        if !self.anchored {
-            let all = self.partitions_of(self.known.keys().map(String::as_str));
-            self.anchored =
-                self.lookup.committed(&all).is_ok_and(|commits| commits.len() == all.len());
-        }
-        let present = self
-            .known
-            .iter()
-            .map(|(name, (topic, _))| (name.as_str().into(), (topic.id, topic.partitions)));
-        Ok(Topics { present: present.collect(), missing, anchored: self.anchored })
+    /// Kafka gives a static member that returns its old assignment, whatever it now subscribes to.
+    fn check_assignment(&mut self) {
+        let Some(looks) = self.misassigned else { return };
+        let Ok(Some((group, index))) = self.lookup.describe_member() else { return };
+        let assigned: BTreeSet<_> =
+            group.members.iter().flat_map(|member| &member.partitions).collect();
+        let fits = self.watch.partitions().iter().all(|at| assigned.contains(at))
+            && group.members[index]
+                .partitions
+                .iter()
+                .all(|at| self.watch.known.contains_key(&*at.topic));
+        self.misassigned = match looks + 1 {
+            _ if group.state != "Stable" => Some(0),
+            _ if fits => None,
+            MISASSIGNED_LOOKS => {
+                self.mailbox.post(Finding::Misassigned);
+                Some(0)
+            }
+            looks => Some(looks),
+        };
     }
 
     fn read_timers(&mut self) -> Result<(), Error> {
@@ -247,46 +209,39 @@ impl Survey {
         Ok(())
     }
 
-    fn facts(&self, wanted: &[TopicPartition]) -> Result<BTreeMap<TopicPartition, Facts>, Error> {
-        // Under `latest`, the other partitions' commits tell how many the topic first had.
+    fn facts(
+        &mut self,
+        wanted: &[TopicPartition],
+    ) -> Result<BTreeMap<TopicPartition, Facts>, Error> {
+        if wanted.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        // Under `latest`, the other partitions' commits tell what the group has seen before.
         let mut commits = match self.spec.config.start.start_from {
             Position::Earliest => self.lookup.committed(wanted)?,
-            Position::Latest => {
-                let topics: BTreeSet<&str> = wanted.iter().map(|at| &*at.topic).collect();
-                self.lookup.committed(&self.partitions_of(topics.into_iter()))?
-            }
+            Position::Latest => self.lookup.committed(&self.watch.partitions())?,
         };
-        let mut recorded: BTreeMap<Arc<str>, u32> = BTreeMap::new();
-        for (at, commit) in &commits {
-            let Ok(checkpoint) = Checkpoint::decode(&commit.metadata) else { continue };
-            let recreated = checkpoint.topic_id.differs_from(self.known[&*at.topic].0.id);
-            if let Some(first) = if recreated { Some(0) } else { checkpoint.first_partitions } {
-                let lowest = recorded.entry(at.topic.clone()).or_insert(first);
-                *lowest = first.min(*lowest);
-            }
-        }
+        let names: BTreeSet<&str> = wanted.iter().map(|at| &*at.topic).collect();
+        let first =
+            self.starts.first_partitions(names.into_iter(), &commits, (&self.spec, &self.watch));
         // The log is read after the commits, so that no commit can seem to lie beyond its end.
-        let facts = self.lookup.log_ranges(wanted)?.into_iter().map(|(at, log)| {
-            let (topic, first_seen) = &self.known[&*at.topic];
+        let logs = self.lookup.log_ranges(wanted)?;
+        if let Some(at) = wanted.iter().find(|at| !logs.contains_key(at)) {
+            self.lookup
+                .warn(&format!("{at} has no leader that answers; it is read as soon as it has"));
+        }
+        let facts = logs.into_iter().map(|(at, log)| {
             let facts = Facts {
-                topic: Arc::new(Topic { name: at.topic.clone(), id: topic.id }),
-                first_partitions: recorded
-                    .get(&at.topic)
-                    .map_or(*first_seen, |first| *first.min(first_seen)),
+                topic: Arc::new(Topic {
+                    name: at.topic.clone(),
+                    id: self.watch.known[&*at.topic].0.id,
+                }),
+                first_partitions: first[&*at.topic],
                 log,
                 committed: commits.remove(&at),
             };
             (at, facts)
         });
         Ok(facts.collect())
-    }
-
-    fn partitions_of<'a>(&self, topics: impl Iterator<Item = &'a str>) -> Vec<TopicPartition> {
-        let all = topics.flat_map(|name| {
-            let topic: Arc<str> = name.into();
-            (0..self.known[name].0.partitions)
-                .map(move |partition| TopicPartition { topic: topic.clone(), partition })
-        });
-        all.collect()
     }
 }

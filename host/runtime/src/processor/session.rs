@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread;
 
 use penstock_core::Membership;
-use penstock_kafka::{Committer, Diagnostics, Fetcher, Group, KafkaMembership, Lookup};
+use penstock_kafka::{Committer, Diagnostics, Fetcher, Group, KafkaMembership, Lookup, Timers};
 use penstock_zookeeper::ZooKeeperMembership;
 
 use super::Spec;
@@ -36,9 +36,11 @@ impl Session {
         )?;
         Ok(Self {
             membership: match &config.protocol {
-                &GroupProtocol::Kafka(protocol) => {
-                    Box::new(KafkaMembership::new(group.clone(), protocol))
-                }
+                &GroupProtocol::Kafka(protocol) => Box::new(KafkaMembership::new(
+                    group.clone(),
+                    protocol,
+                    Timers::configured(&config.connection, Some(protocol)),
+                )),
                 GroupProtocol::ZooKeeper(ensemble) => Box::new(ZooKeeperMembership::start(
                     ensemble,
                     &spec.group,

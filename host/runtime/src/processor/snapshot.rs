@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use penstock_core::text::printable;
 use penstock_core::{BreakerState, FailureKind, Holdup, Release, State};
 
@@ -25,8 +27,10 @@ impl Driver {
             .collect();
         partitions.sort_by(|a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
         let (life, flow) = (&self.life, self.core.flow_status());
-        let error =
-            life.failure.as_ref().or(life.unreachable.as_ref()).or(life.conflict.as_ref()).cloned();
+        let unreachable = life.unreachable.as_ref().map(|(why, _)| why);
+        let error = life.failure.as_ref().or(unreachable).or(life.conflict.as_ref()).cloned();
+        let missing = || self.topics.iter().flat_map(|topics| &topics.missing);
+        let redrive_topic = self.spec.config.flow.redrive_topic.as_ref();
         let error = error.or_else(|| self.session.as_ref()?.membership.trouble());
         let canary = self.canary.as_ref().map(|canary| &canary.pool);
         let pools = || self.retired.iter().chain([&self.pool]).chain(canary);
@@ -35,11 +39,12 @@ impl Driver {
             ready: matches!(life.state, State::Running | State::Rebalancing) && error.is_none(),
             error,
             handler: self.pool.handler().digest.to_string(),
-            missing_topics: self
-                .topics
-                .iter()
-                .flat_map(|topics| topics.missing.keys().cloned())
+            missing_topics: missing()
+                .map(|(topic, _)| topic)
+                .filter(|&topic| Some(topic) != redrive_topic)
+                .cloned()
                 .collect(),
+            warnings: missing().map(|(topic, why)| format!("the topic {topic} {why}")).collect(),
             paused: self.paused.is_some(),
             concurrency: flow.concurrency,
             rate_limit: self.spec.config.flow.rate_limit,
@@ -97,6 +102,7 @@ impl Driver {
             compacted: core.compacted,
             moved: core.moved,
             breaker_openings: core.breaker_openings,
+            log_truncations: core.truncations,
             releases: releases.into(),
             ..*own
         }
@@ -104,6 +110,10 @@ impl Driver {
 }
 
 pub fn held_record(holdup: Holdup) -> HeldRecord {
+    let patience = holdup.patience.map(|left| {
+        let left = humantime::format_duration(Duration::from_secs(left.as_secs() + 1));
+        format!("; this may be an outage, so it is not given up on until another key is acked, or breaker.patience ends in {left}")
+    });
     HeldRecord {
         behind: holdup.behind,
         offset: holdup.record.offset,
@@ -111,6 +121,6 @@ pub fn held_record(holdup: Holdup) -> HeldRecord {
         age_ms: holdup.age.as_millis() as u64,
         failed_attempts: holdup.failed_attempts,
         state: holdup.waiting.name(),
-        error: holdup.error,
+        error: holdup.error.map(|error| error + patience.as_deref().unwrap_or_default()),
     }
 }
