@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
@@ -20,11 +20,12 @@ pub struct HostSetup {
     dir: PathBuf,
     /// Dotted keys, each with its value in TOML.
     keys: BTreeMap<String, String>,
+    variables: BTreeMap<String, String>,
 }
 
 impl HostSetup {
     pub fn new(dir: PathBuf) -> Self {
-        Self { dir, keys: BTreeMap::new() }
+        Self { dir, keys: BTreeMap::new(), variables: BTreeMap::new() }
             .top("admin.listen", "127.0.0.1:0")
             .top("admin.token", TOKEN)
     }
@@ -55,6 +56,13 @@ impl HostSetup {
         self.top(&format!("kafka.properties.\"{name}\""), value)
     }
 
+    /// Sets a variable of the host's own environment.
+    #[must_use]
+    pub fn variable(mut self, name: &str, value: impl ToString) -> Self {
+        self.variables.insert(name.to_owned(), value.to_string());
+        self
+    }
+
     /// Adds a processor with the settings that `main` has so far.
     #[must_use]
     pub fn copy_processor(mut self, name: &str) -> Self {
@@ -72,6 +80,7 @@ impl HostSetup {
     pub fn command(&self, words: &str) -> Command {
         let mut command = Command::new(crate::binary());
         command.args(words.split_whitespace()).arg("--config").arg(self.write());
+        command.envs(&self.variables);
         command
     }
 
@@ -94,14 +103,34 @@ impl HostSetup {
 
     /// With a configuration file that the test has laid out itself.
     pub fn start_from(&self, config: &Path) -> Host {
+        let (file, log) = self.new_log();
+        self.spawn(config, file.into(), log)
+    }
+
+    /// Its stderr is a pipe that stays open, and is read only until the host names its address.
+    pub fn start_unread(&self) -> Host {
+        let config = self.write();
+        let (mut file, log) = self.new_log();
+        let mut host = self.spawn(&config, Stdio::piped(), log);
+        for line in BufReader::new(host.child.stderr.as_mut().expect("a pipe")).lines() {
+            let line = line.expect("a line");
+            writeln!(file, "{line}").expect("a log");
+            if line.contains("admin listening") {
+                break;
+            }
+        }
+        host
+    }
+
+    fn new_log(&self) -> (fs::File, PathBuf) {
+        let file = tempfile::Builder::new().suffix(".log").tempfile_in(&self.dir);
+        file.and_then(|file| Ok(file.keep()?)).expect("a file")
+    }
+
+    fn spawn(&self, config: &Path, stderr: Stdio, log: PathBuf) -> Host {
         let mut command = Command::new(crate::binary());
         command.args(["run", "--log-format", "json", "--config"]).arg(config);
-        let (file, log) = tempfile::Builder::new()
-            .suffix(".log")
-            .tempfile_in(&self.dir)
-            .and_then(|f| Ok(f.keep()?))
-            .expect("a file");
-        let child = command.stderr(file).spawn().expect("the host starts");
+        let child = command.envs(&self.variables).stderr(stderr).spawn().expect("the host starts");
         Host { child, log, address: std::sync::OnceLock::new() }
     }
 

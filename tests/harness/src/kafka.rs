@@ -27,6 +27,11 @@ pub fn record(key: impl ToString, value: impl Into<Vec<u8>>) -> Output {
     Output { key: Some(key.to_string().into()), value: Some(value.into()), ..Output::default() }
 }
 
+/// Bytes that no codec makes smaller.
+pub fn noise(bytes: usize) -> Vec<u8> {
+    std::iter::repeat_with(|| fastrand::u8(..)).take(bytes).collect()
+}
+
 impl Kafka {
     pub fn new(brokers: &str) -> Self {
         Self { brokers: brokers.to_owned(), admin: config(brokers).create().expect("a client") }
@@ -45,13 +50,22 @@ impl Kafka {
     }
 
     pub fn create_topic(&self, name: &str, partitions: i32, settings: &[(&str, &str)]) {
-        let mut topic = NewTopic::new(name, partitions, TopicReplication::Fixed(-1));
+        self.create(NewTopic::new(name, partitions, TopicReplication::Fixed(-1)), settings);
+    }
+
+    /// `replicas` holds the brokers of each partition, its leader first.
+    pub fn create_replicated(&self, name: &str, replicas: &[&[i32]], settings: &[(&str, &str)]) {
+        let placed = TopicReplication::Variable(replicas);
+        self.create(NewTopic::new(name, replicas.len() as i32, placed), settings);
+    }
+
+    fn create<'a>(&self, mut topic: NewTopic<'a>, settings: &[(&'a str, &'a str)]) {
         topic.config = settings.to_vec();
         block_on(self.admin.create_topics([&topic], &options()))
             .expect("an answer")
             .remove(0)
             .expect("a new topic");
-        self.await_partitions(name, partitions);
+        self.await_partitions(topic.name, topic.num_partitions);
     }
 
     pub fn grow_topic(&self, name: &str, partitions: i32) {

@@ -22,7 +22,7 @@ pub use checker::{Checker, Findings};
 pub use cluster::Cluster;
 pub use commands::{Outcomes, version_of};
 pub use host::{Host, HostSetup, TOKEN, await_shares};
-pub use kafka::{Kafka, record};
+pub use kafka::{Kafka, noise, record};
 pub use relay::{Link, Relays};
 pub use rustix::process::Signal;
 pub use scenario::{Protocol, SESSION_MS, Scenario};
