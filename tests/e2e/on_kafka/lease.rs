@@ -1,5 +1,11 @@
 //! Hosts that the group evicts without their knowing.
 
+use std::cell::Cell;
+use std::fs;
+use std::os::unix::fs::FileExt;
+use std::process::Command;
+use std::time::Instant;
+
 use penstock_tests::*;
 
 each_protocol!(
@@ -15,6 +21,40 @@ fn a_frozen_host_starts_nothing_stale_on_waking(protocol: Protocol) {
 fn a_host_cut_off_from_its_coordinator_stops_by_its_own_clock(protocol: Protocol) {
     let s = Scenario::new(protocol);
     cut_off(&s, s.host("a")).await_log("the lease ran out");
+}
+
+#[test]
+fn a_lease_has_ended_when_a_suspended_machine_wakes() {
+    let s = Scenario::new(Protocol::Classic);
+    let [library, path] = ["suspend.so", "suspended"].map(|name| s.dir.path().join(name));
+    let source = root().join("tests/e2e/suspend.c");
+    Command::new("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source]).succeeds();
+    let file = fs::File::create(&path).unwrap();
+    let hide = |nanos: u64| file.write_all_at(&nanos.to_ne_bytes(), 0).unwrap();
+    hide(0);
+
+    let stopped = Cell::new(Instant::now());
+    let suspend = |a: &Host, _: &Host| {
+        a.signal(Signal::STOP);
+        wait_until("every thread to stop", || is_stopped(a));
+        stopped.set(Instant::now());
+    };
+    let wake = |a: &Host| {
+        hide(stopped.get().elapsed().as_nanos() as u64);
+        a.signal(Signal::CONT);
+    };
+    let setup = s.host("a").variable("LD_PRELOAD", library.display());
+    let a = outlast_the_session(&s, setup.variable("SUSPENDED_FOR", path.display()), suspend, wake);
+    assert!(a.number("totals/lease_expiries") >= 1);
+    let maps = fs::read_to_string(format!("/proc/{}/maps", a.pid())).unwrap();
+    assert!(maps.contains("suspend.so"), "the host ran on the real clocks");
+}
+
+fn is_stopped(host: &Host) -> bool {
+    fs::read_dir(format!("/proc/{}/task", host.pid())).unwrap().all(|task| {
+        let status = fs::read_to_string(task.unwrap().path().join("status"));
+        status.is_ok_and(|status| status.contains("T (stopped)"))
+    })
 }
 
 pub fn freeze(s: &Scenario, a: HostSetup) -> Host {

@@ -57,11 +57,12 @@ impl Relays {
     /// Stands at the addresses that the cluster's relayed listeners advertise.
     pub fn to_kafka(cluster: &Cluster) -> Self {
         let turn = (!cluster.is_private()).then(|| SHARED_PORT.lock());
-        let routes = cluster
-            .get("KAFKA_RELAYS")
-            .split(',')
-            .map(|route| route.split_once('>').expect("a route"));
-        Self::start(routes, turn)
+        Self::start(kafka_routes(cluster), turn)
+    }
+
+    /// The same for one broker of a private cluster, so that its link can be cut alone.
+    pub fn to_broker(cluster: &Cluster, id: usize) -> Self {
+        Self::start(kafka_routes(cluster).skip(id - 1).take(1), None)
     }
 
     /// Stands at free ports, one for each of these servers.
@@ -125,6 +126,10 @@ impl Drop for Relays {
             let _ = thread.join();
         }
     }
+}
+
+fn kafka_routes(cluster: &Cluster) -> impl Iterator<Item = (&str, &str)> {
+    cluster.get("KAFKA_RELAYS").split(',').map(|route| route.split_once('>').expect("a route"))
 }
 
 fn connect(client: TcpStream, to: &str, state: &Arc<State>) -> io::Result<()> {
