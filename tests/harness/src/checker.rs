@@ -1,6 +1,6 @@
 //! Judges the delivery promises from the topics alone. It believes nothing that a host says.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use penstock_core::Ordering;
 use penstock_core::checkpoint::Checkpoint;
@@ -26,6 +26,9 @@ pub struct Checker<'a> {
 /// A partition and an offset.
 pub type Id = (i32, i64);
 
+/// The partition and the fingerprint of records, no two of which have the same content.
+pub type Contents = HashSet<(i32, u64)>;
+
 #[derive(Debug, Default)]
 pub struct Findings {
     pub records: usize,
@@ -40,6 +43,8 @@ pub struct Findings {
     pub out_of_order: Vec<Id>,
     /// A handler or a dead letter saw other content than was produced.
     pub garbled: Vec<Id>,
+    /// Calls and dead letters of records that Kafka has since cut from its log. They finish nothing.
+    pub cut: Vec<Id>,
     pub audits: Vec<Audit>,
 }
 
@@ -102,6 +107,12 @@ impl Checker<'_> {
     }
 
     pub fn inspect(&self) -> Findings {
+        self.inspect_after_cuts(Contents::new())
+    }
+
+    /// For a log that may have been cut back, so that an offset has held several records. Evidence
+    /// is set aside only if it shows a record that was `sent` to its partition and is no longer there.
+    pub fn inspect_after_cuts(&self, sent: Contents) -> Findings {
         // Commits are read first, so that all they rest on is in the topics by then. The source is
         // read last, so that it holds every record that the evidence speaks of.
         let commits = self.kafka.commits(&self.kafka.consumer(&self.group), &self.topic);
@@ -109,13 +120,17 @@ impl Checker<'_> {
         let calls: Vec<Vec<(Id, Option<Audit>)>> =
             self.evidence.iter().map(|topic| self.calls(topic)).collect();
         let mut sources = self.sources();
+        let mut gone = sent;
+        for (id, source) in &sources {
+            gone.remove(&(id.0, source.fingerprints[0]));
+        }
 
         let mut findings = Findings { records: sources.len(), ..Findings::default() };
         let overlaps: Vec<[Id; 2]> = calls
             .into_iter()
-            .flat_map(|calls| follow(calls, &mut sources, &mut findings))
+            .flat_map(|calls| follow(calls, &gone, &mut sources, &mut findings))
             .collect();
-        self.count_letters(letters, &mut sources, &mut findings);
+        self.count_letters(letters, &gone, &mut sources, &mut findings);
         // A repeat may overlap the next record's first run: two owners then worked on the key.
         let once = |pair: &&[Id; 2]| pair.iter().all(|id| sources[id].finishes == 1);
         findings.out_of_order.extend(overlaps.iter().filter(once).map(|pair| pair[1]));
@@ -181,6 +196,7 @@ impl Checker<'_> {
     fn count_letters(
         &self,
         letters: Vec<Stored>,
+        gone: &Contents,
         sources: &mut HashMap<Id, Source>,
         findings: &mut Findings,
     ) {
@@ -194,6 +210,10 @@ impl Checker<'_> {
             let id = (number("__dlq.errors.partition") as i32, number("__dlq.errors.offset"));
             let added = letter.headers.iter().rposition(|header| header.0 == b"__dlq.errors.topic");
             letter.headers.truncate(added.expect("just read"));
+            if gone.contains(&(id.0, fingerprints(&letter)[0])) {
+                findings.cut.push(id);
+                continue;
+            }
             let Some(source) = sources.get_mut(&id) else { continue };
             findings.dead_letters += 1;
             findings.garbled.extend((fingerprints(&letter) != source.fingerprints).then_some(id));
@@ -206,6 +226,7 @@ impl Checker<'_> {
 /// Goes through one evidence topic in its order. Returns the pairs whose calls overlapped in time.
 fn follow(
     calls: Vec<(Id, Option<Audit>)>,
+    gone: &Contents,
     sources: &mut HashMap<Id, Source>,
     findings: &mut Findings,
 ) -> Vec<[Id; 2]> {
@@ -213,6 +234,10 @@ fn follow(
     let mut overlaps = Vec::new();
     for (id, audit) in calls {
         findings.audits.extend(audit.clone());
+        if audit.as_ref().is_some_and(|audit| gone.contains(&(id.0, audit.fingerprint))) {
+            findings.cut.push(id);
+            continue;
+        }
         // Retention or compaction may have removed the record since.
         let Some(source) = sources.get_mut(&id) else { continue };
         if audit.as_ref().is_some_and(|audit| audit.fingerprint != source.fingerprints[0]) {

@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::hint::black_box;
 use std::thread::sleep;
 use std::time::Duration;
@@ -8,7 +9,7 @@ use crate::{now_us, variable};
 
 pub fn follow(script: &str, record: &Record) -> Outcome {
     let mut outcome = Outcome::ack();
-    let mut held = Vec::new();
+    let (mut held, mut requests) = (Vec::new(), Vec::new());
     for step in script.split(';').filter(|step| !step.is_empty()) {
         // `host:step` applies on that host alone.
         let step = match step.split_once(':') {
@@ -54,6 +55,7 @@ pub fn follow(script: &str, record: &Record) -> Outcome {
                     .and_then(|answer| answer.success().map(drop));
                 outcome.verdict = Outcome::from(sent).verdict;
             }
+            "open" => requests.extend((0..number()).map(|_| open(&variable("SINK")))),
             "burst" => {
                 let url = String::from_utf8_lossy(record.key.as_deref().unwrap_or_default());
                 let sent = (0..number()).try_for_each(|_| http::get(&*url).send().map(drop));
@@ -62,7 +64,7 @@ pub fn follow(script: &str, record: &Record) -> Outcome {
             other => misbehave(other),
         }
     }
-    black_box(held);
+    black_box((held, requests));
     outcome
 }
 
@@ -88,6 +90,26 @@ fn request(method: &str, record: &Record) -> Result<String> {
     }
     let response = request.body(record.text()?.split_once('|').unwrap_or_default().1).send()?;
     Ok(format!("{} {}", response.status, response.text()))
+}
+
+/// Starts a request with 32 KiB of headers, and reads nothing. The SDK has only one open at a time.
+#[cfg(target_family = "wasm")]
+fn open(url: &str) -> Box<dyn Any> {
+    use wasip2::http::types::{Fields, OutgoingRequest, Scheme};
+
+    let fields = Fields::new();
+    fields.append("padding", &[b'x'; 32 << 10]).expect("a header");
+    let request = OutgoingRequest::new(fields);
+    (request.set_scheme(Some(&Scheme::Http)))
+        .and(request.set_authority(url.strip_prefix("http://")))
+        .and(request.set_path_with_query(Some("/")))
+        .expect("a URL");
+    Box::new(wasip2::http::outgoing_handler::handle(request, None).expect("a request"))
+}
+
+#[cfg(not(target_family = "wasm"))]
+fn open(_: &str) -> Box<dyn Any> {
+    panic!("only a guest can open requests")
 }
 
 /// Says what the handler can get at. `port` is one that the test itself listens on.

@@ -1,5 +1,7 @@
 //! The figures in `docs/performance.md`. Each is a ratio within one run, and none is asserted.
 
+mod memory;
+
 use std::time::{Duration, Instant};
 
 use clap::{Parser, ValueEnum};
@@ -29,6 +31,12 @@ enum Measure {
     Pause,
     /// The longest pause during a deploy of a compiled handler, and memory over 50 of them
     Deploy,
+    /// Peak memory while calls of 500 ms each return 4 MB that cannot be written
+    MemoryOutputs,
+    /// Peak memory on a backlog of 100 KB records that zstd packs very well
+    MemoryPacked,
+    /// Peak memory and descriptors while calls hold many HTTP requests open
+    MemoryHttp,
 }
 
 fn main() {
@@ -56,6 +64,15 @@ fn main() {
             medians(options.runs, "pause in a deploy, ms", ["deploy", "control"], deploy_pause);
         println!("  difference {:.0} ms", with - without);
         medians(1, "RSS in MiB after so many deploys", ["10", "30", "50", "100"], deploy_memory);
+    }
+    for (measure, workload) in [
+        (Measure::MemoryOutputs, memory::Workload::Outputs),
+        (Measure::MemoryPacked, memory::Workload::Packed),
+        (Measure::MemoryHttp, memory::Workload::Http),
+    ] {
+        if wanted(measure) {
+            memory::report(workload);
+        }
     }
 }
 
