@@ -1,0 +1,95 @@
+//! Where a topic that is new, or made anew, is read from.
+
+use penstock_tests::*;
+
+fn at_latest(s: &Scenario, name: &str) -> HostSetup {
+    s.host(name).set("topics", [pattern(s)]).set("start_from", "latest")
+}
+
+fn pattern(s: &Scenario) -> String {
+    format!("^{}\\.in", s.group)
+}
+
+/// Creates a topic with 100 records.
+fn filled<'a>(s: &'a Scenario, suffix: &str) -> Checker<'a> {
+    let topic = s.create(suffix, 4, &[]);
+    s.kafka.produce(&topic, (0..100).map(|key| record(key, "")));
+    Checker { topic, ..s.checker() }
+}
+
+#[track_caller]
+fn assert_passed_over(checker: &Checker<'_>) {
+    checker.await_commits();
+    assert_eq!(checker.inspect().audits.len(), 0, "{}", checker.topic);
+}
+
+#[test]
+fn a_topic_that_appears_as_a_second_host_starts_is_read_from_its_beginning() {
+    let s = Scenario::new(Protocol::Classic);
+    let history = filled(&s, "in");
+    let a = at_latest(&s, "a").ready();
+    let appeared = filled(&s, "input");
+    let b = at_latest(&s, "b").start();
+    await_shares([&a, &b], 4);
+    assert_eq!(appeared.complete().records, 100);
+    assert_passed_over(&history);
+}
+
+#[test]
+fn after_a_stop_a_topic_that_appeared_is_read_whole_and_one_that_was_added_from_its_end() {
+    let s = Scenario::new(Protocol::Classic);
+    let history = filled(&s, "in");
+    let setup = at_latest(&s, "a");
+    setup.ready().stop();
+
+    let (appeared, added) = (filled(&s, "input"), filled(&s, "added"));
+    let _a = setup.set("topics", [pattern(&s), added.topic.clone()]).start();
+    assert_eq!(appeared.exactly_once().records, 100);
+    assert_passed_over(&history);
+    assert_passed_over(&added);
+    s.kafka.produce(&added.topic, (0..10).map(|key| record(key, "")));
+    added.await_commits();
+    assert_eq!(added.inspect().audits.len(), 10);
+}
+
+#[test]
+fn a_first_topic_that_appears_while_every_host_is_down_is_read_from_its_beginning() {
+    let s = Scenario::new(Protocol::Classic);
+    let mut a = at_latest(&s, "a").ready();
+    wait_until("the group's note", || s.kafka.has_group(&s.name("start")));
+    a.stop();
+
+    let appeared = filled(&s, "in");
+    let _b = at_latest(&s, "b").start();
+    assert_eq!(appeared.exactly_once().records, 100);
+}
+
+#[test]
+fn no_record_of_a_quickly_recreated_topic_is_handled_under_the_old_id() {
+    let s = Scenario::new(Protocol::Classic);
+    s.input(1);
+    s.fill(20, 20, "");
+    let a = s.host("a").start();
+    let mut old = s.await_commit(0, |commit| commit.base == 20).topic_id;
+    // Each log is longer than the last, so the host's position is valid in it. A frozen host has no
+    // chance to see the topic missing.
+    for (records, frozen) in [(100, false), (300, true)] {
+        if frozen {
+            a.signal(Signal::STOP);
+        }
+        assert!(s.kafka.delete_topics(&[&s.topic]));
+        wait_until("the topic to go", || s.kafka.leaders(&s.topic).is_empty());
+        let since_us = now_ms() * 1000;
+        s.kafka.create_topic(&s.topic, 1, &[]);
+        s.fill(records, 20, "");
+        a.signal(Signal::CONT);
+
+        let is_done = |base: i64| base == records as i64;
+        let id =
+            s.await_commit(0, |commit| commit.topic_id != old && is_done(commit.base)).topic_id;
+        let found = Checker { since_us, ..s.checker() }.complete();
+        let stale = found.audits.iter().filter(|call| call.topic_id != (id.0, id.1));
+        assert_eq!((found.records, stale.count()), (records, 0));
+        old = id;
+    }
+}
