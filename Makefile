@@ -1,9 +1,20 @@
 GUESTS = -p bare -p batched -p bulk-sink -p conformance -p conformance-batch -p orders -p probe -p webhook -p workloads
 # End-to-end tests mostly wait for timers, so more of them run at once than there are cores.
 E2E_THREADS ?= 5
+# What also runs on older brokers. They lack the `consumer` protocol, and 2.4 lacks Kafka's newer tools.
+CORE_PER_PROTOCOL = \
+	a_join_and_a_leave_repeat_nothing_however_rare_the_commits \
+	kept_partitions_flow_while_revoked_ones_drain \
+	only_the_unfinished_record_runs_again_after_a_crash \
+	an_absent_dead_letter_topic_blocks_until_it_exists \
+	an_absent_output_topic_blocks_and_then_keeps_order \
+	a_redrive_keeps_identities_and_repeats_nothing
+CORE_TESTS = $(CORE_PER_PROTOCOL:%=%::classic) $(CORE_PER_PROTOCOL:%=%::zookeeper) \
+	a_letter_too_large_to_redrive the_example_routes_retries_and_dead_letters \
+	truncation::records_that_replace_a_lost_end
 
 .NOTPARALLEL:
-.PHONY: demo test lint unit e2e simulate chaos measure bench fuzz short-chaos tiny-bench release binaries guests
+.PHONY: demo test lint unit e2e kafka-3 oldest-kafka simulate chaos measure bench fuzz short-chaos tiny-bench release binaries guests
 
 ## Run the example's sample orders on the embedded broker. Needs no Java and no Kafka.
 demo:
@@ -12,7 +23,7 @@ demo:
 	cargo run --locked --bin penstock -- dev target/wasm32-wasip2/release/orders.wasm --config examples/orders/penstock.toml --records examples/orders/records.jsonl
 
 ## Everything that CI runs.
-test: lint unit e2e short-chaos tiny-bench
+test: lint unit e2e kafka-3 short-chaos tiny-bench
 
 lint:
 	tests/setup build
@@ -44,6 +55,13 @@ e2e: binaries
 	tests/setup sdks
 	tests/setup operations
 	tests/with-cluster cargo test --locked --workspace --test e2e -- $(or $(ONLY),on_kafka::) --test-threads $(E2E_THREADS)
+
+## The core of those tests on Kafka 3.9, and on the oldest release that docs/guarantees.md names.
+kafka-3: CORE_KAFKA = 3.9.2
+oldest-kafka: CORE_KAFKA = 2.4.1
+kafka-3 oldest-kafka: binaries
+	tests/setup servers
+	KAFKA_VERSION=$(CORE_KAFKA) tests/with-cluster cargo test --locked --workspace --test e2e -- $(CORE_TESTS) --test-threads $(E2E_THREADS)
 
 ## The simulator alone: SEEDS=17 replays one seed, and SEEDS=0..200000 runs a range.
 simulate:

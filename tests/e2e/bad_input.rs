@@ -99,6 +99,12 @@ fn a_bad_setting_is_refused_with_its_line_and_its_fix() {
         ),
         ("http.ca_file = \"secret\"", 8, "no certificate", "PEM"),
         ("batch.max_records = 0", 8, "out of range", "1 to"),
+        ("breaker = \"sometimes\"", 8, "not a choice", "true, false"),
+        ("breaker = 3", 8, "wrong type", "a table, true or false"),
+        ("breaker = { min_kyes = 1 }", 8, "unknown key `min_kyes`", "`min_keys`"),
+        ("[host]\ncompile_timeout = 30", 9, "has no unit", "\"30s\""),
+        ("[host]\ncompile_timeout = \"0s\"", 9, "out of range", "1ms to"),
+        ("[host]\ncompile_memory = \"1KiB\"", 9, "out of range", "1.0 MiB to"),
         ("[kafak]", 8, "unknown key `kafak`", "`kafka`"),
         ("backoff = { inital = \"1s\" }", 8, "unknown key `inital`", "`initial`"),
         ("ack_timeout = 30", 8, "has no unit", "\"30s\""),
@@ -210,6 +216,31 @@ fn a_bad_handler_is_refused_before_any_group_is_joined() {
             assert_refused(&output, 7, problem, fix);
             assert!(!String::from_utf8_lossy(&output.stderr).contains("Kafka"));
         }
+    }
+}
+
+#[test]
+fn a_handler_that_passes_a_compile_limit_is_refused_with_that_limit() {
+    let handler = fs::read(guest("probe")).unwrap();
+    for (limit, problem) in [
+        ("compile_timeout = \"1ms\"", "host.compile_timeout (1ms)"),
+        ("compile_memory = \"1MiB\"", "host.compile_memory (1.0 MiB)"),
+    ] {
+        let text = config(&format!("[admin]\nlisten = \"127.0.0.1:0\"\n[host]\n{limit}"));
+        for command in ["check", "run"] {
+            let output = penstock(command, &text, Some(&handler));
+            assert_refused(&output, 7, problem, "raise that limit");
+        }
+    }
+}
+
+#[test]
+fn the_breaker_is_a_switch_or_a_table() {
+    let handler = fs::read(guest("bare")).unwrap();
+    for value in ["false", "true", "\"false\"", "{}", "{ min_keys = 5 }"] {
+        let text = config(&format!("dead_letter_topic = \"d\"\nbreaker = {value}"));
+        let output = penstock("check", text, Some(&handler));
+        assert!(output.status.success(), "{value}: {}", String::from_utf8_lossy(&output.stderr));
     }
 }
 

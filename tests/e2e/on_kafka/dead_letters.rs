@@ -2,8 +2,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use penstock_core::{Header, Output};
+use penstock_tests::kafka::block_on;
 use penstock_tests::web::{Reply, Server};
 use penstock_tests::*;
+use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
+use rdkafka::client::DefaultClientContext;
 use serde_json::json;
 
 each_protocol!(a_redrive_keeps_identities_and_repeats_nothing);
@@ -32,7 +35,7 @@ fn a_redrive_keeps_identities_and_repeats_nothing(protocol: Protocol) {
     assert!(some.contains(r#""redriven":7"#) && some.contains(r#""remaining":14"#), "{some}");
     assert_eq!(
         redrive(""),
-        json!({"redriven": 13, "done_before": 17, "foreign": 1, "remaining": 0})
+        json!({"redriven": 13, "done_before": 17, "foreign": 1, "remaining": 0, "refused": []})
     );
     assert_eq!(redrive("")["redriven"], 0);
 
@@ -54,6 +57,89 @@ fn a_redrive_keeps_identities_and_repeats_nothing(protocol: Protocol) {
     assert_eq!(in_source(), 30);
     assert_eq!(redrive("--to-source --again --to 1")["redriven"], 2);
     assert_eq!(in_source(), 32);
+}
+
+/// Dead-letters one record for each value, under the keys 0, 1 and so on, and leaves no host running.
+fn with_letters(values: &[&[u8]]) -> (Scenario, HostSetup) {
+    let s = Scenario::new(Protocol::Classic);
+    s.input(1);
+    s.produce(values.iter().enumerate().map(|(key, value)| record(key, value.to_vec())));
+    let setup = s.host_with_dead_letters("a").set("ordering", "partition").script("reject");
+    let mut a = setup.start();
+    s.checker().exactly_once();
+    a.stop();
+    (s, setup)
+}
+
+fn redrive_topic(s: &Scenario) -> String {
+    format!("__penstock.redrive.{}", s.group)
+}
+
+fn redriven_keys(s: &Scenario) -> Vec<String> {
+    let copies = s.kafka.read(&redrive_topic(s));
+    copies.into_iter().map(|copy| String::from_utf8(copy.key.unwrap()).unwrap()).collect()
+}
+
+fn admin(s: &Scenario) -> AdminClient<DefaultClientContext> {
+    s.kafka.config().create().unwrap()
+}
+
+/// Does what `offsets.retention.minutes` does to the group that once held the notes.
+fn expire_commits(s: &Scenario) {
+    let (admin, group) = (admin(s), s.name("redrive"));
+    wait_until("the group to go", || {
+        let _ = block_on(admin.delete_groups(&[group.as_str()], &AdminOptions::new()));
+        !s.kafka.has_group(&group)
+    });
+}
+
+#[test]
+fn a_letter_too_large_to_redrive_is_named_and_holds_up_no_other() {
+    let large = noise(5000);
+    let (s, setup) = with_letters(&[b"v", b"v", large.as_slice(), b"v", b"v"]);
+    s.create_named(&redrive_topic(&s), 1, &[("max.message.bytes", "3000")]);
+    for _ in 0..2 {
+        let said = setup.command("dlq redrive").fails();
+        assert!(said.contains("the letter at offset 2 of partition 0"), "{said}");
+        assert_eq!(said.matches("the letter at").count(), 1, "{said}");
+        assert_eq!(redriven_keys(&s), ["0", "1", "3", "4"]);
+    }
+    s.kafka.configure_topic(&redrive_topic(&s), &[]);
+    wait_until("the raised limit", || {
+        setup.command("dlq redrive").output().unwrap().status.success()
+    });
+    assert_eq!(redriven_keys(&s), ["0", "1", "3", "4", "2"]);
+}
+
+#[test]
+fn redrive_notes_outlast_commits_and_retention() {
+    let (s, setup) = with_letters(&[b"v", b"v", b"v"]);
+    assert_eq!(setup.command("dlq redrive").json()["redriven"], 3);
+    expire_commits(&s);
+    assert_eq!(setup.command("dlq redrive").json()["done_before"], 3);
+    assert_eq!(redriven_keys(&s), ["0", "1", "2"]);
+
+    let (admin, notes) = (admin(&s), format!("__penstock.redriven.{}", s.group));
+    let topic = ResourceSpecifier::Topic(&notes);
+    let mut answers = block_on(admin.describe_configs([&topic], &AdminOptions::new())).unwrap();
+    let settings = answers.remove(0).unwrap();
+    assert_eq!(settings.get("cleanup.policy").unwrap().value.as_deref(), Some("compact"));
+}
+
+#[test]
+fn redrive_notes_in_commits_are_honoured_and_migrated() {
+    let (s, setup) = with_letters(&[b"v", b"v", b"v", b"v", b"v"]);
+    let topics = setup.command("topics").json();
+    let letters = topics.as_array().unwrap().iter().find(|topic| topic["role"] == "dead-letters");
+    let note = format!("psr1:{}:0-1,3-3", letters.unwrap()["id"].as_str().unwrap());
+    s.kafka.commit(&s.name("redrive"), &s.dead_letters, 0, 4, &note);
+
+    let redrive = |words: &str| setup.command(&format!("dlq redrive {words}")).json();
+    assert_eq!(redrive("--dry-run")["done_before"], 3);
+    assert_eq!(redrive("--limit 0")["redriven"], 0);
+    expire_commits(&s);
+    assert_eq!(redrive("")["done_before"], 3);
+    assert_eq!(redriven_keys(&s), ["2", "4"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use penstock_tests::*;
 
-fn secure(s: &Scenario, mechanism: &str, password: &str) -> HostSetup {
+pub fn secure(s: &Scenario, mechanism: &str, password: &str) -> HostSetup {
     (s.host("a").top("kafka.brokers", s.cluster.get("KAFKA_SECURE")))
         .property("security.protocol", "SASL_SSL")
         .property("ssl.ca.location", s.cluster.get("KAFKA_CA"))

@@ -102,6 +102,51 @@ fn a_trace_goes_from_the_record_through_the_call_to_its_request_and_its_output()
 }
 
 #[test]
+fn tracestate_reaches_the_request_and_the_output() {
+    const STATE: &str = "vendor=a1,other=b2";
+    let s = Scenario::new(Protocol::Classic);
+    s.input(1);
+    // `burst` copies none of the record's headers, so only the host can have added this one.
+    let states = Arc::new(Mutex::new(Vec::<Option<String>>::new()));
+    let seen = states.clone();
+    let service = Server::start(move |request| {
+        seen.lock().unwrap().push(request.headers.get("tracestate").cloned());
+        Reply::ok("")
+    });
+    let collector = Server::start(|_| Reply::ok("{}"));
+    let parent = "00-0123456789abcdef0123456789abcdef-00000000000000aa-01";
+    let headers = [("traceparent", parent), ("tracestate", STATE)]
+        .map(|(name, value)| Header { name: name.into(), value: Some(value.into()) });
+    s.produce([Output { headers: headers.into(), ..record(&service.url, "!burst=1") }]);
+    let setup = s.host("a").top("tracing.endpoint", &*collector.url);
+    let _a = setup.set("allow_http", &*service.url).ready();
+    s.checker().exactly_once();
+    assert_eq!(*states.lock().unwrap(), [Some(STATE.to_owned())]);
+    assert_eq!(s.kafka.read(&s.audit)[0].header("tracestate"), Some(STATE));
+}
+
+#[test]
+fn spans_are_sent_again_to_a_collector_that_is_busy() {
+    let s = Scenario::new(Protocol::Classic);
+    s.input(1);
+    s.fill(1, 1, "");
+    let bodies = Arc::new(Mutex::new(Vec::<Value>::new()));
+    let collected = bodies.clone();
+    let collector = Server::start(move |request| {
+        let mut bodies = collected.lock().unwrap();
+        let status = [429, 503].get(bodies.len()).copied().unwrap_or(200);
+        bodies.push(serde_json::from_slice(&request.body).unwrap());
+        Reply::With(status, String::new(), "{}".to_owned())
+    });
+    let a = s.host("a").top("tracing.endpoint", &*collector.url).top("tracing.sample", 1).ready();
+    wait_until("the third request", || bodies.lock().unwrap().len() >= 3);
+    let bodies = bodies.lock().unwrap().clone();
+    assert!(bodies[0]["resourceSpans"][0]["scopeSpans"][0]["spans"][0].is_object());
+    assert_eq!([&bodies[1], &bodies[2]], [&bodies[0]; 2]);
+    assert!(!a.log().contains("spans are dropped"));
+}
+
+#[test]
 fn a_collector_that_never_answers_holds_no_record_up() {
     let s = Scenario::new(Protocol::Consumer);
     s.input(1);

@@ -152,6 +152,37 @@ fn a_chroot_and_digest_auth_keep_the_nodes_private() {
 }
 
 #[test]
+fn no_log_filter_shows_the_sessions_password() {
+    let (s, ..) = scenario(1);
+    for filter in ["info,[processor]=info", "info,[processor]=trace,zookeeper_async=trace"] {
+        let mut a = s.host("a").variable("PENSTOCK_LOG", filter).ready();
+        s.assert_flowing([0]);
+        a.stop();
+        assert!(!a.log().contains("passwd"), "{filter}");
+    }
+}
+
+#[test]
+fn a_server_with_no_connection_to_spare_is_explained_and_awaited() {
+    let s = Scenario::on(Cluster::private("--zookeepers 1"), Protocol::ZooKeeper);
+    s.input(1);
+    // As many as ZooKeeper allows one machine by default.
+    let sessions: Vec<Nodes> = (0..60)
+        .map(|_| {
+            let nodes = Nodes::connect(s.cluster.get("ZOOKEEPER"));
+            assert!(!nodes.children("/").is_empty());
+            nodes
+        })
+        .collect();
+    let said = s.host("a").command("check --connect").fails();
+    assert!(said.contains("maxClientCnxns"), "{said}");
+    let a = s.host("a").start();
+    a.await_log("maxClientCnxns");
+    drop(sessions);
+    s.assert_flowing([0]);
+}
+
+#[test]
 fn a_member_with_private_nodes_does_not_stop_the_others() {
     let (s, ..) = scenario(4);
     let a = s.host("a").ready();

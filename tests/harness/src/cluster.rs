@@ -5,6 +5,8 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
+const VERSION: &str = "KAFKA_VERSION";
+
 pub struct Cluster {
     variables: BTreeMap<String, String>,
     /// Set if this cluster is ours to stop.
@@ -24,8 +26,16 @@ impl Cluster {
 
     /// One for a test that stops servers or needs other settings. `options` go to `up`.
     pub fn private(options: &str) -> Self {
-        let mut cluster =
-            Self { variables: BTreeMap::new(), own: Some(TempDir::new().expect("a folder")) };
+        Self::start(BTreeMap::new(), options)
+    }
+
+    /// A private one that runs this release of Kafka.
+    pub fn of_version(version: &str, options: &str) -> Self {
+        Self::start([(VERSION.to_owned(), version.to_owned())].into(), options)
+    }
+
+    fn start(variables: BTreeMap<String, String>, options: &str) -> Self {
+        let mut cluster = Self { variables, own: Some(TempDir::new().expect("a folder")) };
         cluster.command(&format!("up {options}"));
         cluster
     }
@@ -57,6 +67,7 @@ impl Cluster {
             self.own.as_ref().expect("tests leave the shared cluster alone").path().join("cluster");
         let mut command = Command::new(crate::root().join("tests/cluster"));
         command.args(words.split_whitespace()).env("CLUSTER_DIR", dir);
+        command.envs(self.variables.get_key_value(VERSION));
         command
     }
 }
