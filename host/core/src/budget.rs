@@ -33,6 +33,12 @@ impl Budget {
         self.fits(held, more) || (held < self.share && spare)
     }
 
+    /// Whether an evicted record may come back. What fills the budget may all be waiting for it, so
+    /// it can overdraw a little further than a new record.
+    pub fn takes_back(&self) -> bool {
+        self.total <= 3 * self.half
+    }
+
     /// Whether outputs that nobody expected may stay. Dropping them costs a repeat, so they get the
     /// budget a second time over, and one call's outputs may be of any size.
     pub fn tolerates(&self, held: usize, more: usize) -> bool {

@@ -60,6 +60,8 @@ pub(crate) struct FailedCall {
     pub key: u64,
     pub started: Time,
     pub was_probe: bool,
+    /// The record may have lost its mark, so this may not be its first failure.
+    pub was_shed: bool,
     /// It was the record's last attempt, and nothing showed that the downstream worked.
     pub is_in_doubt: bool,
 }
@@ -143,7 +145,9 @@ impl Breaker {
         let is_news = mark.is_none_or(|mark| mark.closings != self.closings);
         let mark = mark.get_or_insert_with(|| {
             self.evidence.newly_failed += 1;
-            self.last_new_failure = now;
+            if !call.was_shed {
+                self.last_new_failure = now;
+            }
             let (acks, first_start) = (self.evidence.acks, call.started);
             Mark { closings: 0, acks, first_start, last_failure: now, excused: false }
         });

@@ -22,15 +22,19 @@ impl Partition {
         let waits_long = |id: u32| match self.ledger[id].stage {
             Stage::Rejected => true,
             Stage::Backoff(due) => due > shared.now + MIN_WAIT,
-            _ => false,
+            // It may need the very memory that the records behind it hold.
+            _ => self.ledger[id].flags.evicted,
         };
         let is_stuck = |&id: &u32| {
             let (entry, lane) = (&self.ledger[id], &self.lanes[self.ledger[id].lane]);
             let behind = lane.held || lane.repair.is_some() || lane.cursor.is_some_and(waits_long);
+            let is_idle =
+                matches!(entry.stage, Stage::Queued | Stage::Settled | Stage::Replaced(_))
+                    && entry.sends.as_ref().is_none_or(|sends| sends.unconfirmed == 0);
             entry.record.size() >= MIN_BYTES
                 && !entry.flags.evicted
                 && !self.remedies.contains_key(&(entry.lane, id))
-                && (waits_long(id) || (entry.stage == Stage::Queued && behind))
+                && (waits_long(id) || (is_idle && behind))
         };
         let stuck: Vec<u32> = self.ledger.ids().filter(is_stuck).collect();
         for id in stuck.into_iter().rev() {
@@ -56,8 +60,7 @@ impl Partition {
             return;
         };
         let reserved = self.evicted[&offset].1;
-        // The records behind it may have used up the partition's share, and wait for this one.
-        if shared.records.admits(0, reserved) {
+        if shared.records.takes_back() {
             shared.records.charge(&mut self.record_bytes, reserved);
             self.stop_fetch(shared);
             self.side_read = Some(SideRead::Refetch { offset, reserved });

@@ -144,6 +144,9 @@ impl Partition {
             self.reinstate(id);
             let entry = self.remove(id, shared);
             self.position = entry.record.offset;
+            if entry.trouble.is_some() {
+                self.shed_failed_until = self.shed_failed_until.max(self.position + 1);
+            }
             self.expected.push_front(entry.unfinished());
         }
     }

@@ -58,6 +58,8 @@ pub(crate) struct Partition {
     pub moved: bool,
     /// Offsets below this that are not in `expected` were finished before they were fetched here.
     known_until: i64,
+    /// Records below this offset may have failed before they were given back for want of memory.
+    shed_failed_until: i64,
     /// Unfinished offsets that have yet to be admitted, from the last owner or shed by this one.
     expected: VecDeque<Unfinished>,
 
@@ -166,6 +168,7 @@ impl Partition {
             inbox_bytes: 0,
             moved: true,
             known_until: checkpoint.high_water,
+            shed_failed_until: 0,
             expected,
             ledger: Ledger::new(),
             lanes: Lanes::default(),

@@ -12,7 +12,10 @@ const SLOW: Duration = Duration::from_secs(5);
 
 impl Partition {
     pub fn checkpoint(&self, shared: &Shared) -> Checkpoint {
-        let admitted = self.ledger.iter().map(Entry::unfinished);
+        // An ack finishes only in its key's order, so that after a crash the newest effect is the
+        // last. A record that was given up on has no effect to repeat.
+        let is_open = |entry: &&Entry| entry.flags.acked || !entry.can_finish();
+        let admitted = self.ledger.iter().filter(is_open).map(Entry::unfinished);
         let mut unfinished: Vec<Unfinished> =
             admitted.chain(self.still_expected().copied()).collect();
         let mut high_water = self.frontier().max(self.known_until);

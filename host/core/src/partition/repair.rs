@@ -7,7 +7,9 @@ use super::entry::{Purpose, SendState};
 use super::{Partition, Remedy};
 use crate::lanes::RepairStep;
 use crate::processor::{Shared, Timer};
-use crate::{Backoff, Event, Failure, FailureKind, Notice, OnFailure, ProduceError, SendId, Time};
+use crate::{
+    Backoff, Event, Failure, FailureKind, Notice, OnFailure, Output, ProduceError, SendId, Time,
+};
 
 const RESEND_BACKOFF: Backoff =
     Backoff { initial: Duration::from_millis(100), max: Duration::from_secs(3) };
@@ -110,7 +112,7 @@ impl Partition {
     fn is_superseded(&self, id: u32, shared: &Shared) -> bool {
         let (entry, settings) = (&self.ledger[id], &shared.settings);
         let Some(sends) = &entry.sends else { return false };
-        let topic = &sends.items[0].0.topic;
+        let Some((Output { topic, .. }, _)) = sends.items.first() else { return false };
         (sends.failed_alone || sends.stalled.is_some())
             && match sends.purpose {
                 Purpose::Outputs(_) => {

@@ -143,6 +143,7 @@ impl Partition {
             key,
             started: entry.started,
             was_probe: entry.flags.probe,
+            was_shed: entry.record.offset < self.shed_failed_until,
             is_in_doubt: is_last && !entry.flags.vouched,
         };
         let (was_open, mark) =

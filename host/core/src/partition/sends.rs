@@ -97,10 +97,17 @@ impl Partition {
         {
             (repair.failures, repair.probe) = (0, false);
         }
-        if self.ledger[id.entry].stage == Stage::Deferred
-            && all_confirmed
-            && let Some(Purpose::Outputs(verdict)) = self.take_sends(id.entry, shared)
-        {
+        if !all_confirmed {
+            return;
+        }
+        if self.ledger[id.entry].stage != Stage::Deferred {
+            // It may yet wait for an earlier record, whose call needs this memory.
+            let sends = self.sends_mut(id.entry);
+            sends.items = Vec::new();
+            let cost = std::mem::take(&mut sends.cost);
+            shared.outputs.refund(&mut self.output_bytes, cost);
+            self.dirty = true;
+        } else if let Some(Purpose::Outputs(verdict)) = self.take_sends(id.entry, shared) {
             self.enact(id.entry, verdict, shared);
         }
     }

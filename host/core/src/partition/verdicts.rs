@@ -144,7 +144,7 @@ impl Partition {
     ) {
         let entry = &mut self.ledger[id];
         let (failed_attempts, lane) = (entry.failed_attempts, entry.lane);
-        entry.flags.acked = false;
+        (entry.flags.acked, self.dirty) = (false, true);
         let fate = match how {
             OnFailure::DeadLetter { topic } => {
                 let origin = entry.record.identity(&self.topic, self.number);

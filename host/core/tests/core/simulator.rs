@@ -237,9 +237,11 @@ fn tidy_up(rng: &mut Rng, world: &World) -> Option<Step> {
     let partition = rng.usize(..world.outside.logs.len());
     let owner = world.outside.group.owner[partition]?;
     let (host, log) = (&world.hosts[owner], &world.outside.logs[partition]);
+    // A host can be stuck on a record that the log has since lost.
+    let needs_fix = log.cuts > 0 || log.items.iter().any(|item| item.script.misdirected);
     let act = if host.paused {
         Act::Pause(false)
-    } else if host.handler.version == 0 && log.items.iter().any(|item| item.script.misdirected) {
+    } else if host.handler.version == 0 && needs_fix {
         Act::Deploy
     } else {
         Act::Remedy(rng.u8(1..3), partition, None)

@@ -50,6 +50,13 @@ impl Judge {
         let tenure = &self.tenures[&at];
         let owns = tenure.release.is_none() && group.owner[at.partition] == Some(at.host);
         demand!(self, owns, "one owner: {at:?} started a call for {offset}");
+        // The core may have turned away the first record that it got at this offset.
+        self.tenure(at).read.entry(offset).or_default().0 = call.record.timestamp_ms();
+        let (may_rewind, tenure) = (self.may_rewind, self.tenure(at));
+        if tenure.blocked.remove(&offset) && may_rewind && tenure.settled.remove(&offset) {
+            self.undone.insert((at.partition, offset));
+        }
+        let tenure = &self.tenures[&at];
         let Some(item) = log.find(offset, call.record.timestamp_ms()) else { return };
         demand!(self, item.record == call.record, "{at:?} called {offset} with other content");
         let again = tenure.inherited.is_finished(offset)

@@ -47,8 +47,8 @@ impl Judge {
                 self.abandoned.insert(id);
                 self.given_up.extend((*fate == Fate::Skip).then_some(id));
                 match fate {
-                    // Its key has run ahead of a refused output.
-                    Fate::Block => {}
+                    // If it was acked, its output was refused, and its key has run ahead.
+                    Fate::Block => _ = self.tenure(at).blocked.insert(offset),
                     _ => _ = self.tenure(at).settled.insert(offset),
                 }
             }

@@ -71,6 +71,7 @@ struct Tenure {
     running: BTreeSet<i64>,
     /// Records that need no further call from this ownership.
     settled: BTreeSet<i64>,
+    blocked: BTreeSet<i64>,
     attempts: BTreeMap<i64, u32>,
     /// The verdicts that were no ack, until the core says what it made of them.
     failed: BTreeMap<i64, FailureKind>,
