@@ -25,7 +25,8 @@ fn assert_once_and_in_order(s: &Scenario, host: &Host, out: &str, count: usize) 
         assert!(before < Some(offset), "{offset} landed after {before:?}");
     }
     assert_eq!(outputs.len(), count);
-    assert_eq!((host.number("totals/assignments"), host.number("totals/lease_expiries")), (4, 0));
+    let kept = (s.kafka.leaders(&s.topic).len() as u64, 0);
+    assert_eq!((host.number("totals/assignments"), host.number("totals/lease_expiries")), kept);
 }
 
 #[test]
@@ -47,6 +48,26 @@ fn an_output_that_is_too_large_reorders_no_valid_one() {
     let letters = s.kafka.read(&s.dead_letters);
     assert_eq!(letters.len(), 20);
     assert!(letters.iter().all(|letter| letter.value.as_ref().unwrap().ends_with(b",100000")));
+}
+
+#[test]
+fn a_silent_broker_reorders_no_output_that_waits_for_its_partitions_first() {
+    let s = Scenario::new(Protocol::Classic);
+    s.input(1);
+    let (out, relays) = (s.create("out", 4, &[]), Relays::to_kafka(&s.cluster));
+    let setup = s.host("a").top("kafka.brokers", relays.addresses.as_str());
+    let a = setup.property("session.timeout.ms", ()).set("outputs", [&*out]).set("env.AUDIT", "");
+    let a = a.start();
+    // The host learns of the topic's partitions, and writes to another one than the key's.
+    s.put(0, &[("b", &*format!("output={out},20,0"))]);
+    s.checker().await_commits();
+
+    s.put(0, &[("pay", &*format!("sleep=1000;output={out}")); 12]);
+    a.await_oldest(0, "running");
+    relays.set(Link::Silent);
+    a.await_number("totals/acks", 11);
+    relays.set(Link::Open);
+    assert_once_and_in_order(&s, &a, &out, 13);
 }
 
 #[test]

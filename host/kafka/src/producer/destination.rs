@@ -7,7 +7,7 @@ use penstock_core::Output;
 
 use super::Mode;
 use super::facts::Facts;
-use crate::raw::keyed_partition;
+use crate::raw::Partitioner;
 
 const MIN_BATCH_BYTES: usize = 512;
 /// A record's own framing, and that of its batch.
@@ -20,6 +20,9 @@ pub struct Destination {
     pub facts: Facts,
     /// When the facts were asked for. Without them, batched sends wait.
     pub asked: Option<Instant>,
+    /// The same for the last question that was answered.
+    pub described: Option<Instant>,
+    partitioner: Option<Partitioner>,
     /// Why the last send failed. Until one succeeds alone, none may stop a batching client.
     pub trouble: Option<String>,
     /// How batched sends go now. It follows `batch_bytes` whenever none is under way.
@@ -54,11 +57,18 @@ pub enum Turn {
 }
 
 impl Destination {
-    pub fn new(name: &str, usual_batch: usize, now: Instant) -> Self {
+    pub fn new(
+        name: &str,
+        usual_batch: usize,
+        partitioner: Option<Partitioner>,
+        now: Instant,
+    ) -> Self {
         Self {
             name: name.to_owned(),
             facts: Facts::default(),
             asked: None,
+            described: None,
+            partitioner,
             trouble: None,
             mode: Mode::Batching(usual_batch),
             batched: 0,
@@ -72,14 +82,32 @@ impl Destination {
         }
     }
 
-    /// What refusals have taught stands until the limit changes, or until the facts are `renewed`.
-    pub fn learn(&mut self, facts: Facts, asked: Instant, renewed: bool) {
-        let changed = facts.max_bytes != self.facts.max_bytes;
-        (self.facts, self.asked) = (facts, Some(asked));
-        if changed || renewed {
-            self.batch_bytes = self.usual_batch.min(self.room().unwrap_or(usize::MAX));
-            self.too_large = usize::MAX;
+    /// Returns the sends that have to be routed anew, in their order. With no `facts`, the old
+    /// ones stand: forgetting the partitions would let new sends overtake those that are held.
+    pub fn learn(&mut self, facts: Option<Facts>, asked: Instant, renewed: bool) -> Vec<usize> {
+        let mut tokens = Vec::new();
+        self.asked = Some(asked);
+        if let Some(facts) = facts {
+            let max_bytes = facts.max_bytes.or(self.facts.max_bytes);
+            let changed = max_bytes != self.facts.max_bytes;
+            // Keys move when partitions are added, and their held sends must move first.
+            if facts.partitions.len() != self.facts.partitions.len() {
+                for partition in self.partitions.values_mut() {
+                    if let Partition::Opening(waiting) = partition {
+                        tokens.append(waiting);
+                    }
+                }
+            }
+            (self.facts, self.described) = (Facts { max_bytes, ..facts }, Some(asked));
+            // What refusals have taught stands until the limit changes, or the facts are old.
+            if changed || renewed {
+                self.batch_bytes = self.usual_batch.min(self.room().unwrap_or(usize::MAX));
+                self.too_large = usize::MAX;
+            }
         }
+        tokens.append(&mut self.waiting);
+        tokens.append(&mut self.doubtful);
+        tokens
     }
 
     /// The limit counts compressed bytes, and compressing noise makes it a little larger.
@@ -112,8 +140,7 @@ impl Destination {
     /// `None` where any partition will do, or their number is unknown.
     pub fn partition_of(&self, output: &Output) -> Option<usize> {
         let count = self.facts.partitions.len() as i32;
-        let by_key =
-            || output.key.as_ref().filter(|_| count > 0).map(|key| keyed_partition(key, count));
+        let by_key = || self.partitioner?.place(output.key.as_ref()?, count);
         let only = || (count == 1).then_some(0);
         output.partition.or_else(by_key).or_else(only).map(|partition| partition as usize)
     }

@@ -9,7 +9,7 @@ use crate::PartitionInfo;
 use crate::lookup::TIMEOUT;
 use crate::raw::{Client, Resource};
 
-/// Empty where the topic is missing, or the cluster did not answer.
+/// Empty until the cluster has described the topic.
 #[derive(Clone, Default)]
 pub struct Facts {
     pub partitions: Vec<PartitionInfo>,
@@ -18,7 +18,8 @@ pub struct Facts {
     pub min_in_sync: Option<usize>,
 }
 
-type Answers = Vec<(String, Facts)>;
+/// `None` where the topic is missing, or the cluster did not answer.
+type Answers = Vec<(String, Option<Facts>)>;
 
 #[derive(Default)]
 pub struct Questions {
@@ -44,7 +45,7 @@ impl Questions {
         let look = move || {
             let facts = |name: String| {
                 let facts = client.as_ref().and_then(|client| look_up(client, &name));
-                (name, facts.unwrap_or_default())
+                (name, facts)
             };
             let _ = sender.send(names.into_iter().map(facts).collect());
             waker.unpark();

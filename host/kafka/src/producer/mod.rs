@@ -19,6 +19,7 @@ use self::clients::Clients;
 pub(crate) use self::clients::Mode;
 use self::destination::{Destination, Turn, size_of};
 use self::facts::Questions;
+use crate::raw::Partitioner;
 use crate::{Code, Connection, Diagnostics, Error};
 
 /// A topic's facts are asked for again when they are this old.
@@ -40,6 +41,7 @@ pub enum Manner {
 /// Reports each send exactly once, under the caller's `T`.
 pub struct Producer<T> {
     clients: Clients,
+    partitioner: Option<Partitioner>,
     destinations: Vec<Destination>,
     by_name: HashMap<String, usize>,
     questions: Questions,
@@ -74,6 +76,7 @@ impl<T: Copy> Producer<T> {
     pub fn new(connection: &Connection, waker: &Thread, diagnostics: &Arc<Diagnostics>) -> Self {
         Self {
             clients: Clients::new(connection, waker, diagnostics),
+            partitioner: Partitioner::named(connection.properties.get("partitioner")),
             destinations: Vec::new(),
             by_name: HashMap::new(),
             questions: Questions::default(),
@@ -96,7 +99,12 @@ impl<T: Copy> Producer<T> {
             return Err(ProduceError::Returned);
         }
         let destination = self.by_name.get(&output.topic).copied().unwrap_or_else(|| {
-            let new = Destination::new(&output.topic, self.clients.usual_batch(), self.now);
+            let new = Destination::new(
+                &output.topic,
+                self.clients.usual_batch(),
+                self.partitioner,
+                self.now,
+            );
             self.destinations.push(new);
             self.by_name.insert(output.topic.clone(), self.destinations.len() - 1);
             self.destinations.len() - 1
@@ -134,9 +142,7 @@ impl<T: Copy> Producer<T> {
             for (name, facts) in answers {
                 let target = &mut self.destinations[self.by_name[&name]];
                 let renewed = target.asked.is_some_and(|before| asked > before + FACTS_LIFETIME);
-                target.learn(facts, asked, renewed);
-                released.append(&mut target.waiting);
-                released.append(&mut target.doubtful);
+                released.extend(target.learn(facts, asked, renewed));
             }
         }
         self.release(released, &ended);
@@ -224,7 +230,7 @@ impl<T: Copy> Producer<T> {
             _ if target.lacks_partition(output) => {
                 // Only an answer from well after the send shows that there is no such partition.
                 let since = self.pending.get(token).map_or(self.now, |pending| pending.since);
-                if target.asked > Some(since + PROPAGATION) {
+                if target.described > Some(since + PROPAGATION) {
                     return Err(ProduceError::Refused(
                         "the topic has no such partition".to_owned(),
                     ));

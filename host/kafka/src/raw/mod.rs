@@ -20,7 +20,7 @@ pub use admin::Resource;
 pub use client::{Client, Event, Kind};
 pub use consume::Message;
 pub use list::{Entry, List};
-pub use produce::keyed_partition;
+pub use produce::Partitioner;
 use rdkafka_sys::bindings as sys;
 pub use unpacking::MESSAGE_BYTES;
 

@@ -13,12 +13,35 @@ use crate::{Code, Error};
 
 const ANY_PARTITION: i32 = -1;
 
-/// Where the Java client's partitioner puts a key.
-pub fn keyed_partition(key: &[u8], partitions: i32) -> i32 {
-    let (data, none) = (key.as_ptr().cast(), ptr::null_mut());
-    // SAFETY: the key is valid for its length, and the other pointers are not read.
-    unsafe {
-        sys::rd_kafka_msg_partitioner_murmur2(ptr::null(), data, key.len(), partitions, none, none)
+/// How the client places keys.
+#[derive(Clone, Copy)]
+pub enum Partitioner {
+    Murmur2,
+    Crc32,
+    Fnv1a,
+}
+
+impl Partitioner {
+    /// By the property `partitioner`. `None` for the one that ignores keys.
+    pub fn named(name: Option<&String>) -> Option<Self> {
+        match name.map(|name| name.trim_end_matches("_random")) {
+            None | Some("murmur2") => Some(Self::Murmur2),
+            Some("consistent") => Some(Self::Crc32),
+            Some("fnv1a") => Some(Self::Fnv1a),
+            Some(_) => None,
+        }
+    }
+
+    pub fn place(self, key: &[u8], partitions: i32) -> Option<i32> {
+        let hash = match self {
+            Self::Murmur2 => sys::rd_kafka_msg_partitioner_murmur2,
+            Self::Crc32 => sys::rd_kafka_msg_partitioner_consistent,
+            Self::Fnv1a => sys::rd_kafka_msg_partitioner_fnv1a,
+        };
+        let (data, none) = (key.as_ptr().cast(), ptr::null_mut());
+        // SAFETY: the key is valid for its length, and the other pointers are not read.
+        (partitions > 0)
+            .then(|| unsafe { hash(ptr::null(), data, key.len(), partitions, none, none) })
     }
 }
 
