@@ -104,7 +104,12 @@ impl KafkaMembership {
         if let Some(answer) = question.take_if(|thread| thread.is_finished())
             && answer.join().unwrap_or(false)
         {
-            self.changes.push_back(Change::Lease(*asked + length));
+            // The join may never have arrived. Only being listed past the session shows that it has.
+            let session = self.timers.session;
+            let is_held = traffic.joining_since().is_some_and(|since| *asked > since + session);
+            let until = *asked + length;
+            let sure_until = if is_held { until } else { traffic.session_renewed() + session };
+            self.changes.push_back(Change::Lease(until.min(sure_until)));
         }
         let waited = traffic.joining_since().map(|since| now.since(since.max(*asked)));
         if question.is_none() && waited.is_some_and(|waited| waited >= length / 6) {

@@ -14,6 +14,8 @@ use super::unpacking::FetchSize;
 const FETCH: i16 = 1;
 const METADATA: i16 = 3;
 const JOIN_GROUP: i16 = 11;
+const HEARTBEAT: i16 = 12;
+const SYNC_GROUP: i16 = 14;
 const API_VERSIONS: i16 = 18;
 const CONSUMER_GROUP_HEARTBEAT: i16 = 68;
 /// Kafka 4.0 was the first to speak it.
@@ -32,6 +34,7 @@ pub struct Traffic {
     /// Times, of which zero means none.
     join_sent: AtomicU64,
     heartbeat_sent: AtomicU64,
+    session_renewed: AtomicU64,
     metadata_version: AtomicI16,
 }
 
@@ -48,6 +51,11 @@ impl Traffic {
     /// When the request to join a classic group went out, while it has no answer.
     pub fn joining_since(&self) -> Option<Time> {
         time(&self.join_sent)
+    }
+
+    /// Under classic, a time at or after which the broker last started the member's session anew.
+    pub fn session_renewed(&self) -> Time {
+        Time(self.session_renewed.load(SeqCst))
     }
 
     /// Under KIP-848, when the last heartbeat that was answered went out.
@@ -123,6 +131,7 @@ unsafe extern "C" fn received(
 ) -> sys::rd_kafka_resp_err_t {
     // SAFETY: this is the pointer from `watch`.
     let traffic = unsafe { &*traffic.cast::<Traffic>() };
+    let sent = || penstock_clock::now().0.saturating_sub(round_trip_micros.unsigned_abs());
     match api {
         JOIN_GROUP => traffic.join_sent.store(0, SeqCst),
         _ if error != NO_ERROR => {}
@@ -133,10 +142,8 @@ unsafe extern "C" fn received(
         }
         API_VERSIONS if HAS_FETCHED.take() => traffic.reconnected.store(true, SeqCst),
         METADATA => _ = traffic.metadata_version.fetch_max(version, SeqCst),
-        CONSUMER_GROUP_HEARTBEAT => {
-            let sent = penstock_clock::now().0.saturating_sub(round_trip_micros.unsigned_abs());
-            traffic.heartbeat_sent.store(sent, SeqCst);
-        }
+        HEARTBEAT | SYNC_GROUP => traffic.session_renewed.store(sent(), SeqCst),
+        CONSUMER_GROUP_HEARTBEAT => traffic.heartbeat_sent.store(sent(), SeqCst),
         _ => {}
     }
     NO_ERROR
