@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Duration;
 
@@ -241,6 +242,14 @@ impl Lookup {
         let mut list = List::default();
         list.push(at, Offset::Offset(offset), metadata);
         self.group.client.commit_now(&list)
+    }
+
+    /// The client keeps asking for the coordinator of a group that it may not use, so lookups only
+    /// time out. This takes the client's events, so it is not for a member's client.
+    pub fn is_denied(&self, error: &Error) -> bool {
+        self.group.poll();
+        matches!(error.code, Code::GroupAuthorizationFailed | Code::TopicAuthorizationFailed)
+            || self.group.diagnostics.group_denied.load(Relaxed)
     }
 
     /// Says why the brokers cannot run this protocol, once any lookup has had an answer.

@@ -53,6 +53,19 @@ fn after_a_stop_a_topic_that_appeared_is_read_whole_and_one_that_was_added_from_
 }
 
 #[test]
+fn a_topic_that_appeared_is_read_whole_though_its_pattern_was_edited() {
+    let s = Scenario::new(Protocol::Classic);
+    let history = filled(&s, "in");
+    let setup = at_latest(&s, "a");
+    setup.ready().stop();
+
+    let appeared = filled(&s, "input");
+    let _a = setup.set("topics", [format!("^{}\\.(in|more)", s.group)]).start();
+    assert_eq!(appeared.exactly_once().records, 100);
+    assert_passed_over(&history);
+}
+
+#[test]
 fn a_first_topic_that_appears_while_every_host_is_down_is_read_from_its_beginning() {
     let s = Scenario::new(Protocol::Classic);
     let mut a = at_latest(&s, "a").ready();

@@ -131,12 +131,12 @@ fn check_group(config: &ProcessorConfig, id: &str, lookup: &Lookup) -> Vec<Findi
     let tried = lookup
         .committed(std::slice::from_ref(&nowhere))
         .and_then(|_| lookup.commit(&nowhere, 0, ""));
-    let (level, text) = match tried.map_err(|error| error.code) {
-        Err(Code::GroupAuthorizationFailed) => {
+    let (level, text) = match tried.map_err(|error| (error.code, lookup.is_denied(&error))) {
+        Err((code, true)) if code != Code::TopicAuthorizationFailed => {
             let which = if config.broadcast { "every group with its prefix" } else { "it" };
             (Level::Failure, format!("is denied; allow Read on {which}"))
         }
-        Err(code @ (Code::OperationTimedOut | Code::WaitingForCoordinator)) => {
+        Err((code @ (Code::OperationTimedOut | Code::WaitingForCoordinator), _)) => {
             (Level::Failure, format!("has no coordinator that answers: {code}"))
         }
         _ if config.protocol.kafka() == Some(Protocol::Consumer)

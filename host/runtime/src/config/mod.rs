@@ -23,7 +23,7 @@ use penstock_sandbox::{CompileLimits, Grants, Handler, Limits};
 use penstock_zookeeper::Ensemble;
 pub use schema::schema;
 pub use source::{ConfigError, Place};
-pub use topics::Subscription;
+pub use topics::{Subscription, entry_digest, is_pattern_digest};
 
 /// It holds secrets, so it has no `Debug`.
 #[derive(Clone)]

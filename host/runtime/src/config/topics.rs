@@ -31,11 +31,11 @@ impl Subscription {
     pub fn digests_matching(&self, topic: &str) -> impl Iterator<Item = u32> {
         let patterns = self.patterns.iter().filter(move |pattern| pattern.is_match(topic));
         let name = self.names.get(topic).map(String::as_str);
-        name.into_iter().chain(patterns.map(Regex::as_str)).map(digest)
+        name.into_iter().chain(patterns.map(Regex::as_str)).map(entry_digest)
     }
 
     pub fn digests(&self) -> impl Iterator<Item = u32> {
-        self.entries().map(digest)
+        self.entries().map(entry_digest)
     }
 
     /// The names and then the patterns, as they were written.
@@ -44,6 +44,11 @@ impl Subscription {
     }
 }
 
-fn digest(entry: &str) -> u32 {
-    crc32fast::hash(entry.as_bytes())
+/// What a commit keeps of an entry. The lowest bit is set for a pattern.
+pub fn entry_digest(entry: &str) -> u32 {
+    crc32fast::hash(entry.as_bytes()) & !1 | u32::from(entry.starts_with('^'))
+}
+
+pub fn is_pattern_digest(digest: u32) -> bool {
+    digest & 1 == 1
 }

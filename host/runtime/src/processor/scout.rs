@@ -223,7 +223,7 @@ impl Survey {
         };
         let names: BTreeSet<&str> = wanted.iter().map(|at| &*at.topic).collect();
         let first =
-            self.starts.first_partitions(names.into_iter(), &commits, (&self.spec, &self.watch));
+            self.starts.first_partitions(names.into_iter(), &commits, (&self.spec, &self.watch))?;
         // The log is read after the commits, so that no commit can seem to lie beyond its end.
         let logs = self.lookup.log_ranges(wanted)?;
         if let Some(at) = wanted.iter().find(|at| !logs.contains_key(at)) {

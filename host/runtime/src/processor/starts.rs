@@ -15,6 +15,7 @@ use penstock_kafka::{Error, Group, Lookup};
 
 use super::Spec;
 use super::topic_watch::TopicWatch;
+use crate::config::{entry_digest, is_pattern_digest};
 
 /// The one topic that every cluster has.
 const NOTE_TOPIC: &str = "__consumer_offsets";
@@ -57,7 +58,12 @@ impl Starts {
         let is_settled = |entry: &u32| {
             self.settled.contains(entry) || listed.contains(entry) || !open.contains(entry)
         };
-        self.settled = entries.iter().copied().filter(is_settled).collect();
+        let mut settled: BTreeSet<u32> = entries.iter().copied().filter(is_settled).collect();
+        if settled != entries {
+            // Other members need the former entries to judge the topics that have no start yet.
+            settled.extend(listed.union(&self.settled).filter(|entry| !entries.contains(entry)));
+        }
+        self.settled = settled;
         self.anchored |= commits.len() == all.len();
         if listed.is_superset(&entries) && self.noted.take().is_some() {
             let _ = lookup.delete_group(&note_group(spec));
@@ -71,19 +77,25 @@ impl Starts {
         names: impl Iterator<Item = &'a str>,
         commits: &Commits,
         (spec, watch): (&Spec, &TopicWatch),
-    ) -> BTreeMap<&'a str, u32> {
+    ) -> Result<BTreeMap<&'a str, u32>, Error> {
         let is_latest = spec.config.start.start_from == Position::Latest;
         let mut lists: BTreeSet<Option<Vec<u32>>> = commits.values().map(entries_in).collect();
-        if is_latest && self.settled.len() < spec.config.topics.digests().count() {
-            lists.extend(self.read_note(spec).map(Some));
+        let entries: BTreeSet<u32> = spec.config.topics.digests().collect();
+        if is_latest && !self.settled.is_superset(&entries) {
+            lists.extend(self.read_note(spec)?.map(Some));
         }
         let first = |name: &'a str| {
             let (topic, first_seen) = &watch.known[name];
             let own: Vec<_> = commits.iter().filter(|(at, _)| *at.topic == *name).collect();
-            // A commit that lists nothing leaves it in doubt.
+            // A commit that lists nothing leaves it in doubt, and so does a pattern that is gone.
+            let own_entries: Vec<u32> =
+                spec.config.topics.digests_matching(name).chain([entry_digest(name)]).collect();
+            let may_match = |entry: &u32| {
+                own_entries.contains(entry)
+                    || (is_pattern_digest(*entry) && !entries.contains(entry))
+            };
             let was_watched = |list: &Option<Vec<u32>>| {
-                let mut matching = spec.config.topics.digests_matching(name);
-                list.as_ref().is_none_or(|list| matching.any(|entry| list.contains(&entry)))
+                list.as_ref().is_none_or(|list| list.iter().any(may_match))
             };
             let appeared = is_latest && own.is_empty() && lists.iter().any(was_watched);
             let recorded = own.iter().filter_map(|(_, commit)| {
@@ -93,7 +105,7 @@ impl Starts {
             });
             (name, recorded.fold(if appeared { 0 } else { *first_seen }, u32::min))
         };
-        names.map(first).collect()
+        Ok(names.map(first).collect())
     }
 
     fn write_note(&mut self, spec: &Spec, lookup: &Lookup) {
@@ -111,11 +123,18 @@ impl Starts {
         }
     }
 
-    fn read_note(&mut self, spec: &Spec) -> Option<Vec<u32>> {
-        let read = || with_note(spec, |notes, at| notes.committed(&[at])).ok();
-        let entries = entries_in((!spec.config.broadcast).then(read)??.values().next()?)?;
-        self.noted = Some(Instant::now());
-        Some(entries)
+    /// A host that may not read a note could not have written one.
+    fn read_note(&mut self, spec: &Spec) -> Result<Option<Vec<u32>>, Error> {
+        if spec.config.broadcast {
+            return Ok(None);
+        }
+        let found = with_note(spec, |notes, at| match notes.committed(&[at]) {
+            Err(error) if notes.is_denied(&error) => Ok(Commits::new()),
+            other => other,
+        })?;
+        let entries = found.values().next().and_then(entries_in);
+        self.noted = entries.as_ref().map(|_| Instant::now()).or(self.noted);
+        Ok(entries)
     }
 }
 
