@@ -99,8 +99,7 @@ pub fn held_bytes(table: &mut ResourceTable) -> usize {
     let fields = |map: &FieldMap| -> usize {
         map.iter().map(|(name, value)| FIELD_BYTES + name.as_str().len() + value.len()).sum()
     };
-    // A request has up to three handles, of which a guest may drop any.
-    let (mut bytes, mut requests) = (0, [0; 3]);
+    let mut bytes = 0;
     for handle in table.iter_mut() {
         if let Some(map) = handle.downcast_ref() {
             bytes += fields(map);
@@ -111,11 +110,13 @@ pub fn held_bytes(table: &mut ResourceTable) -> usize {
         } else if handle.is::<HostOutgoingBody>() {
             bytes += BODY_BYTES;
         }
-        requests[0] += usize::from(handle.is::<HostFutureIncomingResponse>());
-        requests[1] += usize::from(handle.is::<HostIncomingResponse>());
-        requests[2] += usize::from(handle.is::<HostIncomingBody>());
+        // A request has up to three handles, of which a guest may drop any.
+        let is_sent = handle.is::<HostFutureIncomingResponse>()
+            || handle.is::<HostIncomingResponse>()
+            || handle.is::<HostIncomingBody>();
+        bytes += if is_sent { REQUEST_BYTES } else { 0 };
     }
-    bytes + REQUEST_BYTES * requests.into_iter().max().unwrap_or(0)
+    bytes
 }
 
 impl WasiHttpHooks for Outgoing {
