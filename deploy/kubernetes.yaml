@@ -14,6 +14,7 @@ data:
     [host]
     id = "${POD_NAME}"
     guest_memory = "512MiB"
+    compile_memory = "1GiB"
 
     [admin]
     probes = "0.0.0.0:9471"
@@ -65,7 +66,7 @@ spec:
             httpGet: {path: /readyz, port: metrics}
           resources:
             requests: {cpu: 500m, memory: 1Gi}
-            limits: {memory: 1Gi}
+            limits: {memory: 2Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
