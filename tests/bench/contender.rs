@@ -1,8 +1,9 @@
 //! Starts and stops each contender in the same way, and reads its cost from the kernel.
 
 use std::io::{BufRead, BufReader, Write};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc;
+use std::sync::{OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
@@ -12,10 +13,14 @@ use serde_json::{Value, json};
 
 const PEERS: &str = "tests/bench/peers/run";
 
+pub static BASELINE: OnceLock<PathBuf> = OnceLock::new();
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Kind {
     BareLoop,
     Penstock,
+    /// The binary that `--baseline` names
+    Baseline,
     ParallelConsumer,
     OwnBaseline,
 }
@@ -62,7 +67,7 @@ struct Peer {
 }
 
 pub fn build_peers(kinds: &[Kind]) {
-    if kinds.iter().any(|kind| !matches!(kind, Kind::BareLoop | Kind::Penstock)) {
+    if kinds.iter().any(|kind| !matches!(kind, Kind::BareLoop | Kind::Penstock | Kind::Baseline)) {
         let built = Command::new(root().join(PEERS)).arg("--build").status();
         assert!(built.expect("the launcher runs").success(), "the peers did not build");
     }
@@ -90,10 +95,13 @@ impl Contender {
     pub fn launch(kind: Kind, s: &Scenario) -> Self {
         let name = kind.to_possible_value().expect("not hidden").get_name().to_owned();
         let (program, argument) = match kind {
-            Kind::Penstock => {
+            Kind::Penstock | Kind::Baseline => {
+                let program =
+                    (kind == Kind::Baseline).then(|| BASELINE.get().expect("--baseline").clone());
                 let setup =
                     HostSetup::new(s.dir.path().join(format!("host-{:x}", fastrand::u32(..))))
-                        .top("host.data_dir", s.dir.path().join("data").to_str())
+                        .program(program)
+                        .top("host.data_dir", s.dir.path().join(&name).to_str())
                         .top("kafka.brokers", s.kafka.brokers.as_str())
                         .set("handler", guest("workloads").to_str());
                 return Self {

@@ -32,6 +32,9 @@ struct Options {
     /// [default: all]
     #[arg(long, value_delimiter = ',')]
     contenders: Vec<Kind>,
+    /// Another `penstock` binary, as one more contender
+    #[arg(long)]
+    baseline: Option<PathBuf>,
     /// Interleaved runs of each workload [default: 5 at full size, else 1]
     #[arg(long)]
     runs: Option<usize>,
@@ -96,10 +99,15 @@ fn main() {
         Size::Quick => (1, 1500, 1_000_000),
         Size::Tiny => (1, 500, 1000),
     };
-    let kinds = match options.contenders.is_empty() {
+    let mut kinds = match options.contenders.is_empty() {
         true => Kind::value_variants().to_vec(),
         false => options.contenders,
     };
+    kinds.retain(|&kind| kind != Kind::Baseline);
+    if let Some(program) = options.baseline {
+        contender::BASELINE.get_or_init(|| program);
+        kinds.push(Kind::Baseline);
+    }
     contender::build_peers(&kinds);
     let bench = Bench {
         size: options.size,

@@ -21,11 +21,12 @@ pub struct HostSetup {
     /// Dotted keys, each with its value in TOML.
     keys: BTreeMap<String, String>,
     variables: BTreeMap<String, String>,
+    program: Option<PathBuf>,
 }
 
 impl HostSetup {
     pub fn new(dir: PathBuf) -> Self {
-        Self { dir, keys: BTreeMap::new(), variables: BTreeMap::new() }
+        Self { dir, keys: BTreeMap::new(), variables: BTreeMap::new(), program: None }
             .top("admin.listen", "127.0.0.1:0")
             .top("admin.token", TOKEN)
     }
@@ -60,6 +61,13 @@ impl HostSetup {
     #[must_use]
     pub fn variable(mut self, name: &str, value: impl ToString) -> Self {
         self.variables.insert(name.to_owned(), value.to_string());
+        self
+    }
+
+    /// Runs the host from another binary, to compare with it. `None` is this checkout's.
+    #[must_use]
+    pub fn program(mut self, program: Option<PathBuf>) -> Self {
+        self.program = program;
         self
     }
 
@@ -128,7 +136,7 @@ impl HostSetup {
     }
 
     fn spawn(&self, config: &Path, stderr: Stdio, log: PathBuf) -> Host {
-        let mut command = Command::new(crate::binary());
+        let mut command = Command::new(self.program.clone().unwrap_or_else(crate::binary));
         command.args(["run", "--log-format", "json", "--config"]).arg(config);
         let child = command.envs(&self.variables).stderr(stderr).spawn().expect("the host starts");
         Host { child, log, address: std::sync::OnceLock::new() }

@@ -13,6 +13,7 @@ pub mod relay;
 pub mod scenario;
 pub mod traffic;
 pub mod web;
+pub mod wire;
 pub mod zookeeper;
 
 use std::path::{Path, PathBuf};

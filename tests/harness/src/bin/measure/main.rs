@@ -2,6 +2,7 @@
 
 mod memory;
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::{Parser, ValueEnum};
@@ -19,6 +20,9 @@ struct Options {
     /// Runs, of which the median is given
     #[arg(long, default_value_t = 5)]
     runs: usize,
+    /// Another `penstock` binary, which gets the memory workloads too
+    #[arg(long)]
+    baseline: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -71,7 +75,7 @@ fn main() {
         (Measure::MemoryHttp, memory::Workload::Http),
     ] {
         if wanted(measure) {
-            memory::report(workload);
+            memory::report(workload, options.baseline.as_deref());
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Peak memory under loads that press on the budgets, beside what the budgets allow.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use penstock_tests::scenario::in_partition;
@@ -16,7 +17,7 @@ pub enum Workload {
     Http,
 }
 
-pub fn report(workload: Workload) {
+pub fn report(workload: Workload, baseline: Option<&Path>) {
     println!("memory, {workload:?}, in MiB; the bound is 2 x {BUFFER_MIB} + the instances");
     let server = large_responses();
     for records in [2000, 20_000] {
@@ -46,6 +47,12 @@ pub fn report(workload: Workload) {
                 .script("open=100;sleep=2000"),
         };
         watch(&format!("{records} records"), &setup);
+        if let Some(program) = baseline {
+            let setup = (setup.program(Some(program.to_owned())))
+                .top("host.data_dir", s.dir.path().join("baseline").to_str())
+                .set("group", s.name("baseline"));
+            watch(&format!("{records} records, baseline"), &setup);
+        }
     }
 }
 
