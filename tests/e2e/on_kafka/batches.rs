@@ -81,17 +81,17 @@ fn a_trap_splits_the_batch_until_the_guilty_record_stands_alone() {
 }
 
 #[test]
-fn a_wrong_number_of_outcomes_fails_every_record_of_the_batch() {
+fn a_wrong_number_of_outcomes_fails_only_the_record_that_causes_it() {
     let (s, setup) = batching(1);
     s.produce([record("a", "drop"), record("b", "")]);
     let _a =
         setup.set("batch.linger", "1h").set("batch.max_records", 2).set("max_attempts", 1).start();
-    assert_eq!(s.checker().exactly_once().dead_letters, 2);
+    assert_eq!(s.checker().exactly_once().dead_letters, 1);
     let letter = &s.kafka.read(&s.dead_letters)[0];
     assert_eq!(letter.header("penstock.failure"), Some("bad-batch"));
     assert_eq!(
         letter.header("__dlq.errors.message"),
-        Some("the handler gave 1 outcomes for 2 records")
+        Some("the handler gave 0 outcomes for 1 records")
     );
 }
 

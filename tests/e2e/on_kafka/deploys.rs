@@ -168,8 +168,7 @@ fn a_canary_that_traps_rolls_itself_back_and_costs_no_record_an_attempt() {
 fn a_record_that_both_versions_fail_does_not_end_a_canary() {
     let s = Scenario::new(Protocol::Consumer);
     s.input(1);
-    let a =
-        s.host_with_dead_letters("a").set("max_attempts", 10).set("backoff.max", "200ms").ready();
+    let a = s.host_with_dead_letters("a").set("max_attempts", 10).set("breaker", false).ready();
     let canary = version_of("probe", 1, s.dir.path());
     deploy(&a, &canary).args(["--canary", "10"]).succeeds();
     s.fill(1000, 1000, "");

@@ -146,6 +146,7 @@ fn a_record_waits_in_a_retry_topic_through_a_hand_over(protocol: Protocol) {
     let [short, long] = ["short", "long"].map(|name| s.create(name, 1, &[]));
     let tiers = |host: HostSetup| {
         host.set("max_attempts", 3)
+            .set("breaker", false)
             .set(&format!("retry_topics.\"{short}\""), "100ms")
             .set(&format!("retry_topics.\"{long}\""), "1h")
             .set("backoff.initial", "100ms")

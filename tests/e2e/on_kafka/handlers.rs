@@ -119,7 +119,8 @@ fn what_a_handler_prints_is_logged_with_its_record() {
 fn throttled_retries_spend_no_attempt_and_skip_finishes_the_rest() {
     let s = Scenario::new(Protocol::Consumer);
     s.input(1);
-    let a = s.host("a").set("max_attempts", 2).set("on_failure", "skip").ready();
+    let a =
+        s.host("a").set("max_attempts", 2).set("on_failure", "skip").set("breaker", false).ready();
     s.put(0, &[("throttled", &format!("throttle_until={}", now_ms() + 5000)), ("broken", "fail")]);
     s.checker().await_commits();
     let findings = s.checker().inspect();

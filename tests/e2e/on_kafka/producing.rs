@@ -1,6 +1,7 @@
 //! Outputs and dead letters.
 
 use penstock_core::Output;
+use penstock_tests::scenario::in_partition;
 use penstock_tests::*;
 
 each_protocol!(
@@ -56,7 +57,7 @@ fn a_small_dead_letter_topic_blocks_until_it_is_raised(protocol: Protocol) {
     let s = Scenario::new(protocol);
     s.input(6);
     s.create("dlq", 1, &[("max.message.bytes", "2000")]);
-    s.put(0, &[("k", &format!("reject|{}", "x".repeat(5000)))]);
+    s.produce([in_partition(0, record("k", [b"!reject|".to_vec(), noise(5000)].concat()))]);
     let a = s.host_with_dead_letters("a").start();
     assert_blocks(&s, &a, "max.message.bytes");
     s.checker().safe();

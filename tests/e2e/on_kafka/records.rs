@@ -44,7 +44,7 @@ fn only_the_unfinished_record_runs_again_after_a_crash(protocol: Protocol) {
 
 fn inherited_records_survive_a_second_crash(protocol: Protocol) {
     let s = Scenario::new(protocol);
-    s.input(1);
+    s.create("in", 1, &[("max.message.bytes", "4000000")]);
     let plain = |key: usize| record(key, vec![b'.'; 1000]);
     s.put(0, &[("first", "a:hang")]);
     s.produce((0..10).map(plain));
@@ -159,7 +159,7 @@ fn odd_bytes_reach_the_handler_and_the_dead_letter(protocol: Protocol) {
 
 fn every_codec_and_large_records_are_delivered(protocol: Protocol) {
     let s = Scenario::new(protocol);
-    s.input(6);
+    s.create("in", 6, &[("max.message.bytes", "20000000")]);
     for codec in ["gzip", "snappy", "lz4", "zstd"] {
         let records = (0..200)
             .map(|index| record(index, codec.repeat(50)))
@@ -168,7 +168,7 @@ fn every_codec_and_large_records_are_delivered(protocol: Protocol) {
     }
     s.produce([record("giant", vec![b'x'; 17_000_000])]);
     let _a =
-        s.host_with_dead_letters("a").set("memory_limit", "16MiB").set("max_attempts", 2).start();
+        s.host_with_dead_letters("a").set("memory_limit", "16MiB").set("max_attempts", 1).start();
     assert_eq!(s.checker().exactly_once().audits.len(), 804);
     let [letter] = &s.kafka.read(&s.dead_letters)[..] else { panic!("expected one dead letter") };
     assert_eq!(letter.header("penstock.failure"), Some("memory-limit"));
