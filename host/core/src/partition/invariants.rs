@@ -78,7 +78,10 @@ impl Partition {
         assert!(all_can_wait, "a remedy waits for nothing");
         match lane.repair.as_ref().map(|repair| repair.step) {
             Some(RepairStep::Pausing(due)) => assert!(has_timer(due, Timer::Resend(number))),
-            Some(_) => assert!(lane.in_flight > 0, "a repair waits for no answer"),
+            Some(_) => assert!(
+                lane.in_flight > 0 || (lane.running > 0 && self.awaits_new_try(number)),
+                "a repair waits for no answer"
+            ),
             None => {}
         }
         if let Some(id) = self.next_call(number) {

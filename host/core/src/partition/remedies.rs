@@ -83,6 +83,10 @@ impl Partition {
         !self.remedies.is_empty() && self.remedies_in(lane).next().is_some()
     }
 
+    pub(super) fn awaits_new_try(&self, lane: u32) -> bool {
+        self.remedies_in(lane).any(|id| self.remedies[&(lane, id)] == Remedy::Retry)
+    }
+
     pub(super) fn apply_remedies(&mut self, lane: u32, shared: &mut Shared) {
         let mut ids: Vec<u32> = self.remedies_in(lane).collect();
         ids.sort_by_key(|&id| self.ledger[id].record.offset);

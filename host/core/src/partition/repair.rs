@@ -73,6 +73,10 @@ impl Partition {
 
     /// Takes the repair's next step, once the producer has answered for the whole lane.
     pub(super) fn continue_repair(&mut self, id: u32, shared: &mut Shared) {
+        // A record that is to run again must not be overtaken by what its key has sent since.
+        if self.lanes[id].repair.is_none() || self.awaits_new_try(id) {
+            return;
+        }
         let lane = &mut self.lanes[id];
         let Some(repair) = lane.repair.as_mut().filter(|_| lane.in_flight == 0) else { return };
         if std::mem::take(&mut repair.pause) {

@@ -106,7 +106,7 @@ impl Partition {
             sends.items = Vec::new();
             let cost = std::mem::take(&mut sends.cost);
             shared.outputs.refund(&mut self.output_bytes, cost);
-            self.dirty = true;
+            self.dirty |= !self.ledger[id.entry].flags.acked;
         } else if let Some(Purpose::Outputs(verdict)) = self.take_sends(id.entry, shared) {
             self.enact(id.entry, verdict, shared);
         }

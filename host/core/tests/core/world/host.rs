@@ -221,7 +221,12 @@ impl Host {
             Act::Lose(partition) if outside.group.members[self.index].messages.is_empty() => {
                 self.epoch_of(partition).into_iter().for_each(|epoch| self.core.lose(epoch));
             }
-            _ => report.into_iter().for_each(|report| self.core.handle_report(report)),
+            _ => {
+                if let Some(report) = report {
+                    outside.judge.reported(self.index, &report, outside.now);
+                    self.core.handle_report(report);
+                }
+            }
         }
         self.turn(outside);
     }

@@ -117,7 +117,6 @@ impl Worker {
     fn finish(&self, call: &Call, outside: &mut Outside) -> CallResult {
         let (partition, offset) = (self.ownership.partition, call.record.offset);
         let Some(item) = outside.logs[partition].find(offset, call.record.timestamp_ms()) else {
-            outside.judge.host_acked(self.ownership.host, outside.now);
             return CallResult::Returned(Verdict::Ack.into());
         };
         let mut outcome = match outside.now < outside.outage_until {
@@ -133,15 +132,11 @@ impl Worker {
                 (acked && self.handler.version == 0 && item.script.misdirected).then_some("absent")
             }
         };
+        let replaced = astray.map(|_| outcome.outputs.len() as u8);
         if let Some(topic) = astray {
             outcome.outputs = vec![item.output(topic, partition, 0)];
         }
-        outside.judge.call_returned(
-            self.ownership,
-            call,
-            (&outcome, astray.is_some()),
-            outside.now,
-        );
+        outside.judge.call_returned(self.ownership, call, (&outcome, replaced));
         if by_canary { CallResult::FromCanary(outcome) } else { CallResult::Returned(outcome) }
     }
 

@@ -102,22 +102,24 @@ impl Judge {
         self.tenure(at).running.insert(offset);
     }
 
-    /// The outputs of an ack that went `astray` will never be written, so it finishes nothing.
+    /// An ack that went `astray` finishes nothing, and still owes that many right outputs.
     pub fn call_returned(
         &mut self,
         at: Ownership,
         call: &Call,
-        (outcome, astray): (&Outcome, bool),
-        now: Time,
+        (outcome, astray): (&Outcome, Option<u8>),
     ) {
         let (offset, id) = (call.record.offset, (at.partition, call.record.offset));
         if let Verdict::Retry { failure, .. } | Verdict::Reject(failure) = &outcome.verdict {
             self.tenure(at).failed.insert(offset, failure.kind);
             return;
         }
-        self.host_acked(at.host, now);
         self.tenure(at).settled.insert(offset);
-        if astray {
+        if let Some(owed) = astray {
+            if owed > 0 && !self.acked.contains_key(&id) {
+                self.acked.insert(id, (0..owed).collect());
+                self.undone.insert(id);
+            }
             return;
         }
         let repeated = self.acked.contains_key(&id) && !self.undone.remove(&id);

@@ -49,6 +49,8 @@ impl Judge {
     }
 
     pub fn released(&mut self, at: Ownership, release: Release, log: &Log) {
+        // A host can hear of its last commit so late that the next owner has found a cut by then.
+        let is_outdated = log.cuts > 0 && self.serials[&at.partition] > at.serial;
         let tenure = self.tenures.get_mut(&at).unwrap();
         tenure.release = Some(release);
         demand!(
@@ -56,7 +58,7 @@ impl Judge {
             release == Release::Clean || !self.forbid_repeats,
             "clean hand-over: {at:?} ended as {release:?}"
         );
-        if release == Release::Clean && !self.forgetful {
+        if release == Release::Clean && !self.forgetful && !is_outdated {
             let kept = log
                 .committed
                 .as_ref()

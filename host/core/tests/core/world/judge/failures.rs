@@ -29,8 +29,15 @@ impl Judge {
         (breaker.is_open, breaker.was_open) = (is_open, true);
     }
 
-    pub fn host_acked(&mut self, host: usize, now: Time) {
-        if self.settings.flow.breaker.is_some() {
+    /// The core hears of an ack only with its run's report.
+    pub fn reported(&mut self, host: usize, report: &Report, now: Time) {
+        let is_ack = |(_, result): &(Ticket, CallResult)| match result {
+            CallResult::Returned(outcome) | CallResult::FromCanary(outcome) => {
+                outcome.verdict == Verdict::Ack
+            }
+            _ => false,
+        };
+        if self.settings.flow.breaker.is_some() && report.results.iter().any(is_ack) {
             self.breakers.entry(host).or_default().last_ack = now;
         }
     }
