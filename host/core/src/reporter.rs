@@ -34,3 +34,40 @@ impl<F: Fn(Report)> Drop for Reporter<F> {
         (self.deliver)(Report { epoch: self.epoch, results, pace: Pace::Waited });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use super::*;
+    use crate::{Call, Record, Verdict};
+
+    /// The results that the core gets if a worker reports `done` of its `calls` and then panics.
+    fn after_a_panic(calls: u32, done: u32) -> Vec<(Ticket, CallResult)> {
+        let call = |id| Call {
+            ticket: Ticket(id),
+            record: Record::new(id.into(), None, None, None, &[]),
+            attempt: 1,
+            follows: false,
+            failed_canary: false,
+        };
+        let run = Run { epoch: Epoch(0), calls: (0..calls).map(call).collect() };
+        let heard = RefCell::new(Vec::new());
+        let mut reporter = Reporter::new(&run, |report| heard.borrow_mut().extend(report.results));
+        let acks = (0..done).map(|id| (Ticket(id), CallResult::Returned(Verdict::Ack.into())));
+        reporter.send(Report { epoch: run.epoch, results: acks.collect(), pace: Pace::Fast });
+        drop(reporter);
+        heard.into_inner()
+    }
+
+    #[test]
+    fn each_call_is_reported_once_and_only_a_lone_one_is_blamed() {
+        for done in 0..=3 {
+            let results = after_a_panic(3, done);
+            assert!(results.iter().map(|(ticket, _)| ticket.0).eq(0..3));
+            for (_, result) in &results[done as usize..] {
+                assert_eq!(matches!(result, CallResult::Inconclusive(_)), done < 2);
+            }
+        }
+    }
+}

@@ -39,6 +39,22 @@ fn commit_metadata_of_the_first_format_opens_whole() {
 }
 
 #[test]
+fn commit_metadata_with_a_history_entries_and_padding_opens_whole() {
+    let stored = file("tests/fixtures/commit-metadata-v1-history.txt");
+    let found = Checkpoint::decode(stored.trim().as_bytes()).unwrap();
+    let terms = [(3, 900), (5, 990)]
+        .map(|(leader_epoch, first_offset)| Term { leader_epoch, first_offset });
+    let history = LogHistory {
+        terms: terms.into(),
+        newest_ms: 1_700_000_000_000,
+        records_end: 1000,
+        end: 1002,
+    };
+    assert_eq!((found.base, found.history), (1000, Some(history)));
+    assert_eq!(found.topic_entries, Some(vec![2, 0x1234_567b]));
+}
+
+#[test]
 fn a_dead_letter_has_every_header_of_the_first_format() {
     let long = Duration::from_secs(60);
     let settings = Settings {
