@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
-use crate::raw::{Client, Kind};
+use penstock_core::Output;
+
+use crate::raw::{Client, Kind, TopicHandle};
 use crate::{Code, Connection, Diagnostics, Error};
 
 /// How long a client that has stopped may wait for the answers to what it had sent.
@@ -30,14 +32,26 @@ pub struct Clients {
 
 pub struct Open {
     pub client: Arc<Client>,
+    /// By the number of the destination.
+    topics: BTreeMap<usize, TopicHandle>,
     /// Sends that it has yet to report.
-    pub pending: usize,
+    pending: usize,
     /// Why and since when it sends nothing more.
     stopped: Option<(Error, Instant)>,
 }
 
 /// A send's token and result, and the fatal error of its client, if that has one.
-pub type Report = (usize, Code, Option<Error>);
+pub type Report = (usize, Code, Option<Box<Error>>);
+
+impl Open {
+    pub fn send(&mut self, destination: usize, output: &Output, token: usize) -> Result<(), Error> {
+        let topic = match self.topics.entry(destination) {
+            Entry::Occupied(topic) => topic.into_mut(),
+            Entry::Vacant(place) => place.insert(TopicHandle::new(&self.client, &output.topic)?),
+        };
+        topic.produce(output, token).inspect(|()| self.pending += 1)
+    }
+}
 
 impl Clients {
     pub fn new(connection: &Connection, waker: &Thread, diagnostics: &Arc<Diagnostics>) -> Self {
@@ -59,7 +73,8 @@ impl Clients {
             Entry::Vacant(place) => {
                 let config = self.connection.producer(mode);
                 let client = Client::new(&config, Kind::Producer, &self.waker, &self.diagnostics)?;
-                place.insert(Open { client: Arc::new(client), pending: 0, stopped: None })
+                let (client, topics) = (Arc::new(client), BTreeMap::new());
+                place.insert(Open { client, topics, pending: 0, stopped: None })
             }
         })
     }
@@ -85,7 +100,7 @@ impl Clients {
                 }
                 while let Some((token, code)) = event.next_delivery() {
                     let fatal = open.stopped.as_ref().filter(|_| code != Code::NoError);
-                    reports.push((token, code, fatal.map(|(error, _)| error.clone())));
+                    reports.push((token, code, fatal.map(|(error, _)| Box::new(error.clone()))));
                     open.pending -= 1;
                 }
             }

@@ -1,8 +1,8 @@
 //! One topic that is produced to: how large its batches may be, and which sends have to wait.
 
-use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use penstock_core::Output;
 
 use super::Mode;
@@ -78,7 +78,7 @@ impl Destination {
             too_large: usize::MAX,
             waiting: Vec::new(),
             doubtful: Vec::new(),
-            partitions: HashMap::new(),
+            partitions: HashMap::default(),
         }
     }
 

@@ -7,11 +7,11 @@ mod clients;
 mod destination;
 mod facts;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::thread::Thread;
 use std::time::{Duration, Instant};
 
+use foldhash::HashMap;
 use penstock_core::{Output, ProduceError};
 use slab::Slab;
 
@@ -78,7 +78,7 @@ impl<T: Copy> Producer<T> {
             clients: Clients::new(connection, waker, diagnostics),
             partitioner: Partitioner::named(connection.properties.get("partitioner")),
             destinations: Vec::new(),
-            by_name: HashMap::new(),
+            by_name: HashMap::default(),
             questions: Questions::default(),
             pending: Slab::new(),
             answers: Vec::new(),
@@ -131,7 +131,7 @@ impl<T: Copy> Producer<T> {
         let ended = self.clients.poll(self.now, &mut reports);
         let mut released = Vec::new();
         for (token, code, fatal) in reports {
-            released.extend(self.take_report(token, code, fatal.as_ref()));
+            released.extend(self.take_report(token, code, fatal.as_deref()));
         }
         for index in 0..self.destinations.len() {
             if ended.contains(&self.destinations[index].mode) {
@@ -158,7 +158,7 @@ impl<T: Copy> Producer<T> {
         }
         self.next_chores = now + STALL / 6;
         self.clients.close_unused(|mode| self.destinations.iter().any(|used| used.mode == mode));
-        let mut reasons = HashMap::new();
+        let mut reasons = HashMap::default();
         for (_, pending) in &mut self.pending {
             let (target, age) = (&self.destinations[pending.destination], now - pending.since);
             let is_stale = target.asked.is_none_or(|asked| asked + STALL / 2 < now);
@@ -243,8 +243,7 @@ impl<T: Copy> Producer<T> {
         };
         let sent =
             self.clients.get(mode).map_err(|error| classify(&error, None)).and_then(|open| {
-                let sent = open.client.produce(output, token);
-                open.pending += usize::from(sent.is_ok());
+                let sent = open.send(destination, output, token);
                 sent.map_err(|error| classify(&error, open.client.fatal_error().as_ref()))
             });
         match &sent {

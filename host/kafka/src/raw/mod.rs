@@ -20,7 +20,7 @@ pub use admin::Resource;
 pub use client::{Client, Event, Kind};
 pub use consume::Message;
 pub use list::{Entry, List};
-pub use produce::Partitioner;
+pub use produce::{Partitioner, TopicHandle};
 use rdkafka_sys::bindings as sys;
 pub use unpacking::MESSAGE_BYTES;
 

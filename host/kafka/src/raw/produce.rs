@@ -1,6 +1,7 @@
 //! What producers do, with header names taken as bytes.
 
-use std::ptr;
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
 
 use penstock_core::Output;
 use sys::rd_kafka_vtype_t::*;
@@ -45,10 +46,53 @@ impl Partitioner {
     }
 }
 
+/// One topic of a client. It spares each send a search by name under the client's lock.
+pub struct TopicHandle {
+    client: Arc<Client>,
+    topic: NonNull<sys::rd_kafka_topic_t>,
+}
+
+// SAFETY: librdkafka's topic handles may be used from any thread.
+unsafe impl Send for TopicHandle {}
+
+impl TopicHandle {
+    pub fn new(client: &Arc<Client>, name: &str) -> Result<Self, Error> {
+        let name = c_string(name);
+        // SAFETY: the client is alive, the name is copied, and the last error is this thread's.
+        unsafe {
+            NonNull::new(sys::rd_kafka_topic_new(client.handle(), name.as_ptr(), ptr::null_mut()))
+                .map(|topic| Self { client: client.clone(), topic })
+                .ok_or_else(|| Code::from(sys::rd_kafka_last_error()).into())
+        }
+    }
+
+    /// As `Client::produce`, to this topic.
+    pub fn produce(&self, output: &Output, token: usize) -> Result<(), Error> {
+        let topic = (RD_KAFKA_VTYPE_RKT, Value { rkt: self.topic.as_ptr() });
+        self.client.produce_to(topic, output, token)
+    }
+}
+
+impl Drop for TopicHandle {
+    fn drop(&mut self) {
+        // SAFETY: the handle is ours, and its client is still alive.
+        unsafe { sys::rd_kafka_topic_destroy(self.topic.as_ptr()) };
+    }
+}
+
 impl Client {
     /// Copies the output into the client's queue. Its delivery report carries `token`.
     pub fn produce(&self, output: &Output, token: usize) -> Result<(), Error> {
-        let topic = c_string(&output.topic);
+        let name = c_string(&output.topic);
+        self.produce_to((RD_KAFKA_VTYPE_TOPIC, Value { cstr: name.as_ptr() }), output, token)
+    }
+
+    fn produce_to(
+        &self,
+        topic: (sys::rd_kafka_vtype_t, Value),
+        output: &Output,
+        token: usize,
+    ) -> Result<(), Error> {
         let memory = |bytes: &Option<Vec<u8>>| {
             let (ptr, size) = pointer(bytes.as_deref());
             Value { mem: Memory { ptr, size } }
@@ -72,7 +116,7 @@ impl Client {
                 );
             }
             let fields = [
-                (RD_KAFKA_VTYPE_TOPIC, Value { cstr: topic.as_ptr() }),
+                topic,
                 (
                     RD_KAFKA_VTYPE_PARTITION,
                     Value { i32_: output.partition.unwrap_or(ANY_PARTITION) },
