@@ -104,12 +104,10 @@ impl KafkaMembership {
         if let Some(answer) = question.take_if(|thread| thread.is_finished())
             && answer.join().unwrap_or(false)
         {
-            // The join may never have arrived. Only being listed past the session shows that it has.
-            let session = self.timers.session;
-            let is_held = traffic.joining_since().is_some_and(|since| *asked > since + session);
+            let (joining, renewed) = (traffic.joining_since(), traffic.session_renewed());
+            let eviction = earliest_eviction(*asked, joining, renewed, self.timers.session);
             let until = *asked + length;
-            let sure_until = if is_held { until } else { traffic.session_renewed() + session };
-            self.changes.push_back(Change::Lease(until.min(sure_until)));
+            self.changes.push_back(Change::Lease(eviction.map_or(until, |at| at.min(until))));
         }
         let waited = traffic.joining_since().map(|since| now.since(since.max(*asked)));
         if question.is_none() && waited.is_some_and(|waited| waited >= length / 6) {
@@ -214,5 +212,34 @@ fn verdict_on(error: &Error) -> Change {
         )),
         Code::UnsupportedAssignor | Code::InvalidRequest => Change::Refused(error.to_string()),
         _ => Change::Broken(error.to_string()),
+    }
+}
+
+/// When the group may evict a member that it was still listing at `listed`, or `None` while it holds
+/// that member's join. The join may never have arrived: only being listed past the session shows it.
+fn earliest_eviction(
+    listed: Time,
+    joining_since: Option<Time>,
+    session_renewed: Time,
+    session: Duration,
+) -> Option<Time> {
+    let is_held = joining_since.is_some_and(|since| listed > since + session);
+    (!is_held).then(|| session_renewed + session)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn being_listed_outlasts_the_session_only_once_the_join_is_known_to_be_held() {
+        let at = |seconds| Time::ZERO + Duration::from_secs(seconds);
+        let eviction = |listed, joining: Option<u64>| {
+            earliest_eviction(at(listed), joining.map(at), at(100), Duration::from_secs(45))
+        };
+        assert_eq!(eviction(140, Some(102)), Some(at(145)));
+        assert_eq!(eviction(147, Some(102)), Some(at(145)));
+        assert_eq!(eviction(148, Some(102)), None);
+        assert_eq!(eviction(148, None), Some(at(145)));
     }
 }

@@ -155,3 +155,37 @@ impl Event {
         Some((message._private.addr(), message.err.into()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use penstock_core::TopicPartition;
+
+    use super::*;
+    use crate::{Connection, EmbeddedBroker, Tool};
+
+    /// A wrong guess would let an output overtake the first send to its partition.
+    #[test]
+    fn keys_are_placed_where_the_configured_client_sends_them() {
+        let broker = EmbeddedBroker::start().unwrap();
+        for name in [None, Some("murmur2"), Some("consistent_random"), Some("fnv1a")] {
+            let (topic, name) = (name.unwrap_or("default"), name.map(String::from));
+            broker.create_topic(topic, 7).unwrap();
+            let partitioner = Partitioner::named(name.as_ref()).unwrap();
+            let properties = name.map(|name| ("partitioner".into(), name)).into_iter().collect();
+            let connection =
+                Connection { brokers: vec![broker.address()], host_id: "a".into(), properties };
+
+            let (mut outputs, mut expected) = (Vec::new(), [0; 7]);
+            for key in (0..200).map(|key| format!("key-{key}").into_bytes()) {
+                expected[partitioner.place(&key, 7).unwrap() as usize] += 1;
+                outputs.push(Output { topic: topic.into(), key: Some(key), ..Output::default() });
+            }
+            let mut tool = Tool::new(&connection, "group").unwrap();
+            assert!(tool.produce(&outputs).iter().all(Result::is_ok));
+            let all: Vec<_> =
+                (0..7).map(|partition| TopicPartition { topic: topic.into(), partition }).collect();
+            let ranges = tool.lookup.log_ranges(&all).unwrap();
+            assert_eq!(Vec::from_iter(all.iter().map(|at| ranges[at].end)), expected, "{topic}");
+        }
+    }
+}
