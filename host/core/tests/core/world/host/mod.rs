@@ -1,5 +1,7 @@
 //! One host: the production core, with models of its event loop and its clients.
 
+mod consumer;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -383,124 +385,9 @@ impl Host {
         }
     }
 
-    fn set_fetch(&mut self, epoch: Epoch, from: Option<i64>) {
-        let owned = self.owned.get_mut(&epoch).unwrap();
-        (owned.fetch_from, owned.at_end, owned.stale) = (from, false, false);
-    }
-
-    fn listen(&mut self, outside: &mut Outside) {
-        let member = &mut outside.group.members[self.index];
-        match member.messages.pop_front() {
-            Some(Message::Assigned(partition)) => {
-                let log = &outside.logs[partition];
-                let topic = Arc::new(Topic { name: log.topic.into(), id: TopicId(1, 2) });
-                let start = POLICY
-                    .resolve((topic.id, partition as i32), 1, log.range(), log.committed.as_ref())
-                    .unwrap();
-                let ownership = outside.judge.assigned(self.index, partition, &start, log);
-                let epoch = self.core.assign(topic, partition as i32, start);
-                self.owned.insert(
-                    epoch,
-                    Owned {
-                        ownership,
-                        fetch_from: None,
-                        at_end: false,
-                        needs_range: false,
-                        stale: false,
-                    },
-                );
-            }
-            Some(Message::Revoked(partition)) => {
-                self.epoch_of(partition).into_iter().for_each(|epoch| self.core.revoke(epoch))
-            }
-            Some(Message::Evicted) => {
-                (member.evicted, member.heard) = (false, outside.now);
-                self.owned.keys().for_each(|&epoch| self.core.lose(epoch));
-            }
-            None => {}
-        }
-    }
-
-    fn fetch(&mut self, partition: usize, count: usize, outside: &mut Outside) {
-        let epoch = self.epoch_of(partition).unwrap();
-        let (log, owned) = (&outside.logs[partition], self.owned.get_mut(&epoch).unwrap());
-        let from = owned.fetch_from.unwrap();
-        let (left, stale) = (log.from(from), std::mem::take(&mut owned.stale));
-        // The client's own check of leader epochs is relied on only where no record would tell.
-        if from > log.end || (stale && !log.keeps_epoch && left.is_empty()) {
-            return self.fail_fetch(partition);
-        } else if stale && log.keeps_epoch {
-            return self.core.handle_reconnect(epoch);
-        }
-        let records: Vec<Record> =
-            left.iter().take(count).map(|item| item.record.clone()).collect();
-        outside.judge.fetched(owned.ownership, &records, outside.now);
-        owned.at_end = left.len() < count;
-        owned.fetch_from = records.last().map(|last| last.offset + 1).or(owned.fetch_from);
-        self.core.handle_records(epoch, records);
-        if owned.at_end {
-            self.core.handle_position(epoch, log.end);
-        }
-    }
-
-    fn fail_fetch(&mut self, partition: usize) {
-        if let Some(epoch) = self.epoch_of(partition) {
-            self.set_fetch(epoch, None);
-            self.core.handle_fetch_failed(epoch);
-        }
-    }
-
     fn purge(&mut self) {
         for (id, result) in self.producer.purge() {
             self.core.handle_produced(id, result);
         }
-    }
-
-    fn send_commit(&mut self, outside: &mut Outside) {
-        if let Some(commits) = self.core.poll_commit() {
-            let commits: Vec<_> = commits
-                .into_iter()
-                .map(|commit| (self.owned[&commit.epoch].ownership, commit))
-                .collect();
-            for (ownership, commit) in &commits {
-                outside.judge.commit_sent(
-                    *ownership,
-                    commit,
-                    &outside.logs[ownership.partition],
-                    &outside.group,
-                );
-            }
-            self.commit = Some(Flight::Out(commits));
-        }
-    }
-
-    fn land_commit(&mut self, act: Act, outside: &mut Outside) {
-        let Some(Flight::Out(commits)) =
-            self.commit.take_if(|flight| matches!(flight, Flight::Out(_)))
-        else {
-            return;
-        };
-        let fenced = outside.group.fences && outside.group.members[self.index].evicted;
-        if act != Act::FailCommit(false) {
-            // Heartbeats share the commit's connection, so one has arrived just ahead of it.
-            let member = &mut outside.group.members[self.index];
-            member.heard = if outside.group.fences { outside.now } else { member.heard };
-        }
-        let is_too_large = commits.len() > outside.max_commit_entries;
-        let land = |(ownership, commit): (Ownership, Commit)| {
-            if fenced || act == Act::FailCommit(false) {
-                return Err(CommitError::Other);
-            } else if is_too_large {
-                return Err(CommitError::RequestTooLarge);
-            } else if commit.metadata.len() > outside.max_metadata_bytes {
-                outside.judge.acks_may_be_forgotten();
-                return Err(CommitError::MetadataTooLarge);
-            }
-            outside.judge.commit_landed(ownership, &outside.group);
-            outside.logs[ownership.partition].committed =
-                Some(Committed { offset: commit.offset, metadata: commit.metadata.into() });
-            if act == Act::LandCommit { Ok(()) } else { Err(CommitError::Other) }
-        };
-        self.commit = Some(Flight::Back(commits.into_iter().map(land).collect()));
     }
 }
