@@ -13,7 +13,8 @@ pub fn granted_timeout(server: &str, asked: Duration) -> io::Result<(SocketAddr,
     for address in server.to_socket_addrs()? {
         result = result.or_else(|_| ask(address, asked).map(|granted| (address, granted)));
     }
-    result
+    // A server that hangs up at once can fail any step, even the connect.
+    result.map_err(explain)
 }
 
 fn ask(address: SocketAddr, asked: Duration) -> io::Result<Duration> {
@@ -38,17 +39,17 @@ fn ask(address: SocketAddr, asked: Duration) -> io::Result<Duration> {
 
 fn send(stream: &mut TcpStream, fields: &[&[u8]]) -> io::Result<()> {
     let body = fields.concat();
-    stream.write_all(&[&(body.len() as u32).to_be_bytes()[..], &body].concat()).map_err(explain)
+    stream.write_all(&[&(body.len() as u32).to_be_bytes()[..], &body].concat())
 }
 
 fn receive(stream: &mut TcpStream) -> io::Result<Vec<u8>> {
     let mut len = [0; 4];
-    stream.read_exact(&mut len).map_err(explain)?;
+    stream.read_exact(&mut len)?;
     let mut body = match u32::from_be_bytes(len) {
         len @ ..256 => vec![0; len as usize],
         _ => return Err(io::Error::other("it does not speak ZooKeeper's protocol")),
     };
-    stream.read_exact(&mut body).map_err(explain)?;
+    stream.read_exact(&mut body)?;
     Ok(body)
 }
 
