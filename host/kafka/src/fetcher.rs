@@ -148,3 +148,43 @@ impl Drop for Fetcher {
         crate::discard(self.client.clone());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+    use std::time::Duration;
+
+    use rdkafka::mocking::MockCluster;
+
+    use super::*;
+    use crate::tool::wait;
+
+    fn await_event(fetcher: &mut Fetcher, is_wanted: fn(Fetched<'_>) -> bool) -> Result<(), Error> {
+        wait(|| {
+            let mut seen = false;
+            fetcher.pull(|_, fetched| seen |= is_wanted(fetched))?;
+            Ok(seen.then_some(()))
+        })
+    }
+
+    /// A lone broker before Kafka 4 keeps its leader epoch, so nothing else would show a cut.
+    #[test]
+    fn a_restart_of_the_only_broker_is_reported() {
+        let cluster = MockCluster::new(1).unwrap();
+        cluster.create_topic("in", 1, 1).unwrap();
+        let brokers = vec![cluster.bootstrap_servers()];
+        let connection = Connection { brokers, host_id: "a".into(), properties: <_>::default() };
+        let mut fetcher =
+            Fetcher::new(&connection, "group", 1 << 20, &thread::current(), &Arc::default())
+                .unwrap();
+        let partition = TopicPartition { topic: "in".into(), partition: 0 };
+        fetcher.start((&partition, TopicId::default()), Epoch::default(), 0).unwrap();
+        await_event(&mut fetcher, |fetched| matches!(fetched, Fetched::End(0))).unwrap();
+
+        cluster.broker_down(1).unwrap();
+        // Long enough for the client to forget the broker, and go back to its bootstrap address.
+        thread::sleep(Duration::from_secs(3));
+        cluster.broker_up(1).unwrap();
+        await_event(&mut fetcher, |fetched| matches!(fetched, Fetched::Reconnected)).unwrap();
+    }
+}

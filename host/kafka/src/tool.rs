@@ -145,7 +145,7 @@ impl Tool {
     }
 }
 
-fn wait<T>(mut poll: impl FnMut() -> Result<Option<T>, Error>) -> Result<T, Error> {
+pub(crate) fn wait<T>(mut poll: impl FnMut() -> Result<Option<T>, Error>) -> Result<T, Error> {
     let deadline = Instant::now() + PATIENCE;
     while Instant::now() < deadline {
         if let Some(value) = poll()? {

@@ -1,10 +1,11 @@
 //! What a client's requests and responses show, which librdkafka does not report by itself.
 
-use std::cell::Cell;
+use std::collections::HashSet;
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI16, AtomicU64};
 
+use parking_lot::Mutex;
 use penstock_core::Time;
 use sys::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR as NO_ERROR;
 
@@ -21,15 +22,13 @@ const CONSUMER_GROUP_HEARTBEAT: i16 = 68;
 /// Kafka 4.0 was the first to speak it.
 const KAFKA_4_METADATA: i16 = 13;
 
-thread_local! {
-    /// Whether this thread's broker has answered a fetch since it last connected.
-    static HAS_FETCHED: Cell<bool> = const { Cell::new(false) };
-}
-
 #[derive(Default)]
 pub struct Traffic {
     /// Set for a fetcher.
     pub(super) fetch_size: Option<FetchSize>,
+    /// The brokers that have answered a fetch since they last connected. They go by id, because
+    /// librdkafka replaces their threads once all of them are down.
+    fetched_from: Mutex<HashSet<i32>>,
     reconnected: AtomicBool,
     /// Times, of which zero means none.
     join_sent: AtomicU64,
@@ -120,7 +119,7 @@ unsafe extern "C" fn received(
     client: *mut sys::rd_kafka_t,
     _socket: c_int,
     _broker_name: *const c_char,
-    _broker_id: i32,
+    broker_id: i32,
     api: i16,
     version: i16,
     _correlation_id: i32,
@@ -136,11 +135,13 @@ unsafe extern "C" fn received(
         JOIN_GROUP => traffic.join_sent.store(0, SeqCst),
         _ if error != NO_ERROR => {}
         FETCH => {
-            HAS_FETCHED.set(true);
+            traffic.fetched_from.lock().insert(broker_id);
             // SAFETY: the client outlives its broker threads, and `traffic` the client.
             traffic.fetch_size.iter().for_each(|size| unsafe { size.begin_response(client) });
         }
-        API_VERSIONS if HAS_FETCHED.take() => traffic.reconnected.store(true, SeqCst),
+        API_VERSIONS if traffic.fetched_from.lock().remove(&broker_id) => {
+            traffic.reconnected.store(true, SeqCst)
+        }
         METADATA => _ = traffic.metadata_version.fetch_max(version, SeqCst),
         HEARTBEAT | SYNC_GROUP => traffic.session_renewed.store(sent(), SeqCst),
         CONSUMER_GROUP_HEARTBEAT => traffic.heartbeat_sent.store(sent(), SeqCst),
