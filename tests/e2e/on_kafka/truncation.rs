@@ -118,6 +118,8 @@ fn too_few_replicas_are_named_and_an_unclean_election_skips_no_record() {
         .set("outputs", [&*out, &*s.audit])
         .start();
     s.await_commit(0, |commit| commit.base == 100);
+    // Only one of the three brokers can answer this.
+    assert_eq!(s.host("b").command("groups").json()[0]["state"], "stable");
 
     // Broker 2 misses these records, and the output topic is left with one replica.
     s.cluster.command("stop kafka-2");

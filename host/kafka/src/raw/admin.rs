@@ -26,6 +26,11 @@ impl Client {
 
     /// The id of a broker that is up, as far as can be told.
     pub fn live_broker(&self, timeout: Duration) -> Result<i32, Error> {
+        self.brokers(timeout)?.first().copied().ok_or(Code::BrokerNotAvailable.into())
+    }
+
+    /// The ids of all brokers, beginning with the one that told.
+    pub(super) fn brokers(&self, timeout: Duration) -> Result<Vec<i32>, Error> {
         let mut metadata = std::ptr::null();
         // SAFETY: the handle is alive. On success the metadata is ours, and is read before it is freed.
         unsafe {
@@ -39,13 +44,10 @@ impl Client {
             let answered = (*metadata).orig_broker_id;
             let brokers =
                 items((*metadata).brokers, (*metadata).broker_cnt as usize).unwrap_or_default();
-            let id = brokers
-                .iter()
-                .find(|broker| broker.id == answered)
-                .or(brokers.first())
-                .map(|broker| broker.id);
+            let mut ids: Vec<i32> = brokers.iter().map(|broker| broker.id).collect();
+            ids.sort_by_key(|&id| id != answered);
             sys::rd_kafka_metadata_destroy(metadata);
-            id.ok_or(Code::BrokerNotAvailable.into())
+            Ok(ids)
         }
     }
 
@@ -146,10 +148,26 @@ impl Client {
         timeout: Duration,
         send: impl FnOnce(*mut sys::rd_kafka_AdminOptions_t, *mut sys::rd_kafka_queue_t),
     ) -> Result<Event, Error> {
+        let replies = self.reply_queue();
+        self.send_request(broker, timeout, &replies, send);
+        replies.answer(2 * timeout)
+    }
+
+    pub(super) fn reply_queue(&self) -> Queue {
+        // SAFETY: the queue is new, and no request keeps it beyond its own call.
+        unsafe { Queue::new(sys::rd_kafka_queue_new(self.handle())) }
+    }
+
+    pub(super) fn send_request(
+        &self,
+        broker: Option<i32>,
+        timeout: Duration,
+        replies: &Queue,
+        send: impl FnOnce(*mut sys::rd_kafka_AdminOptions_t, *mut sys::rd_kafka_queue_t),
+    ) {
         let mut message = [0; 128];
         // SAFETY: the handle is alive, and the request copies the options before they are freed.
-        let reply = unsafe {
-            let reply = Queue::new(sys::rd_kafka_queue_new(self.handle()));
+        unsafe {
             let options = sys::rd_kafka_AdminOptions_new(
                 self.handle(),
                 sys::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_ANY,
@@ -168,11 +186,16 @@ impl Client {
                     message.len(),
                 );
             }
-            send(options, reply.raw());
+            send(options, replies.raw());
             sys::rd_kafka_AdminOptions_destroy(options);
-            reply
-        };
-        let event = reply.poll(2 * timeout).ok_or(Code::OperationTimedOut)?;
+        }
+    }
+}
+
+impl Queue {
+    /// The next reply to an admin request.
+    pub(super) fn answer(&self, timeout: Duration) -> Result<Event, Error> {
+        let event = self.poll(timeout).ok_or(Code::OperationTimedOut)?;
         match event.code() {
             Code::NoError => Ok(event),
             code => Err(Error { code, message: event.message() }),

@@ -35,32 +35,34 @@ impl Client {
 
     pub fn delete_group(&self, group: &str, timeout: Duration) -> Result<(), Error> {
         let group = c_string(group);
-        // SAFETY: the request copies its arguments, and the event owns all that is read from it.
-        unsafe {
-            let event = self.request(None, timeout, |options, reply| {
-                let mut request = sys::rd_kafka_DeleteGroup_new(group.as_ptr());
-                sys::rd_kafka_DeleteGroups(self.handle(), &mut request, 1, options, reply);
-                sys::rd_kafka_DeleteGroup_destroy(request);
-            })?;
+        // SAFETY: the request copies its arguments.
+        let send = |options: *mut sys::rd_kafka_AdminOptions_t, reply| unsafe {
+            let mut request = sys::rd_kafka_DeleteGroup_new(group.as_ptr());
+            sys::rd_kafka_DeleteGroups(self.handle(), &mut request, 1, options, reply);
+            sys::rd_kafka_DeleteGroup_destroy(request);
+        };
+        // SAFETY: the event answers that request, and owns all that is read from it.
+        self.ask_coordinator(timeout, send, |event| unsafe {
             let result = sys::rd_kafka_event_DeleteGroups_result(event.raw());
             let groups = array(|count| sys::rd_kafka_DeleteGroups_result_groups(result, count));
             groups.iter().try_for_each(|&group| peek_error(sys::rd_kafka_group_result_error(group)))
-        }
+        })
     }
 
     pub fn describe_group(&self, group: &str, timeout: Duration) -> Result<GroupInfo, Error> {
         let group = c_string(group);
-        // SAFETY: the request copies its arguments, and the event owns all that is read from it.
-        unsafe {
-            let event = self.request(None, timeout, |options, reply| {
-                sys::rd_kafka_DescribeConsumerGroups(
-                    self.handle(),
-                    &mut group.as_ptr(),
-                    1,
-                    options,
-                    reply,
-                );
-            })?;
+        // SAFETY: the request copies its arguments.
+        let send = |options: *mut sys::rd_kafka_AdminOptions_t, reply| unsafe {
+            sys::rd_kafka_DescribeConsumerGroups(
+                self.handle(),
+                &mut group.as_ptr(),
+                1,
+                options,
+                reply,
+            );
+        };
+        // SAFETY: the event answers that request, and owns all that is read from it.
+        self.ask_coordinator(timeout, send, |event| unsafe {
             let result = sys::rd_kafka_event_DescribeConsumerGroups_result(event.raw());
             let groups =
                 array(|count| sys::rd_kafka_DescribeConsumerGroups_result_groups(result, count));
@@ -88,6 +90,6 @@ impl Client {
                     .map(member)
                     .collect(),
             })
-        }
+        })
     }
 }

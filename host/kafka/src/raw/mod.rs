@@ -7,6 +7,7 @@
 mod admin;
 mod client;
 mod consume;
+mod coordinator;
 mod groups;
 mod list;
 mod produce;
