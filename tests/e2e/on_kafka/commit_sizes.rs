@@ -16,16 +16,18 @@ fn work_resumes_on_partitions_whose_commits_together_pass_a_megabyte() {
     s.produce((0..RECORDS).map(|key| in_partition(key % PARTITIONS, record(key, "!a:reject"))));
     let host = |name| {
         let setup = s.host(name).property("session.timeout.ms", ());
-        setup.set("commit_interval", "1s").set("env.AUDIT", "")
+        setup.set("commit_interval", "5s").set("env.AUDIT", "")
     };
     let mut a = host("a").start();
     a.await_number("blocked", RECORDS as u64);
+    // Every partition changes at once, so that one commit is due for them all.
+    s.produce((0..PARTITIONS).map(|partition| in_partition(partition, record("last", ""))));
+    a.await_number("totals/acks", PARTITIONS as u64);
     a.stop();
     let commits = s.kafka.commits(&s.kafka.consumer(&s.group), &s.topic);
     let bytes: usize = commits.values().map(|(_, metadata)| metadata.len()).sum();
     assert!(bytes > 1 << 20, "only {bytes} bytes of metadata were committed");
 
-    // A new owner commits all that it inherits before its first call.
     let fixed = version_of("probe", 1, s.dir.path());
     let b = host("b").set("handler", fixed.to_str()).start();
     b.await_number("totals/finished", RECORDS as u64);

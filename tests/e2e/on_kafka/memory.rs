@@ -49,7 +49,8 @@ fn large_outputs_that_cannot_be_written_stay_within_budget() {
 #[test]
 fn a_backlog_that_zstd_packs_very_well_stays_within_budget() {
     let s = Scenario::new(Protocol::Classic);
-    s.input(16);
+    // Deep partitions, since a host fetches only a few at a time.
+    s.input(2);
     packed_backlog(&s, 4000);
     let a = small_host(&s, 64).set("concurrency", 16).script("sleep=20").ready();
     wait_until("every ack", || {
@@ -63,7 +64,7 @@ fn a_backlog_that_zstd_packs_very_well_stays_within_budget() {
 fn open_http_requests_count_against_guest_memory() {
     let (s, server) = (Scenario::new(Protocol::Classic), large_responses());
     s.input(1);
-    s.fill(64, 64, "open=60;sleep=1500");
+    s.fill(64, 64, "open=100;sleep=2500");
     let setup = small_host(&s, 128).set("allow_http", &*server.url).set("env.SINK", &*server.url);
     let a = setup.ready();
     wait_until("every ack", || {

@@ -76,8 +76,8 @@ fn an_output_to_a_partition_that_was_just_added_lands() {
     s.input(1);
     let out = s.create("out", 1, &[]);
     let _a = s.host_with_dead_letters("a").set("outputs", [&*out, &*s.audit]).start();
-    // The first round gives the host the metadata that is stale in the next.
-    for partition in 0..3 {
+    // Each round gives the host the metadata that is stale in the next, unless a refresh falls between.
+    for partition in 0..10 {
         if partition > 0 {
             s.kafka.grow_topic(&out, partition + 1);
         }
@@ -85,7 +85,7 @@ fn an_output_to_a_partition_that_was_just_added_lands() {
         s.checker().await_commits();
     }
     assert_eq!(s.checker().exactly_once().dead_letters, 0);
-    assert_eq!(s.kafka.log_ranges(&out), [(0, 1); 3]);
+    assert_eq!(s.kafka.log_ranges(&out), [(0, 1); 10]);
 }
 
 #[test]
