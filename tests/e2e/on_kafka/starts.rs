@@ -28,8 +28,13 @@ fn a_topic_that_appears_as_a_second_host_starts_is_read_from_its_beginning() {
     let s = Scenario::new(Protocol::Classic);
     let history = filled(&s, "in");
     let a = at_latest(&s, "a").ready();
+    // So that the second host is the first to see the topic.
+    a.signal(Signal::STOP);
     let appeared = filled(&s, "input");
     let b = at_latest(&s, "b").start();
+    b.await_log("admin listening");
+    sleep_ms(1000);
+    a.signal(Signal::CONT);
     await_shares([&a, &b], 4);
     assert_eq!(appeared.complete().records, 100);
     assert_passed_over(&history);
