@@ -167,18 +167,35 @@ mod tests {
         })
     }
 
+    fn fetching(broker: String, topic_id: TopicId) -> Fetcher {
+        let connection =
+            Connection { brokers: vec![broker], host_id: "a".into(), properties: <_>::default() };
+        let mut fetcher =
+            Fetcher::new(&connection, "group", 1 << 20, &thread::current(), &Arc::default())
+                .unwrap();
+        let partition = TopicPartition { topic: "in".into(), partition: 0 };
+        fetcher.start((&partition, topic_id), Epoch::default(), 0).unwrap();
+        fetcher
+    }
+
+    #[test]
+    fn nothing_is_handed_over_from_a_topic_with_another_id() {
+        let cluster = MockCluster::new(1).unwrap();
+        cluster.create_topic("in", 1, 1).unwrap();
+        let mut fetcher = fetching(cluster.bootstrap_servers(), TopicId(1, 2));
+        await_event(&mut fetcher, |fetched| match fetched {
+            Fetched::Failed(error) => error.code == Code::UnknownTopicId,
+            _ => panic!("the other topic was read"),
+        })
+        .unwrap();
+    }
+
     /// A lone broker before Kafka 4 keeps its leader epoch, so nothing else would show a cut.
     #[test]
     fn a_restart_of_the_only_broker_is_reported() {
         let cluster = MockCluster::new(1).unwrap();
         cluster.create_topic("in", 1, 1).unwrap();
-        let brokers = vec![cluster.bootstrap_servers()];
-        let connection = Connection { brokers, host_id: "a".into(), properties: <_>::default() };
-        let mut fetcher =
-            Fetcher::new(&connection, "group", 1 << 20, &thread::current(), &Arc::default())
-                .unwrap();
-        let partition = TopicPartition { topic: "in".into(), partition: 0 };
-        fetcher.start((&partition, TopicId::default()), Epoch::default(), 0).unwrap();
+        let mut fetcher = fetching(cluster.bootstrap_servers(), TopicId::default());
         await_event(&mut fetcher, |fetched| matches!(fetched, Fetched::End(0))).unwrap();
 
         cluster.broker_down(1).unwrap();
