@@ -21,7 +21,7 @@ pub fn report(workload: Workload, baseline: Option<&Path>) {
     println!("memory, {workload:?}, in MiB; the bound is 2 x {BUFFER_MIB} + the instances");
     let server = large_responses();
     // Even the smaller backlog has to fill the budget, or growth would say nothing.
-    let fewest = if workload == Workload::Packed { 10_000 } else { 2000 };
+    let fewest = if workload == Workload::Packed { 30_000 } else { 2000 };
     for records in [fewest, 10 * fewest] {
         let s = Scenario::new(Protocol::Classic);
         s.input(16);
