@@ -27,7 +27,7 @@ fn assert_passed_over(checker: &Checker<'_>) {
 fn a_topic_that_appears_as_a_second_host_starts_is_read_from_its_beginning() {
     let s = Scenario::new(Protocol::Classic);
     let history = filled(&s, "in");
-    let a = at_latest(&s, "a").ready();
+    let a = at_latest(&s, "a").property("session.timeout.ms", ()).ready();
     // So that the second host is the first to see the topic.
     a.signal(Signal::STOP);
     let appeared = filled(&s, "input");

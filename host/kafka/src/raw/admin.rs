@@ -47,6 +47,7 @@ impl Client {
             let mut ids: Vec<i32> = brokers.iter().map(|broker| broker.id).collect();
             ids.sort_by_key(|&id| id != answered);
             sys::rd_kafka_metadata_destroy(metadata);
+            self.known_brokers.lock().clone_from(&ids);
             Ok(ids)
         }
     }

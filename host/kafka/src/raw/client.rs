@@ -38,6 +38,8 @@ pub struct Client {
     pub traffic: Box<Traffic>,
     /// The id under which it fetches each topic, which only its debug log tells.
     topic_ids: Mutex<HashMap<String, TopicId>>,
+    /// Their ids, when it last asked.
+    pub(super) known_brokers: Mutex<Vec<i32>>,
     diagnostics: Arc<Diagnostics>,
 }
 
@@ -82,7 +84,15 @@ impl Client {
             }
         };
         let (topic_ids, diagnostics) = (Mutex::default(), diagnostics.clone());
-        Ok(Self { events, records, inner, traffic, topic_ids, diagnostics })
+        Ok(Self {
+            events,
+            records,
+            inner,
+            traffic,
+            topic_ids,
+            known_brokers: Mutex::default(),
+            diagnostics,
+        })
     }
 
     /// The next event that is neither a log line nor a passing error.

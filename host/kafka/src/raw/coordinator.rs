@@ -3,14 +3,13 @@
 //! They go to every broker, and the others decline. librdkafka could look the coordinator up, but if
 //! a request times out while that broker is down, it uses freed memory once the broker is back.
 
-use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{Client, Event, sys};
 use crate::{Code, Error};
 
-/// Between two rounds in which no broker was the coordinator.
-const PAUSE: Duration = Duration::from_millis(200);
+/// With no verdict after this long, all are asked again. Late answers still count.
+const ROUND: Duration = Duration::from_millis(500);
 
 impl Client {
     pub(super) fn ask_coordinator<T>(
@@ -21,36 +20,44 @@ impl Client {
     ) -> Result<T, Error> {
         let deadline = Instant::now() + timeout;
         let left = || deadline.saturating_duration_since(Instant::now());
-        loop {
-            let (brokers, replies) = (self.brokers(left())?, self.reply_queue());
+        // Asking for the list first would let one silent broker hold up the others.
+        let mut brokers = self.known_brokers.lock().clone();
+        if brokers.is_empty() {
+            brokers = self.brokers(timeout)?;
+        }
+        let (replies, mut failure) = (self.reply_queue(), Code::CoordinatorNotAvailable.into());
+        while !left().is_zero() {
             for &broker in &brokers {
                 self.send_request(Some(broker), left(), &replies, &send);
             }
-            let mut failure = Error::from(Code::CoordinatorNotAvailable);
-            for _ in &brokers {
-                match replies.answer(timeout).and_then(&read) {
-                    Err(error) if error.code == Code::NotCoordinator => {}
+            let round_end = deadline.min(Instant::now() + ROUND);
+            while let Some(wait) = round_end.checked_duration_since(Instant::now()) {
+                match replies.answer(wait).and_then(&read) {
+                    Err(Error { code: Code::NotCoordinator | Code::OperationTimedOut, .. }) => {}
                     Err(error) if !is_verdict(error.code) => failure = error,
                     result => return result,
                 }
             }
-            if left() < 2 * PAUSE {
-                return Err(failure);
-            }
-            thread::sleep(PAUSE);
+            brokers = self.brokers(ROUND.min(left() / 2)).unwrap_or(brokers);
         }
+        Err(failure)
     }
 }
 
-/// Whether a broker has answered for good. The client's own errors have codes below -1.
+/// Whether asking again cannot help. The client's own errors have codes below -1.
 fn is_verdict(code: Code) -> bool {
-    code as i32 >= -1
-        && !matches!(code, Code::CoordinatorNotAvailable | Code::CoordinatorLoadInProgress)
+    match code {
+        Code::CoordinatorNotAvailable | Code::CoordinatorLoadInProgress => false,
+        // The group is not a consumer group.
+        Code::InvalidArgument => true,
+        _ => code as i32 >= -1,
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;
+    use std::thread;
 
     use rdkafka::mocking::{MockCluster, MockCoordinator};
 
