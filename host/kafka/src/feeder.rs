@@ -6,7 +6,7 @@ use std::thread;
 use penstock_core::Output;
 
 use crate::producer::Mode;
-use crate::raw::{Client, Kind};
+use crate::raw::{Client, Kind, TopicHandle};
 use crate::{Code, Connection, Error};
 
 /// Records land in order. After an error, it takes no more.
@@ -24,7 +24,9 @@ impl Feeder {
     }
 
     pub fn send(&mut self, record: &Output) -> Result<(), Error> {
-        self.client.produce(record, 0).inspect(|()| self.unconfirmed += 1)
+        TopicHandle::new(&self.client, &record.topic)?
+            .produce(record, 0)
+            .inspect(|()| self.unconfirmed += 1)
     }
 
     /// Returns how many records have yet to be confirmed.

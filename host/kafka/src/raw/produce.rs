@@ -66,33 +66,8 @@ impl TopicHandle {
         }
     }
 
-    /// As `Client::produce`, to this topic.
-    pub fn produce(&self, output: &Output, token: usize) -> Result<(), Error> {
-        let topic = (RD_KAFKA_VTYPE_RKT, Value { rkt: self.topic.as_ptr() });
-        self.client.produce_to(topic, output, token)
-    }
-}
-
-impl Drop for TopicHandle {
-    fn drop(&mut self) {
-        // SAFETY: the handle is ours, and its client is still alive.
-        unsafe { sys::rd_kafka_topic_destroy(self.topic.as_ptr()) };
-    }
-}
-
-impl Client {
     /// Copies the output into the client's queue. Its delivery report carries `token`.
     pub fn produce(&self, output: &Output, token: usize) -> Result<(), Error> {
-        let name = c_string(&output.topic);
-        self.produce_to((RD_KAFKA_VTYPE_TOPIC, Value { cstr: name.as_ptr() }), output, token)
-    }
-
-    fn produce_to(
-        &self,
-        topic: (sys::rd_kafka_vtype_t, Value),
-        output: &Output,
-        token: usize,
-    ) -> Result<(), Error> {
         let memory = |bytes: &Option<Vec<u8>>| {
             let (ptr, size) = pointer(bytes.as_deref());
             Value { mem: Memory { ptr, size } }
@@ -116,7 +91,7 @@ impl Client {
                 );
             }
             let fields = [
-                topic,
+                (RD_KAFKA_VTYPE_RKT, Value { rkt: self.topic.as_ptr() }),
                 (
                     RD_KAFKA_VTYPE_PARTITION,
                     Value { i32_: output.partition.unwrap_or(ANY_PARTITION) },
@@ -130,14 +105,24 @@ impl Client {
             ]
             .map(|(vtype, u)| sys::rd_kafka_vu_t { vtype, u });
             let count = fields.len() - usize::from(headers.is_null());
-            let result = take_error(sys::rd_kafka_produceva(self.handle(), fields.as_ptr(), count));
+            let result =
+                take_error(sys::rd_kafka_produceva(self.client.handle(), fields.as_ptr(), count));
             if result.is_err() && !headers.is_null() {
                 sys::rd_kafka_headers_destroy(headers);
             }
             result
         }
     }
+}
 
+impl Drop for TopicHandle {
+    fn drop(&mut self) {
+        // SAFETY: the handle is ours, and its client is still alive.
+        unsafe { sys::rd_kafka_topic_destroy(self.topic.as_ptr()) };
+    }
+}
+
+impl Client {
     /// Fails every message that has not gone out yet, and with `all` those that have no answer.
     /// Their reports are queued on return.
     pub fn purge(&self, all: bool) {
