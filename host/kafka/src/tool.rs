@@ -101,6 +101,10 @@ impl Tool {
             });
             Ok((open == 0).then_some(()))
         });
+        if all_answered.is_err() {
+            // Its late answers would be taken for those of later sends.
+            self.producer = Producer::new(&self.connection, &thread::current(), &self.diagnostics);
+        }
         all_answered.is_ok()
     }
 
@@ -154,4 +158,28 @@ pub(crate) fn wait<T>(mut poll: impl FnMut() -> Result<Option<T>, Error>) -> Res
         thread::park_timeout(Duration::from_millis(20));
     }
     Err(Code::OperationTimedOut.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::mocking::MockCluster;
+
+    use super::*;
+
+    #[test]
+    fn sends_that_were_given_up_on_do_not_answer_for_later_ones() {
+        let cluster = MockCluster::new(2).unwrap();
+        cluster.create_topic("out", 1, 1).unwrap();
+        cluster.partition_leader("out", 0, Some(2)).unwrap();
+        let brokers = vec![cluster.bootstrap_servers()];
+        let connection = Connection { brokers, host_id: "a".into(), properties: <_>::default() };
+        let mut tool = Tool::new(&connection, "group").unwrap();
+        let outputs = vec![Output { topic: "out".into(), ..Output::default() }; 3];
+        assert!(tool.produce(&outputs).iter().all(Result::is_ok));
+
+        cluster.broker_down(2).unwrap();
+        assert!(tool.produce(&outputs).iter().all(Result::is_err));
+        cluster.broker_up(2).unwrap();
+        assert!(tool.produce(&outputs[..1])[0].is_ok());
+    }
 }
