@@ -196,6 +196,13 @@ impl Kafka {
         !groups.groups().is_empty()
     }
 
+    pub fn delete_group(&self, group: &str) {
+        wait_until("the group to go", || {
+            let _ = block_on(self.admin.delete_groups(&[group], &AdminOptions::new()));
+            !self.has_group(group)
+        });
+    }
+
     /// Runs one of Kafka's own tools, such as `consumer.group.ConsumerGroupCommand`.
     pub fn tool(&self, class: &str, arguments: &str) -> String {
         let output = std::process::Command::new(crate::root().join("tests/cluster"))
