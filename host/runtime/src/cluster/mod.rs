@@ -8,5 +8,6 @@ pub mod preflight;
 pub mod prune;
 pub mod redrive;
 mod redrive_notes;
+mod redriven;
 pub mod replay;
 pub mod topics;

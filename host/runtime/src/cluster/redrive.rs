@@ -143,6 +143,7 @@ impl Job<'_> {
     ) -> Result<(), Refusal> {
         let (mut offsets, mut copies, start) = (Vec::new(), Vec::new(), range.start);
         for record in records {
+            self.notes.done.entry(at.clone()).or_default().see(record);
             if copies.len() < self.room() {
                 let letter = dead_letters::read(self.config, record);
                 self.progress.foreign += usize::from(letter.is_none());

@@ -1,17 +1,16 @@
-//! Which dead letters have been redriven. The notes are a stored format, laid out in
-//! `docs/formats.md`. They live in a compacted topic, so that they last as long as any letter.
+//! Reading and writing the notes of which dead letters have been redriven. They live in a compacted
+//! topic, so that they last as long as any letter.
 
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 
-use penstock_core::{Output, ProduceError, TopicId, TopicPartition};
+use penstock_core::{LogRange, Output, ProduceError, Record, TopicId, TopicPartition};
 use penstock_kafka::Tool;
 
+use super::redriven::Done;
 use super::topics;
 use crate::Refusal;
 use crate::config::ProcessorConfig;
-
-const MARKER: &str = "psr1:";
 
 pub struct Notes {
     topic: String,
@@ -33,13 +32,11 @@ impl Notes {
         let topic = config.redrive_notes_topic();
         let mut done: BTreeMap<_, _> =
             partitions.iter().map(|at| (at.clone(), Done::default())).collect();
-        let decode = |note: &[u8], place: &str| {
-            Done::decode(note, id).ok_or_else(|| {
-                Refusal::conflict(
-                    format!("{place} has a note that this Penstock did not write"),
-                    "delete it, or upgrade",
-                )
-            })
+        let foreign = |place: String| {
+            Refusal::conflict(
+                format!("{place} has a note that this Penstock did not write"),
+                "delete it, or upgrade",
+            )
         };
         if let Some(info) = topics::find(&tool.lookup, &topic)? {
             for (at, log) in topics::logs(&tool.lookup, &topic, &info)? {
@@ -48,25 +45,33 @@ impl Notes {
                         let about =
                             done.iter_mut().find(|(at, _)| Some(key(at).as_slice()) == note.key());
                         if let Some((_, done)) = about {
-                            done.join(decode(
-                                note.value().unwrap_or_default(),
-                                &format!("the topic {topic}"),
-                            )?);
+                            let read = Done::decode(note.value().unwrap_or_default(), id);
+                            done.join(read.ok_or_else(|| foreign(format!("the topic {topic}")))?);
                         }
                     }
                     Ok::<_, Refusal>(ControlFlow::Continue(()))
                 })?;
             }
         }
-        let mut unmigrated = Vec::new();
-        for (at, commit) in tool.lookup.committed(partitions)? {
-            let (done, place) = (
-                done.entry(at.clone()).or_default(),
-                format!("the group {}.redrive", config.group),
-            );
-            let before = done.0.clone();
-            done.join(decode(&commit.metadata, &place)?);
-            unmigrated.extend((done.0 != before).then_some(at));
+        let (commits, mut unmigrated) = (tool.lookup.committed(partitions)?, Vec::new());
+        // The logs are read last, so that no note can seem to lie beyond an end.
+        let logs = tool.lookup.log_ranges(partitions)?;
+        for (at, done) in &mut done {
+            let log = *logs.get(at).ok_or_else(|| topics::silent_leader(at))?;
+            if let Some(offset) = find_cut(tool, at, log, done)? {
+                done.cut(offset);
+            }
+            let Some(commit) = commits.get(at) else { continue };
+            let mut old = Done::decode_first_format(&commit.metadata, id)
+                .ok_or_else(|| foreign(format!("the group {}.redrive", config.group)))?;
+            if done.would_grow_by(&old) {
+                find(tool, at, old.within(log.start..log.end), |letter| {
+                    old.see(letter);
+                    false
+                })?;
+                done.join(old);
+                unmigrated.push(at.clone());
+            }
         }
         Ok(Self { topic, id, done, unmigrated })
     }
@@ -94,6 +99,42 @@ impl Notes {
     }
 }
 
+/// The offset from which the log no longer holds the letters that were redriven.
+fn find_cut(
+    tool: &mut Tool,
+    at: &TopicPartition,
+    log: LogRange,
+    done: &Done,
+) -> Result<Option<i64>, Refusal> {
+    let Some(end) = done.end().filter(|&end| end > log.start) else { return Ok(None) };
+    // A cut takes the last letter first.
+    let last = done.within(end - 1..log.end);
+    if find(tool, at, last, |letter| !done.is_older_than(letter))?.is_some() {
+        return Ok(None);
+    }
+    let newer =
+        find(tool, at, done.within(log.start..log.end), |letter| done.is_older_than(letter))?;
+    Ok(newer.or((end > log.end).then_some(log.end)))
+}
+
+/// The offset of the first record in these ranges that `is_wanted`.
+fn find(
+    tool: &mut Tool,
+    at: &TopicPartition,
+    ranges: Vec<Range<i64>>,
+    mut is_wanted: impl FnMut(&Record) -> bool,
+) -> Result<Option<i64>, Refusal> {
+    let (Some(first), Some(last)) = (ranges.first(), ranges.last()) else { return Ok(None) };
+    let is_within = |record: &&Record| ranges.iter().any(|range| range.contains(&record.offset));
+    let mut found = None;
+    tool.scan(at, first.start..last.end, |_, records| {
+        let wanted = records.iter().filter(is_within).find(|record| is_wanted(record));
+        found = wanted.map(|record| record.offset);
+        Ok::<_, Refusal>(found.map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(())))
+    })?;
+    Ok(found)
+}
+
 pub fn unwritable(topic: &str, error: ProduceError) -> Refusal {
     let reason = match error {
         ProduceError::Refused(reason) | ProduceError::Failed(reason) => reason,
@@ -107,67 +148,4 @@ pub fn unwritable(topic: &str, error: ProduceError) -> Refusal {
 
 fn key(at: &TopicPartition) -> Vec<u8> {
     at.to_string().into()
-}
-
-/// Ascending, and with room between each two.
-#[derive(Default)]
-pub struct Done(Vec<Range<i64>>);
-
-impl Done {
-    /// What is noted about an earlier topic of the same name does not count.
-    fn decode(metadata: &[u8], id: TopicId) -> Option<Self> {
-        let (noted, ranges) =
-            str::from_utf8(metadata).ok()?.strip_prefix(MARKER)?.split_once(':')?;
-        let mut done = Self::default();
-        for range in ranges.split(',').filter(|range| noted == id.to_string() && !range.is_empty())
-        {
-            let (first, last) = range.split_once('-')?;
-            done.add(first.parse().ok()?..last.parse::<i64>().ok()?.checked_add(1)?);
-        }
-        Some(done)
-    }
-
-    fn encode(&self, id: TopicId) -> String {
-        let ranges: Vec<String> =
-            self.0.iter().map(|range| format!("{}-{}", range.start, range.end - 1)).collect();
-        format!("{MARKER}{id}:{}", ranges.join(","))
-    }
-
-    pub fn add(&mut self, range: Range<i64>) {
-        self.0.extend((!range.is_empty()).then_some(range));
-        self.0.sort_by_key(|range| range.start);
-        self.0.dedup_by(|later, earlier| {
-            let joins = later.start <= earlier.end;
-            earlier.end = if joins { earlier.end.max(later.end) } else { earlier.end };
-            joins
-        });
-    }
-
-    fn join(&mut self, other: Self) {
-        other.0.into_iter().for_each(|range| self.add(range));
-    }
-
-    pub fn gaps(&self, within: Range<i64>) -> Vec<Range<i64>> {
-        let starts = [within.start].into_iter().chain(self.0.iter().map(|done| done.end));
-        let ends = self.0.iter().map(|done| done.start).chain([within.end]);
-        let gaps =
-            starts.zip(ends).map(|(start, end)| start.max(within.start)..end.min(within.end));
-        gaps.filter(|gap| !gap.is_empty()).collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_note_of_the_first_format_opens_whole() {
-        let note = include_str!("../../../../tests/fixtures/redrive-note-v1.txt").trim();
-        let mut done = Done::decode(note.as_bytes(), TopicId(1, 2)).unwrap();
-        assert_eq!(done.encode(TopicId(1, 2)), note);
-        assert_eq!(done.gaps(2..30), [5..10, 11..30]);
-        done.add(5..10);
-        assert_eq!(done.gaps(0..11), []);
-        assert!(Done::decode(note.as_bytes(), TopicId(1, 3)).unwrap().0.is_empty());
-    }
 }
