@@ -36,6 +36,11 @@ impl DataDir {
         self.0.join("handlers").join(processor)
     }
 
+    /// A group's id may be no file name.
+    pub(crate) fn start_note(&self, group: &str) -> PathBuf {
+        self.0.join("starts").join(format!("{:08x}", crc32fast::hash(group.as_bytes())))
+    }
+
     /// The token that a host has generated into this folder.
     pub fn read_admin_token(path: &Path) -> io::Result<String> {
         Ok(fs::read_to_string(path.join("admin-token"))?.trim().to_owned())
@@ -119,6 +124,18 @@ impl BroadcastSuffix {
     pub fn forget(&self) -> io::Result<()> {
         self.file.set_len(0)
     }
+}
+
+/// Replaces a file `depth` folders below the data folder. A crash leaves the old one or the new.
+pub(crate) fn write_whole(path: &Path, depth: usize, bytes: &[u8]) -> io::Result<()> {
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    // The folders below the data folder may be new too.
+    folder.ancestors().take(depth + 1).try_for_each(|folder| File::open(folder)?.sync_all())
 }
 
 pub(crate) fn random_hex(bytes: usize) -> io::Result<String> {

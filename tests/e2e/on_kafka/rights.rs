@@ -3,6 +3,7 @@
 use penstock_tests::*;
 
 use super::security::secure;
+use super::starts::{assert_passed_over, delete, filled};
 
 fn allow(s: &Scenario, rights: &str) {
     s.kafka.tool("AclCommand", &format!("--add --allow-principal User:penstock {rights}"));
@@ -82,4 +83,21 @@ fn a_redrive_waits_for_the_hosts_right_to_read_it_and_causes_no_stream_of_denial
     assert_eq!(administrator.command("dlq redrive").json()["redriven"], 1);
     a.await_number("totals/dead_letters", 2);
     assert!(!warns_of(&a, &topic));
+}
+
+#[test]
+fn with_no_right_to_the_start_note_a_topic_that_appears_during_a_stop_is_read_whole() {
+    let (s, setup) = without_the_group();
+    allow(&s, &format!("--operation Read --group {}", s.group));
+    let setup = setup.set("start_from", "latest");
+    let said = setup.command("check --connect").succeeds();
+    s.fill(20, 5, "");
+    setup.ready().stop();
+    assert_passed_over(&s.checker());
+
+    delete(&s, &s.topic);
+    let recreated = filled(&s, "in");
+    let _a = setup.start();
+    assert_eq!(recreated.exactly_once().records, 100);
+    assert!(said.contains(&format!("Read on the group {}.start", s.group)), "{said}");
 }

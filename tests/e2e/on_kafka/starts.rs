@@ -11,14 +11,20 @@ fn pattern(s: &Scenario) -> String {
 }
 
 /// Creates a topic with 100 records.
-fn filled<'a>(s: &'a Scenario, suffix: &str) -> Checker<'a> {
+pub fn filled<'a>(s: &'a Scenario, suffix: &str) -> Checker<'a> {
     let topic = s.create(suffix, 4, &[]);
     s.kafka.produce(&topic, (0..100).map(|key| record(key, "")));
     Checker { topic, ..s.checker() }
 }
 
+/// Kafka drops the topic's commits with it.
+pub fn delete(s: &Scenario, topic: &str) {
+    assert!(s.kafka.delete_topics(&[topic]));
+    wait_until("the topic to go", || s.kafka.leaders(topic).is_empty());
+}
+
 #[track_caller]
-fn assert_passed_over(checker: &Checker<'_>) {
+pub fn assert_passed_over(checker: &Checker<'_>) {
     checker.await_commits();
     assert_eq!(checker.inspect().audits.len(), 0, "{}", checker.topic);
 }
@@ -83,6 +89,87 @@ fn a_first_topic_that_appears_while_every_host_is_down_is_read_from_its_beginnin
 }
 
 #[test]
+fn an_absent_topic_that_a_reload_adds_is_read_whole_if_it_appears_while_every_host_is_down() {
+    let s = Scenario::new(Protocol::Classic);
+    let setup = at_latest(&s, "a").set("topics", [s.name("never")]);
+    let mut a = setup.ready();
+    let topics = [s.name("never"), s.topic.clone()];
+    a.reload(&setup.set("topics", topics.clone()));
+    wait_until("the added topic", || a.status()["missing_topics"][1].is_string());
+    a.stop();
+
+    let appeared = filled(&s, "in");
+    let _b = at_latest(&s, "b").set("topics", topics).start();
+    assert_eq!(appeared.exactly_once().records, 100);
+}
+
+#[test]
+fn an_only_topic_that_is_recreated_while_every_host_is_down_is_read_from_its_beginning() {
+    let s = Scenario::new(Protocol::Classic);
+    let history = filled(&s, "in");
+    at_latest(&s, "a").ready().stop();
+    assert_passed_over(&history);
+
+    delete(&s, &s.topic);
+    let recreated = filled(&s, "in");
+    let _b = at_latest(&s, "b").start();
+    assert_eq!(recreated.exactly_once().records, 100);
+}
+
+#[test]
+fn a_crashed_broadcast_host_reads_its_recreated_topic_from_the_beginning() {
+    let s = Scenario::new(Protocol::Classic);
+    filled(&s, "in");
+    let setup = at_latest(&s, "a").set("broadcast", true);
+    setup.ready().kill();
+
+    delete(&s, &s.topic);
+    let recreated = filled(&s, "in");
+    let a = setup.ready();
+    let group = a.status()["group"].as_str().unwrap().to_owned();
+    assert_eq!(Checker { group, ..recreated }.exactly_once().records, 100);
+}
+
+#[test]
+fn a_group_that_an_operator_deleted_starts_at_the_end_again() {
+    let s = Scenario::new(Protocol::Classic);
+    let history = filled(&s, "in");
+    let setup = at_latest(&s, "a");
+    setup.ready().stop();
+
+    s.kafka.delete_group(&s.group);
+    s.fill(20, 20, "");
+    let _a = setup.start();
+    assert_passed_over(&history);
+}
+
+#[test]
+fn partitions_that_are_added_after_a_reset_are_read_from_their_beginning() {
+    let s = Scenario::new(Protocol::Classic);
+    s.input(1);
+    let setup = at_latest(&s, "a");
+    setup.command("offsets reset --to latest").succeeds();
+
+    s.kafka.grow_topic(&s.topic, 2);
+    s.put(1, &[("k", ""); 5]);
+    let _a = setup.start();
+    assert_eq!(s.checker().exactly_once().records, 5);
+}
+
+#[test]
+fn a_reset_of_one_partition_of_a_topic_that_appeared_skips_nothing_in_the_others() {
+    let s = Scenario::new(Protocol::Classic);
+    let setup = at_latest(&s, "a");
+    setup.ready().stop();
+
+    let appeared = filled(&s, "in");
+    let reset = format!("offsets reset --to earliest --topic {} --partition 0", s.topic);
+    setup.command(&reset).succeeds();
+    let _a = setup.start();
+    assert_eq!(appeared.exactly_once().records, 100);
+}
+
+#[test]
 fn no_record_of_a_quickly_recreated_topic_is_handled_under_the_old_id() {
     let s = Scenario::new(Protocol::Classic);
     s.input(1);
@@ -95,8 +182,7 @@ fn no_record_of_a_quickly_recreated_topic_is_handled_under_the_old_id() {
         if frozen {
             a.signal(Signal::STOP);
         }
-        assert!(s.kafka.delete_topics(&[&s.topic]));
-        wait_until("the topic to go", || s.kafka.leaders(&s.topic).is_empty());
+        delete(&s, &s.topic);
         let since_us = now_ms() * 1000;
         s.kafka.create_topic(&s.topic, 1, &[]);
         s.fill(records, 20, "");

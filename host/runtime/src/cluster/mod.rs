@@ -10,4 +10,5 @@ pub mod redrive;
 mod redrive_notes;
 mod redriven;
 pub mod replay;
+pub(crate) mod start_note;
 pub mod topics;

@@ -88,18 +88,20 @@ pub fn reset(config: &ProcessorConfig, request: &Reset) -> Result<Vec<Move>, Ref
                 stop,
             ));
         }
+        let counts: BTreeMap<_, _> =
+            chosen.keys().map(|at| (&at.topic, at.partition as u32 + 1)).collect();
         tool.commit(chosen.iter().zip(&targets).map(|((at, (topic_id, _, old)), &to)| {
-            // What the group knew of its `topics` stays, so that no other topic's start changes.
-            let topic_entries = match old {
-                Some(old) => {
-                    Checkpoint::decode(&old.metadata).ok().and_then(|old| old.topic_entries)
-                }
-                None => Some(Vec::new()),
+            // What the group knew of its topics stays, so that no other partition's start changes.
+            let Checkpoint { topic_entries, first_partitions, .. } = match old {
+                Some(old) => Checkpoint::decode(&old.metadata).unwrap_or_default(),
+                None => Checkpoint { topic_entries: Some(Vec::new()), ..Checkpoint::default() },
             };
+            let whole_topic = request.partition.is_none().then(|| counts[&at.topic]);
             let checkpoint = Checkpoint {
                 base: to,
                 high_water: to,
                 topic_id: *topic_id,
+                first_partitions: first_partitions.or(whole_topic),
                 topic_entries,
                 ..Checkpoint::default()
             };

@@ -4,10 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use penstock_core::TopicPartition;
+use penstock_core::{Position, TopicPartition};
 use penstock_kafka::{Code, Diagnostics, Error, Group, Lookup, Protocol, TopicInfo};
 use penstock_zookeeper::Inspector;
 
+use super::start_note::{self, NoteKeeper};
 use crate::config::{GroupProtocol, ProcessorConfig};
 use crate::data_dir::BroadcastSuffix;
 
@@ -35,6 +36,7 @@ pub fn check_connection(config: &ProcessorConfig) -> Vec<Finding> {
         let lookup = Lookup::new(group.clone());
         let found = check_topics(config, &lookup).map(|mut findings| {
             findings.extend(check_group(config, &id, &lookup));
+            findings.extend(check_start_note(config));
             findings
         });
         group.poll();
@@ -152,4 +154,15 @@ fn check_group(config: &ProcessorConfig, id: &str, lookup: &Lookup) -> Vec<Findi
         level,
         text: format!("group {} {text}", if config.broadcast { &config.group } else { id }),
     }]
+}
+
+fn check_start_note(config: &ProcessorConfig) -> Option<Finding> {
+    let is_used = config.start.start_from == Position::Latest && !config.broadcast;
+    (is_used && NoteKeeper::new(config, None).is_denied()).then(|| {
+        let (group, topic) = (start_note::group_of(config), start_note::TOPIC);
+        let text = format!(
+            "the start note is denied in Kafka, so it goes to the data folder; keep that folder between restarts, or allow Read on the group {group} and the topic {topic}"
+        );
+        Finding { level: Level::Warning, text }
+    })
 }

@@ -219,8 +219,8 @@ impl Host {
         let suffix = suffix
             .transpose()
             .map_err(|error| StartError::DataDir(config.data_dir.clone(), error))?;
-        let spec =
-            Spec::new(processor.clone(), config.buffer_share(), suffix, self.observer.clone());
+        let (data_dir, observer) = (self.data_dir.as_ref(), self.observer.clone());
+        let spec = Spec::new(processor.clone(), config.buffer_share(), suffix, data_dir, observer);
         let handle = processor::spawn(spec).map_err(system)?;
         Ok(Arc::new(Slot::new(handle, processor.clone(), telemetry)))
     }

@@ -1,16 +1,15 @@
 //! The handlers that a processor has run. This is a stored format, laid out in `docs/formats.md`.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
+use std::{fs, io};
 
 use penstock_core::HandlerDigest;
 use penstock_sandbox::HandlerFile;
 use serde::{Deserialize, Serialize};
 
 use crate::Refusal;
+use crate::data_dir::write_whole;
 use crate::status::Version;
 
 const FORMAT: u32 = 1;
@@ -141,15 +140,7 @@ impl Store {
         let Some(folder) = &self.0 else {
             return Ok(());
         };
-        let write = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(bytes)?;
-            file.as_file().sync_all()?;
-            file.persist(folder.join(name))?;
-            folder.ancestors().take(3).try_for_each(|folder| File::open(folder)?.sync_all())
-        };
-        write().map_err(|error: io::Error| {
+        write_whole(&folder.join(name), 2, bytes).map_err(|error| {
             Refusal::unavailable(
                 format!("cannot write to {}: {error}", folder.display()),
                 "make room there, or make it writable",

@@ -218,7 +218,10 @@ impl Driver {
             .map_err(|error| error.to_string())
             .and_then(|()| suffix.forget().map_err(|error| error.to_string()))
         {
-            Ok(()) => tracing::info!(group = spec.group, "deleted the broadcast group"),
+            Ok(()) => {
+                let _ = spec.start_note.as_ref().map(std::fs::remove_file);
+                tracing::info!(group = spec.group, "deleted the broadcast group");
+            }
             Err(error) => tracing::warn!(
                 group = spec.group,
                 "the broadcast group stays, and the next start resumes it: {error}"

@@ -15,6 +15,7 @@ mod starts;
 mod topic_watch;
 
 use std::panic::AssertUnwindSafe;
+use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::{io, thread};
 
@@ -25,7 +26,7 @@ pub(crate) use self::handle::Setup;
 pub use self::handle::{Ending, ProcessorHandle};
 use self::handle::{Mailbox, Published, await_handler};
 use crate::config::ProcessorConfig;
-use crate::data_dir::BroadcastSuffix;
+use crate::data_dir::{BroadcastSuffix, DataDir};
 
 /// Is told of every verdict, in place of the log. It runs on the event loop.
 pub trait Observer: Send + Sync {
@@ -40,6 +41,8 @@ pub(crate) struct Spec {
     group: String,
     buffer_bytes: usize,
     suffix: Option<Arc<BroadcastSuffix>>,
+    /// Where the start note goes if it cannot be kept in Kafka.
+    start_note: Option<PathBuf>,
     observer: Option<Arc<dyn Observer>>,
 }
 
@@ -48,13 +51,15 @@ impl Spec {
         config: ProcessorConfig,
         buffer_bytes: usize,
         suffix: Option<BroadcastSuffix>,
+        data_dir: Option<&DataDir>,
         observer: Option<Arc<dyn Observer>>,
     ) -> Self {
         let group = match &suffix {
             Some(suffix) => format!("{}-{}", config.group, suffix.text),
             None => config.group.clone(),
         };
-        Self { config, group, buffer_bytes, suffix: suffix.map(Arc::new), observer }
+        let start_note = data_dir.map(|dir| dir.start_note(&group));
+        Self { config, group, buffer_bytes, suffix: suffix.map(Arc::new), start_note, observer }
     }
 
     fn with(&self, setup: &Setup) -> Arc<Self> {

@@ -70,11 +70,11 @@ impl Scout {
             misassigned: (spec.config.protocol.kafka() == Some(Protocol::Classic)
                 && spec.config.connection.properties.contains_key("group.instance.id"))
             .then_some(0),
+            starts: Starts::new(&spec),
             spec,
             lookup,
             mailbox: Mailbox::new(sender, thread::current()),
             watch: TopicWatch::default(),
-            starts: Starts::default(),
         };
         let span = tracing::Span::current();
         thread::Builder::new()

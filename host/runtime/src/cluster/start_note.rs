@@ -1,0 +1,147 @@
+//! What a group knows of its `topics`, kept where it outlasts the group's commits. A group has none
+//! before its first topic exists, and Kafka drops them along with a topic.
+//!
+//! The note is a stored format, laid out in `docs/formats.md`. It is a commit by a group of its own,
+//! or failing that a file in the data folder.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use std::{fs, io, slice, thread};
+
+use penstock_core::checkpoint::{Checkpoint, DEFAULT_MAX_BYTES};
+use penstock_core::{Committed, TopicId, TopicPartition};
+use penstock_kafka::{Code, Connection, Error, Group, Lookup};
+
+use crate::config::ProcessorConfig;
+use crate::data_dir::write_whole;
+
+/// The one topic that every cluster has.
+pub const TOPIC: &str = "__consumer_offsets";
+/// Kafka drops a commit that is not renewed.
+const RENEWAL: Duration = Duration::from_secs(600);
+const RETRY: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StartNote {
+    /// See [`Checkpoint::topic_entries`].
+    pub entries: Option<Vec<u32>>,
+    /// A topic on which the group had a commit. While that topic exists, Kafka cannot have dropped
+    /// all commits for want of one. So if they are gone, the group was deleted, and is to start anew.
+    pub witness: Option<TopicId>,
+}
+
+impl StartNote {
+    fn encode(&self) -> String {
+        let base = i64::from(self.witness.is_some());
+        let (topic_id, topic_entries) = (self.witness.unwrap_or_default(), self.entries.clone());
+        Checkpoint { base, high_water: base, topic_id, topic_entries, ..Checkpoint::default() }
+            .encode(DEFAULT_MAX_BYTES)
+    }
+
+    /// One that cannot be read still shows that the group has run.
+    fn decode(text: &[u8]) -> Self {
+        let read = Checkpoint::decode(text.trim_ascii()).unwrap_or_default();
+        Self { entries: read.topic_entries, witness: (read.base > 0).then_some(read.topic_id) }
+    }
+}
+
+pub struct NoteKeeper {
+    connection: Connection,
+    /// The note's own. `None` for a broadcast processor, and once it is denied.
+    group: Option<String>,
+    file: Option<PathBuf>,
+    /// What was last written, and when it is due again.
+    written: Option<(StartNote, Instant)>,
+}
+
+impl NoteKeeper {
+    pub fn new(config: &ProcessorConfig, file: Option<PathBuf>) -> Self {
+        let group = (!config.broadcast).then(|| group_of(config));
+        Self { connection: config.connection.clone(), group, file, written: None }
+    }
+
+    pub fn read(&mut self) -> Result<Vec<StartNote>, Error> {
+        let commit = self.ask(|_, _, commit| Ok(commit))?.flatten().map(|commit| commit.metadata);
+        let file = self.file.as_ref().and_then(|path| match fs::read(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            read => Some(read.unwrap_or_default()),
+        });
+        Ok(commit.iter().chain(&file).map(|text| StartNote::decode(text)).collect())
+    }
+
+    /// Writes the note if it has changed or is due.
+    pub fn keep(&mut self, note: StartNote) -> io::Result<()> {
+        if self.written.as_ref().is_some_and(|(old, due)| *old == note && Instant::now() < *due) {
+            return Ok(());
+        }
+        let text = note.encode();
+        let committed = self.ask(|notes, at, _| {
+            // Any offset would do, but this one keeps lag monitors quiet.
+            let ends = notes.offsets_at(slice::from_ref(&at), None)?;
+            notes.commit(&at, ends.get(&at).copied().unwrap_or(0), &text)
+        });
+        let filed = match (&self.file, &committed) {
+            (None, _) => Ok(()),
+            (Some(path), Ok(Some(()))) => fs::remove_file(path).or(Ok(())),
+            (Some(path), _) => write_whole(path, 1, text.as_bytes()),
+        };
+        let wait = if committed.is_ok() && filed.is_ok() { RENEWAL } else { RETRY };
+        self.written = Some((note, Instant::now() + wait));
+        filed.and(committed.map(drop).map_err(io::Error::other))
+    }
+
+    /// Writes nothing: the broker checks the rights first, and then finds no such partition.
+    pub fn is_denied(&mut self) -> bool {
+        let nowhere = |at| TopicPartition { partition: i32::MAX, ..at };
+        matches!(self.ask(|notes, at, _| notes.commit(&nowhere(at), 0, "")), Ok(None))
+    }
+
+    /// Shows `action` the note's place and its commit. `None` if the note has no place in Kafka.
+    fn ask<T>(
+        &mut self,
+        action: impl FnOnce(&Lookup, TopicPartition, Option<Committed>) -> Result<T, Error>,
+    ) -> Result<Option<T>, Error> {
+        let Some(group) = &self.group else { return Ok(None) };
+        let waker = thread::current();
+        let notes =
+            Lookup::new(Group::new(&self.connection, group, None, &waker, &Arc::default())?);
+        let at = TopicPartition { topic: TOPIC.into(), partition: 0 };
+        let result = check_topic(&notes)
+            .and_then(|()| notes.committed(slice::from_ref(&at)))
+            .and_then(|mut commits| action(&notes, at.clone(), commits.remove(&at)));
+        let is_denied = result.as_ref().is_err_and(|error| notes.is_denied(error));
+        penstock_kafka::discard(notes);
+        if is_denied {
+            self.group = None;
+            return Ok(None);
+        }
+        result.map(Some)
+    }
+}
+
+pub fn group_of(config: &ProcessorConfig) -> String {
+    format!("{}.start", config.group)
+}
+
+/// A denied topic shows at once, whereas a denied group takes a timeout.
+fn check_topic(notes: &Lookup) -> Result<(), Error> {
+    match notes.topics(&[TOPIC.to_owned()])?.remove(TOPIC) {
+        Some(Ok(topic)) if !topic.rights.read => Err(Code::TopicAuthorizationFailed.into()),
+        Some(Err(error)) if error.code == Code::TopicAuthorizationFailed => Err(error),
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_start_note_of_the_first_format_opens_whole() {
+        let text = include_str!("../../../../tests/fixtures/start-note-v1.txt");
+        let note = StartNote { entries: Some(vec![2, 7]), witness: Some(TopicId(1, 2)) };
+        assert_eq!(StartNote::decode(text.as_bytes()), note);
+        assert_eq!(note.encode(), text.trim());
+    }
+}
