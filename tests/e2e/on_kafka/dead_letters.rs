@@ -122,13 +122,28 @@ fn redrive_notes_outlast_commits_and_retention() {
     assert_eq!(settings.get("cleanup.policy").unwrap().value.as_deref(), Some("compact"));
 }
 
+fn commit_old_note(s: &Scenario, setup: &HostSetup, ranges: &str) {
+    let topics = setup.command("topics").json();
+    let letters = topics.as_array().unwrap().iter().find(|topic| topic["role"] == "dead-letters");
+    let note = format!("psr1:{}:{ranges}", letters.unwrap()["id"].as_str().unwrap());
+    s.kafka.commit(&s.name("redrive"), &s.dead_letters, 0, 4, &note);
+}
+
+#[test]
+fn an_old_note_that_reaches_beyond_the_log_is_not_trusted() {
+    let (s, setup) = with_letters(&[b"v", b"v", b"v"]);
+    commit_old_note(&s, &setup, "0-9");
+    let said = setup.command("dlq redrive").fails();
+    assert!(said.contains("was cut back") && said.contains("--again --from"), "{said}");
+    setup.command("dlq redrive --again --from 2").succeeds();
+    assert_eq!(setup.command("dlq redrive").json()["done_before"], 3);
+    assert_eq!(redriven_keys(&s), ["2"]);
+}
+
 #[test]
 fn redrive_notes_in_commits_are_honoured_and_migrated() {
     let (s, setup) = with_letters(&[b"v", b"v", b"v", b"v", b"v"]);
-    let topics = setup.command("topics").json();
-    let letters = topics.as_array().unwrap().iter().find(|topic| topic["role"] == "dead-letters");
-    let note = format!("psr1:{}:0-1,3-3", letters.unwrap()["id"].as_str().unwrap());
-    s.kafka.commit(&s.name("redrive"), &s.dead_letters, 0, 4, &note);
+    commit_old_note(&s, &setup, "0-1,3-3");
 
     let redrive = |words: &str| setup.command(&format!("dlq redrive {words}")).json();
     assert_eq!(redrive("--dry-run")["done_before"], 3);

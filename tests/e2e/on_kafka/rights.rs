@@ -97,7 +97,8 @@ fn with_no_right_to_the_start_note_a_topic_that_appears_during_a_stop_is_read_wh
 
     delete(&s, &s.topic);
     let recreated = filled(&s, "in");
-    let _a = setup.start();
+    let a = setup.start();
     assert_eq!(recreated.exactly_once().records, 100);
+    a.await_log("the start note is denied");
     assert!(said.contains(&format!("Read on the group {}.start", s.group)), "{said}");
 }

@@ -133,14 +133,55 @@ fn a_crashed_broadcast_host_reads_its_recreated_topic_from_the_beginning() {
 #[test]
 fn a_group_that_an_operator_deleted_starts_at_the_end_again() {
     let s = Scenario::new(Protocol::Classic);
-    let history = filled(&s, "in");
+    let (oldest, history) = (filled(&s, "in"), filled(&s, "input"));
     let setup = at_latest(&s, "a");
     setup.ready().stop();
 
     s.kafka.delete_group(&s.group);
-    s.fill(20, 20, "");
+    delete(&s, &oldest.topic);
     let _a = setup.start();
     assert_passed_over(&history);
+}
+
+#[test]
+fn a_topic_that_appears_after_a_kill_at_readiness_is_read_from_its_beginning() {
+    let s = Scenario::new(Protocol::Classic);
+    filled(&s, "in");
+    at_latest(&s, "a").set("commit_interval", "60s").ready().kill();
+
+    let appeared = filled(&s, "input");
+    let _b = at_latest(&s, "b").start();
+    assert_eq!(appeared.exactly_once().records, 100);
+}
+
+#[test]
+fn a_start_note_that_cannot_be_reached_holds_up_only_the_topics_that_are_new() {
+    let cluster = Cluster::private("--brokers 2 --zookeepers 0 --relayed");
+    let s = Scenario::on(cluster, Protocol::Classic);
+    s.kafka.commit("first", &s.audit, 0, 0, "");
+    let (near, leaders) = (s.kafka.leaders(&s.audit)[0], s.kafka.leaders("__consumer_offsets"));
+    // Kafka places a group by Java's hash of its id.
+    let is_near = |group: &str| {
+        let hash = group.bytes().fold(0i32, |sum, c| sum.wrapping_mul(31).wrapping_add(c.into()));
+        leaders[hash.unsigned_abs() as usize % leaders.len()] == near
+    };
+    let mut groups = (0..).map(|n| s.name(&n.to_string()));
+    let group = groups.find(|id| is_near(id) && !is_near(&format!("{id}.start"))).unwrap();
+    let added = s.name("input");
+    for topic in [&s.topic, &added] {
+        s.kafka.create_replicated(topic, &[&[near]], &[]);
+    }
+    s.kafka.commit(&group, &s.topic, 0, 0, "");
+    s.fill(20, 20, "");
+    let [near, far] = [near, 3 - near].map(|id| Relays::to_broker(&s.cluster, id as _));
+    far.set(Link::Closed);
+
+    let setup = at_latest(&s, "a").set("group", &*group);
+    let a = setup.top("kafka.brokers", near.addresses.as_str()).start();
+    a.await_number("totals/finished", 20);
+    a.await_log("cannot read the start note");
+    far.set(Link::Open);
+    a.await_ready();
 }
 
 #[test]

@@ -8,7 +8,7 @@ use penstock_core::{Position, TopicPartition};
 use penstock_kafka::{Code, Diagnostics, Error, Group, Lookup, Protocol, TopicInfo};
 use penstock_zookeeper::Inspector;
 
-use super::start_note::{self, NoteKeeper};
+use super::start_note::NoteKeeper;
 use crate::config::{GroupProtocol, ProcessorConfig};
 use crate::data_dir::BroadcastSuffix;
 
@@ -157,12 +157,8 @@ fn check_group(config: &ProcessorConfig, id: &str, lookup: &Lookup) -> Vec<Findi
 }
 
 fn check_start_note(config: &ProcessorConfig) -> Option<Finding> {
-    let is_used = config.start.start_from == Position::Latest && !config.broadcast;
-    (is_used && NoteKeeper::new(config, None).is_denied()).then(|| {
-        let (group, topic) = (start_note::group_of(config), start_note::TOPIC);
-        let text = format!(
-            "the start note is denied in Kafka, so it goes to the data folder; keep that folder between restarts, or allow Read on the group {group} and the topic {topic}"
-        );
-        Finding { level: Level::Warning, text }
-    })
+    if config.start.start_from == Position::Earliest {
+        return None;
+    }
+    NoteKeeper::new(config, None).try_rights().map(|text| Finding { level: Level::Warning, text })
 }

@@ -76,7 +76,8 @@ pub fn redrive(
     };
     let mut tool = Tool::new(&config.connection, &format!("{}.redrive", config.group))?;
     let (id, ranges) = dead_letters::ranges(config, &tool, &request.window)?;
-    let notes = Notes::read(config, &mut tool, id, &Vec::from_iter(ranges.keys().cloned()))?;
+    let partitions = Vec::from_iter(ranges.keys().cloned());
+    let notes = Notes::read(config, &mut tool, id, &partitions, request.again)?;
     let mut job = Job { config, request, private, notes, progress: Progress::default() };
     let mut work = Vec::new();
     for (at, range) in ranges {

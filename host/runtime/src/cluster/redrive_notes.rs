@@ -23,11 +23,13 @@ pub struct Notes {
 
 impl Notes {
     /// `tool` speaks for the group `<group>.redrive`, in whose commits the first format was kept.
+    /// With `again`, notes decide nothing, so one that cannot be trusted is no reason to refuse.
     pub fn read(
         config: &ProcessorConfig,
         tool: &mut Tool,
         id: TopicId,
         partitions: &[TopicPartition],
+        again: bool,
     ) -> Result<Self, Refusal> {
         let topic = config.redrive_notes_topic();
         let mut done: BTreeMap<_, _> =
@@ -70,6 +72,18 @@ impl Notes {
                     false
                 })?;
                 done.join(old);
+                // The first format cannot tell where the cut was.
+                if done.end() > Some(log.end) {
+                    if !again {
+                        return Err(Refusal::conflict(
+                            format!(
+                                "{at} was cut back after a redrive, so new letters may count as redriven"
+                            ),
+                            "find the first new one with `penstock dlq list`, and redrive --again --from there",
+                        ));
+                    }
+                    done.cut(log.end);
+                }
                 unmigrated.push(at.clone());
             }
         }

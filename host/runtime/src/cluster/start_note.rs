@@ -4,45 +4,63 @@
 //! The note is a stored format, laid out in `docs/formats.md`. It is a commit by a group of its own,
 //! or failing that a file in the data folder.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fs, io, slice, thread};
 
-use penstock_core::checkpoint::{Checkpoint, DEFAULT_MAX_BYTES};
-use penstock_core::{Committed, TopicId, TopicPartition};
+use penstock_core::{Committed, TopicPartition};
 use penstock_kafka::{Code, Connection, Error, Group, Lookup};
 
 use crate::config::ProcessorConfig;
 use crate::data_dir::write_whole;
 
 /// The one topic that every cluster has.
-pub const TOPIC: &str = "__consumer_offsets";
+const TOPIC: &str = "__consumer_offsets";
 /// Kafka drops a commit that is not renewed.
 const RENEWAL: Duration = Duration::from_secs(600);
 const RETRY: Duration = Duration::from_secs(10);
+/// With these, a note fits in a commit.
+const MAX_ENTRIES: usize = 300;
+const MAX_WITNESSES: usize = 100;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct StartNote {
-    /// See [`Checkpoint::topic_entries`].
+    /// The digests of the entries in `topics`. `None` if they are not known.
     pub entries: Option<Vec<u32>>,
-    /// A topic on which the group had a commit. While that topic exists, Kafka cannot have dropped
-    /// all commits for want of one. So if they are gone, the group was deleted, and is to start anew.
-    pub witness: Option<TopicId>,
+    /// The digests of topics on which the group had commits. If one of them is still there and has
+    /// none, the group was deleted, and is to start anew.
+    pub witnesses: Vec<u32>,
 }
 
 impl StartNote {
+    pub fn new(entries: &BTreeSet<u32>, witnesses: &BTreeSet<u32>) -> Self {
+        Self {
+            entries: (entries.len() <= MAX_ENTRIES).then(|| entries.iter().copied().collect()),
+            witnesses: witnesses.iter().copied().take(MAX_WITNESSES).collect(),
+        }
+    }
+
     fn encode(&self) -> String {
-        let base = i64::from(self.witness.is_some());
-        let (topic_id, topic_entries) = (self.witness.unwrap_or_default(), self.entries.clone());
-        Checkpoint { base, high_water: base, topic_id, topic_entries, ..Checkpoint::default() }
-            .encode(DEFAULT_MAX_BYTES)
+        let list = |digests: &[u32]| {
+            Vec::from_iter(digests.iter().map(|digest| format!("{digest:08x}"))).join(",")
+        };
+        let entries = self.entries.as_deref().map_or("?".to_owned(), list);
+        format!("pss1:{entries}:{}", list(&self.witnesses))
     }
 
     /// One that cannot be read still shows that the group has run.
     fn decode(text: &[u8]) -> Self {
-        let read = Checkpoint::decode(text.trim_ascii()).unwrap_or_default();
-        Self { entries: read.topic_entries, witness: (read.base > 0).then_some(read.topic_id) }
+        let list = |text: &str| -> Option<Vec<u32>> {
+            text.split_terminator(',').map(|hex| u32::from_str_radix(hex, 16).ok()).collect()
+        };
+        let read = || {
+            let (entries, witnesses) =
+                str::from_utf8(text).ok()?.trim().strip_prefix("pss1:")?.split_once(':')?;
+            Some(Self { entries: list(entries), witnesses: list(witnesses)? })
+        };
+        read().unwrap_or_default()
     }
 }
 
@@ -50,6 +68,8 @@ pub struct NoteKeeper {
     connection: Connection,
     /// The note's own. `None` for a broadcast processor, and once it is denied.
     group: Option<String>,
+    /// The warning about that, until it is taken.
+    pub denial: Option<String>,
     file: Option<PathBuf>,
     /// What was last written, and when it is due again.
     written: Option<(StartNote, Instant)>,
@@ -57,8 +77,8 @@ pub struct NoteKeeper {
 
 impl NoteKeeper {
     pub fn new(config: &ProcessorConfig, file: Option<PathBuf>) -> Self {
-        let group = (!config.broadcast).then(|| group_of(config));
-        Self { connection: config.connection.clone(), group, file, written: None }
+        let group = (!config.broadcast).then(|| format!("{}.start", config.group));
+        Self { connection: config.connection.clone(), group, denial: None, file, written: None }
     }
 
     pub fn read(&mut self) -> Result<Vec<StartNote>, Error> {
@@ -92,9 +112,10 @@ impl NoteKeeper {
     }
 
     /// Writes nothing: the broker checks the rights first, and then finds no such partition.
-    pub fn is_denied(&mut self) -> bool {
+    pub fn try_rights(mut self) -> Option<String> {
         let nowhere = |at| TopicPartition { partition: i32::MAX, ..at };
-        matches!(self.ask(|notes, at, _| notes.commit(&nowhere(at), 0, "")), Ok(None))
+        let _ = self.ask(|notes, at, _| notes.commit(&nowhere(at), 0, ""));
+        self.denial
     }
 
     /// Shows `action` the note's place and its commit. `None` if the note has no place in Kafka.
@@ -113,15 +134,14 @@ impl NoteKeeper {
         let is_denied = result.as_ref().is_err_and(|error| notes.is_denied(error));
         penstock_kafka::discard(notes);
         if is_denied {
+            self.denial = Some(format!(
+                "the start note is denied in Kafka, so it goes to the data folder; keep that folder between restarts, or allow Read on the group {group} and the topic {TOPIC}"
+            ));
             self.group = None;
             return Ok(None);
         }
         result.map(Some)
     }
-}
-
-pub fn group_of(config: &ProcessorConfig) -> String {
-    format!("{}.start", config.group)
 }
 
 /// A denied topic shows at once, whereas a denied group takes a timeout.
@@ -140,7 +160,7 @@ mod tests {
     #[test]
     fn a_start_note_of_the_first_format_opens_whole() {
         let text = include_str!("../../../../tests/fixtures/start-note-v1.txt");
-        let note = StartNote { entries: Some(vec![2, 7]), witness: Some(TopicId(1, 2)) };
+        let note = StartNote { entries: Some(vec![2, 7]), witnesses: vec![0xabcd_0123] };
         assert_eq!(StartNote::decode(text.as_bytes()), note);
         assert_eq!(note.encode(), text.trim());
     }

@@ -222,25 +222,25 @@ impl Survey {
             Position::Latest => self.lookup.committed(&self.watch.partitions())?,
         };
         let names: BTreeSet<&str> = wanted.iter().map(|at| &*at.topic).collect();
-        let first =
-            self.starts.first_partitions(names.into_iter(), &commits, (&self.spec, &self.watch))?;
+        let context = (&*self.spec, &self.watch, &self.lookup);
+        let first = self.starts.first_partitions(names, &commits, context);
         // The log is read after the commits, so that no commit can seem to lie beyond its end.
         let logs = self.lookup.log_ranges(wanted)?;
         if let Some(at) = wanted.iter().find(|at| !logs.contains_key(at)) {
             self.lookup
                 .warn(&format!("{at} has no leader that answers; it is read as soon as it has"));
         }
-        let facts = logs.into_iter().map(|(at, log)| {
+        let facts = logs.into_iter().filter_map(|(at, log)| {
             let facts = Facts {
                 topic: Arc::new(Topic {
                     name: at.topic.clone(),
                     id: self.watch.known[&*at.topic].0.id,
                 }),
-                first_partitions: first[&*at.topic],
+                first_partitions: *first.get(&*at.topic)?,
                 log,
                 committed: commits.remove(&at),
             };
-            (at, facts)
+            Some((at, facts))
         });
         Ok(facts.collect())
     }

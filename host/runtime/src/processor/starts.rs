@@ -7,8 +7,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use penstock_core::checkpoint::Checkpoint;
-use penstock_core::{Committed, Position, TopicId, TopicPartition};
-use penstock_kafka::{Error, Lookup};
+use penstock_core::{Committed, Position, TopicPartition};
+use penstock_kafka::Lookup;
 
 use super::Spec;
 use super::topic_watch::TopicWatch;
@@ -22,15 +22,15 @@ pub struct Starts {
     pub settled: BTreeSet<u32>,
     /// Whether every partition has had a committed start, by whichever member.
     pub anchored: bool,
-    /// See [`StartNote::witness`].
-    witness: Option<TopicId>,
+    /// The digests of the topics that were seen to have commits.
+    witnesses: BTreeSet<u32>,
     notes: NoteKeeper,
 }
 
 impl Starts {
     pub fn new(spec: &Spec) -> Self {
         let notes = NoteKeeper::new(&spec.config, spec.start_note.clone());
-        Self { settled: BTreeSet::new(), anchored: false, witness: None, notes }
+        Self { settled: BTreeSet::new(), anchored: false, witnesses: BTreeSet::new(), notes }
     }
 
     pub fn review(&mut self, spec: &Spec, watch: &TopicWatch, lookup: &Lookup) {
@@ -39,19 +39,22 @@ impl Starts {
             (self.settled, self.anchored) = (entries, true);
             return;
         }
-        self.witness.take_if(|witness| !exists(*witness, watch));
+        let present: BTreeSet<u32> = watch.known.keys().map(|name| digest(name, watch)).collect();
+        self.witnesses.retain(|topic| present.contains(topic));
         if watch.known.is_empty() {
             (self.settled, self.anchored) = (entries.clone(), true);
-        } else if !self.anchored || self.settled != entries || self.witness.is_none() {
+        } else if !self.anchored || self.settled != entries || self.witnesses != present {
             let Ok(commits) = lookup.committed(&watch.partitions()) else { return };
             self.settle(&entries, &commits, (spec, watch));
         }
         // Until then, the former note is needed to judge the topics that have no start yet.
-        if self.settled == entries {
-            let note = StartNote { entries: Some(Vec::from_iter(entries)), witness: self.witness };
-            if let Err(error) = self.notes.keep(note) {
-                lookup.warn(&format!("cannot write the start note, and will try again: {error}"));
-            }
+        if self.settled == entries
+            && let Err(error) = self.notes.keep(StartNote::new(&entries, &self.witnesses))
+        {
+            lookup.warn(&format!("cannot write the start note, and will try again: {error}"));
+        }
+        if let Some(denial) = self.notes.denial.take() {
+            tracing::warn!("{denial}");
         }
     }
 
@@ -75,23 +78,34 @@ impl Starts {
         }
         self.settled = settled;
         self.anchored |= commits.len() == watch.partitions().len();
-        self.witness = commits.keys().next().map(|at| identity(&at.topic, watch));
+        self.witnesses = commits.keys().map(|at| digest(&at.topic, watch)).collect();
     }
 
     /// For each of these topics, its partition count when the group first read it. A partition from
-    /// that number on came later. `commits` are those of all the processor's partitions.
+    /// that number on came later. `commits` are those of all the processor's partitions. A topic is
+    /// left out while the note that would decide about it cannot be read.
     pub fn first_partitions<'a>(
         &mut self,
-        names: impl Iterator<Item = &'a str>,
+        mut names: BTreeSet<&'a str>,
         commits: &Commits,
-        (spec, watch): (&Spec, &TopicWatch),
-    ) -> Result<BTreeMap<&'a str, u32>, Error> {
+        (spec, watch, lookup): (&Spec, &TopicWatch, &Lookup),
+    ) -> BTreeMap<&'a str, u32> {
         let is_latest = spec.config.start.start_from == Position::Latest;
         let mut lists: BTreeSet<Option<Vec<u32>>> = commits.values().map(entries_in).collect();
         let entries: BTreeSet<u32> = spec.config.topics.digests().collect();
-        if is_latest && !self.settled.is_superset(&entries) {
-            let counts = |note: &StartNote| note.witness.is_none_or(|topic| !exists(topic, watch));
-            lists.extend(self.notes.read()?.into_iter().filter(counts).map(|note| note.entries));
+        let has_start = |name: &&str| is_started(name, commits, watch);
+        if is_latest && !self.settled.is_superset(&entries) && !names.iter().all(has_start) {
+            match self.notes.read() {
+                Ok(mut notes) => {
+                    notes.retain(|note| !is_of_deleted_group(note, commits, watch));
+                    lists.extend(notes.into_iter().map(|note| note.entries));
+                }
+                Err(error) => {
+                    lookup
+                        .warn(&format!("cannot read the start note, so new topics wait: {error}"));
+                    names.retain(has_start);
+                }
+            }
         }
         let first = |name: &'a str| {
             let (topic, first_seen) = &watch.known[name];
@@ -105,8 +119,7 @@ impl Starts {
             let was_watched = |list: &Option<Vec<u32>>| {
                 list.as_ref().is_none_or(|list| list.iter().any(may_match))
             };
-            let appeared =
-                is_latest && !is_started(name, commits, watch) && lists.iter().any(was_watched);
+            let appeared = is_latest && !has_start(&name) && lists.iter().any(was_watched);
             let recorded = commits_on(name, commits).filter_map(|commit| {
                 let checkpoint = Checkpoint::decode(&commit.metadata).ok()?;
                 let recreated = checkpoint.topic_id.differs_from(topic.id);
@@ -114,7 +127,7 @@ impl Starts {
             });
             (name, recorded.fold(if appeared { 0 } else { *first_seen }, u32::min))
         };
-        Ok(names.map(first).collect())
+        names.into_iter().map(first).collect()
     }
 }
 
@@ -137,14 +150,12 @@ fn entries_in(commit: &Committed) -> Option<Vec<u32>> {
     Checkpoint::decode(&commit.metadata).ok()?.topic_entries
 }
 
-/// Before Kafka 2.8 a topic has no id, so its name has to do.
-fn identity(name: &str, watch: &TopicWatch) -> TopicId {
-    match watch.known[name].0.id {
-        TopicId(0, 0) => TopicId(0, entry_digest(name).into()),
-        id => id,
-    }
+fn is_of_deleted_group(note: &StartNote, commits: &Commits, watch: &TopicWatch) -> bool {
+    let mut uncommitted = watch.known.keys().filter(|name| commits_on(name, commits).count() == 0);
+    uncommitted.any(|name| note.witnesses.contains(&digest(name, watch)))
 }
 
-fn exists(topic: TopicId, watch: &TopicWatch) -> bool {
-    watch.known.keys().any(|name| identity(name, watch) == topic)
+/// It has the name too, since before Kafka 2.8 every id is zero.
+fn digest(name: &str, watch: &TopicWatch) -> u32 {
+    crc32fast::hash(format!("{name}/{}", watch.known[name].0.id).as_bytes())
 }
