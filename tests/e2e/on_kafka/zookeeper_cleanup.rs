@@ -22,6 +22,23 @@ fn prune(setup: &HostSetup, flags: &str) -> String {
 }
 
 #[test]
+fn a_group_that_rebalances_does_not_make_the_brokers_look_old() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(2);
+    let setup = s.host("a").set("drain_timeout", "2m");
+    let a = setup.ready();
+    s.put_everywhere("k", "hang");
+    a.await_number("calls_in_flight", 2);
+    let _b = s.host("b").start();
+    let group = wait_for("the second member", || {
+        Some(setup.command("groups").json()[0].take())
+            .filter(|group| group["members"][1].is_object())
+    });
+    prune(&setup, "--dry-run");
+    assert_eq!(group["state"], "reconciling");
+}
+
+#[test]
 fn the_last_member_cleans_up_once_its_handlers_have_drained() {
     let (s, nodes, path) = scenario(6);
     let mut a = s.host("a").set("drain_timeout", "3s").ready();

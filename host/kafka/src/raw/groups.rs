@@ -1,6 +1,9 @@
 //! Admin requests about consumer groups.
+//!
+//! librdkafka calls the state of a KIP-848 group unknown while that group rebalances.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use sys::rd_kafka_consumer_group_state_t::*;
@@ -22,9 +25,10 @@ impl Client {
             errors.iter().try_for_each(|&error| peek_error(error))?;
             let groups =
                 array(|count| sys::rd_kafka_ListConsumerGroups_result_valid(result, count));
+            let is_old = self.traffic.lacks_group_states.load(SeqCst);
             let entry = |&group| {
                 let has_members = match sys::rd_kafka_ConsumerGroupListing_state(group) {
-                    RD_KAFKA_CONSUMER_GROUP_STATE_UNKNOWN => None,
+                    RD_KAFKA_CONSUMER_GROUP_STATE_UNKNOWN if is_old => None,
                     state => Some(state != RD_KAFKA_CONSUMER_GROUP_STATE_EMPTY),
                 };
                 (text(sys::rd_kafka_ConsumerGroupListing_group_id(group)), has_members)
@@ -83,9 +87,10 @@ impl Client {
                 }
             };
             Ok(GroupInfo {
-                state: text(sys::rd_kafka_consumer_group_state_name(
-                    sys::rd_kafka_ConsumerGroupDescription_state(group),
-                )),
+                state: match sys::rd_kafka_ConsumerGroupDescription_state(group) {
+                    RD_KAFKA_CONSUMER_GROUP_STATE_UNKNOWN => "Reconciling".to_owned(),
+                    state => text(sys::rd_kafka_consumer_group_state_name(state)),
+                },
                 members: (0..sys::rd_kafka_ConsumerGroupDescription_member_count(group))
                     .map(member)
                     .collect(),

@@ -17,10 +17,13 @@ const METADATA: i16 = 3;
 const JOIN_GROUP: i16 = 11;
 const HEARTBEAT: i16 = 12;
 const SYNC_GROUP: i16 = 14;
+const LIST_GROUPS: i16 = 16;
 const API_VERSIONS: i16 = 18;
 const CONSUMER_GROUP_HEARTBEAT: i16 = 68;
 /// Kafka 4.0 was the first to speak it.
 const KAFKA_4_METADATA: i16 = 13;
+/// From Kafka 2.6 on, a list of groups has their states.
+const LIST_WITH_STATES: i16 = 4;
 
 #[derive(Default)]
 pub struct Traffic {
@@ -35,6 +38,8 @@ pub struct Traffic {
     heartbeat_sent: AtomicU64,
     session_renewed: AtomicU64,
     metadata_version: AtomicI16,
+    /// Whether a broker has listed groups without their states.
+    pub(super) lacks_group_states: AtomicBool,
 }
 
 impl Traffic {
@@ -143,6 +148,7 @@ unsafe extern "C" fn received(
             traffic.reconnected.store(true, SeqCst)
         }
         METADATA => _ = traffic.metadata_version.fetch_max(version, SeqCst),
+        LIST_GROUPS if version < LIST_WITH_STATES => traffic.lacks_group_states.store(true, SeqCst),
         HEARTBEAT | SYNC_GROUP => traffic.session_renewed.store(sent(), SeqCst),
         CONSUMER_GROUP_HEARTBEAT => traffic.heartbeat_sent.store(sent(), SeqCst),
         _ => {}
