@@ -1,5 +1,6 @@
 //! Where a topic that is new, or made anew, is read from.
 
+use penstock_core::checkpoint::{Checkpoint, DEFAULT_MAX_BYTES};
 use penstock_tests::*;
 
 fn at_latest(s: &Scenario, name: &str) -> HostSetup {
@@ -144,10 +145,13 @@ fn a_group_that_an_operator_deleted_starts_at_the_end_again() {
 }
 
 #[test]
-fn a_topic_that_appears_after_a_kill_at_readiness_is_read_from_its_beginning() {
+fn a_topic_that_appears_before_any_commit_lists_its_pattern_is_read_from_its_beginning() {
     let s = Scenario::new(Protocol::Classic);
-    filled(&s, "in");
-    at_latest(&s, "a").set("commit_interval", "60s").ready().kill();
+    s.input(1);
+    at_latest(&s, "a").ready().stop();
+    // A host that is killed as it becomes ready can leave only its first commit.
+    let first = Checkpoint { topic_entries: Some(Vec::new()), ..s.await_commit(0, |_| true) };
+    s.kafka.commit(&s.group, &s.topic, 0, 0, &first.encode(DEFAULT_MAX_BYTES));
 
     let appeared = filled(&s, "input");
     let _b = at_latest(&s, "b").start();
