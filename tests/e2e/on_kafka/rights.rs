@@ -3,7 +3,7 @@
 use penstock_tests::*;
 
 use super::security::secure;
-use super::starts::{assert_passed_over, delete, filled};
+use super::starts::{assert_passed_over, filled};
 
 fn allow(s: &Scenario, rights: &str) {
     s.kafka.tool("AclCommand", &format!("--add --allow-principal User:penstock {rights}"));
@@ -95,7 +95,7 @@ fn with_no_right_to_the_start_note_a_topic_that_appears_during_a_stop_is_read_wh
     setup.ready().stop();
     assert_passed_over(&s.checker());
 
-    delete(&s, &s.topic);
+    s.kafka.delete_topic(&s.topic);
     let recreated = filled(&s, "in");
     let a = setup.start();
     assert_eq!(recreated.exactly_once().records, 100);

@@ -18,12 +18,6 @@ pub fn filled<'a>(s: &'a Scenario, suffix: &str) -> Checker<'a> {
     Checker { topic, ..s.checker() }
 }
 
-/// Kafka drops the topic's commits with it.
-pub fn delete(s: &Scenario, topic: &str) {
-    assert!(s.kafka.delete_topics(&[topic]));
-    wait_until("the topic to go", || s.kafka.leaders(topic).is_empty());
-}
-
 #[track_caller]
 pub fn assert_passed_over(checker: &Checker<'_>) {
     checker.await_commits();
@@ -111,7 +105,7 @@ fn an_only_topic_that_is_recreated_while_every_host_is_down_is_read_from_its_beg
     at_latest(&s, "a").ready().stop();
     assert_passed_over(&history);
 
-    delete(&s, &s.topic);
+    s.kafka.delete_topic(&s.topic);
     let recreated = filled(&s, "in");
     let _b = at_latest(&s, "b").start();
     assert_eq!(recreated.exactly_once().records, 100);
@@ -124,7 +118,7 @@ fn a_crashed_broadcast_host_reads_its_recreated_topic_from_the_beginning() {
     let setup = at_latest(&s, "a").set("broadcast", true);
     setup.ready().kill();
 
-    delete(&s, &s.topic);
+    s.kafka.delete_topic(&s.topic);
     let recreated = filled(&s, "in");
     let a = setup.ready();
     let group = a.status()["group"].as_str().unwrap().to_owned();
@@ -139,7 +133,7 @@ fn a_group_that_an_operator_deleted_starts_at_the_end_again() {
     setup.ready().stop();
 
     s.kafka.delete_group(&s.group);
-    delete(&s, &oldest.topic);
+    s.kafka.delete_topic(&oldest.topic);
     let _a = setup.start();
     assert_passed_over(&history);
 }
@@ -227,7 +221,7 @@ fn no_record_of_a_quickly_recreated_topic_is_handled_under_the_old_id() {
         if frozen {
             a.signal(Signal::STOP);
         }
-        delete(&s, &s.topic);
+        s.kafka.delete_topic(&s.topic);
         let since_us = now_ms() * 1000;
         s.kafka.create_topic(&s.topic, 1, &[]);
         s.fill(records, 20, "");

@@ -160,11 +160,6 @@ fn a_deleted_topic_leaves_nothing_behind(protocol: Protocol) {
     s.checker().exactly_once();
 }
 
-fn delete_input(s: &Scenario) {
-    assert!(s.kafka.delete_topics(&[&s.topic]));
-    wait_until("the topic to go", || s.kafka.leaders(&s.topic).is_empty());
-}
-
 fn a_recreated_topic_is_read_from_its_beginning(protocol: Protocol) {
     let s = Scenario::new(protocol);
     s.input(6);
@@ -174,7 +169,7 @@ fn a_recreated_topic_is_read_from_its_beginning(protocol: Protocol) {
     a.await_number("totals/acks", 300);
     let mut ids = vec![s.await_commit(0, |commit| commit.high_water > 1).topic_id];
     for records in [60, 1200] {
-        delete_input(&s);
+        s.kafka.delete_topic(&s.topic);
         // If it grew past the old offsets unseen, records could repeat, as in the next test.
         if records > 60 {
             a.await_share(0);
@@ -204,7 +199,7 @@ fn a_topic_that_is_recreated_longer_unseen_is_read_from_its_beginning(protocol: 
     s.checker().await_commits();
     let old = s.await_commit(0, |_| true).topic_id;
     a.signal(Signal::STOP);
-    delete_input(&s);
+    s.kafka.delete_topic(&s.topic);
     s.kafka.create_topic(&s.topic, 2, &[]);
     s.fill(400, 60, "");
     a.signal(Signal::CONT);

@@ -196,6 +196,12 @@ impl Kafka {
         !groups.groups().is_empty()
     }
 
+    /// Waits until it is gone. Kafka drops its commits with it.
+    pub fn delete_topic(&self, topic: &str) {
+        assert!(self.delete_topics(&[topic]));
+        wait_until("the topic to go", || self.leaders(topic).is_empty());
+    }
+
     pub fn delete_group(&self, group: &str) {
         wait_until("the group to go", || {
             let _ = block_on(self.admin.delete_groups(&[group], &AdminOptions::new()));
