@@ -154,16 +154,16 @@ fn a_topic_that_appears_before_any_commit_lists_its_pattern_is_read_from_its_beg
 
 #[test]
 fn a_start_note_that_cannot_be_reached_holds_up_only_the_topics_that_are_new() {
-    let cluster = Cluster::private("--brokers 2 --zookeepers 0 --relayed");
-    let s = Scenario::on(cluster, Protocol::Classic);
-    s.kafka.commit("first", &s.audit, 0, 0, "");
+    // A group's hash has the parity of its note's, so an even count can keep the two together.
+    let flags = "--brokers 2 --zookeepers 0 --relayed --set offsets.topic.num.partitions=3";
+    let s = Scenario::on(Cluster::private(flags), Protocol::Classic);
     let (near, leaders) = (s.kafka.leaders(&s.audit)[0], s.kafka.leaders("__consumer_offsets"));
     // Kafka places a group by Java's hash of its id.
     let is_near = |group: &str| {
         let hash = group.bytes().fold(0i32, |sum, c| sum.wrapping_mul(31).wrapping_add(c.into()));
         leaders[hash.unsigned_abs() as usize % leaders.len()] == near
     };
-    let mut groups = (0..).map(|n| s.name(&n.to_string()));
+    let mut groups = (0..1000).map(|n| s.name(&n.to_string()));
     let group = groups.find(|id| is_near(id) && !is_near(&format!("{id}.start"))).unwrap();
     let added = s.name("input");
     for topic in [&s.topic, &added] {
