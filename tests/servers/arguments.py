@@ -51,9 +51,11 @@ def _parser(common: argparse.ArgumentParser) -> argparse.ArgumentParser:
         help="run the brokers with the optimising compiler and a large heap, for benchmarks",
     )
     up.add_argument(
-        "--relayed",
-        action="store_true",
-        help="add a listener that advertises a port left free for a test's own TCP relay",
+        "--relays",
+        type=_at_least(0),
+        default=0,
+        metavar="N",
+        help="add N listeners, each advertising a port left free for a test's own TCP relay",
     )
     up.add_argument(
         "--set",

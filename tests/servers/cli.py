@@ -40,7 +40,7 @@ def _dispatch(args: Namespace) -> None:
                 zookeepers=args.zookeepers,
                 secure=args.secure or args.authorizer,
                 authorizer=args.authorizer,
-                relayed=args.relayed,
+                relays=args.relays,
                 tuned=args.tuned,
                 overrides=dict(args.set),
                 kafka_version=_kafka_version(),

@@ -90,9 +90,9 @@ def environment(cluster: Cluster) -> dict[str, str]:
         lines["KAFKA_CA"] = str(tls.authority(cluster))
         lines["KAFKA_USER"] = kafka_config.USER
         lines["KAFKA_PASSWORD"] = cluster.password
-    if cluster.options.relayed:
-        pairs = (f"{b.address('relay')}>{b.address('relay_target')}" for b in brokers)
-        lines["KAFKA_RELAYS"] = ",".join(pairs)
+    for n in range(cluster.options.relays):
+        pairs = (f"{b.address(f'relay_{n}')}>{b.address(f'behind_relay_{n}')}" for b in brokers)
+        lines[f"KAFKA_RELAY_{n}"] = ",".join(pairs)
     return lines
 
 

@@ -77,11 +77,14 @@ def _authorization(cluster: Cluster) -> dict[str, object]:
 
 
 def _identity(cluster: Cluster, node: Node) -> dict[str, object]:
-    names = {"client": "PLAINTEXT", "secure": "SECURE", "relay_target": "RELAYED"}
+    names = {"client": "PLAINTEXT", "secure": "SECURE"}
     bound = {name: node.address(port) for port, name in names.items() if port in node.ports}
     advertised = dict(bound)
-    if "relay" in node.ports:
-        advertised["RELAYED"] = node.address("relay")
+    protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", "SECURE": "SASL_SSL"}
+    for relay in range(cluster.options.relays if "broker" in node.roles else 0):
+        bound[f"RELAY{relay}"] = node.address(f"behind_relay_{relay}")
+        advertised[f"RELAY{relay}"] = node.address(f"relay_{relay}")
+        protocols[f"RELAY{relay}"] = "PLAINTEXT"
     if "controller" in node.roles:
         # Not advertised, which releases before 3.9 refuse: the list of voters names it.
         bound["CONTROLLER"] = node.address("controller")
@@ -91,9 +94,7 @@ def _identity(cluster: Cluster, node: Node) -> dict[str, object]:
         "inter.broker.listener.name": "PLAINTEXT",
         "listeners": _listeners(bound),
         **({"advertised.listeners": _listeners(advertised)} if advertised else {}),
-        "listener.security.protocol.map": (
-            "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,RELAYED:PLAINTEXT,SECURE:SASL_SSL"
-        ),
+        "listener.security.protocol.map": ",".join(f"{n}:{p}" for n, p in protocols.items()),
         **(_security(cluster) if "secure" in node.ports else {}),
     }
 

@@ -28,8 +28,8 @@ def add_broker(cluster: Cluster) -> Node:
         needs.append("controller")
     if cluster.options.secure:
         needs.append("secure")
-    if cluster.options.relayed:
-        needs += ["relay", "relay_target"]
+    for relay in range(cluster.options.relays):
+        needs += [f"relay_{relay}", f"behind_relay_{relay}"]
     return _add(cluster, f"kafka-{number}", number, roles, needs)
 
 

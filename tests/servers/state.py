@@ -20,7 +20,7 @@ class Options:
     zookeepers: int
     secure: bool
     authorizer: bool
-    relayed: bool
+    relays: int
     tuned: bool
     overrides: dict[str, str]
     kafka_version: str
@@ -38,7 +38,7 @@ class Options:
     def __str__(self) -> str:
         words = [f"--brokers {self.brokers}", f"--zookeepers {self.zookeepers}"]
         words += ["--secure"] * self.secure + ["--authorizer"] * self.authorizer
-        words += ["--relayed"] * self.relayed + ["--tuned"] * self.tuned
+        words += [f"--relays {self.relays}"] + ["--tuned"] * self.tuned
         words += [f"--set {key}={value}" for key, value in self.overrides.items()]
         return f"{' '.join(words)} (Kafka {self.kafka_version})"
 

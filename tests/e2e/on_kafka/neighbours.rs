@@ -43,7 +43,7 @@ fn large_blocked_records_leave_memory_for_the_other_partitions() {
 
 #[test]
 fn an_unreachable_broker_holds_up_only_the_partitions_that_it_leads() {
-    let mut s = Scenario::on(Cluster::private("--zookeepers 0 --relayed"), Protocol::Classic);
+    let mut s = Scenario::on(Cluster::private("--zookeepers 0 --relays 1"), Protocol::Classic);
     // The first commit creates the offsets topic, so that broker 1 coordinates every group.
     s.kafka.commit("first", &s.audit, 0, 0, "");
     s.cluster.command("add-broker");

@@ -155,7 +155,7 @@ fn a_topic_that_appears_before_any_commit_lists_its_pattern_is_read_from_its_beg
 #[test]
 fn a_start_note_that_cannot_be_reached_holds_up_only_the_topics_that_are_new() {
     // A group's hash has the parity of its note's, so an even count can keep the two together.
-    let flags = "--brokers 2 --zookeepers 0 --relayed --set offsets.topic.num.partitions=3";
+    let flags = "--brokers 2 --zookeepers 0 --relays 1 --set offsets.topic.num.partitions=3";
     let s = Scenario::on(Cluster::private(flags), Protocol::Classic);
     let (near, leaders) = (s.kafka.leaders(&s.audit)[0], s.kafka.leaders("__consumer_offsets"));
     // Kafka places a group by Java's hash of its id.

@@ -48,6 +48,11 @@ impl Cluster {
         self.variables.get(variable).unwrap_or_else(|| panic!("this cluster has no {variable}"))
     }
 
+    /// The routes of each listener that `--relays` added.
+    pub fn relayed_listeners(&self) -> impl Iterator<Item = &str> {
+        (0..).map_while(|number| Some(&**self.variables.get(&format!("KAFKA_RELAY_{number}"))?))
+    }
+
     /// Runs a subcommand such as `stop kafka-1 --kill`, and returns what it printed.
     pub fn command(&mut self, words: &str) -> String {
         let output = self.tool(words).output().expect("tests/cluster runs");

@@ -1,5 +1,6 @@
 //! TCP relays on loopback, whose links a test can cut.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::Arc;
@@ -7,16 +8,16 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread::{self, JoinHandle};
 
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
-use crate::{Cluster, sleep_ms};
+use crate::{Cluster, sleep_ms, wait_for};
 
 /// OffsetCommit, OffsetFetch, JoinGroup, Heartbeat, LeaveGroup, SyncGroup, ConsumerGroupHeartbeat.
 const GROUP_REQUESTS: [i16; 7] = [8, 9, 11, 12, 13, 14, 68];
 const PRODUCE_REQUESTS: [i16; 1] = [0];
 
-/// The shared cluster advertises one relay port, so tests take turns.
-static SHARED_PORT: Mutex<()> = Mutex::new(());
+/// The cluster's relayed listeners that some test stands in front of, each by its routes.
+static TAKEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Link {
@@ -35,7 +36,8 @@ pub struct Relays {
     pub addresses: String,
     state: Arc<State>,
     listeners: Vec<(SocketAddr, JoinHandle<()>)>,
-    _turn: Option<MutexGuard<'static, ()>>,
+    /// Its entry in [`TAKEN`].
+    taken: Option<String>,
 }
 
 struct State {
@@ -54,15 +56,17 @@ struct Roles {
 }
 
 impl Relays {
-    /// Stands at the addresses that the cluster's relayed listeners advertise.
+    /// Stands at the addresses that one of the cluster's relayed listeners advertises.
     pub fn to_kafka(cluster: &Cluster) -> Self {
-        let turn = (!cluster.is_private()).then(|| SHARED_PORT.lock());
-        Self::start(kafka_routes(cluster), turn)
+        let listener = wait_for("a free relayed listener", || {
+            cluster.relayed_listeners().find(|&routes| TAKEN.lock().insert(routes.to_owned()))
+        });
+        Self::start(routes(listener), Some(listener.to_owned()))
     }
 
     /// The same for one broker of a private cluster, so that its link can be cut alone.
     pub fn to_broker(cluster: &Cluster, id: usize) -> Self {
-        Self::start(kafka_routes(cluster).skip(id - 1).take(1), None)
+        Self::start(routes(cluster.get("KAFKA_RELAY_0")).skip(id - 1).take(1), None)
     }
 
     /// Stands at free ports, one for each of these servers.
@@ -87,10 +91,7 @@ impl Relays {
         self.state.lose_answer.lock().is_none()
     }
 
-    fn start<'a>(
-        routes: impl Iterator<Item = (&'a str, &'a str)>,
-        turn: Option<MutexGuard<'static, ()>>,
-    ) -> Self {
+    fn start<'a>(routes: impl Iterator<Item = (&'a str, &'a str)>, taken: Option<String>) -> Self {
         let state = Arc::new(State {
             link: Mutex::new(Link::Open),
             ended: AtomicBool::new(false),
@@ -114,7 +115,7 @@ impl Relays {
         let listeners: Vec<_> = routes.map(listen).collect();
         let addresses: Vec<String> =
             listeners.iter().map(|listener| listener.0.to_string()).collect();
-        Self { addresses: addresses.join(","), state, listeners, _turn: turn }
+        Self { addresses: addresses.join(","), state, listeners, taken }
     }
 }
 
@@ -125,11 +126,13 @@ impl Drop for Relays {
             let _ = TcpStream::connect(address);
             let _ = thread.join();
         }
+        TAKEN.lock().retain(|routes| Some(routes) != self.taken.as_ref());
     }
 }
 
-fn kafka_routes(cluster: &Cluster) -> impl Iterator<Item = (&str, &str)> {
-    cluster.get("KAFKA_RELAYS").split(',').map(|route| route.split_once('>').expect("a route"))
+/// For each broker, the address that it advertises and the one where it listens.
+fn routes(listener: &str) -> impl Iterator<Item = (&str, &str)> {
+    listener.split(',').map(|route| route.split_once('>').expect("a route"))
 }
 
 fn connect(client: TcpStream, to: &str, state: &Arc<State>) -> io::Result<()> {

@@ -51,7 +51,7 @@ pub struct Run {
 impl Run {
     pub fn start(protocol: Protocol, seed: u64) -> Self {
         let cluster = Cluster::private(&format!(
-            "--brokers 3 --relayed --set min.insync.replicas=2 \
+            "--brokers 3 --relays 1 --set min.insync.replicas=2 \
              --set unclean.leader.election.interval.ms=500 {}",
             protocol.servers()
         ));
