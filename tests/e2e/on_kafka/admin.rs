@@ -7,7 +7,7 @@ fn status_needs_the_token_and_probes_do_not() {
     let s = Scenario::new(Protocol::Consumer);
     s.input(1);
     s.fill(3, 3, "");
-    let a = s.host("a").top("admin.token", ()).ready();
+    let a = s.host("a").own_compile_cache().top("admin.token", ()).ready();
     let file = s.dir.path().join("a/.penstock/admin-token");
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     let token = std::fs::read_to_string(file).unwrap();

@@ -10,7 +10,8 @@ use penstock_tests::web::{Reply, Server};
 use penstock_tests::*;
 use serde_json::Value;
 
-/// Compilers take every core, and the templates' topics have fixed names.
+/// The templates' topics and build outputs have fixed names. So that waiting for this holds up no
+/// other test, `make e2e` runs these in a process of their own.
 static TURN: Mutex<()> = Mutex::new(());
 
 #[test]
@@ -171,7 +172,7 @@ fn dev_watch_switches_on_save_and_outlives_a_broken_build() {
     let printed = || fs::read_to_string(&log).unwrap();
     let watched = std::panic::catch_unwind(|| {
         // Compiling the SDK's dependencies on a busy machine can outlast one wait.
-        for step in ["Compiling wit-parser", "Compiling penstock-sdk ", "waiting for a change"] {
+        for step in ["Compiling penstock-sdk ", "waiting for a change"] {
             wait_until(step, || printed().contains(step));
         }
         project.edit("src/lib.rs", "\"the amount must be positive\"", "no such thing");

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
@@ -22,11 +23,13 @@ pub struct HostSetup {
     keys: BTreeMap<String, String>,
     variables: BTreeMap<String, String>,
     program: Option<PathBuf>,
+    shares_compile_cache: bool,
 }
 
 impl HostSetup {
     pub fn new(dir: PathBuf) -> Self {
-        Self { dir, keys: BTreeMap::new(), variables: BTreeMap::new(), program: None }
+        let (keys, variables) = Default::default();
+        Self { dir, keys, variables, program: None, shares_compile_cache: true }
             .top("admin.listen", "127.0.0.1:0")
             .top("admin.token", TOKEN)
     }
@@ -68,6 +71,13 @@ impl HostSetup {
     #[must_use]
     pub fn program(mut self, program: Option<PathBuf>) -> Self {
         self.program = program;
+        self
+    }
+
+    /// For a test of the compile cache, or of what the host makes of an empty data folder.
+    #[must_use]
+    pub fn own_compile_cache(mut self) -> Self {
+        self.shares_compile_cache = false;
         self
     }
 
@@ -135,7 +145,19 @@ impl HostSetup {
         file.and_then(|file| Ok(file.keep()?)).expect("a file")
     }
 
+    /// Most hosts run the same few guests, and compiling one takes longer than many a test.
+    fn link_compile_cache(&self) {
+        let (shared, data_dir) = (crate::scratch("compiled"), self.dir.join(".penstock"));
+        let link = data_dir.join("cache");
+        if !link.exists() {
+            fs::create_dir_all(data_dir).and_then(|()| symlink(shared, link)).expect("a link");
+        }
+    }
+
     fn spawn(&self, config: &Path, stderr: Stdio, log: PathBuf) -> Host {
+        if self.shares_compile_cache {
+            self.link_compile_cache();
+        }
         let mut command = Command::new(self.program.clone().unwrap_or_else(crate::binary));
         command.args(["run", "--log-format", "json", "--config"]).arg(config);
         let child = command.envs(&self.variables).stderr(stderr).spawn().expect("the host starts");

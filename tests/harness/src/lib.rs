@@ -48,6 +48,13 @@ pub fn guest(name: &str) -> PathBuf {
     found
 }
 
+/// A folder in the build's own, for what tests share and later runs may use again.
+pub fn scratch(name: &str) -> PathBuf {
+    let folder = profile_dir().with_file_name("tmp").join(name);
+    std::fs::create_dir_all(&folder).expect("a folder");
+    folder
+}
+
 fn profile_dir() -> PathBuf {
     let own = std::env::current_exe().expect("the running program");
     let folder = own.parent().expect("its folder");

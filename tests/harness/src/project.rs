@@ -6,7 +6,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::{binary, root};
+use crate::{binary, root, scratch};
 
 pub struct Project {
     pub dir: PathBuf,
@@ -71,7 +71,8 @@ impl Project {
         command
             .args(words.split_whitespace())
             .current_dir(&self.dir)
-            .env_remove("CARGO_TARGET_DIR");
+            // So that the Rust SDK's dependencies are compiled once.
+            .env("CARGO_TARGET_DIR", scratch("projects"));
         // Only where compiled handlers are cached: the package managers keep their own caches.
         if words != "build" {
             command.env("XDG_CACHE_HOME", self.home.path());
