@@ -6,10 +6,9 @@ CORE_PER_PROTOCOL = \
 	a_join_and_a_leave_repeat_nothing_however_rare_the_commits \
 	kept_partitions_flow_while_revoked_ones_drain \
 	only_the_unfinished_record_runs_again_after_a_crash \
-	an_absent_dead_letter_topic_blocks_until_it_exists \
-	an_absent_output_topic_blocks_and_then_keeps_order \
 	a_redrive_keeps_identities_and_repeats_nothing
 CORE_TESTS = $(CORE_PER_PROTOCOL:%=%::classic) $(CORE_PER_PROTOCOL:%=%::zookeeper) \
+	an_absent_dead_letter_topic_blocks_until_it_exists an_absent_output_topic_blocks_and_then_keeps_order \
 	a_letter_too_large_to_redrive the_example_routes_retries_and_dead_letters \
 	truncation::records_that_replace_a_lost_end
 

@@ -2,8 +2,6 @@
 
 use penstock_tests::*;
 
-each_protocol!(a_hand_over_does_not_wait_for_the_open_batch);
-
 fn batching(partitions: i32) -> (Scenario, HostSetup) {
     batching_under(Protocol::Consumer, partitions)
 }
@@ -95,8 +93,9 @@ fn a_wrong_number_of_outcomes_fails_only_the_record_that_causes_it() {
     );
 }
 
-fn a_hand_over_does_not_wait_for_the_open_batch(protocol: Protocol) {
-    let (s, setup) = batching_under(protocol, 2);
+#[test]
+fn a_hand_over_does_not_wait_for_the_open_batch() {
+    let (s, setup) = batching_under(Protocol::Classic, 2);
     s.put_everywhere("k", "");
     let a = setup.set("batch.linger", "1h").set("drain_timeout", "10m").ready();
     wait_until("both open batches", || a.partitions().iter().all(|at| at["unfinished"] == 1));

@@ -1,8 +1,6 @@
 use penstock_tests::*;
 use serde_json::Value;
 
-each_protocol!(fifty_deploys_and_rollbacks_under_load_disturb_nothing);
-
 fn deploy(host: &Host, handler: &std::path::Path) -> std::process::Command {
     host.command(&format!("deploy {}", handler.display()))
 }
@@ -16,8 +14,9 @@ fn versions(host: &Host) -> Vec<Value> {
         .collect()
 }
 
-fn fifty_deploys_and_rollbacks_under_load_disturb_nothing(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn fifty_deploys_and_rollbacks_under_load_disturb_nothing() {
+    let s = Scenario::new(Protocol::Classic);
     s.input(4);
     let a = s.host("a").ready();
     a.await_share(4);

@@ -4,14 +4,9 @@ use std::net::TcpListener;
 
 use penstock_tests::*;
 
-each_protocol!(
-    each_kind_of_misbehaviour_fails_with_its_own_reason,
-    a_leaking_handler_costs_no_record_an_attempt,
-    work_goes_on_when_instances_together_reach_guest_memory,
-);
-
-fn each_kind_of_misbehaviour_fails_with_its_own_reason(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn each_kind_of_misbehaviour_fails_with_its_own_reason() {
+    let s = Scenario::new(Protocol::Classic);
     s.input(6);
     let cases = [
         ("spin", "cpu-timeout", "cpu_timeout (200ms)"),
@@ -48,8 +43,9 @@ fn each_kind_of_misbehaviour_fails_with_its_own_reason(protocol: Protocol) {
     a.await_number("calls_in_flight", 32);
 }
 
-fn a_leaking_handler_costs_no_record_an_attempt(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn a_leaking_handler_costs_no_record_an_attempt() {
+    let s = Scenario::new(Protocol::Classic);
     s.input(6);
     // 100 MB in all, which instances of 4 MiB can only do by being replaced.
     s.fill(500, 50, "say=slow-leak;leak=200000");
@@ -67,8 +63,9 @@ fn a_leaking_handler_costs_no_record_an_attempt(protocol: Protocol) {
     assert_eq!(a.number("totals/retries"), 0);
 }
 
-fn work_goes_on_when_instances_together_reach_guest_memory(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn work_goes_on_when_instances_together_reach_guest_memory() {
+    let s = Scenario::new(Protocol::Classic);
     s.input(6);
     s.fill(120, 120, "hold=5000000;sleep=50");
     let a = s

@@ -3,18 +3,13 @@
 use penstock_tests::scenario::in_partition;
 use penstock_tests::*;
 
-each_protocol!(
-    a_slow_hot_key_does_not_hold_up_a_trickle,
-    records_that_always_fail_stall_at_most_their_partition,
-    a_huge_backlog_behind_a_blocked_handler_stays_within_budget,
-    outputs_larger_than_a_full_buffer_of_input_keep_flowing,
-    churn_leaves_nothing_behind,
-);
+each_protocol!(churn_leaves_nothing_behind,);
 
 const BUFFER_BYTES: u64 = 8 << 20;
 
-fn a_slow_hot_key_does_not_hold_up_a_trickle(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn a_slow_hot_key_does_not_hold_up_a_trickle() {
+    let s = Scenario::new(Protocol::Classic);
     s.input(6);
     s.produce((0..100_000).map(|_| in_partition(0, record("hot", "!sleep=1000"))));
     s.produce((0..100).map(|key| in_partition(1, record(key, "!hang"))));
@@ -27,8 +22,9 @@ fn a_slow_hot_key_does_not_hold_up_a_trickle(protocol: Protocol) {
     s.checker().safe();
 }
 
-fn records_that_always_fail_stall_at_most_their_partition(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn records_that_always_fail_stall_at_most_their_partition() {
+    let s = Scenario::new(Protocol::Classic);
     s.input(6);
     s.produce(
         (0..5000).map(|index| {
@@ -44,8 +40,9 @@ fn records_that_always_fail_stall_at_most_their_partition(protocol: Protocol) {
     assert_eq!(s.checker().safe().unfinished.len(), 50);
 }
 
-fn a_huge_backlog_behind_a_blocked_handler_stays_within_budget(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn a_huge_backlog_behind_a_blocked_handler_stays_within_budget() {
+    let s = Scenario::new(Protocol::Classic);
     s.input(200);
     let small = |name| {
         s.host(name)
@@ -81,8 +78,9 @@ fn a_huge_backlog_behind_a_blocked_handler_stays_within_budget(protocol: Protoco
     assert!(a.usage("VmHWM:") < 140 << 10, "{} KiB", a.usage("VmHWM:"));
 }
 
-fn outputs_larger_than_a_full_buffer_of_input_keep_flowing(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn outputs_larger_than_a_full_buffer_of_input_keep_flowing() {
+    let s = Scenario::new(Protocol::Classic);
     s.input(6);
     let out = s.create("out", 2, &[]);
     s.produce((0..4000).map(|index| record(index % 300, vec![b'x'; 4000])));

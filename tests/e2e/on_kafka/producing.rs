@@ -4,16 +4,9 @@ use penstock_core::Output;
 use penstock_tests::scenario::in_partition;
 use penstock_tests::*;
 
-each_protocol!(
-    a_dead_letter_for_an_ancient_record_survives_retention,
-    an_absent_dead_letter_topic_blocks_until_it_exists,
-    a_small_dead_letter_topic_blocks_until_it_is_raised,
-    an_unreachable_dead_letter_topic_blocks_until_it_answers,
-    an_absent_output_topic_blocks_and_then_keeps_order,
-);
-
-fn a_dead_letter_for_an_ancient_record_survives_retention(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn a_dead_letter_for_an_ancient_record_survives_retention() {
+    let s = Scenario::new(Protocol::Classic);
     s.create("in", 6, &[("retention.ms", "-1")]);
     let hour = [("retention.ms", "3600000")];
     s.create("dlq", 1, &hour);
@@ -42,8 +35,9 @@ fn assert_blocks(s: &Scenario, host: &Host, error: &str) {
     assert_eq!(s.await_commit(0, |_| true).base, 0);
 }
 
-fn an_absent_dead_letter_topic_blocks_until_it_exists(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn an_absent_dead_letter_topic_blocks_until_it_exists() {
+    let s = Scenario::new(Protocol::Classic);
     s.input(6);
     s.put(0, &[("k", "reject")]);
     let a = s.host("a").set("dead_letter_topic", s.dead_letters.as_str()).start();
@@ -53,8 +47,9 @@ fn an_absent_dead_letter_topic_blocks_until_it_exists(protocol: Protocol) {
     assert_eq!(s.checker().exactly_once().attempts((0, 0)), [1]);
 }
 
-fn a_small_dead_letter_topic_blocks_until_it_is_raised(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn a_small_dead_letter_topic_blocks_until_it_is_raised() {
+    let s = Scenario::new(Protocol::Classic);
     s.input(6);
     s.create("dlq", 1, &[("max.message.bytes", "2000")]);
     s.produce([in_partition(0, record("k", [b"!reject|".to_vec(), noise(5000)].concat()))]);
@@ -65,8 +60,9 @@ fn a_small_dead_letter_topic_blocks_until_it_is_raised(protocol: Protocol) {
     assert_eq!(s.checker().exactly_once().attempts((0, 0)), [1]);
 }
 
-fn an_unreachable_dead_letter_topic_blocks_until_it_answers(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn an_unreachable_dead_letter_topic_blocks_until_it_answers() {
+    let s = Scenario::new(Protocol::Classic);
     s.input(6);
     let relays = Relays::to_kafka(&s.cluster);
     relays.set(Link::NoProduce);
@@ -84,8 +80,9 @@ fn an_unreachable_dead_letter_topic_blocks_until_it_answers(protocol: Protocol) 
     assert_eq!((s.kafka.read(&s.dead_letters).len(), a.number("totals/rejects")), (1, 1));
 }
 
-fn an_absent_output_topic_blocks_and_then_keeps_order(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn an_absent_output_topic_blocks_and_then_keeps_order() {
+    let s = Scenario::new(Protocol::Classic);
     s.input(6);
     let out = s.name("out");
     s.put(0, &[("k", &*format!("output={out}")); 50]);

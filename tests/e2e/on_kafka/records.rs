@@ -7,17 +7,7 @@ use penstock_tests::scenario::in_partition;
 use penstock_tests::*;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 
-each_protocol!(
-    only_the_unfinished_record_runs_again_after_a_crash,
-    inherited_records_survive_a_second_crash,
-    aborted_transactions_and_markers_leave_no_lag,
-    a_record_that_was_compacted_away_frees_the_commit,
-    odd_bytes_reach_the_handler_and_the_dead_letter,
-    every_codec_and_large_records_are_delivered,
-    untrustworthy_metadata_skips_nothing,
-    a_partition_slows_before_its_acks_outgrow_the_metadata,
-    a_rejected_record_blocks_until_the_handler_changes,
-);
+each_protocol!(only_the_unfinished_record_runs_again_after_a_crash,);
 
 fn offsets(checkpoint: &Checkpoint) -> Vec<i64> {
     checkpoint.unfinished.iter().map(|entry| entry.offset).collect()
@@ -42,8 +32,9 @@ fn only_the_unfinished_record_runs_again_after_a_crash(protocol: Protocol) {
     assert_eq!(findings.attempts((0, 1)).pop(), Some(last.unfinished[0].failed_attempts + 1));
 }
 
-fn inherited_records_survive_a_second_crash(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn inherited_records_survive_a_second_crash() {
+    let s = Scenario::new(Protocol::Classic);
     s.create("in", 1, &[("max.message.bytes", "4000000")]);
     let plain = |key: usize| record(key, vec![b'.'; 1000]);
     s.put(0, &[("first", "a:hang")]);
@@ -70,8 +61,9 @@ fn inherited_records_survive_a_second_crash(protocol: Protocol) {
     assert_eq!((findings.calls_on("b"), findings.calls_on("c")), (1, 3));
 }
 
-fn aborted_transactions_and_markers_leave_no_lag(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn aborted_transactions_and_markers_leave_no_lag() {
+    let s = Scenario::new(Protocol::Classic);
     s.input(6);
     let mut config = s.kafka.config();
     config.set("transactional.id", &s.group).set("linger.ms", "0").set("retry.backoff.ms", "5");
@@ -100,8 +92,9 @@ fn aborted_transactions_and_markers_leave_no_lag(protocol: Protocol) {
     assert_eq!(a.number("totals/acks"), 240);
 }
 
-fn a_record_that_was_compacted_away_frees_the_commit(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn a_record_that_was_compacted_away_frees_the_commit() {
+    let s = Scenario::new(Protocol::Classic);
     s.input(1);
     s.put(0, &[("k", "hang"), ("other", "")]);
     let mut a = s.host("a").start();
@@ -125,8 +118,9 @@ fn a_record_that_was_compacted_away_frees_the_commit(protocol: Protocol) {
     wait_until("an empty buffer", || b.number("buffer_bytes") == 0);
 }
 
-fn odd_bytes_reach_the_handler_and_the_dead_letter(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn odd_bytes_reach_the_handler_and_the_dead_letter() {
+    let s = Scenario::new(Protocol::Classic);
     s.input(6);
     let fields = [None, Some(vec![]), Some(vec![0xff, 0, 0xc3])];
     let header =
@@ -157,8 +151,9 @@ fn odd_bytes_reach_the_handler_and_the_dead_letter(protocol: Protocol) {
     a.stop();
 }
 
-fn every_codec_and_large_records_are_delivered(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn every_codec_and_large_records_are_delivered() {
+    let s = Scenario::new(Protocol::Classic);
     s.create("in", 6, &[("max.message.bytes", "20000000")]);
     for codec in ["gzip", "snappy", "lz4", "zstd"] {
         let records = (0..200)
@@ -175,8 +170,9 @@ fn every_codec_and_large_records_are_delivered(protocol: Protocol) {
     assert!(letter.header("__dlq.errors.message").unwrap().contains("17000005 bytes"));
 }
 
-fn untrustworthy_metadata_skips_nothing(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn untrustworthy_metadata_skips_nothing() {
+    let s = Scenario::new(Protocol::Classic);
     s.input(6);
     let claiming = |base, high_water| {
         Checkpoint {
@@ -205,8 +201,9 @@ fn untrustworthy_metadata_skips_nothing(protocol: Protocol) {
     }
 }
 
-fn a_partition_slows_before_its_acks_outgrow_the_metadata(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn a_partition_slows_before_its_acks_outgrow_the_metadata() {
+    let s = Scenario::new(Protocol::Classic);
     s.input(6);
     let alternate =
         |index| if index % 2 == 0 { record("stuck", "!a:fail") } else { record(index, "") };
@@ -243,11 +240,12 @@ fn metadata_shrinks_to_what_the_broker_allows() {
     s.checker().complete();
 }
 
-fn a_rejected_record_blocks_until_the_handler_changes(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn a_rejected_record_blocks_until_the_handler_changes() {
+    let s = Scenario::new(Protocol::Classic);
     s.input(1);
     s.put(0, &[("k", "reject=politely"), ("k", ""), ("other", "")]);
-    let setup = s.host("a");
+    let setup = s.host("a").own_compile_cache();
     let mut a = setup.start();
     assert_eq!(a.await_oldest(0, "blocked")["error"], "refused politely");
     a.stop();

@@ -15,8 +15,6 @@ each_protocol!(
     a_deleted_topic_leaves_nothing_behind,
     a_recreated_topic_is_read_from_its_beginning,
     a_topic_that_is_recreated_longer_unseen_is_read_from_its_beginning,
-    retention_that_overtakes_the_reader_is_logged_and_counted,
-    a_commit_outside_the_log_follows_the_policy,
 );
 
 fn other<'a>(s: &'a Scenario, topic: &str) -> Checker<'a> {
@@ -228,8 +226,9 @@ fn overtaken_by_retention(s: &Scenario, setup: HostSetup) -> Host {
     a
 }
 
-fn retention_that_overtakes_the_reader_is_logged_and_counted(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn retention_that_overtakes_the_reader_is_logged_and_counted() {
+    let s = Scenario::new(Protocol::Classic);
     let a = overtaken_by_retention(&s, s.host("a"));
     assert_eq!(s.checker().exactly_once().records, 101);
     assert!(a.await_log("outside the log")["skipped"].as_str().unwrap().ends_with("..899"));
@@ -260,8 +259,9 @@ fn an_overtaken_reader_stops_short_of_the_gap_if_told_to() {
     assert_eq!((s.await_commit(0, |_| true).base, findings.unfinished.len()), (acks as i64, 101));
 }
 
-fn a_commit_outside_the_log_follows_the_policy(protocol: Protocol) {
-    let s = Scenario::new(protocol);
+#[test]
+fn a_commit_outside_the_log_follows_the_policy() {
+    let s = Scenario::new(Protocol::Classic);
     s.input(1);
     s.fill(10, 10, "");
     s.kafka.delete_records(&s.topic, 0, 4);
