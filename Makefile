@@ -1,6 +1,11 @@
 GUESTS = -p bare -p batched -p bulk-sink -p conformance -p conformance-batch -p orders -p probe -p webhook -p workloads
 # End-to-end tests mostly wait for timers, so more of them run at once than there are cores.
-E2E_THREADS ?= 5
+E2E_THREADS ?= 6
+# Run without Cargo, which would wait for as long as Clippy has the build folder.
+E2E = target/debug/e2e
+# Runs targets side by side. Each one's output is shown when it ends.
+TOGETHER = make --no-print-directory --jobs --output-sync=target
+KAFKA_3 = 3.9.2
 # What also runs on older brokers. They lack the `consumer` protocol, and 2.4 lacks Kafka's newer tools.
 CORE_PER_PROTOCOL = \
 	a_join_and_a_leave_repeat_nothing_however_rare_the_commits \
@@ -11,9 +16,10 @@ CORE_TESTS = $(CORE_PER_PROTOCOL:%=%::classic) $(CORE_PER_PROTOCOL:%=%::zookeepe
 	an_absent_dead_letter_topic_blocks_until_it_exists an_absent_output_topic_blocks_and_then_keeps_order \
 	a_letter_too_large_to_redrive the_example_routes_retries_and_dead_letters \
 	truncation::records_that_replace_a_lost_end
+RUN_CORE_TESTS = tests/with-cluster $(E2E) $(CORE_TESTS) --test-threads $(E2E_THREADS)
 
-.NOTPARALLEL:
-.PHONY: demo test lint unit e2e kafka-3 oldest-kafka simulate chaos measure bench fuzz short-chaos tiny-bench release binaries guests
+.PHONY: demo test lint unit e2e soak kafka-3 oldest-kafka simulate chaos measure bench fuzz release
+.PHONY: on-shared-cluster on-own-clusters languages shared-then-bench own-then-chaos unit-then-lint binaries programs guests tools
 
 ## Run the example's sample orders on the embedded broker. Needs no Java and no Kafka.
 demo:
@@ -21,17 +27,22 @@ demo:
 	cargo build --locked --release --target wasm32-wasip2 -p orders
 	cargo run --locked --bin penstock -- dev target/wasm32-wasip2/release/orders.wasm --config examples/orders/penstock.toml --records examples/orders/records.jsonl
 
-## Everything that CI runs.
-test: lint unit e2e kafka-3 short-chaos tiny-bench
+## Everything that CI runs. What waits for servers and what only computes go side by side.
+test: export CARGO_INCREMENTAL = 0
+test:
+	tests/setup build
+	$(TOGETHER) binaries tools
+	tests/with-cluster $(TOGETHER) --old-file=binaries shared-then-bench own-then-chaos languages unit-then-lint
 
 lint:
 	tests/setup build
 	tests/setup lint
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check host/core/fuzz/checkpoint.rs
-	cargo clippy --locked --manifest-path host/core/fuzz/Cargo.toml --target-dir target -- -D warnings
+# Nothing is linked, so libFuzzer itself need not be compiled.
+	CUSTOM_LIBFUZZER_PATH=libunused.a cargo clippy --locked --manifest-path host/core/fuzz/Cargo.toml --target-dir target -- -D warnings
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	cargo clippy --locked --target wasm32-wasip2 -p penstock-sdk $(GUESTS) -- -D warnings
+	cargo clippy --locked --release --target wasm32-wasip2 -p penstock-sdk $(GUESTS) -- -D warnings
 	target/venv/bin/ruff check
 	target/venv/bin/ruff format --check
 	target/venv/bin/mypy --strict
@@ -46,21 +57,26 @@ lint:
 unit: binaries
 	tests/setup sdks
 	tests/sdks unit
-	cargo test --locked --workspace -- --skip on_kafka::
+	cargo test --locked --workspace -- --skip on_kafka:: --skip soak::
 
 ## The real binary on real servers. ONLY=word picks tests by name.
-e2e: binaries
-	tests/setup servers
-	tests/setup sdks
-	tests/setup operations
-	tests/with-cluster cargo test --locked --workspace --test e2e -- $(or $(ONLY),on_kafka::) --test-threads $(E2E_THREADS)
+e2e: binaries tools
+ifdef ONLY
+	tests/with-cluster $(E2E) $(ONLY) --test-threads $(E2E_THREADS)
+else
+	tests/with-cluster $(TOGETHER) on-shared-cluster on-own-clusters languages
+endif
+
+## What takes too long for CI: tests that repeat for minutes, the whole model check, and chaos.
+soak: binaries tools
+	tests/with-cluster cargo test --locked --workspace -- soak:: --test-threads 3
+	target/debug/chaos --seconds 30 --seed 1
 
 ## The core of those tests on Kafka 3.9, and on the oldest release that docs/guarantees.md names.
-kafka-3: CORE_KAFKA = 3.9.2
+kafka-3: CORE_KAFKA = $(KAFKA_3)
 oldest-kafka: CORE_KAFKA = 2.4.1
-kafka-3 oldest-kafka: binaries
-	tests/setup servers
-	KAFKA_VERSION=$(CORE_KAFKA) tests/with-cluster cargo test --locked --workspace --test e2e -- $(CORE_TESTS) --test-threads $(E2E_THREADS)
+kafka-3 oldest-kafka: binaries tools
+	KAFKA_VERSION=$(CORE_KAFKA) $(RUN_CORE_TESTS)
 
 ## The simulator alone: SEEDS=17 replays one seed, and SEEDS=0..200000 runs a range.
 simulate:
@@ -84,16 +100,40 @@ fuzz:
 	cargo fuzz --version || cargo install --locked cargo-fuzz
 	cargo fuzz run --fuzz-dir host/core/fuzz --sanitizer none checkpoint -- -max_total_time=60 -malloc_limit_mb=64 $(ARGS)
 
-# These are the binaries that the tests built, so that CI needs no second build.
-short-chaos: e2e
-	target/debug/chaos --seconds 30 --seed 1
+# The parts of `test` and `e2e` that run side by side. They expect `binaries`, `tools` and a cluster.
+on-shared-cluster:
+	$(E2E) on_kafka:: --skip own_cluster:: --skip languages:: --skip soak:: --test-threads $(E2E_THREADS)
 
-tiny-bench: e2e
-	tests/with-cluster target/debug/bench --size tiny --out target/tiny-bench
+on-own-clusters:
+	$(E2E) own_cluster:: --test-threads 2
+
+languages:
+	$(E2E) languages:: --test-threads 1
+
+shared-then-bench: on-shared-cluster
+	KAFKA_VERSION=$(KAFKA_3) $(RUN_CORE_TESTS)
+	target/debug/bench --size tiny --out target/tiny-bench
+
+own-then-chaos: on-own-clusters
+	target/debug/chaos --seconds 30 --seed 1 --protocol classic
+
+# Lint gets the time that the tests leave, so that it delays none of their timers.
+unit-then-lint: unit
+	nice -n 19 make lint
+
+binaries: guests programs
 
 # `cargo test` alone does not build a binary that another package's tests run.
-binaries: guests
-	cargo build --locked --workspace --bins --tests
+programs:
+	tests/setup build
+	mkdir -p target
+	cargo build --locked --workspace --bins --tests --message-format=json-render-diagnostics >target/built.json
+	ln -sf "$$(sed -n 's|.*"executable":"\([^"]*/deps/e2e-[^"]*\)".*|\1|p' target/built.json)" $(E2E)
+
+tools:
+	tests/setup servers
+	tests/setup sdks
+	tests/setup operations
 
 release: guests
 	tests/setup servers

@@ -5,7 +5,10 @@ mod dev;
 mod http;
 mod project;
 
-/// These need the cluster that `make e2e` starts.
+/// These need the cluster that `make e2e` starts. Two names of modules decide how a test is run:
+///
+/// - in `own_cluster`, it starts servers, which takes a core, so few of these run at once;
+/// - in `soak`, it repeats something for a minute or more, and only `make soak` runs it.
 mod on_kafka {
     mod admin;
     mod batches;
@@ -25,22 +28,25 @@ mod on_kafka {
     mod lease;
     mod memory;
     mod neighbours;
-    mod old_brokers;
     mod operations;
     mod output_limits;
     mod producing;
     mod raw_headers;
     mod records;
     mod reload;
-    mod rights;
     mod security;
     mod shutdown;
     mod stalls;
     mod starts;
     mod telemetry;
     mod topics;
-    mod truncation;
     mod zookeeper;
     mod zookeeper_cleanup;
     mod zookeeper_pixy;
+
+    mod own_cluster {
+        mod old_brokers;
+        mod rights;
+        mod truncation;
+    }
 }

@@ -5,68 +5,7 @@ use std::time::Instant;
 use penstock_tests::*;
 use serde_json::json;
 
-each_protocol!(
-    the_last_acks_are_committed_after_a_broker_restart,
-    work_goes_on_as_brokers_join_and_leaders_and_the_coordinator_move,
-    with_no_broker_the_host_says_why_and_then_recovers,
-);
-
-fn the_last_acks_are_committed_after_a_broker_restart(protocol: Protocol) {
-    let options = format!("--set broker.session.timeout.ms=4000 {}", protocol.servers());
-    let mut s = Scenario::on(Cluster::private(&options), protocol);
-    s.input(6);
-    let a = s.host("a").ready();
-    s.fill(120, 6, "sleep=500");
-    a.await_number("totals/acks", 6);
-    s.cluster.command("stop kafka-1 --kill");
-    assert!(a.number("totals/finished") < 120);
-    s.cluster.command("start kafka-1");
-    s.checker().complete();
-}
-
-fn reassign(s: &Scenario, topic: &str, broker: i32) {
-    let moves = (0..s.kafka.leaders(topic).len())
-        .map(|partition| json!({"topic": topic, "partition": partition, "replicas": [broker]}));
-    let plan = s.dir.path().join("plan.json");
-    std::fs::write(
-        &plan,
-        json!({"version": 1, "partitions": moves.collect::<Vec<_>>()}).to_string(),
-    )
-    .unwrap();
-    s.kafka.tool(
-        "reassign.ReassignPartitionsCommand",
-        &format!("--execute --reassignment-json-file {}", plan.display()),
-    );
-    wait_until("the leaders to move", || {
-        s.kafka.leaders(topic).iter().all(|&leader| leader == broker)
-    });
-}
-
-fn work_goes_on_as_brokers_join_and_leaders_and_the_coordinator_move(protocol: Protocol) {
-    let mut s = Scenario::on(Cluster::private(protocol.servers()), protocol);
-    s.input(6);
-    let a = s.host("a").ready();
-    let traffic = s.traffic(50, |_| "sleep=5".to_owned());
-    s.cluster.command("add-broker");
-    reassign(&s, "__consumer_offsets", 2);
-    s.assert_flowing(0..6);
-    let described = s.kafka.tool(
-        "consumer.group.ConsumerGroupCommand",
-        &format!("--describe --state --group {}", s.group),
-    );
-    assert!(described.contains("(2)"), "{described}");
-    wait_until("`groups` to agree", || s.host("a").described_share() == 6);
-
-    reassign(&s, &s.topic, 2);
-    s.assert_flowing(0..6);
-    reassign(&s, &s.topic, 1);
-    reassign(&s, "__consumer_offsets", 1);
-    s.cluster.command("stop kafka-2");
-    drop(traffic);
-    s.assert_flowing(0..6);
-    s.checker().complete();
-    a.await_ready();
-}
+each_protocol!(with_no_broker_the_host_says_why_and_then_recovers,);
 
 fn with_no_broker_the_host_says_why_and_then_recovers(protocol: Protocol) {
     let s = Scenario::new(protocol);
@@ -105,4 +44,70 @@ fn a_refused_connection_is_named_with_its_address() {
     let a = s.host("a").top("kafka.brokers", address.as_str()).start();
     let message = a.await_log("no broker of")["message"].to_string();
     assert!(message.contains(&address) && message.contains("Connection refused"), "{message}");
+}
+
+mod own_cluster {
+    use super::*;
+
+    each_protocol!(
+        the_last_acks_are_committed_after_a_broker_restart,
+        work_goes_on_as_brokers_join_and_leaders_and_the_coordinator_move
+    );
+
+    fn the_last_acks_are_committed_after_a_broker_restart(protocol: Protocol) {
+        let options = format!("--set broker.session.timeout.ms=4000 {}", protocol.servers());
+        let mut s = Scenario::on(Cluster::private(&options), protocol);
+        s.input(6);
+        let a = s.host("a").ready();
+        s.fill(120, 6, "sleep=500");
+        a.await_number("totals/acks", 6);
+        s.cluster.command("stop kafka-1 --kill");
+        assert!(a.number("totals/finished") < 120);
+        s.cluster.command("start kafka-1");
+        s.checker().complete();
+    }
+
+    fn reassign(s: &Scenario, topic: &str, broker: i32) {
+        let moves = (0..s.kafka.leaders(topic).len())
+            .map(|partition| json!({"topic": topic, "partition": partition, "replicas": [broker]}));
+        let plan = s.dir.path().join("plan.json");
+        std::fs::write(
+            &plan,
+            json!({"version": 1, "partitions": moves.collect::<Vec<_>>()}).to_string(),
+        )
+        .unwrap();
+        s.kafka.tool(
+            "reassign.ReassignPartitionsCommand",
+            &format!("--execute --reassignment-json-file {}", plan.display()),
+        );
+        wait_until("the leaders to move", || {
+            s.kafka.leaders(topic).iter().all(|&leader| leader == broker)
+        });
+    }
+
+    fn work_goes_on_as_brokers_join_and_leaders_and_the_coordinator_move(protocol: Protocol) {
+        let mut s = Scenario::on(Cluster::private(protocol.servers()), protocol);
+        s.input(6);
+        let a = s.host("a").ready();
+        let traffic = s.traffic(50, |_| "sleep=5".to_owned());
+        s.cluster.command("add-broker");
+        reassign(&s, "__consumer_offsets", 2);
+        s.assert_flowing(0..6);
+        let described = s.kafka.tool(
+            "consumer.group.ConsumerGroupCommand",
+            &format!("--describe --state --group {}", s.group),
+        );
+        assert!(described.contains("(2)"), "{described}");
+        wait_until("`groups` to agree", || s.host("a").described_share() == 6);
+
+        reassign(&s, &s.topic, 2);
+        s.assert_flowing(0..6);
+        reassign(&s, &s.topic, 1);
+        reassign(&s, "__consumer_offsets", 1);
+        s.cluster.command("stop kafka-2");
+        drop(traffic);
+        s.assert_flowing(0..6);
+        s.checker().complete();
+        a.await_ready();
+    }
 }

@@ -35,28 +35,32 @@ fn work_resumes_on_partitions_whose_commits_together_pass_a_megabyte() {
     assert_eq!(b.number("totals/acks"), RECORDS as u64);
 }
 
-#[test]
-fn metadata_grows_back_once_the_broker_allows_it() {
-    const LIMIT: &str = "offset.metadata.max.bytes=600";
-    let cluster = Cluster::private(&format!("--zookeepers 0 --set {LIMIT}"));
-    let mut s = Scenario::on(cluster, Protocol::Classic);
-    s.input(1);
-    let alternate =
-        |index| if index % 2 == 0 { record("stuck", "!a:reject") } else { record(index, "") };
-    s.produce((0..8000).map(alternate));
-    let a = s.host("a").property("session.timeout.ms", ()).start();
-    a.await_number("totals/commit_errors", 1);
-    assert!(s.await_commit(0, |commit| commit.unfinished.len() > 200).high_water < 8000);
+mod own_cluster {
+    use super::*;
 
-    // A broker reads this setting only when it starts.
-    s.cluster.command("stop kafka-1");
-    let path = Path::new(s.cluster.get("CLUSTER_DIR")).join("kafka-1/server.properties");
-    let settings = fs::read_to_string(&path).unwrap();
-    assert!(settings.contains(LIMIT));
-    fs::write(&path, settings.replace(LIMIT, "")).unwrap();
-    s.cluster.command("start kafka-1");
+    #[test]
+    fn metadata_grows_back_once_the_broker_allows_it() {
+        const LIMIT: &str = "offset.metadata.max.bytes=600";
+        let cluster = Cluster::private(&format!("--zookeepers 0 --set {LIMIT}"));
+        let mut s = Scenario::on(cluster, Protocol::Classic);
+        s.input(1);
+        let alternate =
+            |index| if index % 2 == 0 { record("stuck", "!a:reject") } else { record(index, "") };
+        s.produce((0..8000).map(alternate));
+        let a = s.host("a").property("session.timeout.ms", ()).start();
+        a.await_number("totals/commit_errors", 1);
+        assert!(s.await_commit(0, |commit| commit.unfinished.len() > 200).high_water < 8000);
 
-    let full = s.await_commit(0, |commit| commit.high_water == 8000);
-    assert_eq!(full.unfinished.len(), 4000);
-    assert_eq!(s.checker().safe().unfinished.len(), 4000);
+        // A broker reads this setting only when it starts.
+        s.cluster.command("stop kafka-1");
+        let path = Path::new(s.cluster.get("CLUSTER_DIR")).join("kafka-1/server.properties");
+        let settings = fs::read_to_string(&path).unwrap();
+        assert!(settings.contains(LIMIT));
+        fs::write(&path, settings.replace(LIMIT, "")).unwrap();
+        s.cluster.command("start kafka-1");
+
+        let full = s.await_commit(0, |commit| commit.high_water == 8000);
+        assert_eq!(full.unfinished.len(), 4000);
+        assert_eq!(s.checker().safe().unfinished.len(), 4000);
+    }
 }

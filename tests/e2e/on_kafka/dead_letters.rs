@@ -154,35 +154,6 @@ fn redrive_notes_in_commits_are_honoured_and_migrated() {
 }
 
 #[test]
-fn letters_that_take_the_offsets_of_lost_ones_are_redriven() {
-    let mut s = Scenario::on(Cluster::private(Protocol::Classic.servers()), Protocol::Classic);
-    s.input(1);
-    let setup = s.host_with_dead_letters("a").set("ordering", "partition").script("reject");
-    // The host does not read the topic to which the command sends.
-    let (running, mut keys) = (setup.clone().set("redrive_topic", s.name("unused")), 0..);
-    let mut add_letters = |s: &Scenario, count: usize| {
-        let mut a = running.start();
-        s.produce(keys.by_ref().take(count).map(|key| record(key, "")));
-        a.await_number("totals/dead_letters", count as u64);
-        a.stop();
-    };
-    let redrive = |words: &str| setup.command(&format!("dlq redrive {words}")).json();
-    add_letters(&s, 2);
-    add_letters(&s, 3);
-    assert_eq!(redrive("")["redriven"], 5);
-
-    s.cluster.command("stop kafka-1");
-    s.cluster.command(&format!("cut-log kafka-1 {} 0 2", s.dead_letters));
-    s.cluster.command("start kafka-1");
-    add_letters(&s, 3);
-    // The older notes are still in their topic when the second command reads them.
-    assert_eq!(redrive("--limit 1")["redriven"], 1);
-    assert_eq!(redrive("")["redriven"], 2);
-    assert_eq!(redrive("")["done_before"], 5);
-    assert_eq!(redriven_keys(&s), ["0", "1", "2", "3", "4", "5", "6", "7"]);
-}
-
-#[test]
 fn the_api_refuses_to_redrive_again_more_than_one_request_can_finish() {
     let s = Scenario::new(Protocol::Consumer);
     s.input(1);
@@ -253,4 +224,37 @@ fn a_replay_shows_logs_and_trace_and_has_no_effect_unless_asked() {
         .json();
     assert_eq!(fixed["verdict"], "ack");
     assert_eq!([s.kafka.read(&s.audit).len(), s.kafka.read(&s.dead_letters).len()], [1, 1]);
+}
+
+mod own_cluster {
+    use super::*;
+
+    #[test]
+    fn letters_that_take_the_offsets_of_lost_ones_are_redriven() {
+        let mut s = Scenario::on(Cluster::private(Protocol::Classic.servers()), Protocol::Classic);
+        s.input(1);
+        let setup = s.host_with_dead_letters("a").set("ordering", "partition").script("reject");
+        // The host does not read the topic to which the command sends.
+        let (running, mut keys) = (setup.clone().set("redrive_topic", s.name("unused")), 0..);
+        let mut add_letters = |s: &Scenario, count: usize| {
+            let mut a = running.start();
+            s.produce(keys.by_ref().take(count).map(|key| record(key, "")));
+            a.await_number("totals/dead_letters", count as u64);
+            a.stop();
+        };
+        let redrive = |words: &str| setup.command(&format!("dlq redrive {words}")).json();
+        add_letters(&s, 2);
+        add_letters(&s, 3);
+        assert_eq!(redrive("")["redriven"], 5);
+
+        s.cluster.command("stop kafka-1");
+        s.cluster.command(&format!("cut-log kafka-1 {} 0 2", s.dead_letters));
+        s.cluster.command("start kafka-1");
+        add_letters(&s, 3);
+        // The older notes are still in their topic when the second command reads them.
+        assert_eq!(redrive("--limit 1")["redriven"], 1);
+        assert_eq!(redrive("")["redriven"], 2);
+        assert_eq!(redrive("")["done_before"], 5);
+        assert_eq!(redriven_keys(&s), ["0", "1", "2", "3", "4", "5", "6", "7"]);
+    }
 }

@@ -15,38 +15,6 @@ fn versions(host: &Host) -> Vec<Value> {
 }
 
 #[test]
-fn fifty_deploys_and_rollbacks_under_load_disturb_nothing() {
-    let s = Scenario::new(Protocol::Classic);
-    s.input(4);
-    let a = s.host("a").ready();
-    a.await_share(4);
-    let rebalances = a.number("totals/rebalances");
-    let traffic = s.traffic(300, |n| if n % 50 == 0 { "retry=1" } else { "sleep=20" }.to_owned());
-    // Switching between single calls and batches is the hardest case for key order.
-    let handlers = [
-        version_of("probe", 1, s.dir.path()),
-        guest("batched"),
-        version_of("probe", 2, s.dir.path()),
-    ];
-    for round in 0..50 {
-        let (before, acks) = (a.status()["handler"].clone(), a.number("totals/acks"));
-        match round % 4 {
-            3 => a.command("rollback").succeeds(),
-            step => deploy(&a, &handlers[step]).succeeds(),
-        };
-        assert_ne!(a.status()["handler"], before);
-        a.await_number("totals/acks", acks + 20);
-    }
-    drop(traffic);
-    s.checker().exactly_once();
-    assert_eq!([a.number("totals/rebalances"), a.number("totals/assignments")], [rebalances, 4]);
-    assert_eq!(versions(&a).len(), 10);
-    assert!(s.dir.path().join("a/.penstock/handlers/main").read_dir().unwrap().count() <= 4);
-    deploy(&a, &handlers[0]).succeeds();
-    wait_until("the old versions' instances to go", || a.number("instances") == 0);
-}
-
-#[test]
 fn a_bad_file_changes_nothing_and_a_good_one_frees_blocked_records() {
     let s = Scenario::new(Protocol::Consumer);
     s.input(1);
@@ -223,4 +191,44 @@ fn no_host_switches_unless_all_have_staged() {
     deploy(&b, &canary).succeeds();
     a.command("promote").args(both).succeeds();
     assert_eq!(versions(&a), versions(&b));
+}
+
+mod soak {
+    use super::*;
+
+    #[test]
+    fn fifty_deploys_and_rollbacks_under_load_disturb_nothing() {
+        let s = Scenario::new(Protocol::Classic);
+        s.input(4);
+        let a = s.host("a").ready();
+        a.await_share(4);
+        let rebalances = a.number("totals/rebalances");
+        let traffic =
+            s.traffic(300, |n| if n % 50 == 0 { "retry=1" } else { "sleep=20" }.to_owned());
+        // Switching between single calls and batches is the hardest case for key order.
+        let handlers = [
+            version_of("probe", 1, s.dir.path()),
+            guest("batched"),
+            version_of("probe", 2, s.dir.path()),
+        ];
+        for round in 0..50 {
+            let (before, acks) = (a.status()["handler"].clone(), a.number("totals/acks"));
+            match round % 4 {
+                3 => a.command("rollback").succeeds(),
+                step => deploy(&a, &handlers[step]).succeeds(),
+            };
+            assert_ne!(a.status()["handler"], before);
+            a.await_number("totals/acks", acks + 20);
+        }
+        drop(traffic);
+        s.checker().exactly_once();
+        assert_eq!(
+            [a.number("totals/rebalances"), a.number("totals/assignments")],
+            [rebalances, 4]
+        );
+        assert_eq!(versions(&a).len(), 10);
+        assert!(s.dir.path().join("a/.penstock/handlers/main").read_dir().unwrap().count() <= 4);
+        deploy(&a, &handlers[0]).succeeds();
+        wait_until("the old versions' instances to go", || a.number("instances") == 0);
+    }
 }

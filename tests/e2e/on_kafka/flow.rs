@@ -20,38 +20,6 @@ fn await_commits(s: &Scenario, topics: &[&str]) {
 }
 
 #[test]
-fn a_sink_that_is_down_for_a_minute_costs_no_record() {
-    let s = Scenario::new(Protocol::Consumer);
-    s.input(4);
-    let (down, refused) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicUsize::new(0)));
-    let (is_down, count) = (down.clone(), refused.clone());
-    let sink = Server::start(move |_| match is_down.load(SeqCst) {
-        true => Reply::With(503, String::new(), count.fetch_add(1, SeqCst).to_string()),
-        false => Reply::ok(""),
-    });
-    let setup = s.host_with_dead_letters("a").set("max_attempts", 3).set("breaker.min_keys", 20);
-    let a = setup.set("allow_http", &*sink.url).set("env.SINK", &*sink.url).ready();
-    let traffic = s.traffic(200, |_| "deliver".to_owned());
-    a.await_number("totals/acks", 200);
-    down.store(true, SeqCst);
-    a.await_log("the breaker is open");
-    let at_opening = refused.load(SeqCst);
-    sleep_ms(60_000);
-    assert!(a.command("status").succeeds().contains("the breaker is open"));
-    down.store(false, SeqCst);
-    a.await_log("the breaker is closed");
-    drop(traffic);
-    let findings = s.checker().exactly_once();
-    // Up to `concurrency` calls were under way as it opened, and then there is one a second.
-    let probes = refused.load(SeqCst) - at_opening;
-    assert!(
-        findings.dead_letters == 0 && findings.records > 12_000 && probes < 256 + 90,
-        "{probes} calls"
-    );
-    println!("{} records, {} calls in the outage", findings.records, refused.load(SeqCst));
-}
-
-#[test]
 fn a_key_at_a_hundred_times_its_quota_is_diverted_and_the_others_flow() {
     let s = Scenario::new(Protocol::Consumer);
     s.input(1);
@@ -250,4 +218,41 @@ fn a_move_that_the_broker_never_confirms_holds_the_commit_back() {
     let _a = setup.ready();
     await_commits(&s, &[&retry, &shaping]);
     unordered(&s).complete();
+}
+
+mod soak {
+    use super::*;
+
+    #[test]
+    fn a_sink_that_is_down_for_a_minute_costs_no_record() {
+        let s = Scenario::new(Protocol::Consumer);
+        s.input(4);
+        let (down, refused) = (Arc::new(AtomicBool::new(false)), Arc::new(AtomicUsize::new(0)));
+        let (is_down, count) = (down.clone(), refused.clone());
+        let sink = Server::start(move |_| match is_down.load(SeqCst) {
+            true => Reply::With(503, String::new(), count.fetch_add(1, SeqCst).to_string()),
+            false => Reply::ok(""),
+        });
+        let setup =
+            s.host_with_dead_letters("a").set("max_attempts", 3).set("breaker.min_keys", 20);
+        let a = setup.set("allow_http", &*sink.url).set("env.SINK", &*sink.url).ready();
+        let traffic = s.traffic(200, |_| "deliver".to_owned());
+        a.await_number("totals/acks", 200);
+        down.store(true, SeqCst);
+        a.await_log("the breaker is open");
+        let at_opening = refused.load(SeqCst);
+        sleep_ms(60_000);
+        assert!(a.command("status").succeeds().contains("the breaker is open"));
+        down.store(false, SeqCst);
+        a.await_log("the breaker is closed");
+        drop(traffic);
+        let findings = s.checker().exactly_once();
+        // Up to `concurrency` calls were under way as it opened, and then there is one a second.
+        let probes = refused.load(SeqCst) - at_opening;
+        assert!(
+            findings.dead_letters == 0 && findings.records > 12_000 && probes < 256 + 90,
+            "{probes} calls"
+        );
+        println!("{} records, {} calls in the outage", findings.records, refused.load(SeqCst));
+    }
 }

@@ -11,7 +11,6 @@ each_protocol!(
     kept_partitions_flow_while_revoked_ones_drain,
     a_call_that_outlasts_the_drain_is_interrupted_and_settles_nothing,
     a_partition_under_backpressure_resumes_from_the_other_hosts_commit,
-    fifty_quick_joins_and_leaves_lose_no_assignment,
     a_backoff_delays_no_drain_and_survives_it,
     a_topic_that_appears_during_a_drain_leaves_one_owner,
     partitions_that_appear_during_a_drain_leave_one_owner,
@@ -114,27 +113,6 @@ fn a_partition_under_backpressure_resumes_from_the_other_hosts_commit(protocol: 
     b.stop();
     s.assert_flowing(moved);
     assert!(s.checker().safe().repeats.is_empty());
-}
-
-fn fifty_quick_joins_and_leaves_lose_no_assignment(protocol: Protocol) {
-    let s = Scenario::new(protocol);
-    s.input(6);
-    let host = |name| s.host(name).set("commit_interval", "10ms");
-    let a = host("a").ready();
-    let traffic = s.traffic(100, |_| "sleep=5".to_owned());
-    for round in 0..50 {
-        let mut b = host("b").start();
-        match round % 10 {
-            0 => b.await_share(3),
-            _ => drop((b.await_log("admin listening"), sleep_ms(round * 97 % 600))),
-        }
-        b.stop();
-    }
-    a.await_share(6);
-    drop(traffic);
-    s.assert_flowing(0..6);
-    s.checker().exactly_once();
-    assert!(a.number("totals/releases/clean") >= 15);
 }
 
 fn a_backoff_delays_no_drain_and_survives_it(protocol: Protocol) {
@@ -269,4 +247,31 @@ fn a_host_that_gets_no_partition_is_ready_to_take_over(protocol: Protocol) {
     let owner = wait_for("an owner", || hosts.iter().position(|host| !host.owned().is_empty()));
     hosts[owner].stop();
     s.assert_flowing([0]);
+}
+
+mod soak {
+    use super::*;
+
+    each_protocol!(fifty_quick_joins_and_leaves_lose_no_assignment);
+
+    fn fifty_quick_joins_and_leaves_lose_no_assignment(protocol: Protocol) {
+        let s = Scenario::new(protocol);
+        s.input(6);
+        let host = |name| s.host(name).set("commit_interval", "10ms");
+        let a = host("a").ready();
+        let traffic = s.traffic(100, |_| "sleep=5".to_owned());
+        for round in 0..50 {
+            let mut b = host("b").start();
+            match round % 10 {
+                0 => b.await_share(3),
+                _ => drop((b.await_log("admin listening"), sleep_ms(round * 97 % 600))),
+            }
+            b.stop();
+        }
+        a.await_share(6);
+        drop(traffic);
+        s.assert_flowing(0..6);
+        s.checker().exactly_once();
+        assert!(a.number("totals/releases/clean") >= 15);
+    }
 }

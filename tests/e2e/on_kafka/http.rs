@@ -31,7 +31,9 @@ fn endless_and_silent_responses_are_failed_attempts_and_memory_stays_flat() {
     let before = a.usage("VmRSS:");
     a.await_number("totals/failures/retry", 230);
     // 200 MiB have been read meanwhile.
-    assert!(a.usage("VmRSS:") < before + (40 << 10) && a.descriptors() < 100);
+    let (after, descriptors) = (a.usage("VmRSS:"), a.descriptors());
+    assert!(after < before + (40 << 10), "{after} KiB after {before}");
+    assert!(descriptors < 100, "{descriptors} descriptors");
     wait_until("every kind to fail twice", || {
         let found = s.checker().safe();
         (0..3).all(|offset| found.attempts((0, offset)).len() > 1) && found.unfinished.len() == 3

@@ -91,43 +91,6 @@ fn outputs_larger_than_a_full_buffer_of_input_keep_flowing() {
     assert_eq!((a.number("totals/outputs"), a.number("totals/retries")), (8000, 0));
 }
 
-fn churn_leaves_nothing_behind(protocol: Protocol) {
-    let s = Scenario::new(protocol);
-    s.input(6);
-    let a = s.host("a").ready();
-    let mut next_key = 0..;
-    let mut round = || {
-        s.produce(
-            next_key
-                .by_ref()
-                .take(5000)
-                .map(|key| record(key, if key % 20 == 0 { "!retry=2" } else { "" })),
-        );
-        let mut b = s.host("b").start();
-        b.await_share(3);
-        b.stop();
-        a.await_share(6);
-        s.checker().await_commits();
-        wait_until("an empty buffer", || a.number("buffer_bytes") == 0);
-        // A partition that has just come back has no lag or commit to show yet.
-        let metrics = wait_for("every partition's series", || {
-            let text = a.get("/metrics", None).1;
-            let whole = |name| text.matches(name).count() == 6;
-            (whole("penstock_lag_records{") && whole("penstock_committed_offset{")).then_some(text)
-        });
-        (a.usage("Threads:"), a.descriptors(), metrics.lines().count())
-    };
-    let (threads, descriptors, series) = round();
-    let last = (0..6).map(|_| round()).last().unwrap();
-    assert!(
-        last.0 <= threads + 2 && last.1 <= descriptors + 4,
-        "{last:?} after {threads} and {descriptors}"
-    );
-    assert_eq!(last.2, series);
-    assert!(a.number("totals/releases/clean") >= 21);
-    s.checker().exactly_once();
-}
-
 #[test]
 fn a_spinning_processor_and_a_failed_one_leave_the_third_running() {
     let s = Scenario::new(Protocol::Consumer);
@@ -149,4 +112,48 @@ fn a_spinning_processor_and_a_failed_one_leave_the_third_running() {
         a.get("/readyz", None),
         (503, "broken: failed, with an error in the log\n".to_owned())
     );
+}
+
+mod soak {
+    use super::*;
+
+    each_protocol!(churn_leaves_nothing_behind);
+
+    fn churn_leaves_nothing_behind(protocol: Protocol) {
+        let s = Scenario::new(protocol);
+        s.input(6);
+        let a = s.host("a").ready();
+        let mut next_key = 0..;
+        let mut round = || {
+            s.produce(
+                next_key
+                    .by_ref()
+                    .take(5000)
+                    .map(|key| record(key, if key % 20 == 0 { "!retry=2" } else { "" })),
+            );
+            let mut b = s.host("b").start();
+            b.await_share(3);
+            b.stop();
+            a.await_share(6);
+            s.checker().await_commits();
+            wait_until("an empty buffer", || a.number("buffer_bytes") == 0);
+            // A partition that has just come back has no lag or commit to show yet.
+            let metrics = wait_for("every partition's series", || {
+                let text = a.get("/metrics", None).1;
+                let whole = |name| text.matches(name).count() == 6;
+                (whole("penstock_lag_records{") && whole("penstock_committed_offset{"))
+                    .then_some(text)
+            });
+            (a.usage("Threads:"), a.descriptors(), metrics.lines().count())
+        };
+        let (threads, descriptors, series) = round();
+        let last = (0..6).map(|_| round()).last().unwrap();
+        assert!(
+            last.0 <= threads + 2 && last.1 <= descriptors + 4,
+            "{last:?} after {threads} and {descriptors}"
+        );
+        assert_eq!(last.2, series);
+        assert!(a.number("totals/releases/clean") >= 21);
+        s.checker().exactly_once();
+    }
 }

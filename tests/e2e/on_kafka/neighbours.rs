@@ -42,25 +42,6 @@ fn large_blocked_records_leave_memory_for_the_other_partitions() {
 }
 
 #[test]
-fn an_unreachable_broker_holds_up_only_the_partitions_that_it_leads() {
-    let mut s = Scenario::on(Cluster::private("--zookeepers 0 --relays 1"), Protocol::Classic);
-    // The first commit creates the offsets topic, so that broker 1 coordinates every group.
-    s.kafka.commit("first", &s.audit, 0, 0, "");
-    s.cluster.command("add-broker");
-    s.kafka.create_replicated(&s.topic, &[&[1], &[2], &[1], &[2]], &[]);
-    s.put_everywhere("k", "");
-    let [near, far] = [1, 2].map(|id| Relays::to_broker(&s.cluster, id));
-    far.set(Link::Closed);
-
-    let brokers = [far.addresses.as_str(), near.addresses.as_str()];
-    let _a = s.host("a").top("kafka.brokers", brokers).start();
-    s.assert_flowing([0, 2]);
-    assert_eq!(s.checker().safe().unfinished, [(1, 0), (3, 0)]);
-    far.set(Link::Open);
-    s.checker().exactly_once();
-}
-
-#[test]
 fn a_host_keeps_working_while_its_join_waits_for_a_killed_one() {
     let s = Scenario::new(Protocol::Classic);
     s.input(4);
@@ -79,4 +60,27 @@ fn a_host_keeps_working_while_its_join_waits_for_a_killed_one() {
     drop(traffic);
     s.checker().complete();
     assert_eq!([b.number("totals/lease_expiries"), b.number("totals/releases/lost")], [0, 0]);
+}
+
+mod own_cluster {
+    use super::*;
+
+    #[test]
+    fn an_unreachable_broker_holds_up_only_the_partitions_that_it_leads() {
+        let mut s = Scenario::on(Cluster::private("--zookeepers 0 --relays 1"), Protocol::Classic);
+        // The first commit creates the offsets topic, so that broker 1 coordinates every group.
+        s.kafka.commit("first", &s.audit, 0, 0, "");
+        s.cluster.command("add-broker");
+        s.kafka.create_replicated(&s.topic, &[&[1], &[2], &[1], &[2]], &[]);
+        s.put_everywhere("k", "");
+        let [near, far] = [1, 2].map(|id| Relays::to_broker(&s.cluster, id));
+        far.set(Link::Closed);
+
+        let brokers = [far.addresses.as_str(), near.addresses.as_str()];
+        let _a = s.host("a").top("kafka.brokers", brokers).start();
+        s.assert_flowing([0, 2]);
+        assert_eq!(s.checker().safe().unfinished, [(1, 0), (3, 0)]);
+        far.set(Link::Open);
+        s.checker().exactly_once();
+    }
 }

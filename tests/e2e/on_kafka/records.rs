@@ -221,26 +221,6 @@ fn a_partition_slows_before_its_acks_outgrow_the_metadata() {
 }
 
 #[test]
-fn metadata_shrinks_to_what_the_broker_allows() {
-    let s = Scenario::on(
-        Cluster::private("--zookeepers 0 --set offset.metadata.max.bytes=600"),
-        Protocol::Consumer,
-    );
-    s.input(1);
-    s.produce(
-        (0..8000).map(
-            |index| if index % 2 == 0 { record("stuck", "!a:fail") } else { record(index, "") },
-        ),
-    );
-    let mut a = s.host("a").set("max_attempts", 0).start();
-    s.await_commit(0, |commit| commit.unfinished.len() > 500);
-    assert!(a.number("totals/commit_errors") > 0);
-    a.stop();
-    let _b = s.host("b").start();
-    s.checker().complete();
-}
-
-#[test]
 fn a_rejected_record_blocks_until_the_handler_changes() {
     let s = Scenario::new(Protocol::Classic);
     s.input(1);
@@ -310,4 +290,26 @@ fn one_partition_runs_as_many_keys_at_once_as_concurrency_allows() {
     a.stop();
     let _b = s.host("b").set("concurrency", 200).start();
     s.checker().exactly_once();
+}
+
+mod own_cluster {
+    use super::*;
+
+    #[test]
+    fn metadata_shrinks_to_what_the_broker_allows() {
+        let s = Scenario::on(
+            Cluster::private("--zookeepers 0 --set offset.metadata.max.bytes=600"),
+            Protocol::Consumer,
+        );
+        s.input(1);
+        s.produce((0..8000).map(|index| {
+            if index % 2 == 0 { record("stuck", "!a:fail") } else { record(index, "") }
+        }));
+        let mut a = s.host("a").set("max_attempts", 0).start();
+        s.await_commit(0, |commit| commit.unfinished.len() > 500);
+        assert!(a.number("totals/commit_errors") > 0);
+        a.stop();
+        let _b = s.host("b").start();
+        s.checker().complete();
+    }
 }

@@ -153,36 +153,6 @@ fn a_topic_that_appears_before_any_commit_lists_its_pattern_is_read_from_its_beg
 }
 
 #[test]
-fn a_start_note_that_cannot_be_reached_holds_up_only_the_topics_that_are_new() {
-    // A group's hash has the parity of its note's, so an even count can keep the two together.
-    let flags = "--brokers 2 --zookeepers 0 --relays 1 --set offsets.topic.num.partitions=3";
-    let s = Scenario::on(Cluster::private(flags), Protocol::Classic);
-    let (near, leaders) = (s.kafka.leaders(&s.audit)[0], s.kafka.leaders("__consumer_offsets"));
-    // Kafka places a group by Java's hash of its id.
-    let is_near = |group: &str| {
-        let hash = group.bytes().fold(0i32, |sum, c| sum.wrapping_mul(31).wrapping_add(c.into()));
-        leaders[hash.unsigned_abs() as usize % leaders.len()] == near
-    };
-    let mut groups = (0..1000).map(|n| s.name(&n.to_string()));
-    let group = groups.find(|id| is_near(id) && !is_near(&format!("{id}.start"))).unwrap();
-    let added = s.name("input");
-    for topic in [&s.topic, &added] {
-        s.kafka.create_replicated(topic, &[&[near]], &[]);
-    }
-    s.kafka.commit(&group, &s.topic, 0, 0, "");
-    s.fill(20, 20, "");
-    let [near, far] = [near, 3 - near].map(|id| Relays::to_broker(&s.cluster, id as _));
-    far.set(Link::Closed);
-
-    let setup = at_latest(&s, "a").set("group", &*group);
-    let a = setup.top("kafka.brokers", near.addresses.as_str()).start();
-    a.await_number("totals/finished", 20);
-    a.await_log("cannot read the start note");
-    far.set(Link::Open);
-    a.await_ready();
-}
-
-#[test]
 fn partitions_that_are_added_after_a_reset_are_read_from_their_beginning() {
     let s = Scenario::new(Protocol::Classic);
     s.input(1);
@@ -234,5 +204,40 @@ fn no_record_of_a_quickly_recreated_topic_is_handled_under_the_old_id() {
         let stale = found.audits.iter().filter(|call| call.topic_id != (id.0, id.1));
         assert_eq!((found.records, stale.count()), (records, 0));
         old = id;
+    }
+}
+
+mod own_cluster {
+    use super::*;
+
+    #[test]
+    fn a_start_note_that_cannot_be_reached_holds_up_only_the_topics_that_are_new() {
+        // A group's hash has the parity of its note's, so an even count can keep the two together.
+        let flags = "--brokers 2 --zookeepers 0 --relays 1 --set offsets.topic.num.partitions=3";
+        let s = Scenario::on(Cluster::private(flags), Protocol::Classic);
+        let (near, leaders) = (s.kafka.leaders(&s.audit)[0], s.kafka.leaders("__consumer_offsets"));
+        // Kafka places a group by Java's hash of its id.
+        let is_near = |group: &str| {
+            let hash =
+                group.bytes().fold(0i32, |sum, c| sum.wrapping_mul(31).wrapping_add(c.into()));
+            leaders[hash.unsigned_abs() as usize % leaders.len()] == near
+        };
+        let mut groups = (0..1000).map(|n| s.name(&n.to_string()));
+        let group = groups.find(|id| is_near(id) && !is_near(&format!("{id}.start"))).unwrap();
+        let added = s.name("input");
+        for topic in [&s.topic, &added] {
+            s.kafka.create_replicated(topic, &[&[near]], &[]);
+        }
+        s.kafka.commit(&group, &s.topic, 0, 0, "");
+        s.fill(20, 20, "");
+        let [near, far] = [near, 3 - near].map(|id| Relays::to_broker(&s.cluster, id as _));
+        far.set(Link::Closed);
+
+        let setup = at_latest(&s, "a").set("group", &*group);
+        let a = setup.top("kafka.brokers", near.addresses.as_str()).start();
+        a.await_number("totals/finished", 20);
+        a.await_log("cannot read the start note");
+        far.set(Link::Open);
+        a.await_ready();
     }
 }

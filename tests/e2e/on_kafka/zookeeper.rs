@@ -163,26 +163,6 @@ fn no_log_filter_shows_the_sessions_password() {
 }
 
 #[test]
-fn a_server_with_no_connection_to_spare_is_explained_and_awaited() {
-    let s = Scenario::on(Cluster::private("--zookeepers 1"), Protocol::ZooKeeper);
-    s.input(1);
-    // As many as ZooKeeper allows one machine by default.
-    let sessions: Vec<Nodes> = (0..60)
-        .map(|_| {
-            let nodes = Nodes::connect(s.cluster.get("ZOOKEEPER"));
-            assert!(!nodes.children("/").is_empty());
-            nodes
-        })
-        .collect();
-    let said = s.host("a").command("check --connect").fails();
-    assert!(said.contains("maxClientCnxns"), "{said}");
-    let a = s.host("a").start();
-    a.await_log("maxClientCnxns");
-    drop(sessions);
-    s.assert_flowing([0]);
-}
-
-#[test]
 fn a_member_with_private_nodes_does_not_stop_the_others() {
     let (s, ..) = scenario(4);
     let a = s.host("a").ready();
@@ -215,71 +195,103 @@ fn native_members_of_the_group_are_named_as_the_problem() {
     }
 }
 
-#[test]
-fn killing_the_ensembles_leader_under_load_loses_nothing() {
-    let mut s = Scenario::on(Cluster::private("--zookeepers 3"), Protocol::ZooKeeper);
-    s.input(6);
-    let hosts = ["a", "b"].map(|name| s.host(name).start());
-    await_shares(&hosts, 3);
-    let traffic = s.traffic(200, |index| format!("sleep={}", index % 30));
-    hosts[0].await_number("totals/acks", 100);
-    let leader = s
-        .cluster
-        .get("ZOOKEEPER")
-        .split(',')
-        .position(|server| ask(server, "srvr").contains("Mode: leader"));
-    s.cluster.command(&format!("stop zookeeper-{} --kill", leader.unwrap() + 1));
-    for host in &hosts {
-        host.await_number("totals/releases/lost", 3);
+mod own_cluster {
+    use super::*;
+
+    #[test]
+    fn a_server_with_no_connection_to_spare_is_explained_and_awaited() {
+        let s = Scenario::on(Cluster::private("--zookeepers 1"), Protocol::ZooKeeper);
+        s.input(1);
+        // As many as ZooKeeper allows one machine by default.
+        let sessions: Vec<Nodes> = (0..60)
+            .map(|_| {
+                let nodes = Nodes::connect(s.cluster.get("ZOOKEEPER"));
+                assert!(!nodes.children("/").is_empty());
+                nodes
+            })
+            .collect();
+        let said = s.host("a").command("check --connect").fails();
+        assert!(said.contains("maxClientCnxns"), "{said}");
+        let a = s.host("a").start();
+        a.await_log("maxClientCnxns");
+        drop(sessions);
+        s.assert_flowing([0]);
     }
-    await_shares(&hosts, 3);
-    drop(traffic);
-    s.assert_flowing(0..6);
-    s.checker().complete();
+
+    #[test]
+    fn killing_the_ensembles_leader_under_load_loses_nothing() {
+        let mut s = Scenario::on(Cluster::private("--zookeepers 3"), Protocol::ZooKeeper);
+        s.input(6);
+        let hosts = ["a", "b"].map(|name| s.host(name).start());
+        await_shares(&hosts, 3);
+        let traffic = s.traffic(200, |index| format!("sleep={}", index % 30));
+        hosts[0].await_number("totals/acks", 100);
+        let leader = s
+            .cluster
+            .get("ZOOKEEPER")
+            .split(',')
+            .position(|server| ask(server, "srvr").contains("Mode: leader"));
+        s.cluster.command(&format!("stop zookeeper-{} --kill", leader.unwrap() + 1));
+        for host in &hosts {
+            host.await_number("totals/releases/lost", 3);
+        }
+        await_shares(&hosts, 3);
+        drop(traffic);
+        s.assert_flowing(0..6);
+        s.checker().complete();
+    }
 }
 
-/// Five processors, each with a session of its own, are expired twenty times.
-#[test]
-fn a_hundred_session_expiries_leak_nothing() {
-    let s = Scenario::on(Cluster::private("--zookeepers 1"), Protocol::ZooKeeper);
-    s.input(1);
-    let server = s.cluster.get("ZOOKEEPER");
-    let nodes = Nodes::connect(server);
-    let mut setup =
-        s.host("a").top("zookeeper.session_timeout", "1s").set("env.AUDIT", "").set("outputs", ());
-    let mut groups = vec![s.group.clone()];
-    for name in ["p1", "p2", "p3", "p4"] {
-        groups.push(s.name(name));
-        setup = setup.copy_processor(name).top(&format!("processors.{name}.group"), s.name(name));
+mod soak {
+    use super::*;
+
+    /// Five processors, each with a session of its own, are expired twenty times.
+    #[test]
+    fn a_hundred_session_expiries_leak_nothing() {
+        let s = Scenario::on(Cluster::private("--zookeepers 1"), Protocol::ZooKeeper);
+        s.input(1);
+        let server = s.cluster.get("ZOOKEEPER");
+        let nodes = Nodes::connect(server);
+        let mut setup = s
+            .host("a")
+            .top("zookeeper.session_timeout", "1s")
+            .set("env.AUDIT", "")
+            .set("outputs", ());
+        let mut groups = vec![s.group.clone()];
+        for name in ["p1", "p2", "p3", "p4"] {
+            groups.push(s.name(name));
+            setup =
+                setup.copy_processor(name).top(&format!("processors.{name}.group"), s.name(name));
+        }
+        let a = setup.start();
+        let claims = || {
+            groups
+                .iter()
+                .filter(|group| {
+                    nodes.read(&format!("/consumers/{group}/owners/{}/0", s.topic)).is_some()
+                })
+                .count()
+        };
+        let usage = || {
+            wait_until("every claim", || claims() == 5);
+            a.await_ready();
+            (a.usage("Threads:"), a.descriptors())
+        };
+        let (threads, descriptors) = usage();
+        for _ in 0..20 {
+            a.signal(Signal::STOP);
+            wait_until("the sessions to expire", || claims() == 0);
+            a.signal(Signal::CONT);
+            usage();
+        }
+        wait_until("no more threads and sockets than at first", || {
+            let now = usage();
+            // A Kafka client may not have made all its connections at first.
+            now.0 <= threads + 10 && now.1 <= descriptors + 30
+        });
+        wait_until("only the live sessions", || {
+            ask(server, "mntr").contains("zk_global_sessions\t6\n")
+        });
+        s.checker().await_commits();
     }
-    let a = setup.start();
-    let claims = || {
-        groups
-            .iter()
-            .filter(|group| {
-                nodes.read(&format!("/consumers/{group}/owners/{}/0", s.topic)).is_some()
-            })
-            .count()
-    };
-    let usage = || {
-        wait_until("every claim", || claims() == 5);
-        a.await_ready();
-        (a.usage("Threads:"), a.descriptors())
-    };
-    let (threads, descriptors) = usage();
-    for _ in 0..20 {
-        a.signal(Signal::STOP);
-        wait_until("the sessions to expire", || claims() == 0);
-        a.signal(Signal::CONT);
-        usage();
-    }
-    wait_until("no more threads and sockets than at first", || {
-        let now = usage();
-        // A Kafka client may not have made all its connections at first.
-        now.0 <= threads + 10 && now.1 <= descriptors + 30
-    });
-    wait_until("only the live sessions", || {
-        ask(server, "mntr").contains("zk_global_sessions\t6\n")
-    });
-    s.checker().await_commits();
 }

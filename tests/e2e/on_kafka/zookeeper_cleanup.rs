@@ -52,88 +52,6 @@ fn the_last_member_cleans_up_once_its_handlers_have_drained() {
     s.checker().safe();
 }
 
-/// The members here are the host's own membership code without a process around it, whose start-up
-/// would be a thousand times longer than the window that is aimed at.
-#[test]
-fn a_joiner_survives_two_hundred_races_with_the_last_leaver() {
-    let (s, nodes, path) = scenario(2);
-    let servers = vec![s.cluster.get("ZOOKEEPER").to_owned()];
-    let ensemble = Ensemble {
-        servers,
-        chroot: String::new(),
-        session_timeout: Duration::from_secs(10),
-        auth: None,
-    };
-    let join = |id: &str| {
-        let mut member = ZooKeeperMembership::start(&ensemble, &s.group, id).unwrap();
-        member.subscribe(&BTreeMap::from([(s.topic.as_str().into(), 2)]));
-        member
-    };
-    let made = || nodes.read(&path).map(|(_, stat)| stat.czxid);
-    let (mut member, mut remade, mut head_start) = (join("first"), 0, 0i64);
-    for round in 0..200 {
-        let (id, before) = (format!("m{round}"), made());
-        // A negative head start is the leaver's.
-        let pause = Duration::from_micros((head_start + fastrand::i64(-300..300)).unsigned_abs());
-        let mut joiner = if head_start < 0 {
-            member.leave();
-            std::thread::sleep(pause);
-            join(&id)
-        } else {
-            let joiner = join(&id);
-            std::thread::sleep(pause);
-            member.leave();
-            joiner
-        };
-        let (mut assigned, deadline) = (0, Instant::now() + PATIENCE);
-        while assigned < 2 || !member.has_left() {
-            match joiner.poll() {
-                Some(Change::Assigned(partitions)) => assigned += partitions.len(),
-                Some(Change::Lease(_)) | None => {
-                    std::thread::park_timeout(Duration::from_millis(1))
-                }
-                Some(other) => panic!("round {round}: {other:?}"),
-            }
-            assert!(Instant::now() < deadline, "round {round}: the joiner got nothing");
-        }
-        assert_eq!(nodes.children(&format!("{path}/ids")), [&*id]);
-        assert_eq!(nodes.read(&format!("{path}/owners/{}/1", s.topic)).unwrap().0, id);
-        // Steer toward the moment at which either side may win.
-        let cleaned_up = made() != before;
-        head_start += if cleaned_up { 400 } else { -400 };
-        remade += usize::from(cleaned_up);
-        member = joiner;
-    }
-    assert!((10..190).contains(&remade), "the leaver won {remade} of 200, so this was no race");
-    let _a = s.host("a").start();
-    drop(member);
-    s.assert_flowing(0..2);
-}
-
-#[test]
-fn a_hundred_broadcast_hosts_leave_nothing_behind() {
-    let (s, nodes, _) = scenario(2);
-    // They share a data folder, and so the compile cache.
-    let setup = s.host("a").set("broadcast", true).top("host.id", ());
-    let ours = || {
-        nodes
-            .children("/consumers")
-            .into_iter()
-            .filter(|group| group.starts_with(&s.group))
-            .collect::<Vec<_>>()
-    };
-    setup.ready().stop();
-    for _ in 0..20 {
-        let mut hosts = [(); 5].map(|()| setup.start());
-        await_shares(&hosts, 2);
-        let groups = ours();
-        assert!(groups.len() == 5 && s.kafka.has_group(&groups[0]));
-        hosts.iter().for_each(|host| host.signal(Signal::TERM));
-        assert!(hosts.iter_mut().all(|host| host.exit().success()));
-        assert!(ours().is_empty() && !groups.iter().any(|group| s.kafka.has_group(group)));
-    }
-}
-
 #[test]
 fn prune_removes_a_dead_groups_nodes_but_not_its_offsets_or_another_tools_nodes() {
     let (s, nodes, path) = scenario(2);
@@ -185,4 +103,91 @@ fn a_broadcast_host_that_was_pruned_while_frozen_skips_nothing(protocol: Protoco
     s.fill(20, 5, "");
     a.signal(Signal::CONT);
     Checker { group, ..s.checker() }.complete();
+}
+
+mod soak {
+    use super::*;
+
+    /// The members here are the host's own membership code without a process around it, whose start-up
+    /// would be a thousand times longer than the window that is aimed at.
+    #[test]
+    fn a_joiner_survives_two_hundred_races_with_the_last_leaver() {
+        let (s, nodes, path) = scenario(2);
+        let servers = vec![s.cluster.get("ZOOKEEPER").to_owned()];
+        let ensemble = Ensemble {
+            servers,
+            chroot: String::new(),
+            session_timeout: Duration::from_secs(10),
+            auth: None,
+        };
+        let join = |id: &str| {
+            let mut member = ZooKeeperMembership::start(&ensemble, &s.group, id).unwrap();
+            member.subscribe(&BTreeMap::from([(s.topic.as_str().into(), 2)]));
+            member
+        };
+        let made = || nodes.read(&path).map(|(_, stat)| stat.czxid);
+        let (mut member, mut remade, mut head_start) = (join("first"), 0, 0i64);
+        for round in 0..200 {
+            let (id, before) = (format!("m{round}"), made());
+            // A negative head start is the leaver's.
+            let pause =
+                Duration::from_micros((head_start + fastrand::i64(-300..300)).unsigned_abs());
+            let mut joiner = if head_start < 0 {
+                member.leave();
+                std::thread::sleep(pause);
+                join(&id)
+            } else {
+                let joiner = join(&id);
+                std::thread::sleep(pause);
+                member.leave();
+                joiner
+            };
+            let (mut assigned, deadline) = (0, Instant::now() + PATIENCE);
+            while assigned < 2 || !member.has_left() {
+                match joiner.poll() {
+                    Some(Change::Assigned(partitions)) => assigned += partitions.len(),
+                    Some(Change::Lease(_)) | None => {
+                        std::thread::park_timeout(Duration::from_millis(1))
+                    }
+                    Some(other) => panic!("round {round}: {other:?}"),
+                }
+                assert!(Instant::now() < deadline, "round {round}: the joiner got nothing");
+            }
+            assert_eq!(nodes.children(&format!("{path}/ids")), [&*id]);
+            assert_eq!(nodes.read(&format!("{path}/owners/{}/1", s.topic)).unwrap().0, id);
+            // Steer toward the moment at which either side may win.
+            let cleaned_up = made() != before;
+            head_start += if cleaned_up { 400 } else { -400 };
+            remade += usize::from(cleaned_up);
+            member = joiner;
+        }
+        assert!((10..190).contains(&remade), "the leaver won {remade} of 200, so this was no race");
+        let _a = s.host("a").start();
+        drop(member);
+        s.assert_flowing(0..2);
+    }
+
+    #[test]
+    fn a_hundred_broadcast_hosts_leave_nothing_behind() {
+        let (s, nodes, _) = scenario(2);
+        // They share a data folder, and so the compile cache.
+        let setup = s.host("a").set("broadcast", true).top("host.id", ());
+        let ours = || {
+            nodes
+                .children("/consumers")
+                .into_iter()
+                .filter(|group| group.starts_with(&s.group))
+                .collect::<Vec<_>>()
+        };
+        setup.ready().stop();
+        for _ in 0..20 {
+            let mut hosts = [(); 5].map(|()| setup.start());
+            await_shares(&hosts, 2);
+            let groups = ours();
+            assert!(groups.len() == 5 && s.kafka.has_group(&groups[0]));
+            hosts.iter().for_each(|host| host.signal(Signal::TERM));
+            assert!(hosts.iter_mut().all(|host| host.exit().success()));
+            assert!(ours().is_empty() && !groups.iter().any(|group| s.kafka.has_group(group)));
+        }
+    }
 }

@@ -175,11 +175,6 @@ fn a_crash_at_any_point_loses_nothing() {
 }
 
 #[test]
-fn a_lost_partition_at_any_point_loses_nothing() {
-    check(vec![Step::Host(0, Act::Lose(0))]);
-}
-
-#[test]
 fn a_failed_commit_or_send_at_any_point_loses_nothing() {
     check(
         [Act::FailCommit(false), Act::FailCommit(true), Act::FailSend(false)]
@@ -191,4 +186,14 @@ fn a_failed_commit_or_send_at_any_point_loses_nothing() {
 #[test]
 fn a_drain_that_runs_out_at_any_point_loses_nothing() {
     check(vec![Step::Tick(DRAIN_TIMEOUT)]);
+}
+
+/// These take minutes, so `make soak` runs them and `make unit` does not.
+mod soak {
+    use super::*;
+
+    #[test]
+    fn a_lost_partition_at_any_point_loses_nothing() {
+        check(vec![Step::Host(0, Act::Lose(0))]);
+    }
 }
