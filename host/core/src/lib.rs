@@ -2,25 +2,27 @@
 //!
 //! [`Processor`] is the entry point, and its documentation states the calling protocol.
 
+mod agenda;
 mod budget;
 pub mod checkpoint;
 mod dead_letter;
 mod event;
 mod flow;
 mod histogram;
-mod lanes;
-mod ledger;
+mod keys;
 mod log_history;
 mod membership;
 mod origin;
+mod outbox;
 mod outcome;
+mod ownership;
 mod pacer;
-mod partition;
 mod processor;
 mod record;
 mod reporter;
 mod run;
 mod settings;
+mod source;
 mod start;
 mod state;
 mod status;
@@ -35,12 +37,12 @@ pub use flow::{
     Blocklist, BreakerSettings, BreakerState, Flow, FlowStatus, HotKey, Quota, Shaping, Tier,
 };
 pub use histogram::Histogram;
+pub use keys::Remedy;
 pub use log_history::{LogHistory, Term};
 pub use membership::{Change, Membership};
 pub use origin::Origin;
 pub use outcome::{Failure, FailureKind, Header, Outcome, Output, Verdict};
 pub use pacer::{Pacer, Pacers};
-pub use partition::Remedy;
 pub use processor::Processor;
 pub use record::{HeaderRef, Record, Topic, TopicId, TopicPartition};
 pub use reporter::Reporter;

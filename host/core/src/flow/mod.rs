@@ -8,8 +8,11 @@ mod hottest;
 mod quota;
 
 use std::collections::BTreeSet;
+use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
 use std::time::Duration;
+
+use foldhash::fast::FixedState;
 
 pub(crate) use self::auto::Auto;
 pub(crate) use self::breaker::{Breaker, FailedCall, Mark};
@@ -64,7 +67,8 @@ pub(crate) enum Role {
 
 /// What the policies remember, for all of a processor's partitions.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Valves {
+pub(crate) struct FlowState {
+    hasher: FixedState,
     pub rate: Bucket,
     pub keys: KeyMeter,
     pub hottest: Hottest,
@@ -108,11 +112,11 @@ impl Flow {
     }
 
     /// Whether any policy looks at single records before they are called.
-    pub(crate) fn screens(&self) -> bool {
+    pub(crate) fn judges_records(&self) -> bool {
         self.quota.is_some() || self.blocklist.is_some() || self.compaction.is_some()
     }
 
-    pub(crate) fn lists(&self, record: &Record) -> bool {
+    pub(crate) fn is_blocklisted(&self, record: &Record) -> bool {
         self.blocklist.as_ref().zip(record.key()).is_some_and(|(list, key)| list.keys.contains(key))
     }
 
@@ -126,7 +130,16 @@ pub(crate) fn reserved_slots(slots: usize) -> usize {
     slots.div_ceil(16)
 }
 
-impl Valves {
+impl FlowState {
+    pub fn new(seed: u64) -> Self {
+        Self { hasher: FixedState::with_seed(seed), ..Self::default() }
+    }
+
+    /// Seeded, so that nobody can choose keys which collide.
+    pub fn hash(&self, key: impl Hash) -> u64 {
+        self.hasher.hash_one(key)
+    }
+
     pub fn wake(&mut self, at: Time) {
         self.wake_at = Some(self.wake_at.map_or(at, |other| other.min(at)));
     }

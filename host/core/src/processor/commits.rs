@@ -56,7 +56,7 @@ enum LeaseState {
 
 impl Commits {
     /// Has every changed partition committed without waiting for the interval.
-    pub fn hurry(&mut self) {
+    pub fn commit_soon(&mut self) {
         self.next = Time::ZERO;
     }
 
@@ -76,7 +76,7 @@ impl Commits {
 impl Processor {
     /// The next commit. Answer it with [`handle_committed`](Self::handle_committed).
     pub fn poll_commit(&mut self) -> Option<Vec<Commit>> {
-        let now = self.shared.now;
+        let now = self.shared.agenda.now;
         if now < self.next_commit() {
             return None;
         }
@@ -91,16 +91,15 @@ impl Processor {
             && state.max_entries.is_none_or(|most| commits.len() < most)
             && let Some(epoch) = state.left_over.pop_front()
         {
-            let Some(partition) = self.partitions.get_mut(&epoch) else { continue };
-            partition.dirty = false;
-            let checkpoint = partition.checkpoint(shared);
-            let metadata = if partition.drain.is_none() && std::mem::take(&mut wants_trial) {
+            let Some(owned) = self.ownerships.get_mut(&epoch) else { continue };
+            let checkpoint = owned.take_checkpoint(shared);
+            let metadata = if owned.is_open() && std::mem::take(&mut wants_trial) {
                 trial = Some(epoch);
                 checkpoint.encode_padded(shared.metadata_bytes, DEFAULT_MAX_BYTES)
             } else {
                 checkpoint.encode(shared.metadata_bytes)
             };
-            let names = partition.topic.name.len() + shared.settings.group.len();
+            let names = owned.topic.name.len() + shared.settings.group.len();
             bytes += metadata.len() + names + ENTRY_BYTES;
             commits.push(Commit { epoch, offset: checkpoint.base, metadata });
         }
@@ -113,14 +112,14 @@ impl Processor {
     }
 
     fn start_round(&mut self) {
-        let (now, settings) = (self.shared.now, &self.shared.settings);
+        let (now, settings) = (self.shared.agenda.now, &self.shared.settings);
         let refresh = now >= self.commits.next_refresh || !self.has_lease();
         self.commits.next = now + settings.commit_interval;
         if refresh {
             self.commits.next_refresh = now + settings.lease.refresh;
         }
-        let due = self.partitions.values().filter(|partition| partition.dirty || refresh);
-        self.commits.left_over.extend(due.map(|partition| partition.epoch));
+        let due = self.ownerships.values().filter(|owned| owned.needs_commit() || refresh);
+        self.commits.left_over.extend(due.map(|owned| owned.epoch));
     }
 
     /// One result for each entry of the last commit, in its order.
@@ -130,37 +129,37 @@ impl Processor {
         let (mut proved, mut failed, limit) = (false, false, self.shared.metadata_bytes);
         for (&(epoch, offset, metadata_len), &result) in flight.entries.iter().zip(results) {
             failed |= self.fit_sizes(&flight, (epoch, metadata_len), result);
-            let Some(partition) = self.partitions.get_mut(&epoch) else {
+            let Some(owned) = self.ownerships.get_mut(&epoch) else {
                 continue;
             };
             if result.is_ok() {
-                partition.committed = Some(offset);
+                owned.committed = Some(offset);
                 proved = true;
             } else {
-                partition.dirty = true;
+                owned.commit_again();
             }
         }
         if self.shared.metadata_bytes != limit {
-            self.shared.events.push_back(Event::MetadataLimit(self.shared.metadata_bytes));
-            self.update_all(|partition, _| partition.dirty = true);
+            self.shared.agenda.tell(Event::MetadataLimit(self.shared.metadata_bytes));
+            self.update_all(|owned, _| owned.commit_again());
         }
-        self.shared.counters.commit_errors += u64::from(failed);
+        self.shared.agenda.counters.commit_errors += u64::from(failed);
         if results.iter().all(Result::is_ok) {
-            self.shared.counters.commits += 1;
+            self.shared.agenda.counters.commits += 1;
             self.commits.failures = 0;
         } else {
             self.commits.failures = self.commits.failures.saturating_add(1);
             let delay = RETRY_DELAY.saturating_mul(self.commits.failures).min(MAX_RETRY_DELAY);
             self.commits.not_before =
-                self.shared.now + delay.min(self.shared.settings.lease.refresh);
-            self.commits.hurry();
+                self.shared.agenda.now + delay.min(self.shared.settings.lease.refresh);
+            self.commits.commit_soon();
         }
         self.commits.accepted |= proved;
         if let Some(length) = self.shared.settings.lease.per_commit.filter(|_| proved) {
             let until = (flight.sent + length).min(self.commits.session_end.unwrap_or(Time::NEVER));
             self.handle_lease(until);
             if !self.has_lease() {
-                self.commits.not_before = self.shared.now + RETRY_DELAY;
+                self.commits.not_before = self.shared.agenda.now + RETRY_DELAY;
             }
         }
     }
@@ -191,7 +190,7 @@ impl Processor {
                 true
             }
         };
-        self.commits.next_trial = self.shared.now + TRIAL_INTERVAL;
+        self.commits.next_trial = self.shared.agenda.now + TRIAL_INTERVAL;
         is_error
     }
 
@@ -202,9 +201,9 @@ impl Processor {
 
     /// Ownership of every assigned partition is proved until `until`.
     pub fn handle_lease(&mut self, until: Time) {
-        if until > self.shared.now && !self.partitions.is_empty() {
+        if until > self.shared.agenda.now && !self.ownerships.is_empty() {
             if self.commits.lease == LeaseState::Expired {
-                self.shared.events.push_back(Event::LeaseRegained);
+                self.shared.agenda.tell(Event::LeaseRegained);
             }
             self.commits.lease = LeaseState::Held;
             self.commits.lease_until = self.commits.lease_until.max(until);
@@ -237,15 +236,15 @@ impl Processor {
 
     /// Whether the broker has a start position for every owned partition.
     pub fn starts_are_committed(&self) -> bool {
-        self.partitions.values().all(|partition| partition.committed.is_some())
+        self.ownerships.values().all(|owned| owned.committed.is_some())
     }
 
     pub(super) fn check_lease(&mut self) {
-        if self.has_lease() && self.shared.now >= self.commits.lease_until {
+        if self.has_lease() && self.shared.agenda.now >= self.commits.lease_until {
             self.commits.lease = LeaseState::Expired;
-            let events = &mut self.shared.events;
+            let events = &mut self.shared.agenda.events;
             events.push_back(Event::LeaseExpired);
-            events.extend(self.partitions.keys().map(|&epoch| Event::Interrupt(epoch)));
+            events.extend(self.ownerships.keys().map(|&epoch| Event::Interrupt(epoch)));
             events.push_back(Event::PurgeOutputs);
         }
     }
@@ -260,7 +259,7 @@ impl Processor {
         // Without a lease, a commit is safe only where the broker fences it. It is then the probe.
         let fenced = self.shared.settings.lease.per_commit.is_some();
         if commits.in_flight.is_some()
-            || self.partitions.is_empty()
+            || self.ownerships.is_empty()
             || !(fenced || self.has_lease())
         {
             Time::NEVER

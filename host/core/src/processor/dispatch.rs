@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::Processor;
 use crate::flow::reserved_slots;
-use crate::partition::Partition;
+use crate::ownership::Ownership;
 use crate::{CallResult, Epoch, Pace, Report, Run, Settings};
 
 const MAX_RUN: usize = 256;
@@ -48,10 +48,10 @@ impl Dispatch {
         self.slots = concurrency;
     }
 
-    pub fn offer(&mut self, partition: &mut Partition) {
-        if !partition.queued && partition.has_work() {
-            partition.queued = true;
-            self.ready.push_back(partition.epoch);
+    pub fn offer(&mut self, owned: &mut Ownership) {
+        if !owned.is_queued && owned.has_work() {
+            owned.is_queued = true;
+            self.ready.push_back(owned.epoch);
         }
     }
 
@@ -94,41 +94,34 @@ impl Processor {
         }
         let allowance = self.allowance()?;
         let (dispatch, shared) = (&mut self.dispatch, &mut self.shared);
-        let (free, idle) = (slots - dispatch.runs, self.partitions.len() - dispatch.busy);
+        let (free, idle) = (slots - dispatch.runs, self.ownerships.len() - dispatch.busy);
         // Calls may hang, so the last slots go to partitions below an even share, and the very last
         // ones only to partitions that have none.
-        let most = match self.partitions.len() {
+        let most = match self.ownerships.len() {
             count if count < 2 || free > reserved_slots(slots) => usize::MAX,
             _ if free <= idle => 1,
             count => slots.div_ceil(count),
         };
         while let Some(epoch) = dispatch.ready.pop_front() {
-            let Some(partition) = self.partitions.get_mut(&epoch) else {
+            let Some(owned) = self.ownerships.get_mut(&epoch) else {
                 continue;
             };
             // One that is passed over has calls, sends or a timer outstanding, whose end offers it again.
-            partition.queued = false;
-            if !partition.has_work() || partition.runs >= most {
+            owned.is_queued = false;
+            if !owned.has_work() || owned.runs >= most {
                 continue;
             }
-            let limit = match (allowance.min(partition.allowance(shared)), shared.settings.batch) {
-                (0, _) => continue,
-                (_, Some(batch)) if !shared.valves.breaker.is_open() => {
-                    partition.batch_len(batch, shared)
-                }
-                (allowed, _) => allowed.min(dispatch.run_len),
-            };
-            let (calls, screened) = partition.take_calls(limit, shared);
-            if screened {
+            let (calls, policy_acted) = owned.take_run(allowance, dispatch.run_len, shared);
+            if policy_acted {
                 // That may have left events, sends and room, which the caller has looked for already.
-                partition.refill(shared);
-                shared.valves.wake(shared.now);
-                dispatch.offer(partition);
+                owned.refill(shared);
+                shared.flow.wake(shared.agenda.now);
+                dispatch.offer(owned);
             }
             if !calls.is_empty() {
-                dispatch.busy += usize::from(partition.runs == 0);
-                partition.runs += 1;
-                dispatch.offer(partition);
+                dispatch.busy += usize::from(owned.runs == 0);
+                owned.runs += 1;
+                dispatch.offer(owned);
                 self.run_starts(calls.len());
                 self.dispatch.runs += 1;
                 self.dispatch.calls += calls.len();
@@ -144,15 +137,11 @@ impl Processor {
         self.dispatch.runs -= ended;
         self.dispatch.calls -= report.results.len();
         self.dispatch.adapt(&report, self.shared.settings.concurrency);
-        if let Some(partition) = self.partitions.get_mut(&report.epoch) {
-            partition.runs -= ended;
-            self.dispatch.busy -= usize::from(partition.runs == 0);
+        if let Some(owned) = self.ownerships.get_mut(&report.epoch) {
+            owned.runs -= ended;
+            self.dispatch.busy -= usize::from(owned.runs == 0);
         }
-        self.update(report.epoch, |partition, shared| {
-            for (ticket, result) in report.results {
-                partition.apply(ticket, result, shared);
-            }
-        });
+        self.update(report.epoch, |owned, shared| owned.calls_ended(report.results, shared));
     }
 
     /// False while a fast handler has plenty queued, or every partition waits for a call slot. Records
@@ -162,7 +151,7 @@ impl Processor {
         let fast_and_fed = self.dispatch.run_len >= FAST_RUN && self.workers_are_fed();
         let saturated = || {
             let batching = self.shared.settings.batch.is_some();
-            !batching && self.dispatch.runs > 0 && self.partitions.values().all(|p| p.has_work())
+            !batching && self.dispatch.runs > 0 && self.ownerships.values().all(|p| p.has_work())
         };
         !fast_and_fed && !saturated()
     }

@@ -1,20 +1,17 @@
 mod commits;
 mod dispatch;
+mod fetches;
 mod handover;
 mod invariants;
 mod operator;
-mod prefetch;
-mod shared;
 mod throttle;
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use self::commits::Commits;
 use self::dispatch::Dispatch;
-pub(crate) use self::shared::{Shared, Timer};
-use crate::partition::Partition;
+use crate::ownership::{Ownership, Shared};
 use crate::{
     Counters, Epoch, Event, PartitionStatus, Produce, ProduceError, SendId, Settings, Time,
 };
@@ -36,7 +33,7 @@ const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
 #[derive(Clone, Debug)]
 pub struct Processor {
     shared: Shared,
-    partitions: BTreeMap<Epoch, Box<Partition>>,
+    ownerships: BTreeMap<Epoch, Box<Ownership>>,
     next_epoch: u64,
     draining: Vec<Epoch>,
     dispatch: Dispatch,
@@ -50,7 +47,7 @@ impl Processor {
         Self {
             dispatch: Dispatch::new(&settings),
             shared: Shared::new(settings, now, seed),
-            partitions: BTreeMap::new(),
+            ownerships: BTreeMap::new(),
             next_epoch: 0,
             draining: Vec::new(),
             commits: Commits::default(),
@@ -59,40 +56,35 @@ impl Processor {
     }
 
     pub fn handle_time(&mut self, now: Time) {
-        self.shared.now = self.shared.now.max(now);
-        self.shared.valves.wake_at.take_if(|at| *at <= now);
+        self.shared.agenda.now = self.shared.agenda.now.max(now);
+        self.shared.flow.wake_at.take_if(|at| *at <= now);
         self.check_lease();
-        while let Some(&Reverse((due, epoch, timer))) = self.shared.timers.peek()
-            && due <= now
-        {
-            self.shared.timers.pop();
-            self.update(epoch, |partition, shared| match timer {
-                Timer::Redeliver(entry) => partition.redeliver(entry, due),
-                Timer::Resend(lane) => partition.resume_repair(lane, due, shared),
-                // The update itself offers the partition again.
-                Timer::Offer => {}
-            });
+        while let Some((due, epoch, timer)) = self.shared.agenda.pop_timer_due_by(now) {
+            self.update(epoch, |owned, shared| owned.timer_fired(due, timer, shared));
         }
         if now >= self.next_sweep {
             self.next_sweep = now + SWEEP_INTERVAL;
-            self.shared.valves.hottest.roll(now);
+            self.shared.flow.hottest.roll(now);
             self.sweep();
         }
     }
 
     pub fn next_timeout(&self) -> Time {
-        let timer = self.shared.timers.peek().map_or(Time::NEVER, |next| next.0.0);
-        let timer = timer.min(self.shared.valves.wake_at.unwrap_or(Time::NEVER));
-        let sweep = if self.partitions.is_empty() { Time::NEVER } else { self.next_sweep };
+        let timer = self.shared.agenda.next_timer();
+        let timer = timer.min(self.shared.flow.wake_at.unwrap_or(Time::NEVER));
+        let sweep = if self.ownerships.is_empty() { Time::NEVER } else { self.next_sweep };
         timer.min(sweep).min(self.next_drain_deadline()).min(self.next_commit_timeout())
     }
 
     pub fn poll_event(&mut self) -> Option<Event> {
-        if self.shared.events.is_empty() {
+        if self.shared.agenda.events.is_empty() {
             self.advance_drains();
         }
         // A fetch starts only once every earlier stop has been carried out.
-        self.shared.events.pop_front().or_else(|| self.next_fetch())
+        if self.shared.agenda.events.is_empty() {
+            self.start_next_fetch();
+        }
+        self.shared.agenda.events.pop_front()
     }
 
     pub fn poll_produce(&mut self) -> Option<Produce<'_>> {
@@ -100,10 +92,10 @@ impl Processor {
             return None;
         }
         loop {
-            let sent = self.shared.sends.pop_front()?;
-            let partition = self.partitions.get_mut(&sent.id.epoch).filter(|p| !p.frozen());
-            if partition.is_some_and(|partition| partition.launch(sent, &mut self.shared)) {
-                return Some(self.partitions[&sent.id.epoch].produce(sent));
+            let sent = self.shared.outgoing.queue.pop_front()?;
+            let owned = self.ownerships.get_mut(&sent.id.epoch).filter(|p| !p.is_committing());
+            if owned.is_some_and(|owned| owned.launch(sent, &mut self.shared)) {
+                return Some(self.ownerships[&sent.id.epoch].produce(sent));
             }
             // Holding it back may have let a remedy through.
             self.update(sent.id.epoch, |_, _| {});
@@ -111,42 +103,42 @@ impl Processor {
     }
 
     pub fn handle_produced(&mut self, id: SendId, result: Result<(), ProduceError>) {
-        self.update(id.epoch, |partition, shared| partition.produced(id, result, shared));
+        self.update(id.epoch, |owned, shared| owned.produced(id, result, shared));
     }
 
     /// The producer keeps trying this send, and knows why it is not confirmed.
     pub fn handle_stalled(&mut self, id: SendId, reason: &str) {
-        self.update(id.epoch, |partition, shared| partition.stalled(id, reason, shared));
+        self.update(id.epoch, |owned, shared| owned.stalled(id, reason, shared));
     }
 
     pub fn counters(&self) -> &Counters {
-        &self.shared.counters
+        &self.shared.agenda.counters
     }
 
     /// What counts against `buffer_memory` right now.
     pub fn buffered_bytes(&self) -> usize {
-        self.shared.records.total() + self.shared.outputs.total() + self.shared.prefetch.held
+        self.shared.buffered_bytes()
     }
 
     pub fn status(&self) -> impl Iterator<Item = PartitionStatus> {
-        self.partitions.values().map(|partition| partition.status(&self.shared))
+        self.ownerships.values().map(|owned| owned.status(&self.shared))
     }
 
-    fn update_all(&mut self, mut change: impl FnMut(&mut Partition, &mut Shared)) {
-        for epoch in self.partitions.keys().copied().collect::<Vec<_>>() {
+    fn update_all(&mut self, mut change: impl FnMut(&mut Ownership, &mut Shared)) {
+        for epoch in self.ownerships.keys().copied().collect::<Vec<_>>() {
             self.update(epoch, &mut change);
         }
     }
 
-    /// Changes a partition that is still live, then lets it use whatever room that freed.
-    fn update(&mut self, epoch: Epoch, change: impl FnOnce(&mut Partition, &mut Shared)) {
-        if let Some(partition) = self.partitions.get_mut(&epoch)
-            && !partition.frozen()
+    /// Changes an ownership whose results still count, then lets it use whatever room that freed.
+    fn update(&mut self, epoch: Epoch, change: impl FnOnce(&mut Ownership, &mut Shared)) {
+        if let Some(owned) = self.ownerships.get_mut(&epoch)
+            && !owned.is_committing()
         {
-            change(partition, &mut self.shared);
-            partition.refill(&mut self.shared);
-            self.dispatch.offer(partition);
-            if partition.cut.is_some() && partition.drain.is_none() {
+            change(owned, &mut self.shared);
+            owned.refill(&mut self.shared);
+            self.dispatch.offer(owned);
+            if owned.is_cut() && owned.is_open() {
                 self.revoke(epoch);
             }
         }

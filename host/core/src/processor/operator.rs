@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Processor;
-use crate::partition::Partition;
+use crate::ownership::Ownership;
 use crate::{Epoch, Holdup, Remedy, Settings};
 
 impl Processor {
@@ -13,37 +13,36 @@ impl Processor {
         let old = &self.shared.settings;
         let unblock = settings.handler != old.handler || settings.on_failure != old.on_failure;
         let (old_flow, flow) = (&old.flow, &settings.flow);
-        let rescreen = flow != old_flow;
+        let policies_changed = flow != old_flow;
         if flow.breaker.is_none() {
-            self.shared.valves.breaker = Default::default();
+            self.shared.flow.breaker = Default::default();
         }
         let settings = Settings { ordering: old.ordering, lease: old.lease, ..settings };
         self.dispatch.resize(settings.concurrency);
-        self.shared.resize(settings.buffer_bytes);
         self.shared.settings = settings;
         self.divide_budgets();
-        self.commits.hurry();
+        self.commits.commit_soon();
         if unblock {
             self.unblock();
         }
-        self.update_all(|partition, shared| {
-            if rescreen {
-                partition.rescreen(shared);
+        self.update_all(|owned, shared| {
+            if policies_changed {
+                owned.policies_changed(shared);
             }
         });
     }
 
     /// Gives blocked records a new try, as after a change to the handler's limits or grants.
     pub fn unblock(&mut self) {
-        self.update_all(Partition::unblock);
+        self.update_all(Ownership::unblock);
     }
 
     /// What commits are to say in [`topic_entries`](crate::checkpoint::Checkpoint::topic_entries).
     pub fn set_topic_entries(&mut self, entries: &[u32]) {
         if self.shared.topic_entries != entries {
             self.shared.topic_entries = entries.to_vec();
-            self.update_all(|partition, _| partition.dirty = true);
-            self.commits.hurry();
+            self.update_all(|owned, _| owned.commit_again());
+            self.commits.commit_soon();
         }
     }
 
@@ -53,10 +52,7 @@ impl Processor {
     }
 
     pub fn holdups(&self, epoch: Epoch) -> impl Iterator<Item = Holdup> {
-        self.partitions
-            .get(&epoch)
-            .into_iter()
-            .flat_map(|partition| partition.holdups(&self.shared))
+        self.ownerships.get(&epoch).into_iter().flat_map(|owned| owned.holdups(&self.shared))
     }
 
     /// Without offsets, it applies to every blocked record. Returns how many it applied to.
@@ -67,7 +63,7 @@ impl Processor {
         offsets: Option<&BTreeSet<i64>>,
     ) -> usize {
         let mut count = 0;
-        self.update(epoch, |partition, shared| count = partition.remedy(remedy, offsets, shared));
+        self.update(epoch, |owned, shared| count = owned.remedy(remedy, offsets, shared));
         count
     }
 }

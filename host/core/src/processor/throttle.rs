@@ -5,7 +5,7 @@ use crate::{CallResult, FlowStatus, Report, Verdict};
 
 impl Processor {
     pub fn flow_status(&self) -> FlowStatus {
-        let (valves, now) = (&self.shared.valves, self.shared.now);
+        let (state, now) = (&self.shared.flow, self.shared.agenda.now);
         FlowStatus {
             concurrency: self.slots(),
             breaker: self
@@ -13,39 +13,45 @@ impl Processor {
                 .settings
                 .flow
                 .breaker
-                .map(|settings| valves.breaker.state(&settings, now)),
-            hottest: valves.hottest.keys.clone(),
+                .map(|settings| state.breaker.state(&settings, now)),
+            hottest: state.hottest.keys.clone(),
         }
     }
 
     /// How many calls may be in flight.
     pub(super) fn slots(&self) -> usize {
-        let (settings, valves) = (&self.shared.settings, &self.shared.valves);
+        let (settings, state) = (&self.shared.settings, &self.shared.flow);
         let auto =
-            settings.flow.min_concurrency.map(|min| valves.auto.limit(min..=settings.concurrency));
+            settings.flow.min_concurrency.map(|min| state.auto.limit(min..=settings.concurrency));
         let slots = auto.map_or(self.dispatch.slots, |auto| auto.min(self.dispatch.slots));
         settings
             .flow
             .breaker
-            .map_or(slots, |breaker| valves.breaker.slots(&breaker, slots, self.shared.now))
+            .map_or(slots, |breaker| state.breaker.slots(&breaker, slots, self.shared.agenda.now))
     }
 
     /// How many calls the next run may have. With none, a timer is set.
     pub(super) fn allowance(&mut self) -> Option<usize> {
         let shared = &mut self.shared;
-        let rate = shared.valves.rate.allowance(shared.settings.flow.rate_limit, shared.now);
-        shared.counters.rate_waits += u64::from(rate.is_err() && shared.valves.wake_at.is_none());
-        let both = rate.and_then(|rate| Ok(rate.min(shared.valves.breaker.allowance(shared.now)?)));
-        both.inspect_err(|&due| shared.valves.wake(due)).ok()
+        let rate = shared.flow.rate.allowance(shared.settings.flow.rate_limit, shared.agenda.now);
+        shared.agenda.counters.rate_waits +=
+            u64::from(rate.is_err() && shared.flow.wake_at.is_none());
+        let both =
+            rate.and_then(|rate| Ok(rate.min(shared.flow.breaker.allowance(shared.agenda.now)?)));
+        both.inspect_err(|&due| shared.flow.wake(due)).ok()
     }
 
     /// Before the run counts as in flight.
     pub(super) fn run_starts(&mut self, calls: usize) {
         let (in_flight, shared) = (self.calls_in_flight(), &mut self.shared);
-        let (flow, valves) = (&shared.settings.flow, &mut shared.valves);
-        valves.rate.spend(flow.rate_limit, calls as isize);
-        flow.breaker.iter().for_each(|settings| valves.breaker.probe_started(settings, shared.now));
-        flow.min_concurrency.iter().for_each(|_| valves.auto.pass_time(in_flight, shared.now));
+        let (flow, state) = (&shared.settings.flow, &mut shared.flow);
+        state.rate.spend(flow.rate_limit, calls as isize);
+        flow.breaker
+            .iter()
+            .for_each(|settings| state.breaker.probe_started(settings, shared.agenda.now));
+        flow.min_concurrency
+            .iter()
+            .for_each(|_| state.auto.pass_time(in_flight, shared.agenda.now));
     }
 
     /// Before the run stops counting as in flight.
@@ -69,7 +75,11 @@ impl Processor {
             (acks, retries) =
                 (usize::from(acks > 0 && acks >= retries), usize::from(retries > acks));
         }
-        shared.valves.auto.pass_time(in_flight, shared.now);
-        shared.valves.auto.count((acks, retries), min..=shared.settings.concurrency, shared.now);
+        shared.flow.auto.pass_time(in_flight, shared.agenda.now);
+        shared.flow.auto.count(
+            (acks, retries),
+            min..=shared.settings.concurrency,
+            shared.agenda.now,
+        );
     }
 }

@@ -8,7 +8,7 @@ use crate::checkpoint::gap_bits;
 
 /// A list with constant-time removal that always knows how long its checkpoint would be.
 #[derive(Clone, Debug)]
-pub(crate) struct Ledger<T> {
+pub(super) struct Ledger<T> {
     nodes: Slab<Node<T>>,
     first: Option<u32>,
     last: Option<u32>,

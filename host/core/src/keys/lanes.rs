@@ -6,10 +6,8 @@ use std::ops::{Index, IndexMut};
 use hashbrown::HashTable;
 use slab::Slab;
 
-use crate::Time;
-
 #[derive(Clone, Debug)]
-pub(crate) struct Lane {
+pub(super) struct Lane {
     /// The hash under which later records find this lane, if any may join it.
     pub hash: Option<u64>,
     /// The oldest unfinished record. Only it can finish.
@@ -21,37 +19,13 @@ pub(crate) struct Lane {
     /// Whether the lane is in the ready queue.
     queued: bool,
     /// A record before the cursor turned out to be blocked, so no further one may start.
-    pub held: bool,
+    pub blocked: bool,
     /// Its records that are with a worker.
     pub running: u32,
-    /// Sends that the producer has yet to answer.
-    pub in_flight: u32,
-    pub repair: Option<Box<Repair>>,
-}
-
-/// The state of a lane in which a send has failed.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Repair {
-    pub failures: u32,
-    /// The next send goes in a batch of its own, and the others only once it is confirmed.
-    pub probe: bool,
-    /// The next send waits for a backoff.
-    pub pause: bool,
-    pub step: RepairStep,
-    pub error: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
-pub(crate) enum RepairStep {
-    /// Sends from before the failure are still unanswered.
-    #[default]
-    Collecting,
-    Pausing(Time),
-    Resending,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Lanes {
+pub(super) struct Lanes {
     lanes: Slab<Lane>,
     by_hash: HashTable<u32>,
     /// Lanes that were runnable when they were queued. Check again on the way out.
@@ -72,10 +46,8 @@ impl Lanes {
             len: 1,
             cursor: Some(entry),
             queued: false,
-            held: false,
+            blocked: false,
             running: 0,
-            in_flight: 0,
-            repair: None,
         }) as u32;
         if let Some(hash) = hash {
             self.by_hash.insert_unique(hash, id, rehash(&self.lanes));

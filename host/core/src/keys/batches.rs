@@ -1,20 +1,19 @@
 //! Filling a batch. An open batch is only its records waiting in their lanes, so a hand-over drops
 //! it like any other queue.
 
-use super::Partition;
 use super::entry::Stage;
-use crate::processor::{Shared, Timer};
+use super::{Context, Keys};
+use crate::agenda::Timer;
 use crate::{Batch, Ordering, Time};
 
-impl Partition {
+impl Keys {
     /// How many records go in the next batch. Zero while it lingers.
-    pub fn batch_len(&mut self, batch: Batch, shared: &mut Shared) -> usize {
-        let per_lane = if shared.settings.ordering == Ordering::Partition { usize::MAX } else { 1 };
-        let waiting = self.lanes.ready().flat_map(|lane| {
-            let ids = std::iter::successors(self.runnable(lane), |&id| self.ledger[id].next);
-            ids.map(|id| &self.ledger[id])
-                .take_while(|entry| entry.stage == Stage::Queued)
-                .take(per_lane)
+    pub(super) fn batch_len(&mut self, batch: Batch, cx: &mut Context<'_>) -> usize {
+        let per_lane = if cx.settings.ordering == Ordering::Partition { usize::MAX } else { 1 };
+        let firsts = self.queues.lanes().ready().filter_map(|lane| self.runnable(lane, cx.outbox));
+        let waiting = firsts.flat_map(|first| {
+            let entries = self.queues.lane_from(first).map(|id| &self.queues[id]);
+            entries.take_while(|entry| entry.stage == Stage::Queued).take(per_lane)
         });
         let (mut count, mut bytes, mut oldest) = (0, 0, Time::NEVER);
         for entry in waiting {
@@ -26,14 +25,14 @@ impl Partition {
             if count == batch.max_records {
                 return count;
             }
-            oldest = oldest.min(entry.admitted.min(shared.now));
+            oldest = oldest.min(entry.admitted.min(cx.agenda.now));
         }
         let due = oldest + batch.linger;
-        if count == 0 || due <= shared.now {
+        if count == 0 || due <= cx.agenda.now {
             return count;
         }
         if std::mem::replace(&mut self.linger_until, due) != due {
-            shared.set_timer(due, self.epoch, Timer::Offer);
+            cx.agenda.set_timer(due, self.epoch, Timer::Dispatch);
         }
         0
     }

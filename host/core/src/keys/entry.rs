@@ -1,7 +1,6 @@
-use super::Remedy;
 use crate::checkpoint::Unfinished;
 use crate::flow::Mark;
-use crate::{Failure, OnFailure, Output, Record, Settings, Time, Verdict};
+use crate::{Failure, OnFailure, Record, Settings, Time};
 
 /// An admitted record.
 #[derive(Clone, Debug)]
@@ -15,12 +14,11 @@ pub(super) struct Entry {
     /// What its outputs cost, if they once had to be dropped for lack of room.
     pub output_bytes: u32,
     pub flags: Flags,
+    pub failures: Option<Box<Failures>>,
+    /// Its lane, and its neighbours there. [`Queues`](super::queues::Queues) sets these.
     pub lane: u32,
-    /// Its neighbours in the lane.
     pub previous: Option<u32>,
     pub next: Option<u32>,
-    pub trouble: Option<Box<Trouble>>,
-    pub sends: Option<Box<Sends>>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,13 +26,13 @@ pub(super) struct Flags {
     /// It came faster than its key's quota allows, or has had to wait for it.
     pub over_quota: bool,
     /// Its next call is counted against that quota already.
-    pub metered: bool,
-    /// It was its key's newest at the end of a compaction window.
-    pub chosen: bool,
+    pub counted_in_quota: bool,
+    /// It was its key's newest at the end of a compaction window, so it waits for no further one.
+    pub survived_compaction: bool,
     /// Its last call started while the breaker was open.
     pub probe: bool,
     /// When its last call started, other records had shown that the downstream works.
-    pub vouched: bool,
+    pub downstream_worked: bool,
     /// The handler or its settings changed after its last call started.
     pub outdated: bool,
     /// It is settled by an ack, and not by giving up or moving.
@@ -51,73 +49,58 @@ pub(super) struct Flags {
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(super) enum Stage {
+    /// It is called when its turn in the lane comes.
     Queued,
-    /// Held back by a quota or a compaction window, which no commit records.
+    /// Held back by a quota, a compaction window or a lack of room, which no commit records.
     Delayed(Time),
-    /// Finishes when this later record of its lane does, and all between are replaced by it too.
+    /// Compacted away. It finishes when this later record of its lane does.
     Replaced(u32),
     /// With a worker, and this many bytes are set aside for its outputs.
     Running(usize),
+    /// It has failed, and is called again at this time.
     Backoff(Time),
     /// Rejected under `on_failure = "block"`.
     Rejected,
     /// A retry or a reject that takes effect once its outputs are confirmed.
     Deferred,
-    /// Finishes once its sends are confirmed and its lane's earlier records have finished.
+    /// It needs no further call. It finishes once its sends are confirmed and its lane's earlier
+    /// records have finished.
     Settled,
 }
 
+/// What is kept about a record that has failed on this host.
 #[derive(Clone, Debug)]
-pub(super) struct Trouble {
+pub(super) struct Failures {
     pub last: Failure,
     /// Throttled retries spend no attempt, but still back off further each time.
     pub throttles: u32,
+    /// The breaker's note on it.
     pub mark: Option<Mark>,
 }
 
-#[derive(Clone, Debug)]
-pub(super) struct Sends {
-    pub items: Vec<(Output, SendState)>,
-    pub unconfirmed: usize,
-    pub cost: usize,
-    pub purpose: Purpose,
-    /// Why one that is with the producer gets no answer.
-    pub stalled: Option<String>,
-    /// One has failed in a batch of its own, and none was confirmed since.
-    pub failed_alone: bool,
-}
-
-#[derive(Clone, Debug, Eq, PartialEq)]
-pub(super) enum Purpose {
-    Outputs(Verdict),
-    DeadLetter,
-    /// A copy for a retry or shaping topic.
-    Move,
-}
-
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(super) enum SendState {
-    Unsent,
-    /// Unsent, and the broker may refuse it.
-    UnsentAlone,
-    InFlight {
-        alone: bool,
-    },
-    Confirmed,
-}
-
 impl Entry {
-    pub fn can_finish(&self) -> bool {
-        self.stage == Stage::Settled && self.sends.as_ref().is_none_or(|s| s.unconfirmed == 0)
+    pub fn new(record: Record, stage: Stage, failed_attempts: u32, admitted: Time) -> Self {
+        Self {
+            record,
+            stage,
+            failed_attempts,
+            admitted,
+            started: Time::ZERO,
+            output_bytes: 0,
+            flags: Flags::default(),
+            failures: None,
+            lane: 0,
+            previous: None,
+            next: None,
+        }
     }
 
-    pub fn is_open_to(&self, remedy: &Remedy) -> bool {
-        match self.stage {
-            Stage::Rejected | Stage::Backoff(_) | Stage::Deferred => true,
-            Stage::Settled => !self.can_finish(),
-            Stage::Queued | Stage::Delayed(_) | Stage::Running(_) => *remedy != Remedy::Retry,
-            Stage::Replaced(_) => false,
-        }
+    pub fn needs_call(&self) -> bool {
+        !matches!(self.stage, Stage::Settled | Stage::Replaced(_))
+    }
+
+    pub fn is_untried(&self) -> bool {
+        self.stage == Stage::Queued && self.failed_attempts == 0 && self.failures.is_none()
     }
 
     /// Whether one more failure would use up its attempts.
@@ -125,11 +108,16 @@ impl Entry {
         settings.exhausted(self.failed_attempts.saturating_add(1))
     }
 
+    /// Whether it was rejected, or has used up its attempts, and is still here.
+    pub fn is_given_up(&self, settings: &Settings) -> bool {
+        self.stage == Stage::Rejected
+            || (matches!(self.stage, Stage::Backoff(_)) && settings.exhausted(self.failed_attempts))
+    }
+
     /// Given up on under `on_failure = "block"`.
     pub fn is_blocked(&self, settings: &Settings) -> bool {
-        let exhausted =
-            settings.on_failure == OnFailure::Block && settings.exhausted(self.failed_attempts);
-        self.stage == Stage::Rejected || (exhausted && matches!(self.stage, Stage::Backoff(_)))
+        self.stage == Stage::Rejected
+            || (settings.on_failure == OnFailure::Block && self.is_given_up(settings))
     }
 
     pub fn unfinished(&self) -> Unfinished {

@@ -1,0 +1,89 @@
+//! Taking records in, and giving them back when memory is short.
+
+use super::entry::{Entry, Stage};
+use super::{Context, Keys};
+use crate::agenda::Timer;
+use crate::budget::Budget;
+use crate::checkpoint::Unfinished;
+use crate::flow::Role;
+use crate::{Ordering, Record, Settings, Time};
+
+impl Keys {
+    pub fn has_memory_for(&self, cost: usize, budget: &Budget) -> bool {
+        budget.admits(self.bytes, cost)
+    }
+
+    /// The bits that the commit's metadata would need for offsets, once this one is admitted.
+    pub fn metadata_bits_with(&self, offset: i64) -> usize {
+        self.queues.ledger().bits_with(offset)
+    }
+
+    /// `past` is what earlier owners knew of the record.
+    pub fn admit(&mut self, record: Record, past: Unfinished, cx: &mut Context<'_>) {
+        let (now, is_retry_topic) = (cx.agenda.now, self.role == Role::Retry);
+        let (stage, failed_attempts) = first_stage(&record, past, cx.settings, now);
+        // In a retry topic, a key's long delay must not hold up its short one.
+        let ordering = if is_retry_topic { Ordering::None } else { cx.settings.ordering };
+        let hash = match ordering {
+            Ordering::Key => record.key().map(|key| cx.flow.hash(key)),
+            Ordering::Partition => Some(0),
+            Ordering::None => None,
+        };
+        let belongs =
+            |other: &Record| ordering == Ordering::Partition || other.key() == record.key();
+        let lane = hash.and_then(|hash| self.queues.find_lane(hash, belongs));
+        // Waiting is what a retry topic is for, so there a record ages only once it is due.
+        let admitted = match stage {
+            Stage::Backoff(due) if is_retry_topic => due,
+            _ => now,
+        };
+
+        cx.budget.charge(&mut self.bytes, record.cost());
+        let over_quota = self.arrives_over_quota(&record, lane, cx);
+        let mut entry = Entry::new(record, stage, failed_attempts, admitted);
+        entry.flags.over_quota = over_quota;
+        let id = self.queues.push(entry, lane, hash);
+        if let Stage::Backoff(due) = stage {
+            cx.agenda.set_timer(due, self.epoch, Timer::Redeliver(id));
+        }
+        self.wake(self.queues[id].lane, cx.outbox);
+    }
+
+    /// Gives up the newest record, if it is idle and the partition holds more than its share.
+    /// The record stays unfinished.
+    pub fn shed(&mut self, cx: &mut Context<'_>) -> Option<Unfinished> {
+        let id = self.queues.ledger().last()?;
+        let entry = &self.queues[id];
+        let is_idle = matches!(
+            entry.stage,
+            Stage::Queued | Stage::Delayed(_) | Stage::Backoff(_) | Stage::Rejected
+        );
+        let (lane, cost) = (entry.lane, entry.record.cost());
+        let must_stay = self.queues.is_passed(id) || self.remedies.any_in(lane);
+        if !is_idle || must_stay || !cx.budget.overdrawn(self.bytes - cost) {
+            return None;
+        }
+        self.queues.undo_compaction(id);
+        self.wake(lane, cx.outbox);
+        let entry = self.remove(id, cx);
+        if entry.failures.is_some() {
+            self.shed_failed_until = self.shed_failed_until.max(entry.record.offset + 1);
+        }
+        Some(entry.unfinished())
+    }
+}
+
+/// Also returns how many of its attempts have failed.
+fn first_stage(record: &Record, past: Unfinished, settings: &Settings, now: Time) -> (Stage, u32) {
+    // What a moved record brought along holds until it fails again.
+    let brought =
+        record.origin.as_deref().filter(|origin| origin.failed_attempts >= past.failed_attempts);
+    let brought_due = brought.and_then(|origin| Some(Time(origin.due_ms?.saturating_mul(1000))));
+    let stage = match past.due_secs.map(Time::from_secs).max(brought_due) {
+        _ if settings.flow.is_blocklisted(record) => Stage::Queued,
+        _ if past.rejected => Stage::Rejected,
+        Some(due) if due > now => Stage::Backoff(due.min(now + Settings::MAX_DELAY)),
+        _ => Stage::Queued,
+    };
+    (stage, brought.map_or(past.failed_attempts, |origin| origin.failed_attempts))
+}

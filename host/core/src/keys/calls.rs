@@ -1,0 +1,151 @@
+//! Handing records to workers.
+
+use std::time::Duration;
+
+use super::entry::Stage;
+use super::{Context, Keys};
+use crate::agenda::Timer;
+use crate::flow::Role;
+use crate::outbox::Outbox;
+use crate::{Call, Ordering, Settings, Ticket, Time};
+
+/// How often a record looks again whether there is room for the outputs that it is known to have.
+const ROOM_INTERVAL: Duration = Duration::from_millis(100);
+
+impl Keys {
+    pub fn has_work(&self) -> bool {
+        self.queues.lanes().any_ready()
+    }
+
+    /// The calls of the next run, and whether a policy dealt with any record in place of a call.
+    /// The processor's rate limit `allowed` so many, and a run of single calls is `run_len` long.
+    pub fn take_run(
+        &mut self,
+        allowed: usize,
+        run_len: usize,
+        cx: &mut Context<'_>,
+    ) -> (Vec<Call>, bool) {
+        let limit = match (allowed.min(self.allowance(cx)), cx.settings.batch) {
+            (0, _) => return (Vec::new(), false),
+            (_, Some(batch)) if !cx.flow.breaker.is_open() => self.batch_len(batch, cx),
+            (allowed, _) => allowed.min(run_len),
+        };
+        let taken = self.take_calls(limit, cx);
+        self.rate.spend(self.rate_limit(cx.settings), taken.0.len() as isize);
+        taken
+    }
+
+    /// The timer for a record's backoff or delay has fired.
+    pub fn redeliver(&mut self, id: u32, due: Time, outbox: &Outbox) {
+        let stage = self.queues.ledger().get(id).map(|entry| entry.stage);
+        if stage == Some(Stage::Backoff(due)) || stage == Some(Stage::Delayed(due)) {
+            self.queues[id].stage = Stage::Queued;
+            self.wake(self.queues[id].lane, outbox);
+        }
+    }
+
+    pub(super) fn runnable(&self, lane: u32, outbox: &Outbox) -> Option<u32> {
+        self.next_call(lane, outbox).filter(|&id| !self.queues[id].flags.evicted)
+    }
+
+    /// Gives the rate limits back what a call that never ran took from them.
+    pub(super) fn refund_rates(&mut self, cx: &mut Context<'_>) {
+        self.rate.spend(self.rate_limit(cx.settings), -1);
+        cx.flow.rate.spend(cx.settings.flow.rate_limit, -1);
+    }
+
+    pub(super) fn delay(&mut self, id: u32, due: Time, cx: &mut Context<'_>) {
+        self.queues[id].stage = Stage::Delayed(due);
+        cx.agenda.set_timer(due, self.epoch, Timer::Redeliver(id));
+    }
+
+    /// Up to `limit` calls, lane by lane, for as long as there is room for their outputs.
+    fn take_calls(&mut self, limit: usize, cx: &mut Context<'_>) -> (Vec<Call>, bool) {
+        let mut calls = Vec::with_capacity(limit.min(self.len()));
+        let one_per_key = cx.settings.batch.is_some() && cx.settings.ordering == Ordering::Key;
+        let (has_policies, mut policy_acted) = (cx.settings.flow.judges_records(), false);
+        // A policy can pass records over, so these may be others than the batch was measured by.
+        let (mut bytes, max_bytes) =
+            (0, cx.settings.batch.map_or(usize::MAX, |batch| batch.max_bytes));
+        'lanes: while calls.len() < limit
+            && cx.outbox.has_room_for_call(cx.outgoing)
+            && let Some(lane) = self.queues.pop_ready()
+        {
+            let mut next = self.runnable(lane, cx.outbox);
+            let mut follows = false;
+            while let Some(id) = next
+                && calls.len() < limit
+                && self.queues[id].stage == Stage::Queued
+                && !self.queues[id].flags.evicted
+                && cx.outbox.has_room_for_call(cx.outgoing)
+            {
+                let entry = &self.queues[id];
+                let (size, alone, output_bytes) =
+                    (entry.record.size(), entry.flags.alone, entry.output_bytes as usize);
+                if !calls.is_empty() && (alone || bytes + size > max_bytes) {
+                    self.wake(lane, cx.outbox);
+                    break 'lanes;
+                }
+                // A record that follows another is delayed or diverted once it is first in its lane.
+                if output_bytes > 0 && !cx.outbox.tolerates(output_bytes, cx.outgoing) {
+                    if !follows {
+                        self.delay(id, cx.agenda.now + ROOM_INTERVAL, cx);
+                    }
+                    break;
+                }
+                if has_policies && let Some(action) = self.ask_policies(id, cx) {
+                    if !follows {
+                        self.apply_policy(id, action, cx);
+                        policy_acted = true;
+                    }
+                    break;
+                }
+                bytes += size;
+                calls.push(self.start_call(id, follows, cx));
+                if alone {
+                    break 'lanes;
+                }
+                (next, follows) = (self.queues[id].next.filter(|_| !one_per_key), true);
+            }
+        }
+        (calls, policy_acted)
+    }
+
+    fn start_call(&mut self, id: u32, follows: bool, cx: &mut Context<'_>) -> Call {
+        let reserved = cx.outbox.reserve(self.queues[id].output_bytes as usize, cx.outgoing);
+        self.queues.start_call(id, reserved);
+        let downstream_worked = self.has_downstream_worked(id, cx);
+        let entry = &mut self.queues[id];
+        entry.started = cx.agenda.now;
+        entry.flags.probe = cx.flow.breaker.is_open();
+        entry.flags.downstream_worked = downstream_worked;
+        entry.flags.outdated = false;
+        Call {
+            ticket: Ticket(id),
+            record: entry.record.clone(),
+            attempt: entry.failed_attempts.saturating_add(1),
+            follows,
+            failed_canary: entry.flags.failed_canary,
+        }
+    }
+
+    /// How many calls the partition's rate limit allows. With none, a timer is set.
+    fn allowance(&mut self, cx: &mut Context<'_>) -> usize {
+        let now = cx.agenda.now;
+        self.rate.allowance(self.rate_limit(cx.settings), now).unwrap_or_else(|due| {
+            if self.paced_until <= now || due < self.paced_until {
+                self.paced_until = due;
+                cx.agenda.counters.rate_waits += 1;
+                cx.agenda.set_timer(due, self.epoch, Timer::Dispatch);
+            }
+            0
+        })
+    }
+
+    fn rate_limit(&self, settings: &Settings) -> Option<f64> {
+        match self.role {
+            Role::Shaping => settings.flow.shaping().map(|shaping| shaping.rate),
+            _ => settings.flow.partition_rate_limit,
+        }
+    }
+}

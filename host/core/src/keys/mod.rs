@@ -1,0 +1,199 @@
+//! One partition's admitted records: their order, their attempts, and when each is called.
+//!
+//! [`Keys`] decides what becomes of a record. It tells the [`Outbox`] what to send, and a record
+//! leaves once the outbox says that all of that is confirmed.
+
+mod admission;
+mod batches;
+mod calls;
+mod entry;
+mod eviction;
+mod invariants;
+mod lanes;
+mod ledger;
+mod policies;
+mod queues;
+mod remedies;
+mod retries;
+mod sends;
+mod status;
+mod verdicts;
+
+use std::sync::Arc;
+
+use self::entry::{Entry, Stage};
+use self::eviction::Evicted;
+use self::queues::Queues;
+use self::remedies::Remedies;
+pub use self::remedies::Remedy;
+use crate::agenda::Agenda;
+use crate::budget::Budget;
+use crate::flow::{Bucket, FlowState, Role};
+use crate::outbox::{Outbox, Outgoing, Purpose};
+use crate::{Epoch, Notice, Repeat, Settings, Time, Topic};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Keys {
+    epoch: Epoch,
+    topic: Arc<Topic>,
+    partition: i32,
+    role: Role,
+    queues: Queues,
+    evicted: Evicted,
+    remedies: Remedies,
+    /// What the records count against their budget.
+    bytes: usize,
+    /// Records below this offset may have failed before they were shed, which made us forget that.
+    shed_failed_until: i64,
+    /// When the timer for the open batch is due.
+    linger_until: Time,
+    rate: Bucket,
+    /// When the timer for the partition's rate limit is due.
+    paced_until: Time,
+    /// Whether the checkpoint has changed since this was last cleared.
+    pub changed: bool,
+}
+
+/// What [`Keys`] works with. Only the outbox is its own ownership's.
+pub(crate) struct Context<'a> {
+    pub settings: &'a Settings,
+    pub agenda: &'a mut Agenda,
+    /// The memory for admitted records.
+    pub budget: &'a mut Budget,
+    pub flow: &'a mut FlowState,
+    pub outbox: &'a mut Outbox,
+    /// Only passed on to the outbox.
+    pub outgoing: &'a mut Outgoing,
+}
+
+impl Keys {
+    pub fn new(epoch: Epoch, topic: Arc<Topic>, partition: i32, settings: &Settings) -> Self {
+        Self {
+            epoch,
+            role: settings.flow.role(&topic.name),
+            topic,
+            partition,
+            queues: Queues::new(),
+            evicted: Evicted::default(),
+            remedies: Remedies::default(),
+            bytes: 0,
+            shed_failed_until: 0,
+            linger_until: Time::ZERO,
+            rate: Bucket::default(),
+            paced_until: Time::ZERO,
+            changed: false,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.queues.ledger().len()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Frees the tables that a burst left behind.
+    pub fn shrink(&mut self) {
+        self.queues.shrink();
+    }
+
+    /// Takes every step that a lane is ready for: remedies, resends, finishing and the next call.
+    pub fn advance(&mut self, lane: u32, cx: &mut Context<'_>) {
+        self.apply_remedies(lane, cx);
+        // A record that is to run again must not be overtaken by what its key has sent since.
+        if cx.outbox.is_repairing(lane) && !self.remedies.has_retry_in(lane) {
+            cx.outbox.continue_repair(lane, self.queues.in_lane(lane), cx.outgoing, cx.agenda);
+        }
+        while let Some(head) = self.queues.lanes().get(lane).map(|lane| lane.head) {
+            match self.queues[head].stage {
+                Stage::Replaced(newest) if self.can_finish(newest, cx.outbox) => {
+                    cx.agenda.counters.compacted += 1;
+                }
+                _ if self.can_finish(head, cx.outbox) => {}
+                _ => break,
+            }
+            self.finish(head, cx);
+        }
+        self.wake(lane, cx.outbox);
+    }
+
+    /// The one way to take a call back. The record is called again, and so are the later ones of
+    /// its key that have run ahead of it, as they would be after a restart. That way the key's last
+    /// effect is its newest. Their sends are dropped, so none may be in flight.
+    ///
+    /// `why` is for the log, and is left out for a call that never returned.
+    fn rewind(&mut self, first: u32, why: Option<Repeat>, cx: &mut Context<'_>) {
+        let has_had_effect = self.queues.is_passed(first) || cx.outbox.get(first).is_some();
+        self.forget_call(first, why, cx);
+        if has_had_effect {
+            for id in self.queues.lane_from(first).skip(1).collect::<Vec<_>>() {
+                if self.queues[id].flags.acked || self.queues[id].stage == Stage::Deferred {
+                    self.forget_call(id, Some(Repeat::Rewound), cx);
+                }
+            }
+            self.queues.review_block(self.queues[first].lane);
+            self.changed = true;
+        }
+    }
+
+    fn forget_call(&mut self, id: u32, why: Option<Repeat>, cx: &mut Context<'_>) {
+        cx.outbox.take(id, cx.outgoing);
+        self.queues.requeue(id);
+        self.queues[id].flags.acked = false;
+        if let Some(why) = why {
+            self.notify(id, Notice::Repeating(why), cx);
+        }
+    }
+
+    fn can_finish(&self, id: u32, outbox: &Outbox) -> bool {
+        self.queues[id].stage == Stage::Settled && outbox.is_confirmed(id)
+    }
+
+    fn finish(&mut self, id: u32, cx: &mut Context<'_>) {
+        let (sent, record) = (cx.outbox.take(id, cx.outgoing), self.remove(id, cx).record);
+        let (counters, moved) = (&mut cx.agenda.counters, sent == Some(Purpose::Move));
+        counters.finished += 1;
+        counters.dead_letters += u64::from(sent == Some(Purpose::DeadLetter));
+        counters.moved += u64::from(moved);
+        let produced_ms =
+            record.origin.as_ref().map_or(record.timestamp_ms(), |origin| origin.timestamp_ms);
+        if let Some(millis) = produced_ms.filter(|_| !moved) {
+            let produced = Time((millis.max(0) as u64).saturating_mul(1000));
+            counters.end_to_end.observe(cx.agenda.now.since(produced));
+        }
+        self.changed = true;
+    }
+
+    fn remove(&mut self, id: u32, cx: &mut Context<'_>) -> Entry {
+        let entry = self.queues.remove(id);
+        if entry.flags.evicted {
+            self.evicted.forget(entry.record.offset);
+        }
+        if (entry.previous, entry.next) == (None, None) {
+            cx.outbox.close_lane(entry.lane);
+        }
+        self.remedies.remove(entry.lane, id);
+        cx.budget.refund(&mut self.bytes, entry.record.cost());
+        entry
+    }
+
+    /// Queues a lane for dispatch if its next record can start.
+    fn wake(&mut self, lane: u32, outbox: &Outbox) {
+        match self.next_call(lane, outbox).map(|id| &self.queues[id]) {
+            Some(entry) if entry.flags.evicted => self.evicted.want_back(entry.record.offset),
+            Some(_) => self.queues.push_ready(lane),
+            None => {}
+        }
+    }
+
+    /// The record whose turn it is, if nothing holds its lane up.
+    fn next_call(&self, lane: u32, outbox: &Outbox) -> Option<u32> {
+        let next = self.queues.next_in_turn(lane)?;
+        (!outbox.is_repairing(lane) && !self.remedies.any_in(lane)).then_some(next)
+    }
+
+    fn notify(&self, id: u32, notice: Notice, cx: &mut Context<'_>) {
+        cx.agenda.notify(self.epoch, self.queues[id].record.offset, notice);
+    }
+}

@@ -1,0 +1,71 @@
+//! What the broker and the operator are told about the admitted records.
+
+use std::time::Duration;
+
+use super::Keys;
+use super::entry::Stage;
+use crate::checkpoint::Unfinished;
+use crate::flow::FlowState;
+use crate::outbox::{Outbox, Sends};
+use crate::{Holdup, Settings, Time, Waiting};
+
+/// The oldest record counts as a holdup once it is this old, whatever it waits for.
+const SLOW: Duration = Duration::from_secs(5);
+
+impl Keys {
+    /// What the checkpoint has to list, in offset order.
+    pub fn unfinished(&self, outbox: &Outbox) -> impl Iterator<Item = Unfinished> {
+        // An ack finishes only in its key's order, so that after a crash the newest effect is the
+        // last. A record that was given up on has no effect to repeat.
+        let is_open = move |&id: &u32| self.queues[id].flags.acked || !self.can_finish(id, outbox);
+        self.queues.ledger().ids().filter(is_open).map(|id| self.queues[id].unfinished())
+    }
+
+    pub fn blocked(&self, settings: &Settings) -> usize {
+        self.queues.ledger().iter().filter(|entry| entry.is_blocked(settings)).count()
+    }
+
+    pub fn oldest(&self) -> Option<u32> {
+        self.queues.ledger().first()
+    }
+
+    /// The records that are blocked, wait for a retry or have a send that is stuck, and the oldest
+    /// one if it is slow.
+    pub fn holding_up(&self, outbox: &Outbox, now: Time) -> impl Iterator<Item = u32> {
+        self.queues.ledger().ids().filter(move |&id| {
+            let entry = &self.queues[id];
+            (Some(id) == self.oldest() && now.since(entry.admitted) >= SLOW)
+                || outbox.get(id).is_some_and(Sends::is_stuck)
+                || matches!(entry.stage, Stage::Rejected | Stage::Backoff(_))
+        })
+    }
+
+    pub fn describe(
+        &self,
+        id: u32,
+        outbox: &Outbox,
+        (settings, flow): (&Settings, &FlowState),
+        now: Time,
+    ) -> Holdup {
+        let (entry, sends) = (&self.queues[id], outbox.get(id));
+        let stalled = sends.and_then(|sends| sends.stalled.as_deref());
+        let last_failure = entry.failures.as_ref().map(|failures| failures.last.reason());
+        Holdup {
+            record: entry.record.clone(),
+            age: now.since(entry.admitted),
+            failed_attempts: entry.failed_attempts,
+            waiting: match entry.stage {
+                _ if entry.is_blocked(settings) => Waiting::Blocked,
+                Stage::Queued => Waiting::Slot,
+                Stage::Delayed(_) => Waiting::Policy,
+                Stage::Replaced(_) => Waiting::Successor,
+                Stage::Running(_) => Waiting::Handler,
+                Stage::Backoff(_) | Stage::Rejected => Waiting::Backoff,
+                Stage::Deferred | Stage::Settled => Waiting::Broker,
+            },
+            error: outbox.last_error(entry.lane).or(stalled).or(last_failure).map(str::to_owned),
+            patience: self.patience_left(id, settings, flow, now).filter(|_| sends.is_none()),
+            behind: self.queues.lane_from(id).count() - 1,
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! What a call's result does to its record.
+
+use std::time::Duration;
+
+use super::entry::Stage;
+use super::{Context, Keys};
+use crate::outbox::Purpose;
+use crate::{
+    CallResult, DeadLetter, Failure, Fate, Notice, OnFailure, Outcome, Repeat, Settings, Ticket,
+    Verdict,
+};
+
+/// How long a record waits after the host had no memory for its call.
+const CROWDED_DELAY: Duration = Duration::from_millis(20);
+
+impl Keys {
+    pub fn call_ended(&mut self, Ticket(id): Ticket, result: CallResult, cx: &mut Context<'_>) {
+        let reserved = self.queues.end_call(id);
+        cx.outbox.release(reserved, cx.outgoing);
+        let entry = &mut self.queues[id];
+        let lane = entry.lane;
+        entry.flags.canary = matches!(result, CallResult::FromCanary(_));
+        match result {
+            CallResult::Withdrawn => {
+                self.rewind(id, None, cx);
+                self.refund_rates(cx);
+            }
+            CallResult::Inconclusive(failure) => {
+                entry.flags.alone = true;
+                self.rewind(id, Some(Repeat::SharedFailure(failure)), cx);
+            }
+            // An earlier record of the same run has to run again, and this one after it.
+            _ if self.queues.lane_of(id).cursor != Some(id) => {
+                self.rewind(id, Some(Repeat::Rewound), cx)
+            }
+            CallResult::Crowded => self.back_off(id, CROWDED_DELAY, cx),
+            CallResult::Returned(outcome) | CallResult::FromCanary(outcome) => {
+                let output_cost = outcome.output_cost();
+                cx.outgoing.observe(output_cost);
+                let cost = output_cost + self.copy_cost(id, &outcome.verdict, cx.settings);
+                if cost <= reserved || cx.outbox.tolerates(cost, cx.outgoing) {
+                    self.returned(id, outcome, cx);
+                } else {
+                    self.queues[id].output_bytes = cost.try_into().unwrap_or(u32::MAX);
+                    self.rewind(id, Some(Repeat::NoRoom), cx);
+                }
+            }
+        }
+        self.advance(lane, cx);
+    }
+
+    pub(super) fn apply_verdict(&mut self, id: u32, verdict: Verdict, cx: &mut Context<'_>) {
+        let entry = &self.queues[id];
+        let gives_up = match verdict {
+            Verdict::Ack => false,
+            Verdict::Retry { throttled, .. } => !throttled && entry.is_on_last_attempt(cx.settings),
+            Verdict::Reject(_) => true,
+        };
+        match verdict {
+            Verdict::Ack => self.queues.settle(id),
+            // The handler that has replaced this one may do better.
+            _ if gives_up && entry.flags.outdated => self.rewind(id, Some(Repeat::Rewound), cx),
+            Verdict::Retry { failure, after, throttled } => {
+                self.retry(id, failure, after, throttled, cx)
+            }
+            Verdict::Reject(failure) => {
+                self.count_failure(id, &failure, false, cx);
+                self.give_up(id, failure, true, &cx.settings.on_failure, cx);
+            }
+        }
+    }
+
+    /// Under `block`, a record that was `rejected` waits for an operator, and one that has only used
+    /// up its attempts goes on being tried.
+    pub(super) fn give_up(
+        &mut self,
+        id: u32,
+        failure: Failure,
+        rejected: bool,
+        how: &OnFailure,
+        cx: &mut Context<'_>,
+    ) {
+        let entry = &mut self.queues[id];
+        let (failed_attempts, lane) = (entry.failed_attempts, entry.lane);
+        (entry.flags.acked, self.changed) = (false, true);
+        let fate = match how {
+            OnFailure::DeadLetter { topic } => {
+                let origin = entry.record.identity(&self.topic, self.partition);
+                let cause = (&failure, failed_attempts);
+                let letter = DeadLetter::write(topic, &entry.record, &origin, cause, cx.settings);
+                self.queues.settle(id);
+                self.send(id, vec![letter], Purpose::DeadLetter, cx);
+                Fate::DeadLetter
+            }
+            OnFailure::Skip => {
+                cx.agenda.counters.skipped += 1;
+                self.queues.settle(id);
+                Fate::Skip
+            }
+            OnFailure::Block if rejected => {
+                self.block(id);
+                Fate::Block
+            }
+            OnFailure::Block => {
+                self.back_off(id, cx.settings.backoff.max, cx);
+                Fate::Block
+            }
+        };
+        self.queues.review_block(lane);
+        self.notify(id, Notice::GaveUp { failure, failed_attempts, fate }, cx);
+    }
+
+    pub(super) fn block(&mut self, id: u32) {
+        self.queues.block(id);
+        self.changed = true;
+    }
+
+    fn returned(&mut self, id: u32, Outcome { verdict, outputs }: Outcome, cx: &mut Context<'_>) {
+        *match verdict {
+            Verdict::Ack => &mut cx.agenda.counters.acks,
+            Verdict::Retry { .. } => &mut cx.agenda.counters.retries,
+            Verdict::Reject(_) => &mut cx.agenda.counters.rejects,
+        } += 1;
+        let entry = &mut self.queues[id];
+        (entry.flags.counted_in_quota, entry.flags.acked) = (false, verdict == Verdict::Ack);
+        entry.output_bytes = 0;
+        if verdict == Verdict::Ack {
+            self.tell_breaker_of_ack(id, cx);
+        }
+        if outputs.is_empty() {
+            return self.apply_verdict(id, verdict, cx);
+        }
+        match verdict {
+            Verdict::Ack => self.queues.settle(id),
+            _ => self.queues[id].stage = Stage::Deferred,
+        }
+        self.send(id, outputs, Purpose::Outputs(verdict), cx);
+    }
+
+    /// What its dead letter or its copy in a retry topic will cost, if the verdict can lead to one.
+    fn copy_cost(&self, id: u32, verdict: &Verdict, settings: &Settings) -> usize {
+        let entry = &self.queues[id];
+        let writes_letters = matches!(settings.on_failure, OnFailure::DeadLetter { .. });
+        let is_copied = match verdict {
+            Verdict::Ack => false,
+            Verdict::Reject(_) => writes_letters,
+            Verdict::Retry { .. } if entry.is_on_last_attempt(settings) => writes_letters,
+            Verdict::Retry { .. } => !settings.flow.retry_tiers.is_empty(),
+        };
+        if is_copied { DeadLetter::cost(&entry.record) } else { 0 }
+    }
+}

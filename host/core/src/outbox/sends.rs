@@ -1,0 +1,65 @@
+use crate::{Output, Verdict};
+
+/// All that one record has to send.
+#[derive(Clone, Debug)]
+pub(crate) struct Sends {
+    pub purpose: Purpose,
+    /// Why one that is with the producer gets no answer.
+    pub stalled: Option<String>,
+    /// One has failed in a batch of its own, and none was confirmed since.
+    pub failed_alone: bool,
+    pub(super) offset: i64,
+    pub(super) lane: u32,
+    pub(super) items: Vec<(Output, SendState)>,
+    pub(super) unconfirmed: usize,
+    pub(super) cost: usize,
+}
+
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub(crate) enum Purpose {
+    /// What the handler returned with this verdict.
+    Outputs(Verdict),
+    DeadLetter,
+    /// A copy for a retry or shaping topic.
+    Move,
+}
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(super) enum SendState {
+    Unsent,
+    /// Unsent, and it goes in a batch of its own, since the broker may refuse it.
+    UnsentAlone,
+    InFlight {
+        alone: bool,
+    },
+    Confirmed,
+}
+
+impl Sends {
+    /// For the record at `offset`, which is in `lane`.
+    pub fn new(offset: i64, lane: u32, outputs: Vec<Output>, purpose: Purpose) -> Self {
+        Self {
+            purpose,
+            stalled: None,
+            failed_alone: false,
+            offset,
+            lane,
+            unconfirmed: outputs.len(),
+            cost: outputs.iter().map(Output::cost).sum(),
+            items: outputs.into_iter().map(|output| (output, SendState::Unsent)).collect(),
+        }
+    }
+
+    pub fn is_stuck(&self) -> bool {
+        self.failed_alone || self.stalled.is_some()
+    }
+
+    /// `None` once all are confirmed and their content is dropped.
+    pub fn first_topic(&self) -> Option<&String> {
+        self.items.first().map(|(output, _)| &output.topic)
+    }
+
+    pub(super) fn are_outputs(&self) -> bool {
+        matches!(self.purpose, Purpose::Outputs(_))
+    }
+}

@@ -1,0 +1,255 @@
+//! One ownership of one partition, from its opening to its release.
+//!
+//! It is made of three parts, each of which owns its fields. A record is with the [`Source`] until
+//! it is admitted, and then with [`Keys`] until it finishes. The [`Outbox`] holds what has to reach
+//! the broker before that. This module passes values between them, and keeps the phase.
+
+mod intake;
+mod phase;
+mod shared;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use self::phase::{Outstanding, Phase};
+pub(crate) use self::shared::Shared;
+use crate::agenda::Timer;
+use crate::checkpoint::Checkpoint;
+use crate::keys::Keys;
+use crate::outbox::{Outbox, QueuedSend};
+use crate::source::Source;
+use crate::{
+    Call, CallResult, Epoch, Event, Holdup, OnFailure, PartitionStatus, Produce, ProduceError,
+    Release, Remedy, SendId, Settings, Start, Ticket, Time, Topic,
+};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Ownership {
+    pub epoch: Epoch,
+    pub topic: Arc<Topic>,
+    phase: Phase,
+    source: Source,
+    keys: Keys,
+    outbox: Outbox,
+    /// Its runs that are with workers.
+    pub runs: usize,
+    /// Whether it is in the processor's queue for call slots.
+    pub is_queued: bool,
+    /// The offset of the last commit that the broker took.
+    pub committed: Option<i64>,
+    /// The last commit failed, or what the processor adds to a checkpoint has changed.
+    must_commit: bool,
+}
+
+impl Ownership {
+    /// Starts to fetch at once.
+    pub fn open(
+        epoch: Epoch,
+        (topic, partition): (Arc<Topic>, i32),
+        mut start: Start,
+        shared: &mut Shared,
+    ) -> Self {
+        lift_outdated_blocks(&mut start.checkpoint, &shared.settings);
+        let mut source = Source::new(epoch, start.checkpoint, start.log, &mut shared.for_source());
+        source.start_fetch(0, &mut shared.for_source());
+        Self {
+            epoch,
+            keys: Keys::new(epoch, topic.clone(), partition, &shared.settings),
+            topic,
+            phase: Phase::Open,
+            source,
+            outbox: Outbox::new(epoch),
+            runs: 0,
+            is_queued: false,
+            committed: start.committed,
+            must_commit: true,
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.phase == Phase::Open
+    }
+
+    /// The last commit is under way, so results no longer count.
+    pub fn is_committing(&self) -> bool {
+        matches!(self.phase, Phase::Committing { .. })
+    }
+
+    /// What it holds of the budgets for records and for outputs.
+    pub fn held_bytes(&self) -> (usize, usize) {
+        (self.keys.bytes(), self.outbox.bytes())
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.is_open() && self.keys.has_work()
+    }
+
+    /// See [`Keys::take_run`].
+    pub fn take_run(
+        &mut self,
+        allowed: usize,
+        run_len: usize,
+        shared: &mut Shared,
+    ) -> (Vec<Call>, bool) {
+        self.keys.take_run(allowed, run_len, &mut shared.for_keys(&mut self.outbox))
+    }
+
+    pub fn calls_ended(&mut self, results: Vec<(Ticket, CallResult)>, shared: &mut Shared) {
+        let cx = &mut shared.for_keys(&mut self.outbox);
+        results.into_iter().for_each(|(ticket, result)| self.keys.call_ended(ticket, result, cx));
+    }
+
+    pub fn timer_fired(&mut self, due: Time, timer: Timer, shared: &mut Shared) {
+        let cx = &mut shared.for_keys(&mut self.outbox);
+        match timer {
+            Timer::Redeliver(record) => self.keys.redeliver(record, due, cx.outbox),
+            Timer::Resend(lane) => self.keys.resend(lane, due, cx),
+            // After any input, the processor looks whether the ownership has work.
+            Timer::Dispatch => {}
+        }
+    }
+
+    /// Returns whether the send is to go to the producer now.
+    pub fn launch(&mut self, send: QueuedSend, shared: &mut Shared) -> bool {
+        let goes = self.outbox.launch(send);
+        if !goes {
+            self.keys.advance(send.lane, &mut shared.for_keys(&mut self.outbox));
+        }
+        goes
+    }
+
+    pub fn produce(&self, send: QueuedSend) -> Produce<'_> {
+        self.outbox.produce(send)
+    }
+
+    pub fn produced(&mut self, id: SendId, result: Result<(), ProduceError>, shared: &mut Shared) {
+        let answer = self.outbox.answered(id, result, &mut shared.agenda);
+        self.keys.send_answered(id.entry, answer, &mut shared.for_keys(&mut self.outbox));
+    }
+
+    pub fn stalled(&mut self, id: SendId, reason: &str, shared: &mut Shared) {
+        self.outbox.stalled(id, reason, &mut shared.agenda);
+        self.keys.send_stalled(id.entry, &mut shared.for_keys(&mut self.outbox));
+    }
+
+    /// See [`Keys::remedy`].
+    pub fn remedy(
+        &mut self,
+        remedy: &Remedy,
+        offsets: Option<&BTreeSet<i64>>,
+        shared: &mut Shared,
+    ) -> usize {
+        self.keys.remedy(remedy, offsets, &mut shared.for_keys(&mut self.outbox))
+    }
+
+    pub fn unblock(&mut self, shared: &mut Shared) {
+        self.source.unblock(&shared.settings);
+        self.keys.unblock(&mut shared.for_keys(&mut self.outbox));
+    }
+
+    pub fn policies_changed(&mut self, shared: &mut Shared) {
+        self.keys.policies_changed(&mut shared.for_keys(&mut self.outbox));
+    }
+
+    pub fn needs_commit(&self) -> bool {
+        self.must_commit || self.source.changed || self.keys.changed
+    }
+
+    pub fn commit_again(&mut self) {
+        self.must_commit = true;
+    }
+
+    /// The checkpoint for a commit that is sent now.
+    pub fn take_checkpoint(&mut self, shared: &Shared) -> Checkpoint {
+        (self.must_commit, self.source.changed, self.keys.changed) = (false, false, false);
+        Checkpoint {
+            topic_id: self.topic.id,
+            handler: shared.settings.handler.short(),
+            topic_entries: Some(shared.topic_entries.clone()),
+            ..self.source.checkpoint(self.keys.unfinished(&self.outbox))
+        }
+    }
+
+    /// Running calls get until `deadline`, which a later call can only bring forward.
+    pub fn drain(&mut self, deadline: Time, shared: &mut Shared) {
+        match &mut self.phase {
+            Phase::Open => {
+                self.phase = Phase::Draining { deadline };
+                self.source.drop_inbox(&mut shared.for_source());
+                shared.agenda.tell(Event::Halt(self.epoch));
+            }
+            Phase::Draining { deadline: earlier } => *earlier = deadline.min(*earlier),
+            Phase::Flushing { .. } | Phase::Committing { .. } => {}
+        }
+    }
+
+    pub fn deadline(&self) -> Time {
+        self.phase.deadline()
+    }
+
+    /// Returns whether the drain has just ended, so that the last commit is due.
+    pub fn advance_drain(&mut self, shared: &mut Shared) -> bool {
+        let left = Outstanding { calls: self.runs > 0, sends: self.outbox.awaits_broker() };
+        let next = self.phase.advanced(left, || self.outbox.is_empty(), shared.agenda.now);
+        let has_changed = std::mem::replace(&mut self.phase, next) != next;
+        if has_changed && !self.is_committing() {
+            shared.agenda.tell(Event::Interrupt(self.epoch));
+        }
+        has_changed && self.is_committing()
+    }
+
+    /// How it ends, if it does so now. No commit of it may be under way.
+    pub fn release(&self, now: Time) -> Option<Release> {
+        self.phase.release(!self.needs_commit(), now)
+    }
+
+    /// Stops all that it still has going.
+    pub fn close(mut self, shared: &mut Shared) {
+        self.source.drop_inbox(&mut shared.for_source());
+        shared.agenda.drop_timers(self.epoch);
+        shared.agenda.tell(Event::Interrupt(self.epoch));
+        if self.outbox.has_sends_in_flight() {
+            shared.agenda.tell(Event::PurgeOutputs);
+        }
+    }
+
+    pub fn status(&self, shared: &Shared) -> PartitionStatus {
+        PartitionStatus {
+            epoch: self.epoch,
+            draining: !self.is_open(),
+            committed: self.committed,
+            position: self.source.position(),
+            unfinished: self.keys.len() + self.source.inbox_len(),
+            calls: self.runs,
+            blocked: self.keys.blocked(&shared.settings),
+            oldest: self.keys.oldest().map(|id| self.describe(id, shared)),
+        }
+    }
+
+    pub fn holdups(&self, shared: &Shared) -> impl Iterator<Item = Holdup> {
+        self.keys.holding_up(&self.outbox, shared.agenda.now).map(|id| self.describe(id, shared))
+    }
+
+    /// Returns how many of its records are with workers, and what its inbox holds and has reserved.
+    pub fn check_invariants(&self, shared: &Shared) -> (usize, (usize, usize)) {
+        let (running, reserved) = self.keys.check_sums();
+        self.outbox.check_invariants(reserved);
+        if !self.is_committing() {
+            self.keys.check_progress(&self.outbox, &shared.agenda);
+        }
+        (running, self.source.check_invariants(self.is_open(), &shared.prefetch))
+    }
+
+    fn describe(&self, id: u32, shared: &Shared) -> Holdup {
+        self.keys.describe(id, &self.outbox, (&shared.settings, &shared.flow), shared.agenda.now)
+    }
+}
+
+/// A record stays blocked across ownerships only while the handler and `on_failure` are unchanged.
+fn lift_outdated_blocks(checkpoint: &mut Checkpoint, settings: &Settings) {
+    let same_handler = checkpoint.handler == settings.handler.short();
+    for entry in &mut checkpoint.unfinished {
+        entry.rejected &= same_handler && settings.on_failure == OnFailure::Block;
+        entry.due_secs.take_if(|_| !same_handler && settings.exhausted(entry.failed_attempts));
+    }
+}

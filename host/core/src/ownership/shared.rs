@@ -1,0 +1,64 @@
+use crate::agenda::Agenda;
+use crate::budget::Budget;
+use crate::checkpoint::DEFAULT_MAX_BYTES;
+use crate::flow::FlowState;
+use crate::outbox::{Outbox, Outgoing};
+use crate::source::Prefetch;
+use crate::{Settings, Time, keys, source};
+
+/// What a processor's ownerships have in common. Each of their parts is lent only what it uses.
+#[derive(Clone, Debug)]
+pub(crate) struct Shared {
+    pub settings: Settings,
+    pub agenda: Agenda,
+    /// For inboxes: a quarter of the buffer.
+    pub prefetch: Prefetch,
+    /// For admitted records: half of it.
+    pub records: Budget,
+    /// For outputs and dead letters: the last quarter, which fetching can never take.
+    pub outgoing: Outgoing,
+    pub flow: FlowState,
+    /// How much commit metadata the broker takes.
+    pub metadata_bytes: usize,
+    /// See [`Checkpoint::topic_entries`](crate::checkpoint::Checkpoint::topic_entries).
+    pub topic_entries: Vec<u32>,
+}
+
+impl Shared {
+    pub fn new(settings: Settings, now: Time, seed: u64) -> Self {
+        let quarter = settings.buffer_bytes / 4;
+        Self {
+            settings,
+            agenda: Agenda::new(now, seed),
+            prefetch: Prefetch::new(quarter),
+            records: Budget::new(2 * quarter),
+            outgoing: Outgoing::new(Budget::new(quarter)),
+            flow: FlowState::new(seed),
+            metadata_bytes: DEFAULT_MAX_BYTES,
+            topic_entries: Vec::new(),
+        }
+    }
+
+    /// Splits the buffer between ownerships, given what each holds of records and of outputs.
+    pub fn divide_buffer(&mut self, held: impl ExactSizeIterator<Item = (usize, usize)> + Clone) {
+        let quarter = self.settings.buffer_bytes / 4;
+        (self.records, self.outgoing.budget) = (Budget::new(2 * quarter), Budget::new(quarter));
+        self.prefetch.capacity = quarter;
+        self.prefetch.divide(held.len());
+        self.records.divide(held.clone().map(|(records, _)| records));
+        self.outgoing.budget.divide(held.map(|(_, outputs)| outputs));
+    }
+
+    pub fn buffered_bytes(&self) -> usize {
+        self.prefetch.held() + self.records.total() + self.outgoing.budget.total()
+    }
+
+    pub(super) fn for_source(&mut self) -> source::Context<'_> {
+        source::Context { prefetch: &mut self.prefetch, agenda: &mut self.agenda }
+    }
+
+    pub(super) fn for_keys<'a>(&'a mut self, outbox: &'a mut Outbox) -> keys::Context<'a> {
+        let Self { settings, agenda, records: budget, flow, outgoing, .. } = self;
+        keys::Context { settings, agenda, budget, flow, outbox, outgoing }
+    }
+}
