@@ -1,11 +1,12 @@
 //! Work goes to workers in runs, so that a fast handler pays no hop per record.
 
-use crate::{Epoch, Failure, Outcome, Record};
+use crate::{CanaryId, Epoch, Failure, FailureKind, Outcome, Record, Score, Verdict};
 
 /// Names a record within its ownership.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
 pub struct Ticket(pub(crate) u32);
 
+/// One record, on its way to a handler.
 #[derive(Clone, Debug)]
 pub struct Call {
     pub ticket: Ticket,
@@ -14,15 +15,28 @@ pub struct Call {
     pub attempt: u32,
     /// The call before this one has the same key: start this one only if that one was acked.
     pub follows: bool,
+    pub(crate) for_canary: bool,
     /// A canary's outputs for it could not be written, so it is for the current handler.
-    pub failed_canary: bool,
+    pub(crate) failed_canary: bool,
 }
 
-/// Calls for one worker to make in order, or as one batch. A run takes one of the `concurrency` slots.
+impl Call {
+    /// The first attempt at a record that no processor holds.
+    pub fn first(record: Record) -> Self {
+        let ticket = Ticket::default();
+        Self { ticket, record, attempt: 1, follows: false, for_canary: false, failed_canary: false }
+    }
+}
+
+/// Records for one worker, which takes them through an [`Execution`](crate::Execution). A run takes
+/// one of the `concurrency` slots.
 #[derive(Clone, Debug)]
 pub struct Run {
     pub epoch: Epoch,
     pub calls: Vec<Call>,
+    pub is_batch: bool,
+    /// Set while a canary has a share of the keys.
+    pub canary: Option<CanaryId>,
 }
 
 #[derive(Clone, Debug)]
@@ -38,6 +52,20 @@ pub enum CallResult {
     Crowded,
 }
 
+impl CallResult {
+    pub fn is_ack(&self) -> bool {
+        matches!(self, Self::Returned(o) | Self::FromCanary(o) if o.verdict == Verdict::Ack)
+    }
+
+    /// For each of this many records that failed together. Only one that was alone is blamed.
+    pub(crate) fn failure_of(records: usize, kind: FailureKind, reason: String) -> Self {
+        match records {
+            1 => Self::Returned(Outcome::failed(kind, reason)),
+            _ => Self::Inconclusive(Failure::new(kind, reason)),
+        }
+    }
+}
+
 /// Results from a run, in its order. Each call is reported exactly once.
 ///
 /// When a call waits, the worker first reports every other call of the run, and that one later.
@@ -46,6 +74,8 @@ pub struct Report {
     pub epoch: Epoch,
     pub results: Vec<(Ticket, CallResult)>,
     pub pace: Pace,
+    /// What the run adds to this canary's score.
+    pub score: Option<(CanaryId, Score)>,
 }
 
 /// How the run went, which sets the length of the next ones.

@@ -11,7 +11,7 @@ use bytesize::ByteSize;
 use futures_util::FutureExt;
 use humantime::format_duration;
 use penstock_core::text::printable;
-use penstock_core::{Call, CallResult, FailureKind, Outcome};
+use penstock_core::{Call, CallFault, FailureKind, Outcome};
 use rustix::io::Errno;
 use wasmtime::component::ResourceTableError;
 use wasmtime::{Trap, WasmBacktrace};
@@ -48,15 +48,14 @@ enum Stop {
 
 impl Attempt<'_> {
     /// Uses the instance in `slot` if there is one, and leaves one there if it is still good.
-    /// `on_wait` is told when the call waits or yields. An error is the result of a call that did
-    /// not return.
+    /// `on_wait` is told when the call waits or yields.
     pub async fn make(
         &self,
         slot: &mut Option<Instance>,
         mut on_wait: impl FnMut(),
-    ) -> Result<Returned, CallResult> {
+    ) -> Result<Returned, CallFault> {
         if let Some(outcome) = self.refusal() {
-            return Err(CallResult::Returned(outcome));
+            return Err(CallFault::Failed(outcome));
         }
         if slot.is_none() {
             *slot = self.pool.take_idle();
@@ -72,9 +71,9 @@ impl Attempt<'_> {
             }
             match result {
                 Ok(returned) => return Ok(returned),
-                Err(Some(result)) => return Err(result),
+                Err(Some(fault)) => return Err(fault),
                 Err(None) if !self.gate.may_start() => {
-                    return Err(CallResult::Withdrawn);
+                    return Err(CallFault::Interrupted);
                 }
                 Err(None) => {}
             }
@@ -190,11 +189,11 @@ impl Attempt<'_> {
     }
 
     /// `None` means that earlier calls may be to blame, so the record gets a fresh instance.
-    fn judge(&self, stop: Stop, console: &Console, reused: bool) -> Option<CallResult> {
+    fn judge(&self, stop: Stop, console: &Console, reused: bool) -> Option<CallFault> {
         let limits = self.pool.limits;
         let (kind, reason) = match stop {
-            Stop::Interrupted => return Some(CallResult::Withdrawn),
-            Stop::Crowded => return Some(CallResult::Crowded),
+            Stop::Interrupted => return Some(CallFault::Interrupted),
+            Stop::Crowded => return Some(CallFault::Crowded),
             Stop::CpuTimeout => {
                 let limit = format_duration(limits.cpu_timeout);
                 (
@@ -212,8 +211,8 @@ impl Attempt<'_> {
             Stop::Error(error) => {
                 let out_of_handles = matches!(error.downcast_ref(), Some(ResourceTableError::Full));
                 match error.downcast_ref::<Outgrown>() {
-                    Some(Outgrown::Host) => return Some(CallResult::Crowded),
-                    _ if is_host_exhausted(&error) => return Some(CallResult::Crowded),
+                    Some(Outgrown::Host) => return Some(CallFault::Crowded),
+                    _ if is_host_exhausted(&error) => return Some(CallFault::Crowded),
                     Some(Outgrown::Instance) if reused => return None,
                     None if out_of_handles && reused => return None,
                     Some(Outgrown::Instance) => (FailureKind::MemoryLimit, self.memory_reason()),
@@ -221,7 +220,7 @@ impl Attempt<'_> {
                 }
             }
         };
-        Some(CallResult::Returned(Outcome::failed(kind, reason)))
+        Some(CallFault::Failed(Outcome::failed(kind, reason)))
     }
 
     fn memory_reason(&self) -> String {

@@ -1,12 +1,11 @@
 //! Compiles handlers and calls them, with no capability that was not granted.
 
 mod abi;
-mod batch;
 mod cache;
 mod call;
-mod canary;
 mod compiler;
 mod console;
+mod executor;
 mod gate;
 mod guest;
 mod load;
@@ -16,12 +15,11 @@ mod pool;
 mod ticker;
 mod trace;
 mod trial;
-mod worker;
 
 use std::path::Path;
 use std::sync::Arc;
 
-pub use canary::{Canary, Score};
+pub use executor::{Pools, execute};
 pub use compiler::{COMPILE_COMMAND, CompileLimits, serve_compile};
 pub use gate::{Gate, LeaseDeadline};
 pub use load::{Handler, HandlerFile, LoadError};

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use penstock_core::{Call, CallResult, Outcome, Record, Time, Topic};
+use penstock_core::{Call, CallResult, Epoch, Outcome, Record, Run, Time, Topic};
 
-use crate::{Gate, LeaseDeadline, Pool};
+use crate::{Gate, LeaseDeadline, Pool, Pools, execute};
 
 impl Pool {
     /// `None` if the host had no memory for the call.
@@ -17,16 +17,15 @@ impl Pool {
     ) -> Option<Outcome> {
         let lease = Arc::new(LeaseDeadline::default());
         lease.set(Time::NEVER);
-        let call = Call {
-            ticket: Default::default(),
-            record,
-            attempt,
-            follows: false,
-            failed_canary: false,
-        };
         let gate = Arc::new(Gate::new(topic, partition, lease));
-        match self.results_of(vec![call], &gate).await.into_values().next()? {
-            CallResult::Returned(outcome) => Some(outcome),
+        let mut call = Call::first(record);
+        call.attempt = attempt;
+        let is_batch = self.handler.takes_batches;
+        let run = Run { epoch: Epoch::default(), calls: vec![call], is_batch, canary: None };
+        let (pools, mut results) = (Pools { current: self.clone(), canary: None }, Vec::new());
+        execute(run, pools, gate, |report| results.extend(report.results)).await;
+        match results.pop()? {
+            (_, CallResult::Returned(outcome)) => Some(outcome),
             _ => None,
         }
     }

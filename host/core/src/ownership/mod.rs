@@ -27,6 +27,7 @@ use crate::{
 pub(crate) struct Ownership {
     pub epoch: Epoch,
     pub topic: Arc<Topic>,
+    pub partition: i32,
     phase: Phase,
     source: Source,
     keys: Keys,
@@ -56,6 +57,7 @@ impl Ownership {
             epoch,
             keys: Keys::new(epoch, topic.clone(), partition, &shared.settings),
             topic,
+            partition,
             phase: Phase::Open,
             source,
             outbox: Outbox::new(epoch),

@@ -111,7 +111,7 @@ impl Processor {
             if !owned.has_work() || owned.runs >= most {
                 continue;
             }
-            let (calls, policy_acted) = owned.take_run(allowance, dispatch.run_len, shared);
+            let (mut calls, policy_acted) = owned.take_run(allowance, dispatch.run_len, shared);
             if policy_acted {
                 // That may have left events, sends and room, which the caller has looked for already.
                 owned.refill(shared);
@@ -122,10 +122,18 @@ impl Processor {
                 dispatch.busy += usize::from(owned.runs == 0);
                 owned.runs += 1;
                 dispatch.offer(owned);
+                let canary = self.canary.as_ref().filter(|canary| !canary.score.lost);
+                if let Some(canary) = canary {
+                    for call in calls.iter_mut().filter(|call| !call.failed_canary) {
+                        call.for_canary =
+                            canary.picks(&call.record, owned.partition, shared.settings.ordering);
+                    }
+                }
+                let (is_batch, canary) = (shared.settings.batch.is_some(), canary.map(|c| c.id));
                 self.run_starts(calls.len());
                 self.dispatch.runs += 1;
                 self.dispatch.calls += calls.len();
-                return Some(Run { epoch, calls });
+                return Some(Run { epoch, calls, is_batch, canary });
             }
         }
         None
@@ -134,6 +142,11 @@ impl Processor {
     pub fn handle_report(&mut self, report: Report) {
         let ended = usize::from(!matches!(report.pace, Pace::Waiting(_)));
         self.run_reports(&report);
+        if let (Some(canary), Some((id, score))) = (&mut self.canary, report.score)
+            && canary.id == id
+        {
+            canary.score.add(score);
+        }
         self.dispatch.runs -= ended;
         self.dispatch.calls -= report.results.len();
         self.dispatch.adapt(&report, self.shared.settings.concurrency);

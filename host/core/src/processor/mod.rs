@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use self::commits::Commits;
 use self::dispatch::Dispatch;
+use crate::canary::Canary;
 use crate::ownership::{Ownership, Shared};
 use crate::{
     Counters, Epoch, Event, PartitionStatus, Produce, ProduceError, SendId, Settings, Time,
@@ -38,6 +39,8 @@ pub struct Processor {
     draining: Vec<Epoch>,
     dispatch: Dispatch,
     commits: Commits,
+    canary: Option<Canary>,
+    canaries_started: u32,
     next_sweep: Time,
 }
 
@@ -51,6 +54,8 @@ impl Processor {
             next_epoch: 0,
             draining: Vec::new(),
             commits: Commits::default(),
+            canary: None,
+            canaries_started: 0,
             next_sweep: now + SWEEP_INTERVAL,
         }
     }

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::Processor;
+use crate::canary::Canary;
 use crate::ownership::Ownership;
-use crate::{Epoch, Holdup, Remedy, Settings};
+use crate::{CanaryId, Epoch, Holdup, Remedy, Score, Settings};
 
 impl Processor {
     /// The ordering and the lease stay. Another handler, or another `on_failure`, gives blocked
@@ -44,6 +45,17 @@ impl Processor {
             self.update_all(|owned, _| owned.commit_again());
             self.commits.commit_soon();
         }
+    }
+
+    /// Gives a new canary this share of the keys, or ends the one there is.
+    pub fn set_canary(&mut self, percent: Option<u8>) {
+        self.canaries_started += 1;
+        let id = CanaryId(self.canaries_started);
+        self.canary = percent.map(|percent| Canary { id, percent, score: Score::default() });
+    }
+
+    pub fn canary_score(&self) -> Option<Score> {
+        self.canary.as_ref().map(|canary| canary.score)
     }
 
     /// While paused, no call starts. Everything else goes on.

@@ -90,6 +90,7 @@ fn a_dead_letter_has_every_header_of_the_first_format() {
         epoch,
         results: vec![(ticket, CallResult::Returned(outcome))],
         pace: Pace::Fast,
+        score: None,
     });
 
     let mut headers = String::new();

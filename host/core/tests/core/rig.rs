@@ -110,7 +110,7 @@ impl Rig {
             if let Some(commits) = self.core.poll_commit() {
                 self.core.handle_committed(&vec![Ok(()); commits.len()]);
             }
-            while let Some(Run { epoch, calls }) = self.core.poll_run() {
+            while let Some(Run { epoch, calls, .. }) = self.core.poll_run() {
                 let (takes, verdict) = sink(&calls[0], self.running.len());
                 let results = calls
                     .iter()
@@ -118,7 +118,7 @@ impl Rig {
                     .collect();
                 self.running.insert(
                     (self.now + takes, self.calls.len()),
-                    Report { epoch, results, pace: Pace::Waited },
+                    Report { epoch, results, pace: Pace::Waited, score: None },
                 );
                 self.calls.extend(calls.into_iter().map(|call| (self.now, epoch, call)));
             }

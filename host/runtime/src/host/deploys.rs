@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use penstock_core::HandlerDigest;
-use penstock_sandbox::{Canary, Handler, HandlerFile, LoadError, Pool};
+use penstock_sandbox::{Handler, HandlerFile, LoadError, Pool};
 
 use super::slot::Running;
 use super::versions::CanaryEntry;
 use super::{Host, Slot};
 use crate::Refusal;
+use crate::processor::Canary;
 
 impl Host {
     pub fn allow_deploys(&self) -> Result<(), Refusal> {
@@ -81,11 +82,10 @@ impl Host {
                 .setup
                 .canary
                 .take_if(|old| (old.pool.handler().digest, old.percent) != (digest, percent));
-            let ordering = running.setup.config.ordering;
             running
                 .setup
                 .canary
-                .get_or_insert_with(|| Arc::new(Canary::new(pool, percent, ordering)));
+                .get_or_insert_with(|| Arc::new(Canary::new(pool, percent)));
             Ok(())
         })?;
         slot.staged.lock().take_if(|staged| staged.digest == digest);

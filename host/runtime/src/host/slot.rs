@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use penstock_core::Remedy;
-use penstock_sandbox::{Canary, Handler, HandlerFile, Pool, Telemetry};
+use penstock_sandbox::{Handler, HandlerFile, Pool, Telemetry};
 
 use super::versions::{History, Store};
 use super::{Host, StartError};
 use crate::config::{Config, ProcessorConfig};
-use crate::processor::Setup;
+use crate::processor::{Canary, Setup};
 use crate::status::{CanaryStatus, Deployment, HeldPartition, Selection};
 use crate::{Loader, ProcessorHandle, Refusal, loader};
 
@@ -106,7 +106,7 @@ impl Plan {
             (Some(_), Some(old)) if same_terms || old.score().lost => Some(old.clone()),
             (Some(entry), old) => {
                 let pool = pool(&store.read(&entry.digest)?, old.map(|old| &old.pool))?;
-                Some(Arc::new(Canary::new(pool, entry.percent, config.ordering)))
+                Some(Arc::new(Canary::new(pool, entry.percent)))
             }
         };
         let pool = pool(&file, old.as_ref().map(|old| &old.pool))?;

@@ -6,14 +6,14 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use penstock_core::{
-    Call, CallResult, Committed, Epoch, Event, Processor, Record, Report, Reporter, SendId, Ticket,
+    Call, CallResult, Committed, Epoch, Event, Processor, Record, Report, SendId, Ticket,
     Time, TopicPartition,
 };
 use penstock_kafka::{Diagnostics, Error, Fetched, Manner, Producer, Timers};
-use penstock_sandbox::{Canary, LeaseDeadline, Pool};
+use penstock_sandbox::{LeaseDeadline, Pool, Pools, execute};
 
 use super::claims::Claims;
-use super::handle::{Mailbox, Message, Published};
+use super::handle::{Canary, Mailbox, Message, Published};
 use super::journal::Journal;
 use super::lifecycle::Lifecycle;
 use super::operator::core_settings;
@@ -73,8 +73,10 @@ impl Driver {
         let (config, Setup { pool, canary, .. }) = (&spec.config, setup);
         let settings = core_settings(&spec, &pool, &workers);
         let diagnostics = Arc::default();
+        let mut core = Processor::new(settings, penstock_clock::now(), fastrand::u64(..));
+        core.set_canary(canary.as_ref().map(|canary| canary.percent));
         Self {
-            core: Processor::new(settings, penstock_clock::now(), fastrand::u64(..)),
+            core,
             claims: Claims::default(),
             session: None,
             topics: None,
@@ -295,15 +297,10 @@ impl Driver {
             }
             let gate = self.claims.get(run.epoch).gate.clone();
             let mailbox = self.mailbox.clone();
-            let mut reporter =
-                Reporter::new(&run, move |report| mailbox.post(Message::Report(report)));
-            let report = move |report| reporter.send(report);
-            match &self.canary {
-                Some(canary) => {
-                    self.workers.spawn(canary.clone().work(self.pool.clone(), run, gate, report))
-                }
-                None => self.workers.spawn(self.pool.clone().work(run, gate, report)),
-            };
+            let report = move |report| mailbox.post(Message::Report(report));
+            let canary = self.canary.as_ref().map(|canary| canary.pool.clone());
+            let pools = Pools { current: self.pool.clone(), canary };
+            self.workers.spawn(execute(run, pools, gate, report));
         }
     }
 
@@ -320,6 +317,9 @@ impl Driver {
             }
         }
         self.core.handle_report(report);
+        if let Some((canary, score)) = self.canary.as_ref().zip(self.core.canary_score()) {
+            *canary.score.lock() = score;
+        }
     }
 
     fn do_chores(&mut self, now: Instant) {

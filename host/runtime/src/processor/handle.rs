@@ -5,8 +5,8 @@ use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use penstock_core::{Report, State};
-use penstock_sandbox::{Canary, Pool};
+use penstock_core::{Report, Score, State};
+use penstock_sandbox::Pool;
 use tokio::sync::{oneshot, watch};
 
 use super::Spec;
@@ -34,6 +34,24 @@ pub(crate) struct Setup {
     pub buffer_bytes: usize,
     pub pool: Arc<Pool>,
     pub canary: Option<Arc<Canary>>,
+}
+
+/// A handler that gets a share of the keys.
+pub(crate) struct Canary {
+    pub pool: Arc<Pool>,
+    pub percent: u8,
+    /// The event loop copies the core's here, for other threads to read.
+    pub(super) score: Mutex<Score>,
+}
+
+impl Canary {
+    pub fn new(pool: Arc<Pool>, percent: u8) -> Self {
+        Self { pool, percent, score: Mutex::default() }
+    }
+
+    pub fn score(&self) -> Score {
+        *self.score.lock()
+    }
 }
 
 /// A queue whose reader sleeps by parking.

@@ -22,7 +22,7 @@ use std::{io, thread};
 use penstock_core::{Call, Notice, Outcome, TopicPartition};
 
 use self::driver::Driver;
-pub(crate) use self::handle::Setup;
+pub(crate) use self::handle::{Canary, Setup};
 pub use self::handle::{Ending, ProcessorHandle};
 use self::handle::{Mailbox, Published, await_handler};
 use crate::config::ProcessorConfig;

@@ -45,6 +45,9 @@ pub fn core_settings(spec: &Spec, pool: &Pool, workers: &tokio::runtime::Handle)
 impl Driver {
     pub fn switch(&mut self, setup: Setup) {
         self.spec = self.spec.with(&setup);
+        if self.canary.as_ref().map(Arc::as_ptr) != setup.canary.as_ref().map(Arc::as_ptr) {
+            self.core.set_canary(setup.canary.as_ref().map(|canary| canary.percent));
+        }
         let old_canary = std::mem::replace(&mut self.canary, setup.canary);
         let old = std::mem::replace(&mut self.pool, setup.pool);
         // The same handler has another pool when its limits, grants or environment have changed.

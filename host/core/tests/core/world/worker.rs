@@ -1,18 +1,16 @@
-//! A worker with one run, behaving as the sandbox's do.
+//! A worker with one run: the core's own [`Execution`], with a model of the handlers.
 
-use std::collections::VecDeque;
+use std::time::Duration;
 
 use penstock_core::*;
 
 use super::judge::Ownership;
-use super::{Outside, Script};
+use super::{Item, Outside};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Handler {
     pub version: u8,
-    /// It takes half of the records, and the broker does not take the outputs of some.
-    pub has_canary: bool,
-    /// As a batch handler does for the records that follow.
+    /// In a batch, it also answers for the records of a key that follow a retry.
     pub answers_past_a_retry: bool,
 }
 
@@ -22,26 +20,26 @@ pub struct Worker {
     pub ownership: Ownership,
     pub halted: bool,
     pub interrupted: bool,
+    pub is_done: bool,
     handler: Handler,
-    /// The lane's last call asked for a retry that is sure to be granted.
-    retried: bool,
-    calls: VecDeque<Call>,
-    results: Vec<(Ticket, CallResult)>,
-    /// The call that waits, and when it returns.
-    waiting: Option<(Call, Time)>,
+    execution: Execution,
+    /// The run, for the judge.
+    calls: Vec<Call>,
+    /// The records of the call that waits, and when it returns.
+    waiting: Option<(Vec<Call>, Time)>,
 }
 
 impl Worker {
     pub fn new(run: Run, ownership: Ownership, handler: Handler) -> Self {
         Self {
-            handler,
-            retried: false,
             epoch: run.epoch,
             ownership,
             halted: false,
             interrupted: false,
-            calls: run.calls.into(),
-            results: Vec::new(),
+            is_done: false,
+            handler,
+            calls: run.calls.clone(),
+            execution: Execution::new(run),
             waiting: None,
         }
     }
@@ -50,97 +48,146 @@ impl Worker {
         self.interrupted || self.waiting.as_ref().is_none_or(|(_, returns)| *returns <= now)
     }
 
-    pub fn is_done(&self) -> bool {
-        self.calls.is_empty() && self.waiting.is_none()
-    }
-
+    /// Starts the next call, or ends the one that waits.
     pub fn step(&mut self, leased: bool, crowded: bool, outside: &mut Outside) -> Option<Report> {
-        if let Some((call, _)) = self.waiting.take() {
-            let result = match (self.interrupted || !leased, crowded) {
-                (true, _) => CallResult::Withdrawn,
-                (_, true) => CallResult::Crowded,
-                _ => self.finish(&call, outside),
+        if let Some((records, _)) = self.waiting.take() {
+            let fault = match (self.interrupted || !leased, crowded) {
+                (true, _) => Some(CallFault::Interrupted),
+                (_, true) => Some(CallFault::Crowded),
+                _ => None,
             };
-            outside.judge.call_ended(self.ownership, &call, &outside.logs);
-            self.results.push((call.ticket, result));
-            return Some(self.report(Pace::Waited));
+            self.end_call(&records, fault, outside);
+            return self.report_if_over();
         }
-        let call = self.calls.pop_front()?;
-        let acked = matches!(
-            self.results.last(),
-            Some((
-                _,
-                CallResult::Returned(Outcome { verdict: Verdict::Ack, .. })
-                    | CallResult::FromCanary(_)
-            ))
-        );
-        self.retried &= call.follows;
-        if self.handler.answers_past_a_retry && self.retried {
-            // The judge is not told of this answer, so it must not count.
-            self.results.push((call.ticket, CallResult::Returned(Verdict::Ack.into())));
-        } else if self.halted || !leased || (call.follows && !acked) {
-            self.results.push((call.ticket, CallResult::Withdrawn));
-        } else {
-            let log = &outside.logs[self.ownership.partition];
-            outside.judge.call_started(self.ownership, &call, (log, &outside.group), outside.now);
-            let item = log.find(call.record.offset, call.record.timestamp_ms());
-            let Script { takes, failures, .. } = item.map(|item| item.script).unwrap_or_default();
-            self.retried = call.attempt == 1 && failures > 0;
-            if !takes.is_zero() {
-                let made = self.results.len();
-                self.waiting = Some((call, outside.now + takes));
-                self.results
-                    .extend(self.calls.drain(..).map(|rest| (rest.ticket, CallResult::Withdrawn)));
-                return (!self.results.is_empty()).then(|| self.report(Pace::Waiting(made)));
-            }
-            let result = self.finish(&call, outside);
-            outside.judge.call_ended(self.ownership, &call, &outside.logs);
-            self.results.push((call.ticket, result));
+        let Some(mut call) = self.execution.next_call(leased && !self.halted, Duration::ZERO) else {
+            return self.end_pass();
+        };
+        let records = call.records.to_vec();
+        let log = &outside.logs[self.ownership.partition];
+        for first_of_key in records.iter().take(1).chain(records[1..].iter().filter(|r| !r.follows)) {
+            outside.judge.call_started(self.ownership, first_of_key, (log, &outside.group), outside.now);
         }
-        self.calls.is_empty().then(|| self.report(Pace::Fast))
+        let items = records.iter().filter_map(|call| item_of(call, self.ownership, outside));
+        let takes = items.map(|item| item.script.takes).max().unwrap_or_default();
+        if !takes.is_zero() {
+            self.waiting = Some((records, outside.now + takes));
+            return call.on_wait.report_others();
+        }
+        self.end_call(&records, None, outside);
+        self.report_if_over()
     }
 
-    pub fn panic(&mut self, outside: &mut Outside) -> Report {
-        let waiting = self.waiting.take().map(|(call, _)| call);
-        waiting
-            .iter()
-            .for_each(|call| outside.judge.call_ended(self.ownership, call, &outside.logs));
-        let made = self.results.drain(..).map(|result| result.0);
-        let tickets =
-            made.chain(waiting.into_iter().chain(self.calls.drain(..)).map(|call| call.ticket));
-        let failure = Failure::new(FailureKind::Trap, String::new());
-        self.results =
-            tickets.map(|ticket| (ticket, CallResult::Inconclusive(failure.clone()))).collect();
-        self.report(Pace::Waited)
+    pub fn panic(&mut self, outside: &mut Outside) -> Option<Report> {
+        for call in self.waiting.take().into_iter().flat_map(|(records, _)| records) {
+            outside.judge.call_ended(self.ownership, &call, &outside.logs);
+        }
+        let report = self.execution.abandon()?;
+        if let [(ticket, CallResult::Returned(outcome))] = &report.results[..] {
+            let call = self.calls.iter().find(|call| call.ticket == *ticket).unwrap();
+            outside.judge.call_returned(self.ownership, call, (outcome, None));
+        }
+        Some(report)
     }
 
-    fn finish(&self, call: &Call, outside: &mut Outside) -> CallResult {
-        let (partition, offset) = (self.ownership.partition, call.record.offset);
-        let Some(item) = outside.logs[partition].find(offset, call.record.timestamp_ms()) else {
-            return CallResult::Returned(Verdict::Ack.into());
+    /// Spares the model check a step in which nothing but the report would happen.
+    fn report_if_over(&mut self) -> Option<Report> {
+        let is_over = self.execution.clone().next_call(true, Duration::ZERO).is_none();
+        if !is_over {
+            return None;
+        }
+        self.execution.next_call(true, Duration::ZERO);
+        self.end_pass()
+    }
+
+    fn end_pass(&mut self) -> Option<Report> {
+        let report = self.execution.end_pass();
+        self.is_done = report.is_some();
+        report
+    }
+
+    fn end_call(&mut self, records: &[Call], fault: Option<CallFault>, outside: &mut Outside) {
+        let end = match fault.or_else(|| self.trap(records, outside)) {
+            Some(fault) => Err(fault),
+            None => Ok(self.answer_all(records, outside).into_iter()),
         };
-        let mut outcome = match outside.now < outside.outage_until {
-            true => Outcome::failed(FailureKind::Retry, String::new()),
-            false => item.outcome(partition, outside.judge.attempt_as_scripted(partition, call)),
-        };
-        let acked = outcome.verdict == Verdict::Ack;
-        let by_canary = acked && self.handler.has_canary && !call.failed_canary && offset % 2 == 0;
-        let astray = match offset % 8 {
-            0 if by_canary => Some("bad"),
-            2 if by_canary => Some("absent"),
-            _ => {
-                (acked && self.handler.version == 0 && item.script.misdirected).then_some("absent")
+        self.execution.call_ended(end);
+        records.iter().for_each(|call| outside.judge.call_ended(self.ownership, call, &outside.logs));
+    }
+
+    /// A batch fails as a whole for some of the records that would fail alone. It does for all those
+    /// after which the judge could not tell which answers of their key the core is to keep.
+    fn trap(&self, records: &[Call], outside: &Outside) -> Option<CallFault> {
+        let traps = |(index, call): (usize, &Call)| {
+            let is_followed = records.get(index + 1).is_some_and(|next| next.follows);
+            let stays = self.handler.answers_past_a_retry && call.attempt == 1;
+            match self.scripted(call, outside).verdict {
+                Verdict::Ack => false,
+                Verdict::Retry { .. } if stays => call.record.offset % 2 == 1,
+                _ => is_followed || call.record.offset % 2 == 1,
             }
+        };
+        let trap = CallFault::Failed(Outcome::failed(FailureKind::Trap, String::new()));
+        (records.len() > 1 && records.iter().enumerate().any(traps)).then_some(trap)
+    }
+
+    fn answer_all(&self, records: &[Call], outside: &mut Outside) -> Vec<Outcome> {
+        let (mut outcomes, mut is_stopped) = (Vec::new(), false);
+        for (index, call) in records.iter().enumerate() {
+            let follows = index > 0 && call.follows;
+            if follows && is_stopped {
+                // The judge is not told of this answer, so the core must not count it.
+                outcomes.push(Verdict::Ack.into());
+                continue;
+            } else if follows {
+                let log = &outside.logs[self.ownership.partition];
+                outside.judge.call_goes_on(self.ownership, call, log, outside.now);
+            }
+            let outcome = self.answer(call, outside);
+            is_stopped = outcome.verdict != Verdict::Ack;
+            outside.judge.call_ended(self.ownership, call, &outside.logs);
+            outcomes.push(outcome);
+        }
+        outcomes
+    }
+
+    /// The canary fails an eighth of the records that the current handler would ack.
+    fn scripted(&self, call: &Call, outside: &Outside) -> Outcome {
+        let partition = self.ownership.partition;
+        let is_canary = self.execution.version() == Version::Canary;
+        match item_of(call, self.ownership, outside) {
+            None => Verdict::Ack.into(),
+            Some(_) if outside.now < outside.outage_until || (is_canary && call.record.offset % 8 == 4) => {
+                Outcome::failed(FailureKind::Retry, String::new())
+            }
+            Some(item) => item.outcome(partition, outside.judge.attempt_as_scripted(partition, call)),
+        }
+    }
+
+    fn answer(&self, call: &Call, outside: &mut Outside) -> Outcome {
+        let mut outcome = self.scripted(call, outside);
+        let (is_canary, acked) =
+            (self.execution.version() == Version::Canary, outcome.verdict == Verdict::Ack);
+        // Only a canary's acks count, so the judge hears of nothing else from it.
+        let item = item_of(call, self.ownership, outside).filter(|_| acked || !is_canary);
+        let Some(item) = item else { return outcome };
+        let astray = match call.record.offset % 8 {
+            0 if is_canary => Some("bad"),
+            2 if is_canary => Some("absent"),
+            _ => (acked && self.handler.version == 0 && item.script.misdirected).then_some("absent"),
         };
         let replaced = astray.map(|_| outcome.outputs.len() as u8);
         if let Some(topic) = astray {
-            outcome.outputs = vec![item.output(topic, partition, 0)];
+            outcome.outputs = vec![item.output(topic, self.ownership.partition, 0)];
+        }
+        if outside.now >= outside.outage_until {
+            outside.judge.count_scripted_call(self.ownership.partition, call);
         }
         outside.judge.call_returned(self.ownership, call, (&outcome, replaced));
-        if by_canary { CallResult::FromCanary(outcome) } else { CallResult::Returned(outcome) }
+        outcome
     }
+}
 
-    fn report(&mut self, pace: Pace) -> Report {
-        Report { epoch: self.epoch, results: std::mem::take(&mut self.results), pace }
-    }
+/// `None` if the record has been cut off the log.
+fn item_of<'a>(call: &Call, at: Ownership, outside: &'a Outside) -> Option<&'a Item> {
+    outside.logs[at.partition].find(call.record.offset, call.record.timestamp_ms())
 }

@@ -163,11 +163,11 @@ impl Host {
         let report = match act {
             Act::Work(index) | Act::Crowd(index) if index < self.workers.len() => {
                 let report = self.workers[index].step(leased, act == Act::Crowd(index), outside);
-                self.workers.retain(|worker| !worker.is_done());
+                self.workers.retain(|worker| !worker.is_done);
                 report
             }
             Act::Panic(index) if index < self.workers.len() => {
-                Some(self.workers.remove(index).panic(outside))
+                self.workers.remove(index).panic(outside)
             }
             _ => None,
         };
@@ -204,7 +204,7 @@ impl Host {
                 self.reconfigure();
             }
             Act::Canary(on) => {
-                self.handler.has_canary = on;
+                self.core.set_canary(on.then_some(50));
                 outside.judge.may_rewind();
             }
             Act::Pause(paused) => {

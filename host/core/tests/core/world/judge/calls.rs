@@ -10,13 +10,17 @@ use super::{Judge, Ownership};
 
 impl Judge {
     /// A breaker may excuse a failure, so under one a script goes by calls and not by attempts.
-    pub fn attempt_as_scripted(&mut self, partition: usize, call: &Call) -> u32 {
-        if self.settings.flow.breaker.is_none() {
-            return call.attempt;
+    pub fn attempt_as_scripted(&self, partition: usize, call: &Call) -> u32 {
+        match self.settings.flow.breaker {
+            Some(_) => 1 + self.calls.get(&(partition, call.record.offset)).unwrap_or(&0),
+            None => call.attempt,
         }
-        let calls = self.calls.entry((partition, call.record.offset)).or_default();
-        *calls += 1;
-        *calls
+    }
+
+    pub fn count_scripted_call(&mut self, partition: usize, call: &Call) {
+        if self.settings.flow.breaker.is_some() {
+            *self.calls.entry((partition, call.record.offset)).or_default() += 1;
+        }
     }
 
     pub fn dispatched(&mut self, run: &Run, paused: bool, log: &Log) {
@@ -42,14 +46,19 @@ impl Judge {
         (log, group): (&Log, &Group),
         now: Time,
     ) {
+        let tenure = &self.tenures[&at];
+        let owns = tenure.release.is_none() && group.owner[at.partition] == Some(at.host);
+        demand!(self, owns, "one owner: {at:?} started a call for {}", call.record.offset);
+        self.call_goes_on(at, call, log, now);
+    }
+
+    /// A call that has started comes to this record. Only a batch has more than one.
+    pub fn call_goes_on(&mut self, at: Ownership, call: &Call, log: &Log, now: Time) {
         let (offset, origin) = (call.record.offset, call.record.origin.as_deref());
         demand!(self, !self.is_listed(&call.record), "blocklist: {at:?} called {offset}");
         let due = origin.and_then(|origin| origin.due_ms).unwrap_or(0);
         let is_due = now.0 >= due * 1000 || self.may_rewind;
         demand!(self, is_due, "retry topic: {at:?} called {offset} before it was due");
-        let tenure = &self.tenures[&at];
-        let owns = tenure.release.is_none() && group.owner[at.partition] == Some(at.host);
-        demand!(self, owns, "one owner: {at:?} started a call for {offset}");
         // The core may have turned away the first record that it got at this offset.
         self.tenure(at).read.entry(offset).or_default().0 = call.record.timestamp_ms();
         let (may_rewind, tenure) = (self.may_rewind, self.tenure(at));

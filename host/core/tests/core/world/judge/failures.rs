@@ -31,12 +31,7 @@ impl Judge {
 
     /// The core hears of an ack only with its run's report.
     pub fn reported(&mut self, host: usize, report: &Report, now: Time) {
-        let is_ack = |(_, result): &(Ticket, CallResult)| match result {
-            CallResult::Returned(outcome) | CallResult::FromCanary(outcome) => {
-                outcome.verdict == Verdict::Ack
-            }
-            _ => false,
-        };
+        let is_ack = |(_, result): &(Ticket, CallResult)| result.is_ack();
         if self.settings.flow.breaker.is_some() && report.results.iter().any(is_ack) {
             self.breakers.entry(host).or_default().last_ack = now;
         }

@@ -1,0 +1,144 @@
+//! The calls that one handler gets from a run: in order, or as a batch that is split if it fails.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use crate::{Call, CallResult, Failure, FailureKind, Outcome, Pace, Ticket, Verdict};
+
+/// After this long the rest of a run goes back, so that an idle core can take it.
+const RUN_TIME: Duration = Duration::from_millis(2);
+/// Likewise once its outputs cost this much, so that the budget sees them soon.
+const RUN_OUTPUT_BYTES: usize = 1 << 20;
+
+/// Why a call returned no outcomes.
+#[derive(Clone, Debug)]
+pub enum CallFault {
+    /// It trapped, passed a limit or could not be made. This is what one record alone would get.
+    Failed(Outcome),
+    /// Its ownership or the lease has ended.
+    Interrupted,
+    /// The host had no memory for it.
+    Crowded,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Pass {
+    /// The records that have no result, and are not in the call under way.
+    rest: VecDeque<Call>,
+    /// For a batch handler, the lengths of the parts that `rest` is split into. The last is next.
+    parts: Option<Vec<usize>>,
+    pub results: Vec<(Ticket, CallResult)>,
+    pub pace: Pace,
+    /// Calls that have ended.
+    pub made: usize,
+    output_bytes: usize,
+    /// Whether a record may start that follows those before it in its lane.
+    may_follow: bool,
+}
+
+impl Pass {
+    pub fn new(calls: Vec<Call>, is_batch: bool) -> Self {
+        Self {
+            parts: is_batch.then(|| vec![calls.len()]),
+            results: Vec::with_capacity(calls.len()),
+            rest: calls.into(),
+            pace: if is_batch { Pace::Waited } else { Pace::Fast },
+            made: 0,
+            output_bytes: 0,
+            may_follow: true,
+        }
+    }
+
+    /// Moves the records of the next call into `call`. With none, every record has its result.
+    pub fn take_next(&mut self, call: &mut Vec<Call>, may_start: bool, elapsed: Duration) {
+        if self.parts.is_some() {
+            return self.take_part(call, may_start);
+        }
+        while let Some(next) = self.rest.pop_front() {
+            if self.pace == Pace::Fast
+                && (elapsed > RUN_TIME || self.output_bytes > RUN_OUTPUT_BYTES)
+            {
+                self.pace = Pace::Cut(self.made);
+            }
+            if may_start && self.pace == Pace::Fast && (self.may_follow || !next.follows) {
+                return call.push(next);
+            }
+            self.results.push((next.ticket, CallResult::Withdrawn));
+            self.may_follow = false;
+        }
+    }
+
+    /// The call under way has begun to wait. Returns whether that gave the other records up.
+    pub fn call_waits(&mut self) -> bool {
+        if self.parts.is_none() {
+            self.pace = Pace::Waited;
+            self.withdraw_rest();
+        }
+        self.parts.is_none()
+    }
+
+    pub fn call_returned(
+        &mut self,
+        call: &mut Vec<Call>,
+        outcomes: impl ExactSizeIterator<Item = Outcome>,
+    ) {
+        let (given, wanted) = (outcomes.len(), call.len());
+        if given == wanted {
+            return self.decide(call, outcomes.map(CallResult::Returned));
+        }
+        let reason = format!("the handler gave {given} outcomes for {wanted} records");
+        self.decide_all(call, CallResult::failure_of(wanted, FailureKind::BadBatch, reason));
+    }
+
+    pub fn call_failed(&mut self, call: &mut Vec<Call>, fault: CallFault) {
+        let result = match fault {
+            CallFault::Interrupted => CallResult::Withdrawn,
+            CallFault::Crowded => CallResult::Crowded,
+            CallFault::Failed(outcome) if call.len() == 1 => CallResult::Returned(outcome),
+            // Here each half would wait out the timeout in turn. Runs of their own go side by side.
+            CallFault::Failed(Outcome {
+                verdict:
+                    Verdict::Retry { failure: failure @ Failure { kind: FailureKind::AckTimeout, .. }, .. },
+                ..
+            }) => CallResult::Inconclusive(failure),
+            CallFault::Failed(_) => return self.split(call),
+        };
+        self.decide_all(call, result);
+    }
+
+    fn take_part(&mut self, call: &mut Vec<Call>, may_start: bool) {
+        let is_in_turn = self.rest.front().is_some_and(|first| self.may_follow || !first.follows);
+        match self.parts.as_mut().and_then(Vec::pop) {
+            Some(len) if may_start && is_in_turn => call.extend(self.rest.drain(..len)),
+            _ => self.withdraw_rest(),
+        }
+    }
+
+    /// Any of the records may be to blame, so each half gets a call of its own.
+    fn split(&mut self, call: &mut Vec<Call>) {
+        let half = call.len() / 2;
+        self.parts.get_or_insert_default().extend([call.len() - half, half]);
+        call.drain(..).rev().for_each(|record| self.rest.push_front(record));
+    }
+
+    fn decide_all(&mut self, call: &mut Vec<Call>, result: CallResult) {
+        self.decide(call, std::iter::repeat_n(result, call.len()));
+    }
+
+    fn decide(&mut self, call: &mut Vec<Call>, results: impl Iterator<Item = CallResult>) {
+        // In a run of single calls, a record follows just the one before it.
+        self.may_follow |= self.parts.is_none();
+        self.made += 1;
+        for (record, result) in call.drain(..).zip(results) {
+            self.may_follow &= result.is_ack();
+            if let CallResult::Returned(outcome) = &result {
+                self.output_bytes += outcome.output_cost();
+            }
+            self.results.push((record.ticket, result));
+        }
+    }
+
+    fn withdraw_rest(&mut self) {
+        self.results.extend(self.rest.drain(..).map(|call| (call.ticket, CallResult::Withdrawn)));
+    }
+}
