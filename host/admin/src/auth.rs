@@ -9,8 +9,8 @@ use axum::http::Method;
 use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, WWW_AUTHENTICATE};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use penstock_api::{Refusal, RefusalKind};
 use penstock_core::text::printable;
-use penstock_runtime::Refusal;
 use subtle::ConstantTimeEq;
 
 use crate::openapi::refuse;
@@ -29,7 +29,7 @@ pub async fn authorize(
         let fix = "send `Authorization: Bearer TOKEN`, with `admin.token` or the file admin-token in the data folder";
         return (
             [(WWW_AUTHENTICATE, "Bearer")],
-            refuse(Refusal::new(401, "the token is missing or wrong", fix)),
+            refuse(Refusal::new(RefusalKind::Unauthorized, "the token is missing or wrong", fix)),
         )
             .into_response();
     }
@@ -43,6 +43,8 @@ pub async fn authorize(
         }
         response
     });
-    let panicked = |_| refuse(Refusal::new(500, "the request panicked", "see the host's log"));
+    let panicked = |_| {
+        refuse(Refusal::new(RefusalKind::Internal, "the request panicked", "see the host's log"))
+    };
     ([(CACHE_CONTROL, "no-store")], answered.await.unwrap_or_else(panicked)).into_response()
 }

@@ -12,8 +12,8 @@ use std::io;
 use std::sync::Arc;
 
 use axum::middleware::from_fn_with_state;
+use penstock_config::AdminConfig;
 use penstock_runtime::Host;
-use penstock_runtime::config::AdminConfig;
 
 use crate::listener::Listener;
 
@@ -46,7 +46,9 @@ impl Listeners {
             .layer(from_fn_with_state(Arc::from(token), auth::authorize))
             .with_state(host);
         tracing::info!(address = %self.admin.address()?, "admin listening");
-        tokio::spawn(self.admin.serve(open.merge(dashboard::routes()).nest(openapi::BASE, api)));
+        tokio::spawn(
+            self.admin.serve(open.merge(dashboard::routes()).nest(penstock_api::BASE, api)),
+        );
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 
 use std::fmt;
 
-use penstock_runtime::status::{HostStatus, Latencies, PartitionStatus, ProcessorStatus};
+use penstock_api::status::{HostStatus, Latencies, PartitionStatus, ProcessorStatus};
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, text};
 use prometheus_client::metrics::MetricType::{self, Counter, Gauge, Histogram};
@@ -25,7 +25,7 @@ const LATENCIES: [LatencyMetric; 2] = [
 
 const METRICS: &[Metric] = &[
     ("processor_state", Gauge, "1, labelled with the processor's state", |p| {
-        by("state", [(p.state, 1)])
+        by("state", [(&p.state, 1)])
     }),
     ("ready", Gauge, "Whether the processor is ready", |p| one(u64::from(p.ready))),
     (
@@ -58,7 +58,7 @@ const METRICS: &[Metric] = &[
     }),
     ("handler", Gauge, "1, labelled with the running handler and where it came from", |p| {
         vec![(
-            vec![("digest", p.handler.clone()), ("source", p.deployment.handler_source.to_owned())],
+            vec![("digest", p.handler.clone()), ("source", p.deployment.handler_source.clone())],
             1.0,
         )]
     }),
@@ -93,7 +93,7 @@ const METRICS: &[Metric] = &[
         one(p.totals.breaker_openings)
     }),
     ("breaker_open", Gauge, "Whether the breaker is open", |p| {
-        one((p.breaker == Some("open")).into())
+        one((p.breaker.as_deref() == Some("open")).into())
     }),
     ("concurrency_limit", Gauge, "How many calls may run at once", |p| one(p.concurrency as u64)),
     ("assignments", Counter, "Partitions taken on", |p| one(p.totals.assignments)),
@@ -198,8 +198,11 @@ fn one(value: u64) -> Series {
     vec![(Vec::new(), value as f64)]
 }
 
-fn by(label: &'static str, values: impl IntoIterator<Item = (&'static str, u64)>) -> Series {
-    values.into_iter().map(|(name, value)| (vec![(label, name.to_owned())], value as f64)).collect()
+fn by(label: &'static str, values: impl IntoIterator<Item = (impl ToString, u64)>) -> Series {
+    values
+        .into_iter()
+        .map(|(name, value)| (vec![(label, name.to_string())], value as f64))
+        .collect()
 }
 
 fn each(processor: &ProcessorStatus, value: fn(&PartitionStatus) -> Option<f64>) -> Series {

@@ -8,7 +8,9 @@ use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, MethodRouter, get, on};
 use axum::{Json, Router};
-use penstock_runtime::{Host, Refusal, Slot};
+use penstock_api::operations::Operation;
+use penstock_api::{BASE, Refusal, RefusalKind};
+use penstock_runtime::{Host, Slot};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
@@ -16,7 +18,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-pub const BASE: &str = "/api/v1";
+pub const PROCESSOR_PATH: &str = "/processors/{processor}";
 const MAX_JSON_BYTES: usize = 1 << 20;
 /// Each may hold a thread and clients for as long as Kafka takes to answer.
 static OPERATIONS: Semaphore = Semaphore::const_new(32);
@@ -34,17 +36,16 @@ impl Api {
         Self { router: Router::new(), paths: json!({}), schemas: settings.into_generator() }
     }
 
-    /// A blocking operation on one processor. Its input is the query of a GET or the JSON of a POST.
+    /// `run` may block.
     pub fn operation<In, Out>(
         &mut self,
-        method: Method,
-        path: &str,
-        summary: &str,
+        Operation { is_post, path, summary, .. }: Operation<In, Out>,
         run: impl Fn(&Host, &Slot, In) -> Result<Out, Refusal> + Copy + Send + Sync + 'static,
     ) where
         In: DeserializeOwned + JsonSchema + Send + 'static,
         Out: Serialize + JsonSchema + Send + 'static,
     {
+        let method = if is_post { Method::POST } else { Method::GET };
         let mut parameters = vec![processor_parameter()];
         let mut description = json!({"summary": summary});
         if method == Method::GET {
@@ -65,15 +66,15 @@ impl Api {
                             request: Request| async move {
             let work = async {
                 let (slot, input) = (host.slot(&name)?, input(request).await?);
-                let _seat = OPERATIONS
-                    .try_acquire()
-                    .map_err(|_| Refusal::new(429, "32 operations are under way", "try again"))?;
+                let _permit = OPERATIONS.try_acquire().map_err(|_| {
+                    Refusal::new(RefusalKind::Busy, "32 operations are under way", "try again")
+                })?;
                 blocking(move || run(&host, &slot, input)).await
             };
             answer(work.await)
         };
         let route = on(MethodFilter::try_from(method.clone()).expect("a usual method"), handler);
-        self.add::<Out>(&method, &format!("/processors/{{processor}}{path}"), description, route);
+        self.add::<Out>(&method, &format!("{PROCESSOR_PATH}{path}"), description, route);
     }
 
     pub fn add<Out: JsonSchema>(
@@ -126,7 +127,11 @@ async fn input<In: DeserializeOwned>(request: Request) -> Result<In, Refusal> {
     }
     let body = to_bytes(request.into_body(), MAX_JSON_BYTES).await;
     let body = body.map_err(|_| {
-        Refusal::new(413, "the body is cut short, or larger than 1 MiB", "send less at a time")
+        Refusal::new(
+            RefusalKind::TooLarge,
+            "the body is cut short, or larger than 1 MiB",
+            "send less at a time",
+        )
     })?;
     serde_json::from_slice(if body.is_empty() { b"{}" } else { &body })
         .map_err(|error| invalid(error.to_string()))
@@ -135,9 +140,9 @@ async fn input<In: DeserializeOwned>(request: Request) -> Result<In, Refusal> {
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
 ) -> Result<T, Refusal> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|_| Refusal::new(500, "the operation panicked", "see the host's log"))?
+    tokio::task::spawn_blocking(work).await.map_err(|_| {
+        Refusal::new(RefusalKind::Internal, "the operation panicked", "see the host's log")
+    })?
 }
 
 pub fn answer(result: Result<impl Serialize, Refusal>) -> Response {
@@ -145,9 +150,17 @@ pub fn answer(result: Result<impl Serialize, Refusal>) -> Response {
 }
 
 pub fn refuse(refusal: Refusal) -> Response {
-    (
-        StatusCode::from_u16(refusal.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR),
-        Json(refusal),
-    )
-        .into_response()
+    let status = match refusal.kind {
+        RefusalKind::Invalid => StatusCode::BAD_REQUEST,
+        RefusalKind::Unauthorized => StatusCode::UNAUTHORIZED,
+        RefusalKind::Forbidden => StatusCode::FORBIDDEN,
+        RefusalKind::NotFound => StatusCode::NOT_FOUND,
+        RefusalKind::TooSlow => StatusCode::REQUEST_TIMEOUT,
+        RefusalKind::Conflict => StatusCode::CONFLICT,
+        RefusalKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        RefusalKind::Busy => StatusCode::TOO_MANY_REQUESTS,
+        RefusalKind::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+        RefusalKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+    };
+    (status, Json(refusal)).into_response()
 }

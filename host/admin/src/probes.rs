@@ -8,8 +8,8 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::get;
+use penstock_api::status::HostStatus;
 use penstock_runtime::Host;
-use penstock_runtime::status::HostStatus;
 
 use crate::metrics;
 

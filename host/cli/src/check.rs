@@ -1,9 +1,9 @@
 use anyhow::{Result, ensure};
 use clap::Args;
-use penstock_runtime::cluster::preflight::{Level, check_connection};
+use penstock_cluster::preflight::{Level, check_connection};
 use penstock_runtime::{DataDir, Loader};
 
-use crate::HostFiles;
+use crate::options::HostFiles;
 
 #[derive(Args)]
 pub struct Options {

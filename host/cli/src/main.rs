@@ -5,20 +5,21 @@ mod cluster;
 mod dev;
 mod fleet;
 mod logging;
+mod options;
 mod project;
 mod run;
 mod samples;
 mod signals;
 mod table;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::{Args, CommandFactory, Parser, Subcommand};
-use penstock_runtime::config::{Config, ConfigError};
+use clap::{CommandFactory, Parser, Subcommand};
 use penstock_runtime::{COMPILE_COMMAND, CompileLimits, log_queue, serve_compile};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::options::HostFiles;
 
 /// How long the last log lines may take to be read.
 const LOG_PATIENCE: Duration = Duration::from_millis(500);
@@ -63,33 +64,6 @@ enum Command {
     Compile { cpu_millis: u64, memory: usize },
 }
 
-#[derive(Args)]
-struct HostFiles {
-    /// The configuration file
-    #[arg(
-        short,
-        long,
-        value_name = "FILE",
-        env = "PENSTOCK_CONFIG",
-        default_value = "penstock.toml",
-        global = true
-    )]
-    config: PathBuf,
-    /// The data folder, in place of `host.data_dir`
-    #[arg(long, value_name = "DIR", global = true)]
-    data_dir: Option<PathBuf>,
-}
-
-impl HostFiles {
-    fn load(&self) -> Result<Config, ConfigError> {
-        let mut config = Config::load(&self.config)?;
-        if let Some(dir) = &self.data_dir {
-            config.data_dir.clone_from(dir);
-        }
-        Ok(config)
-    }
-}
-
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let cli = Cli::parse();
@@ -114,7 +88,7 @@ async fn main() -> ExitCode {
             let limits = CompileLimits { cpu_time: Duration::from_millis(cpu_millis), memory };
             serve_compile(limits, signals::exit).map_err(Into::into)
         }
-        Command::Schema => table::print_json(&penstock_runtime::config::schema()),
+        Command::Schema => table::print_json(&penstock_config::schema()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "penstock", &mut script);

@@ -3,7 +3,7 @@ use penstock_admin::Listeners;
 use penstock_runtime::{DataDir, Ending, Host, Loader, Prepared, StartError, Watcher};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::HostFiles;
+use crate::options::HostFiles;
 use crate::signals::StopSignals;
 
 pub async fn run(files: &HostFiles) -> Result<()> {

@@ -7,7 +7,6 @@ use std::time::Duration;
 use anyhow::Result;
 use penstock_core::text::printable;
 use serde::Serialize;
-use serde_json::Value;
 
 const CELL_BYTES: usize = 300;
 
@@ -19,8 +18,9 @@ impl Table {
         Self(vec![headings.split(' ').map(str::to_owned).collect()])
     }
 
-    pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
-        self.0.push(cells.into_iter().map(|cell| printable(cell.as_bytes(), CELL_BYTES)).collect());
+    pub fn row(&mut self, cells: &[&dyn Display]) {
+        let escaped = |cell: &&dyn Display| printable(cell.to_string().as_bytes(), CELL_BYTES);
+        self.0.push(cells.iter().map(escaped).collect());
     }
 
     pub fn is_empty(&self) -> bool {
@@ -68,29 +68,15 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     Ok(())
 }
 
-pub fn text(value: &Value) -> String {
-    match value {
-        Value::Null => "-".to_owned(),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    }
+/// A cell for a value that may be missing.
+pub fn or_dash(value: Option<impl Display>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
 }
 
-/// The fields with these names, which have spaces between them.
-pub fn fields<'a>(value: &'a Value, names: &'a str) -> impl Iterator<Item = String> + 'a {
-    names.split(' ').map(|name| text(&value[name]))
+pub fn short_digest(digest: &str) -> String {
+    digest.trim_start_matches("sha256:").chars().take(12).collect()
 }
 
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub fn short_digest(value: &Value) -> String {
-    text(value).trim_start_matches("sha256:").chars().take(12).collect()
-}
-
-pub fn age(millis: &Value) -> String {
-    let show =
-        |millis: u64| humantime::format_duration(Duration::from_secs(millis / 1000)).to_string();
-    millis.as_u64().map_or("-".to_owned(), show)
+pub fn age(millis: u64) -> String {
+    humantime::format_duration(Duration::from_secs(millis / 1000)).to_string()
 }

@@ -30,10 +30,12 @@ mod status;
 pub mod text;
 mod time;
 
+pub use canary::{CanaryId, Score};
 pub use dead_letter::DeadLetter;
 pub use event::{
     Commit, CommitError, Epoch, Event, Fate, Notice, Produce, ProduceError, Release, Repeat, SendId,
 };
+pub use execution::{ActiveCall, CallFault, Execution, OnWait, Version};
 pub use flow::{
     Blocklist, BreakerSettings, BreakerState, Flow, FlowStatus, HotKey, Quota, Shaping, Tier,
 };
@@ -46,8 +48,6 @@ pub use outcome::{Failure, FailureKind, Header, Outcome, Output, Verdict};
 pub use pacer::{Pacer, Pacers};
 pub use processor::Processor;
 pub use record::{HeaderRef, Record, Topic, TopicId, TopicPartition};
-pub use canary::{CanaryId, Score};
-pub use execution::{ActiveCall, CallFault, Execution, OnWait, Version};
 pub use run::{Call, CallResult, Pace, Report, Run, Ticket};
 pub use settings::{Backoff, Batch, HandlerDigest, Lease, OnFailure, Ordering, Settings};
 pub use start::{Committed, LogRange, OutOfRange, Position, Start, StartPolicy, StartWarning};

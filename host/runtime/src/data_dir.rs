@@ -107,19 +107,6 @@ impl DataDir {
 }
 
 impl BroadcastSuffix {
-    /// Whether `candidate` is `group` with a suffix such as hosts make.
-    pub fn extends(group: &str, candidate: &str) -> bool {
-        let random = candidate.strip_prefix(group).and_then(|rest| rest.strip_prefix("-bc"));
-        random.is_some_and(|hex| {
-            hex.len() == 16 && hex.bytes().all(|c| matches!(c, b'0'..=b'9' | b'a'..=b'f'))
-        })
-    }
-
-    /// A group such as a host would make of `group`.
-    pub fn example_group(group: &str) -> String {
-        format!("{group}-bc{:016x}", 0)
-    }
-
     /// The group is deleted, so the next start gets a new one.
     pub fn forget(&self) -> io::Result<()> {
         self.file.set_len(0)
@@ -138,7 +125,7 @@ pub(crate) fn write_whole(path: &Path, depth: usize, bytes: &[u8]) -> io::Result
     folder.ancestors().take(depth + 1).try_for_each(|folder| File::open(folder)?.sync_all())
 }
 
-pub(crate) fn random_hex(bytes: usize) -> io::Result<String> {
+fn random_hex(bytes: usize) -> io::Result<String> {
     let mut random = vec![0; bytes];
     getrandom::fill(&mut random).map_err(io::Error::other)?;
     Ok(random.iter().map(|byte| format!("{byte:02x}")).collect())

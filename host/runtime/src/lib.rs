@@ -1,21 +1,20 @@
-//! Reads the configuration, runs each processor on an event loop of its own, and does what operators ask.
+//! A running host: each processor on an event loop of its own, with deploys and reloads.
 
-pub mod cluster;
-pub mod config;
 mod data_dir;
+mod error;
 mod host;
 mod loader;
 pub mod log_queue;
 mod otlp;
 mod processor;
-mod refusal;
-pub mod status;
+mod replay;
 
 pub use data_dir::DataDir;
-pub use host::{Action, Host, Prepared, Slot, StartError, Watcher};
+pub use error::StartError;
+pub use host::{Action, Host, Prepared, Slot, Watcher};
 pub use loader::Loader;
 pub use penstock_sandbox::{COMPILE_COMMAND, CompileLimits, serve_compile};
 pub use processor::{Ending, Observer, ProcessorHandle};
-pub use refusal::Refusal;
+pub use replay::replay;
 
 pub const MAX_HANDLER_BYTES: usize = penstock_sandbox::HandlerFile::MAX_BYTES;

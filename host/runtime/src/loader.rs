@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use penstock_config::{Config, ConfigError, ProcessorConfig};
 use penstock_sandbox::{Handler, HandlerFile, LoadError, Pool, Sandbox, Telemetry};
 
-use crate::config::{Config, ConfigError, ProcessorConfig};
 use crate::{DataDir, StartError};
 
 #[derive(Clone)]

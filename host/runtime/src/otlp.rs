@@ -4,12 +4,11 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant, SystemTime};
 use std::{io, thread};
 
+use penstock_config::TracingConfig;
 use penstock_core::Pacer;
 use penstock_http::{Error, Method};
 use penstock_sandbox::{Span, Tracer};
 use serde_json::{Value, json};
-
-use crate::config::TracingConfig;
 
 const QUEUE: usize = 8192;
 const BATCH: usize = 512;

@@ -19,8 +19,8 @@ mod trial;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use executor::{Pools, execute};
 pub use compiler::{COMPILE_COMMAND, CompileLimits, serve_compile};
+pub use executor::{Pools, execute};
 pub use gate::{Gate, LeaseDeadline};
 pub use load::{Handler, HandlerFile, LoadError};
 pub use pool::{Grants, Limits, Pool};

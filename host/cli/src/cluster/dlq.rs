@@ -3,17 +3,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
+use penstock_api::letters::{self, Data, Letter, Progress, Redrive, Refused, Replay, Summary};
+use penstock_cluster::{dead_letters, redrive};
+use penstock_config::Place;
 use penstock_core::Pacer;
 use penstock_runtime::Loader;
-use penstock_runtime::cluster::dead_letters::{self, Data, Letter};
-use penstock_runtime::cluster::redrive::{self, Progress, Redrive, Refused};
-use penstock_runtime::cluster::replay::{self, Replay};
-use penstock_runtime::config::Place;
-use serde_json::json;
 
-use super::Target;
+use super::report;
 use crate::dev::setup::cache_dir;
-use crate::table::{self, fields, print_escaped, text};
+use crate::options::Target;
+use crate::table::{self, Table, or_dash, print_escaped};
 
 #[derive(Args)]
 pub struct Options {
@@ -82,32 +81,14 @@ struct Window {
 }
 
 pub fn dlq(Options { action, target }: Options) -> Result<()> {
-    let mut processor = target.one()?;
-    let place = |One { offset, partition }| dead_letters::Place { partition, offset };
+    let mut processor = report::one_processor(&target)?;
+    let place = |One { offset, partition }| letters::Place { partition, offset };
     let range =
-        |Window { partition, from, to, limit }| dead_letters::Window { partition, from, to, limit };
+        |Window { partition, from, to, limit }| letters::Window { partition, from, to, limit };
     match action {
         Action::List(window) => {
-            let letters = json!(dead_letters::list(&processor, &range(window))?);
-            target.show(
-                &letters,
-                "PARTITION OFFSET AT SOURCE KEY ATTEMPTS FAILURE MESSAGE",
-                "No dead letters.",
-                |row| {
-                    let source = format!(
-                        "{}/{}@{}",
-                        text(&row["source_topic"]),
-                        row["source_partition"],
-                        row["source_offset"]
-                    );
-                    vec![
-                        fields(row, "partition offset at")
-                            .chain([source])
-                            .chain(fields(row, "key_preview failed_attempts failure message"))
-                            .collect(),
-                    ]
-                },
-            )
+            let letters = dead_letters::list(&processor, &range(window))?;
+            report::show(&target, &letters, &table_of(&letters), "No dead letters.")
         }
         Action::Show(one) => {
             print(&target, &dead_letters::show(&processor, &place(one))?, print_letter)
@@ -117,14 +98,15 @@ pub fn dlq(Options { action, target }: Options) -> Result<()> {
                 (processor.handler, processor.handler_place) =
                     (handler, Place { file: "the command line".into(), line: None });
             }
-            let loader = Loader::new(&target.config()?, cache_dir().as_ref())?;
+            let loader = Loader::new(&report::config(&target)?, cache_dir().as_ref())?;
             let handler = loader.load(&processor, Default::default())?.handler().clone();
             let letter = dead_letters::fetch(&processor, &place(one))?;
             if !allow_http && !processor.grants.http.allowed.is_empty() {
                 eprintln!("HTTP is denied in a replay, unless you give --allow-http");
             }
-            let replay = tokio::runtime::Handle::current()
-                .block_on(replay::replay(&loader, processor, handler, letter, allow_http))?;
+            let replay = tokio::runtime::Handle::current().block_on(penstock_runtime::replay(
+                &loader, processor, handler, letter, allow_http,
+            ))?;
             print(&target, &replay, print_replay)?;
             ensure!(replay.verdict == "ack", "the handler did not ack it");
             Ok(())
@@ -164,6 +146,27 @@ pub fn dlq(Options { action, target }: Options) -> Result<()> {
     }
 }
 
+fn table_of(letters: &[Summary]) -> Table {
+    let mut table = Table::new("PARTITION OFFSET AT SOURCE KEY ATTEMPTS FAILURE MESSAGE");
+    for letter in letters {
+        table.row(&[
+            &letter.partition,
+            &letter.offset,
+            &or_dash(letter.at.as_ref()),
+            &source(letter),
+            &or_dash(letter.key_preview.as_ref()),
+            &letter.failed_attempts,
+            &letter.failure,
+            &letter.message,
+        ]);
+    }
+    table
+}
+
+fn source(letter: &Summary) -> String {
+    format!("{}/{}@{}", letter.source_topic, letter.source_partition, letter.source_offset)
+}
+
 fn print<T: serde::Serialize>(target: &Target, value: &T, as_text: impl FnOnce(&T)) -> Result<()> {
     if target.json {
         return table::print_json(value);
@@ -173,10 +176,7 @@ fn print<T: serde::Serialize>(target: &Target, value: &T, as_text: impl FnOnce(&
 }
 
 fn print_letter(Letter { summary, key, value, headers }: &Letter) {
-    print_escaped(format!(
-        "source    {}/{}@{}",
-        summary.source_topic, summary.source_partition, summary.source_offset
-    ));
+    print_escaped(format!("source    {}", source(summary)));
     print_escaped(format!(
         "failed    {}, after {} attempt(s)",
         summary.at.as_deref().unwrap_or("-"),

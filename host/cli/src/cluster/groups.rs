@@ -1,11 +1,13 @@
 use anyhow::{Result, anyhow};
 use clap::{Args, Subcommand};
-use penstock_runtime::cluster::groups;
-use penstock_runtime::cluster::prune::{Pruned, prune};
-use serde_json::{Value, json};
+use penstock_api::cluster::Owned;
+use penstock_cluster::groups;
+use penstock_cluster::prune::{Pruned, prune};
+use serde_json::json;
 
-use super::Target;
-use crate::table::{self, fields, items, text};
+use super::report::{self, Row};
+use crate::options::Target;
+use crate::table::{self, Table};
 
 #[derive(Args)]
 pub struct Options {
@@ -29,43 +31,37 @@ pub fn groups(Options { action, target }: &Options) -> Result<()> {
     if let Some(Action::Prune { dry_run }) = action {
         return prune_all(target, *dry_run);
     }
-    target.show(
-        &target.collect(groups::groups)?,
-        "PROCESSOR GROUP PROTOCOL STATE MEMBER OWNS",
-        "No groups.",
-        |group| {
-            let line = |member: &Value| {
-                fields(group, "processor group protocol state")
-                    .chain([text(&member["id"]), owned(items(&member["partitions"]))])
-                    .collect()
-            };
-            match items(&group["members"]) {
-                [] => vec![line(&Value::Null)],
-                members => members.iter().map(line).collect(),
-            }
-        },
-    )
+    let rows = report::collect(target, groups::groups)?;
+    let mut table = Table::new("PROCESSOR GROUP PROTOCOL STATE MEMBER OWNS");
+    for Row { processor, item } in &rows {
+        let members = item.members.iter().map(|member| (&*member.id, owned(&member.partitions)));
+        let nobody = item.members.is_empty().then(|| ("-", String::new()));
+        for (member, owns) in members.chain(nobody) {
+            table.row(&[processor, &item.group, &item.protocol, &item.state, &member, &owns]);
+        }
+    }
+    report::show(target, &rows, &table, "No groups.")
 }
 
 /// Such as `orders:0,1 refunds:3`.
-fn owned(partitions: &[Value]) -> String {
-    let topics = partitions.chunk_by(|a, b| a["topic"] == b["topic"]).map(|same| {
-        let numbers: Vec<String> = same.iter().map(|at| text(&at["partition"])).collect();
-        format!("{}:{}", text(&same[0]["topic"]), numbers.join(","))
+fn owned(partitions: &[Owned]) -> String {
+    let topics = partitions.chunk_by(|a, b| a.topic == b.topic).map(|same| {
+        let numbers: Vec<String> = same.iter().map(|at| at.partition.to_string()).collect();
+        format!("{}:{}", same[0].topic, numbers.join(","))
     });
     topics.collect::<Vec<_>>().join(" ")
 }
 
 fn prune_all(target: &Target, dry_run: bool) -> Result<()> {
     let mut rows = Vec::new();
-    for processor in target.config()?.processors {
-        let report = prune(&processor, dry_run).map_err(|error| {
+    for processor in report::config(target)?.processors {
+        let pruned = prune(&processor, dry_run).map_err(|error| {
             anyhow!("cannot prune the groups of {}: {error}\n  fix: see what `penstock check --connect` says", processor.name)
         })?;
-        if report.is_empty() && !target.json {
+        if pruned.is_empty() && !target.json {
             println!("{}: nothing to prune", processor.name);
         }
-        for (group, outcome) in report {
+        for (group, outcome) in pruned {
             let (word, sentence) = match outcome {
                 Pruned::Live => ("live", "is live, and stays"),
                 Pruned::Abandoned => ("abandoned", "would be removed"),

@@ -1,10 +1,11 @@
 use anyhow::Result;
 use clap::{Args, Subcommand};
-use penstock_runtime::cluster::offsets::{self, Reset};
-use serde_json::{Value, json};
+use penstock_api::cluster::Reset;
+use penstock_cluster::offsets;
 
-use super::Target;
-use crate::table::{self, fields, items, text};
+use super::report::{self, Row};
+use crate::options::Target;
+use crate::table::{self, Table, or_dash};
 
 /// Runs that a table shows. The JSON has them all.
 const SHOWN: usize = 5;
@@ -38,42 +39,50 @@ enum Action {
 
 pub fn offsets(Options { action, target }: Options) -> Result<()> {
     let Some(Action::Reset { to, topic, partition, dry_run }) = action else {
-        let named = target.processor.is_some();
-        let rows = target.collect(|processor| {
-            if processor.broadcast && !named { Ok(Vec::new()) } else { offsets::offsets(processor) }
-        })?;
-        return target.show(
-            &rows,
-            "PROCESSOR TOPIC PARTITION START COMMITTED END LAG ACKED FAILING WARNING",
-            "No partitions.",
-            |row| {
-                let acked = list(&row["acked"], |run| {
-                    if run[0] == run[1] { text(&run[0]) } else { format!("{}-{}", run[0], run[1]) }
-                });
-                let failing =
-                    list(&row["failing"], |entry| format!("{} ({}x)", entry[0], entry[1]));
-                vec![
-                    fields(row, "processor topic partition start committed end lag")
-                        .chain([acked, failing, text(&row["warning"])])
-                        .collect(),
-                ]
-            },
-        );
+        return show(&target);
     };
-    let moves = offsets::reset(&target.one()?, &Reset { to, topic, partition, dry_run })?;
-    target.show(&json!(moves), "TOPIC PARTITION FROM TO", "", |row| {
-        vec![fields(row, "topic partition from to").collect()]
-    })?;
+    let request = Reset { to, topic, partition, dry_run };
+    let moves = offsets::reset(&report::one_processor(&target)?, &request)?;
+    let mut table = Table::new("TOPIC PARTITION FROM TO");
+    moves.iter().for_each(|at| table.row(&[&at.topic, &at.partition, &or_dash(at.from), &at.to]));
+    report::show(&target, &moves, &table, "")?;
     if dry_run && !target.json {
         table::print("This was a dry run: nothing has moved.");
     }
     Ok(())
 }
 
-fn list(values: &Value, show: impl Fn(&Value) -> String) -> String {
-    let mut parts: Vec<String> = items(values).iter().take(SHOWN).map(show).collect();
-    parts.extend(
-        (items(values).len() > SHOWN).then(|| format!("and {} more", items(values).len() - SHOWN)),
-    );
+fn show(target: &Target) -> Result<()> {
+    let is_named = target.processor.is_some();
+    let rows = report::collect(target, |processor| {
+        if processor.broadcast && !is_named { Ok(Vec::new()) } else { offsets::offsets(processor) }
+    })?;
+    let mut table =
+        Table::new("PROCESSOR TOPIC PARTITION START COMMITTED END LAG ACKED FAILING WARNING");
+    for Row { processor, item: at } in &rows {
+        let acked = list(&at.acked, |(first, last)| match first == last {
+            true => first.to_string(),
+            false => format!("{first}-{last}"),
+        });
+        let failing = list(&at.failing, |(offset, attempts)| format!("{offset} ({attempts}x)"));
+        table.row(&[
+            processor,
+            &at.topic,
+            &at.partition,
+            &at.start,
+            &or_dash(at.committed),
+            &at.end,
+            &or_dash(at.lag),
+            &acked,
+            &failing,
+            &or_dash(at.warning.as_ref()),
+        ]);
+    }
+    report::show(target, &rows, &table, "No partitions.")
+}
+
+fn list<T>(values: &[T], show: impl Fn(&T) -> String) -> String {
+    let mut parts: Vec<String> = values.iter().take(SHOWN).map(show).collect();
+    parts.extend((values.len() > SHOWN).then(|| format!("and {} more", values.len() - SHOWN)));
     if parts.is_empty() { "-".to_owned() } else { parts.join(", ") }
 }

@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use penstock_api::status::ProcessorStatus;
 use penstock_kafka::{Connection, EmbeddedBroker, Feeder};
 use penstock_runtime::ProcessorHandle;
-use penstock_runtime::status::ProcessorStatus;
 
 use crate::samples::{Sample, Samples};
 

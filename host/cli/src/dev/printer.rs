@@ -2,11 +2,11 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use penstock_api::status::Totals;
+use penstock_config::ProcessorConfig;
 use penstock_core::text::printable;
 use penstock_core::{Call, FailureKind, Fate, Notice, Outcome, TopicPartition, Verdict};
 use penstock_runtime::Observer;
-use penstock_runtime::config::ProcessorConfig;
-use penstock_runtime::status::Totals;
 use tokio::sync::Notify;
 
 const GREEN: u8 = 32;

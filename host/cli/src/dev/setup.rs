@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
+use penstock_config::{Config, GroupProtocol, Place, Subscription};
 use penstock_core::{Backoff, Flow, OnFailure, Position, StartPolicy, Topic};
 use penstock_kafka::Protocol;
 use penstock_runtime::DataDir;
-use penstock_runtime::config::{Config, GroupProtocol, Place, Subscription};
 
 /// Which handler to try, and how.
 #[derive(Args, Clone)]

@@ -1,9 +1,12 @@
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
-use serde_json::json;
+use penstock_api::held::{self, HeldPartition};
+use penstock_api::operations::{BLOCKED, DEAD_LETTER, RETRY, SKIP};
+use serde::Serialize;
 
-use super::client::{Fleet, Hosts};
-use crate::table::{self, Table, age, fields, items, text};
+use super::answers::Fleet;
+use super::hosts::Hosts;
+use crate::table::{self, Table, age, or_dash};
 
 #[derive(Args)]
 pub struct Options {
@@ -39,67 +42,83 @@ struct Selection {
     all: bool,
 }
 
+#[derive(Serialize)]
+struct HeldOnHost {
+    host: String,
+    processors: Vec<HeldByProcessor>,
+}
+
+#[derive(Serialize)]
+struct HeldByProcessor {
+    name: String,
+    partitions: Vec<HeldPartition>,
+}
+
 pub async fn blocked(options: Options) -> Result<()> {
     let fleet = options.hosts.connect()?;
-    let (route, done, Selection { topic, partition, offset, all }) = match options.action {
+    let (operation, done, Selection { topic, partition, offset, all }) = match options.action {
         None => return list(&fleet).await,
-        Some(Action::Retry(selection)) => ("blocked/retry", "retried", selection),
-        Some(Action::DeadLetter(selection)) => ("blocked/dead-letter", "dead-lettered", selection),
-        Some(Action::Skip(selection)) => ("blocked/skip", "skipped", selection),
+        Some(Action::Retry(selection)) => (RETRY, "retried", selection),
+        Some(Action::DeadLetter(selection)) => (DEAD_LETTER, "dead-lettered", selection),
+        Some(Action::Skip(selection)) => (SKIP, "skipped", selection),
     };
-    let request = json!({"topic": topic, "partition": partition, "offsets": offset, "all": all});
-    let answers = fleet.each(async |host| host.post(route, &request).await).await;
-    fleet.report(&answers, |answer| format!("{done} {} record(s)", answer["records"]))?;
-    let count: u64 =
-        answers.iter().filter_map(|(_, answer)| answer.as_ref().ok()?["records"].as_u64()).sum();
+    let (named, selection) =
+        (offset.len(), held::Selection { topic, partition, offsets: offset, all });
+    let answers = fleet.ask(async |host| host.post(&operation, &selection).await).await;
+    answers.report(|affected| format!("{done} {} record(s)", affected.records))?;
+    let count: usize = answers.successes().map(|affected| affected.records).sum();
     ensure!(
-        count >= offset.len() as u64,
-        "only {count} of the {} record(s) were held on these hosts\n  fix: see `penstock blocked`",
-        offset.len()
+        count >= named,
+        "only {count} of the {named} record(s) were held on these hosts\n  fix: see `penstock blocked`"
     );
     Ok(())
 }
 
 async fn list(fleet: &Fleet) -> Result<()> {
-    let answers = fleet.each(async |host| {
-        let status = host.status().await?;
-        let mut processors = Vec::new();
-        for name in items(&status["processors"])
-            .iter()
-            .filter(|p| !items(&p["partitions"]).is_empty())
-            .map(|p| text(&p["name"]))
-        {
-            processors.push(json!({"name": name, "partitions": host.get(&name, "blocked").await?}));
+    let answers = fleet.ask(async |host| {
+        let (status, mut processors) = (host.status().await?, Vec::new());
+        for processor in status.processors.into_iter().filter(|p| !p.partitions.is_empty()) {
+            let partitions = host.get(&processor.name, BLOCKED).await?;
+            processors.push(HeldByProcessor { name: processor.name, partitions });
         }
-        Ok(json!({"host": status["host"], "processors": processors}))
+        Ok(HeldOnHost { host: status.host, processors })
     });
     let answers = answers.await;
+    if answers.need_table() {
+        print(answers.successes());
+    }
+    answers.conclude()
+}
+
+fn print<'a>(hosts: impl Iterator<Item = &'a HeldOnHost>) {
     let mut table =
         Table::new("HOST PROCESSOR TOPIC PARTITION LAG OFFSET KEY STATE ATTEMPTS BEHIND AGE ERROR");
     let mut unlisted = 0;
-    for host in answers.iter().filter_map(|(_, answer)| answer.as_ref().ok()) {
-        for (processor, at) in items(&host["processors"])
-            .iter()
-            .flat_map(|p| items(&p["partitions"]).iter().map(move |at| (p, at)))
+    for HeldOnHost { host, processors } in hosts {
+        for (name, at) in
+            processors.iter().flat_map(|p| p.partitions.iter().map(|at| (&p.name, at)))
         {
-            unlisted += at["unlisted"].as_u64().unwrap_or(0);
-            for record in items(&at["records"]) {
-                let place = fields(host, "host")
-                    .chain(fields(processor, "name"))
-                    .chain(fields(at, "topic partition lag"));
-                table.row(
-                    place
-                        .chain(fields(record, "offset key state failed_attempts behind"))
-                        .chain([age(&record["age_ms"]), text(&record["error"])]),
-                );
+            unlisted += at.unlisted;
+            for record in &at.records {
+                table.row(&[
+                    host,
+                    name,
+                    &at.topic,
+                    &at.partition,
+                    &or_dash(at.lag),
+                    &record.offset,
+                    &or_dash(record.key.as_ref()),
+                    &record.state,
+                    &record.failed_attempts,
+                    &record.behind,
+                    &age(record.age_ms),
+                    &or_dash(record.error.as_ref()),
+                ]);
             }
         }
     }
-    if !fleet.json && answers.iter().any(|(_, answer)| answer.is_ok()) {
-        table.print("Nothing is held up.");
-        if unlisted > 0 {
-            table::print(format!("and {unlisted} more"));
-        }
+    table.print("Nothing is held up.");
+    if unlisted > 0 {
+        table::print(format!("and {unlisted} more"));
     }
-    fleet.conclude(&answers)
 }

@@ -1,13 +1,18 @@
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use clap::Args;
+use penstock_api::deploys::{self, Deploy, Deployment, Promote};
+use penstock_api::operations::{DEPLOY, Operation, PROMOTE, ROLLBACK};
+use penstock_api::status::ProcessorStatus;
 use penstock_runtime::MAX_HANDLER_BYTES;
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use super::client::{Answer, Fleet, Hosts};
-use crate::table::{items, short_digest, text};
+use super::answers::{Answers, Fleet};
+use super::hosts::Hosts;
+use crate::table::short_digest;
 
 #[derive(Args)]
 pub struct Options {
@@ -40,49 +45,40 @@ pub async fn deploy(options: Options) -> Result<()> {
         path.display()
     );
     let bytes = Bytes::from(std::fs::read(path).with_context(unreadable)?);
-    let staged = fleet
-        .each(async |host| host.post_bytes("versions", ("application/wasm", bytes.clone())).await)
-        .await;
-    let digests: Option<Vec<&Value>> =
-        staged.iter().map(|(_, answer)| Some(&answer.as_ref().ok()?["digest"])).collect();
-    let Some([digest, ..]) = digests.as_deref() else {
-        return fleet
-            .report(&staged, |_| "staged, and not switched".to_owned())
-            .context("no host was switched");
+    let staged = fleet.ask(async |host| host.upload(bytes.clone()).await).await;
+    let Some(version) = staged.successes().next().filter(|_| !staged.any_failed()) else {
+        let report = staged.report(|_| "staged, and not switched".to_owned());
+        return report.context("no host was switched");
     };
-    let request = json!({"digest": digest, "canary_percent": options.canary});
-    fleet.report(&fleet.each(async |host| host.post("deploy", &request).await).await, describe)
+    let request = Deploy { digest: version.digest.clone(), canary_percent: options.canary };
+    fleet.ask(async |host| host.post(&DEPLOY, &request).await).await.report(describe)
 }
 
 /// A canary that has rolled itself back on one host must not take over on the others.
 pub async fn promote(fleet: &Fleet) -> Result<()> {
-    let before = processors(fleet).await;
-    if before.iter().any(|(_, answer)| answer.is_err()) {
-        return fleet.report(&before, describe).context("no host was switched");
+    let before = fleet.ask(async |host| host.processor().await).await;
+    if before.any_failed() {
+        let report = before.report(|processor| describe(&processor.deployment));
+        return report.context("no host was switched");
     }
-    let all: Vec<&Value> = before.iter().flat_map(|(_, answer)| answer).collect();
-    let has_canary = |processor: &Value| processor["canary"].is_object();
-    let Some(digest) =
-        all.iter().find(|processor| has_canary(processor)).map(|found| newest(found))
+    let has_canary = |processor: &ProcessorStatus| processor.deployment.canary.is_some();
+    let Some(digest) = before.successes().find(|processor| has_canary(processor)).map(newest)
     else {
         // Each host says why it has none to promote.
-        return change(fleet, &before, |_| true, ("promote", json!({}))).await;
+        return change(fleet, &before, |_| true, &PROMOTE, &Promote { digest: None }).await;
     };
     ensure!(
-        all.iter().all(|processor| newest(processor) == digest),
+        before.successes().all(|processor| newest(processor) == digest),
         "not every host has this canary, so none was switched\n  fix: see `penstock status`, then roll it back or deploy it"
     );
-    change(fleet, &before, has_canary, ("promote", json!({"digest": digest}))).await
+    change(fleet, &before, has_canary, &PROMOTE, &Promote { digest: Some(digest) }).await
 }
 
 /// Hosts that differ, as when a canary has rolled itself back on some, must not all go back one step.
 pub async fn roll_back(options: Rollback) -> Result<()> {
     let fleet = options.hosts.connect()?;
-    let before = processors(&fleet).await;
-    let mut digests: Vec<String> =
-        before.iter().filter_map(|(_, answer)| answer.as_ref().ok().map(newest)).collect();
-    digests.sort();
-    digests.dedup();
+    let before = fleet.ask(async |host| host.processor().await).await;
+    let mut digests: BTreeSet<String> = before.successes().map(newest).collect();
     if let Some(from) = &options.from {
         let from = from.trim().trim_start_matches("sha256:").to_lowercase();
         digests.retain(|digest| digest.trim_start_matches("sha256:").starts_with(&from));
@@ -95,53 +91,47 @@ pub async fn roll_back(options: Rollback) -> Result<()> {
         digests.len() <= 1,
         "the hosts run different versions\n  fix: name the one to leave with --from; `penstock status` shows them"
     );
-    let mut all = before.iter().flat_map(|(_, answer)| answer);
+    let mut last_canaries = before.successes().flat_map(|p| &p.deployment.last_canary);
     ensure!(
-        options.from.is_some()
-            || all.all(|processor| processor["last_canary"]["state"] != "failed"),
+        options.from.is_some() || last_canaries.all(|canary| canary.state != "failed"),
         "the canary has rolled itself back already\n  fix: to leave the current version too, name it with --from"
     );
-    let leaves = |processor: &Value| digests.contains(&newest(processor));
-    change(&fleet, &before, leaves, ("rollback", json!({"from": digests.first()}))).await
+    let request = deploys::Rollback { from: digests.first().cloned() };
+    let leaves = |processor: &ProcessorStatus| digests.contains(&newest(processor));
+    change(&fleet, &before, leaves, &ROLLBACK, &request).await
 }
 
-async fn processors(fleet: &Fleet) -> Vec<Answer<'_>> {
-    fleet.each(async |host| Ok(host.status().await?["processors"][0].take())).await
-}
-
-fn newest(processor: &Value) -> String {
-    text(processor["canary"].get("digest").unwrap_or(&processor["handler"]))
+fn newest(processor: &ProcessorStatus) -> String {
+    processor.deployment.canary.as_ref().map_or(&processor.handler, |canary| &canary.digest).clone()
 }
 
 /// Sends the request to the hosts that it `concerns`, and reports them all.
-async fn change(
+async fn change<In: Serialize>(
     fleet: &Fleet,
-    before: &[Answer<'_>],
-    concerns: impl Fn(&Value) -> bool,
-    (route, request): (&str, Value),
+    before: &Answers<'_, ProcessorStatus>,
+    concerns: impl Fn(&ProcessorStatus) -> bool,
+    operation: &Operation<In, Deployment>,
+    request: &In,
 ) -> Result<()> {
-    let answers = fleet.each(async |host| {
-        let asked = before.iter().find(|(other, _)| other.address == host.address);
+    let answers = fleet.ask(async |host| {
+        let asked = before.all.iter().find(|(other, _)| other.address == host.address);
         let processor = asked.expect("it was asked").1.clone()?;
         match concerns(&processor) {
-            true => host.post(route, &request).await,
-            false => Ok(json!({"versions": processor["versions"], "canary": processor["canary"]})),
+            true => host.post(operation, request).await,
+            false => Ok(processor.deployment),
         }
     });
-    fleet.report(&answers.await, describe)
+    answers.await.report(describe)
 }
 
-fn describe(deployment: &Value) -> String {
-    let running = items(&deployment["versions"])
-        .last()
-        .map(|version| short_digest(&version["digest"]))
-        .unwrap_or_default();
-    match &deployment["canary"] {
-        Value::Null => format!("runs {running}"),
-        canary => format!(
+fn describe(deployment: &Deployment) -> String {
+    let running = short_digest(deployment.versions.last().map_or("", |version| &version.digest));
+    match &deployment.canary {
+        None => format!("runs {running}"),
+        Some(canary) => format!(
             "runs {running}, with {} on {}% of keys",
-            short_digest(&canary["digest"]),
-            canary["percent"]
+            short_digest(&canary.digest),
+            canary.percent
         ),
     }
 }

@@ -1,15 +1,19 @@
 //! Commands that talk to running hosts, one or several.
 
+mod answers;
 mod blocked;
 mod client;
 mod deploy;
+mod hosts;
 mod status;
 
 use anyhow::Result;
 use clap::Subcommand;
-use serde_json::json;
+use penstock_api::held::Paused;
+use penstock_api::operations::{Nothing, Operation, PAUSE, RESUME};
 
-use self::client::{Fleet, Hosts};
+use self::answers::Fleet;
+use self::hosts::Hosts;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -37,13 +41,12 @@ impl Command {
             Self::Promote(hosts) => deploy::promote(&hosts.connect()?).await,
             Self::Rollback(options) => deploy::roll_back(options).await,
             Self::Blocked(options) => blocked::blocked(options).await,
-            Self::Pause(hosts) => set_paused(&hosts.connect()?, "pause", "paused").await,
-            Self::Resume(hosts) => set_paused(&hosts.connect()?, "resume", "resumed").await,
+            Self::Pause(hosts) => set_paused(&hosts.connect()?, &PAUSE, "paused").await,
+            Self::Resume(hosts) => set_paused(&hosts.connect()?, &RESUME, "resumed").await,
         }
     }
 }
 
-async fn set_paused(fleet: &Fleet, route: &str, done: &str) -> Result<()> {
-    let answers = fleet.each(async |host| host.post(route, &json!({})).await).await;
-    fleet.report(&answers, |_| done.to_owned())
+async fn set_paused(fleet: &Fleet, how: &Operation<Nothing, Paused>, done: &str) -> Result<()> {
+    fleet.ask(async |host| host.post(how, &Nothing {}).await).await.report(|_| done.to_owned())
 }

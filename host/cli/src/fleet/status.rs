@@ -1,62 +1,60 @@
 use anyhow::Result;
-use serde_json::Value;
+use penstock_api::deploys::CanaryStatus;
+use penstock_api::status::{HostStatus, ProcessorStatus};
 
-use super::client::Fleet;
-use crate::table::{self, Table, age, fields, items, print_escaped, short_digest, text};
+use super::answers::Fleet;
+use crate::table::{self, Table, age, or_dash, print_escaped, short_digest};
 
 pub async fn status(fleet: &Fleet) -> Result<()> {
-    let answers = fleet.each(async |host| host.status().await).await;
-    let hosts: Vec<&Value> =
-        answers.iter().filter_map(|(_, answer)| answer.as_ref().ok()).collect();
-    if !fleet.json && !hosts.is_empty() {
-        print(&hosts);
+    let answers = fleet.ask(async |host| host.status().await).await;
+    if answers.need_table() {
+        print(answers.successes());
     }
-    fleet.conclude(&answers)
+    answers.conclude()
 }
 
-fn print(hosts: &[&Value]) {
+fn print<'a>(hosts: impl Iterator<Item = &'a HostStatus>) {
     let mut processors = Table::new(
         "HOST PROCESSOR STATE PARTITIONS LAG BLOCKED CALLS LIMIT HANDLER SOURCE VERSIONS",
     );
     let mut partitions =
         Table::new("HOST PROCESSOR TOPIC PARTITION COMMITTED LAG CALLS OLDEST AGE");
     let mut notes = Vec::new();
-    for host in hosts {
-        let id = text(&host["host"]);
-        notes.extend(host["reload_error"].as_str().map(|error| {
-            format!("{id}: the last reload was refused: {}", error.replace("\n ", ";"))
+    for status @ HostStatus { host, .. } in hosts {
+        notes.extend(status.reload_error.iter().map(|error| {
+            format!("{host}: the last reload was refused: {}", error.replace("\n ", ";"))
         }));
-        notes.extend(
-            items(&host["needs_restart"])
-                .iter()
-                .map(|key| format!("{id}: `{}` waits for a restart", text(key))),
-        );
-        for p in items(&host["processors"]) {
-            let names = [id.clone(), text(&p["name"])];
-            let count = |field: &str| items(&p[field]).len().to_string();
-            processors.row(
-                names
-                    .clone()
-                    .into_iter()
-                    .chain([text(&p["state"]), count("partitions")])
-                    .chain(fields(p, "lag blocked calls_in_flight concurrency"))
-                    .chain([
-                        short_digest(&p["handler"]),
-                        text(&p["handler_source"]),
-                        count("versions"),
-                    ]),
-            );
-            for at in items(&p["partitions"]) {
-                let oldest = [text(&at["oldest"]["state"]), age(&at["oldest"]["age_ms"])];
-                partitions.row(
-                    names
-                        .clone()
-                        .into_iter()
-                        .chain(fields(at, "topic partition committed lag calls_in_flight"))
-                        .chain(oldest),
-                );
+        let waiting = status.needs_restart.iter();
+        notes.extend(waiting.map(|key| format!("{host}: `{key}` waits for a restart")));
+        for p in &status.processors {
+            processors.row(&[
+                host,
+                &p.name,
+                &p.state,
+                &p.partitions.len(),
+                &or_dash(p.lag),
+                &p.blocked,
+                &p.calls_in_flight,
+                &p.concurrency,
+                &short_digest(&p.handler),
+                &p.deployment.handler_source,
+                &p.deployment.versions.len(),
+            ]);
+            for at in &p.partitions {
+                let oldest = at.oldest.as_ref();
+                partitions.row(&[
+                    host,
+                    &p.name,
+                    &at.topic,
+                    &at.partition,
+                    &or_dash(at.committed),
+                    &or_dash(at.lag),
+                    &at.calls_in_flight,
+                    &or_dash(oldest.map(|record| &record.state)),
+                    &or_dash(oldest.map(|record| age(record.age_ms))),
+                ]);
             }
-            notes.extend(remarks(p).map(|remark| format!("{id}: {}: {remark}", names[1])));
+            notes.extend(remarks(p).iter().map(|remark| format!("{host}: {}: {remark}", p.name)));
         }
     }
     processors.print("");
@@ -68,59 +66,37 @@ fn print(hosts: &[&Value]) {
     notes.iter().for_each(print_escaped);
 }
 
-fn remarks(processor: &Value) -> impl Iterator<Item = String> {
-    let canary = [&processor["canary"], &processor["last_canary"]]
-        .into_iter()
-        .find(|canary| canary.is_object());
-    let canary = canary.map(|canary| {
-        let [percent, failures, calls, current_failures, current_calls] = ["percent", "failures", "calls", "current_failures", "current_calls"].map(|name| &canary[name]);
-        format!(
-            "canary {} on {percent}% of keys: {}; it failed {failures} of {calls} calls, and the current handler {current_failures} of {current_calls}",
-            short_digest(&canary["digest"]),
-            text(&canary["state"]),
-        )
-    });
-    processor["error"]
-        .as_str()
-        .map(str::to_owned)
-        .into_iter()
-        .chain(items(&processor["warnings"]).iter().map(text))
-        .chain(canary)
-        .chain(flow(processor))
+fn remarks(processor: &ProcessorStatus) -> Vec<String> {
+    let ProcessorStatus { deployment, totals, .. } = processor;
+    let mut remarks: Vec<String> =
+        processor.error.iter().chain(&processor.warnings).cloned().collect();
+    remarks.extend(deployment.canary.as_ref().or(deployment.last_canary.as_ref()).map(canary));
+    remarks.extend(processor.breaker.iter().map(|state| format!("the breaker is {state}")));
+    for (rate, scope) in
+        [(processor.rate_limit, ""), (processor.partition_rate_limit, " in each partition")]
+    {
+        remarks.extend(rate.map(|rate| format!("limited to {rate} records a second{scope}")));
+    }
+    for (count, what) in [
+        (totals.over_quota, "over their key's quota"),
+        (totals.blocked_keys, "blocklisted"),
+        (totals.compacted, "compacted"),
+        (totals.moved, "moved to a retry or shaping topic"),
+    ] {
+        remarks.extend((count > 0).then(|| format!("{count} record(s) were {what}")));
+    }
+    let hottest = processor.hottest_keys.iter().take(3);
+    remarks.extend(
+        hottest.map(|hot| format!("hot key, at {:.0} a second: {}", hot.per_second, hot.key)),
+    );
+    remarks
 }
 
-fn flow(processor: &Value) -> Vec<String> {
-    let mut remarks = Vec::from_iter(
-        processor["breaker"].as_str().map(|state| format!("the breaker is {state}")),
-    );
-    remarks.extend(
-        processor["rate_limit"].as_f64().map(|rate| format!("limited to {rate} records a second")),
-    );
-    remarks.extend(
-        processor["partition_rate_limit"]
-            .as_f64()
-            .map(|rate| format!("limited to {rate} records a second in each partition")),
-    );
-    for (total, what) in [
-        ("over_quota", "over their key's quota"),
-        ("blocked_keys", "blocklisted"),
-        ("compacted", "compacted"),
-        ("moved", "moved to a retry or shaping topic"),
-    ] {
-        remarks.extend(
-            processor["totals"][total]
-                .as_u64()
-                .filter(|&count| count > 0)
-                .map(|count| format!("{count} record(s) were {what}")),
-        );
-    }
-    let hot = |hot: &Value| {
-        format!(
-            "hot key, at {:.0} a second: {}",
-            hot["per_second"].as_f64().unwrap_or_default(),
-            text(&hot["key"])
-        )
-    };
-    remarks.extend(items(&processor["hottest_keys"]).iter().take(3).map(hot));
-    remarks
+fn canary(canary: &CanaryStatus) -> String {
+    let CanaryStatus { digest, percent, state, calls, failures, current_calls, current_failures } =
+        canary;
+    format!(
+        "canary {} on {percent}% of keys: {state}; it failed {failures} of {calls} calls, and the current handler {current_failures} of {current_calls}",
+        short_digest(digest),
+    )
 }

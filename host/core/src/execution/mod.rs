@@ -162,7 +162,10 @@ mod tests {
             let late = run.abandon().unwrap().results;
             assert!(run.abandon().is_none());
             let is_spared = |(_, result): &(_, _)| matches!(result, CallResult::Inconclusive(_));
-            assert_eq!(late.iter().filter(|result| is_spared(result)).count(), [3, 0][waits as usize]);
+            assert_eq!(
+                late.iter().filter(|result| is_spared(result)).count(),
+                [3, 0][waits as usize]
+            );
             let tickets = early.iter().flatten().chain(&late).map(|(ticket, _)| ticket.0);
             assert_eq!(Vec::from_iter(tickets), if waits { [0, 2, 1] } else { [0, 1, 2] });
         }

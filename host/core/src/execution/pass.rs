@@ -98,7 +98,10 @@ impl Pass {
             // Here each half would wait out the timeout in turn. Runs of their own go side by side.
             CallFault::Failed(Outcome {
                 verdict:
-                    Verdict::Retry { failure: failure @ Failure { kind: FailureKind::AckTimeout, .. }, .. },
+                    Verdict::Retry {
+                        failure: failure @ Failure { kind: FailureKind::AckTimeout, .. },
+                        ..
+                    },
                 ..
             }) => CallResult::Inconclusive(failure),
             CallFault::Failed(_) => return self.split(call),

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use penstock_api::{Refusal, RefusalKind};
 use penstock_core::HandlerDigest;
 use penstock_sandbox::{Handler, HandlerFile, LoadError, Pool};
 
 use super::slot::Running;
 use super::versions::CanaryEntry;
 use super::{Host, Slot};
-use crate::Refusal;
+use crate::error::refusal;
 use crate::processor::Canary;
 
 impl Host {
@@ -16,7 +17,7 @@ impl Host {
         match self.state.lock().config.api_deploys {
             true => Ok(()),
             false => Err(Refusal::new(
-                403,
+                RefusalKind::Forbidden,
                 "this host takes no deploys through the API",
                 "change the configured handler file, or set `admin.api_deploys = true`",
             )),
@@ -82,10 +83,7 @@ impl Host {
                 .setup
                 .canary
                 .take_if(|old| (old.pool.handler().digest, old.percent) != (digest, percent));
-            running
-                .setup
-                .canary
-                .get_or_insert_with(|| Arc::new(Canary::new(pool, percent)));
+            running.setup.canary.get_or_insert_with(|| Arc::new(Canary::new(pool, percent)));
             Ok(())
         })?;
         slot.staged.lock().take_if(|staged| staged.digest == digest);
@@ -228,11 +226,8 @@ impl Host {
         }
         let staged = slot.staged.lock().clone().filter(|staged| staged.digest == digest);
         let stored = || self.loader.0.load(&store.read(&digest.to_string())?).map_err(unusable);
-        Ok(self.loader.pool(
-            &setup.config,
-            staged.map_or_else(stored, Ok)?,
-            slot.telemetry.clone(),
-        )?)
+        let handler = staged.map_or_else(stored, Ok)?;
+        self.loader.pool(&setup.config, handler, slot.telemetry.clone()).map_err(refusal)
     }
 }
 

@@ -6,33 +6,21 @@ mod slot;
 mod versions;
 mod watcher;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use parking_lot::Mutex;
+use penstock_api::Refusal;
+use penstock_api::status::HostStatus;
+use penstock_config::{Config, ProcessorConfig};
 use penstock_sandbox::{Telemetry, Tracer};
 
 pub use self::slot::{Action, Slot};
 use self::slot::{Plan, Ready};
 pub use self::watcher::Watcher;
-use crate::config::{Config, ConfigError, ProcessorConfig};
 use crate::processor::{self, Spec};
-use crate::status::HostStatus;
-use crate::{DataDir, Ending, Loader, Observer, Refusal, otlp};
-
-#[derive(Debug, thiserror::Error)]
-pub enum StartError {
-    #[error(transparent)]
-    Config(#[from] ConfigError),
-    #[error(transparent)]
-    Refused(#[from] Refusal),
-    #[error("cannot use the data folder {}: {}\n  fix: point `host.data_dir` or --data-dir at a writable folder", .0.display(), .1)]
-    DataDir(PathBuf, io::Error),
-    #[error("cannot start: {0}")]
-    System(String),
-}
+use crate::{DataDir, Ending, Loader, Observer, StartError, otlp};
 
 /// A configuration whose handlers all fit, as far as can be told quickly. No group has been joined.
 pub struct Prepared {
@@ -169,7 +157,7 @@ impl Host {
         let state = self.state.lock();
         Ok(HostStatus {
             host: state.config.host_id.clone(),
-            version: env!("CARGO_PKG_VERSION"),
+            version: env!("CARGO_PKG_VERSION").to_owned(),
             api_deploys: state.config.api_deploys,
             reload_error: state.reload_error.clone(),
             needs_restart: state.needs_restart.clone(),

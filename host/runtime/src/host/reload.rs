@@ -3,9 +3,11 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+use penstock_config::{Config, ConfigError, ProcessorConfig};
+
+use super::Host;
 use super::slot::Plan;
-use super::{Host, StartError};
-use crate::config::{Config, ConfigError, ProcessorConfig};
+use crate::StartError;
 
 impl Host {
     /// This blocks while handlers compile and removed processors drain.

@@ -3,15 +3,18 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use penstock_api::Refusal;
+use penstock_api::deploys::{CanaryStatus, Deployment};
+use penstock_api::held::{HeldPartition, Selection};
+use penstock_config::{Config, ProcessorConfig};
 use penstock_core::Remedy;
 use penstock_sandbox::{Handler, HandlerFile, Pool, Telemetry};
 
+use super::Host;
 use super::versions::{History, Store};
-use super::{Host, StartError};
-use crate::config::{Config, ProcessorConfig};
+use crate::StartError;
 use crate::processor::{Canary, Setup};
-use crate::status::{CanaryStatus, Deployment, HeldPartition, Selection};
-use crate::{Loader, ProcessorHandle, Refusal, loader};
+use crate::{Loader, ProcessorHandle, loader};
 
 pub struct Slot {
     pub handle: ProcessorHandle,
@@ -191,10 +194,11 @@ impl Slot {
 
     pub fn deployment(&self) -> Deployment {
         let Ok(Running { setup, history, .. }) = self.running() else {
-            return Deployment { handler_source: "config", ..Deployment::default() };
+            return Deployment { handler_source: "config".to_owned(), ..Deployment::default() };
         };
         Deployment {
-            handler_source: if history.running() == history.configured { "config" } else { "api" },
+            handler_source: if history.running() == history.configured { "config" } else { "api" }
+                .to_owned(),
             versions: history.versions,
             canary: setup.canary.map(|canary| canary_status(&canary, "running")),
             last_canary: self.last_canary.lock().clone(),
@@ -244,7 +248,7 @@ fn canary_status(canary: &Canary, state: &'static str) -> CanaryStatus {
     CanaryStatus {
         digest: canary.pool.handler().digest.to_string(),
         percent: canary.percent,
-        state,
+        state: state.to_owned(),
         calls: score.calls,
         failures: score.failures,
         current_calls: score.current_calls,

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
+use penstock_api::Refusal;
+use penstock_api::deploys::Version;
 use penstock_core::HandlerDigest;
 use penstock_sandbox::HandlerFile;
 use serde::{Deserialize, Serialize};
 
-use crate::Refusal;
 use crate::data_dir::write_whole;
-use crate::status::Version;
 
 const FORMAT: u32 = 1;
 const KEPT: usize = 10;

@@ -9,10 +9,10 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use std::{io, thread};
 
+use penstock_config::{Config, ConfigError};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
 use super::Host;
-use crate::config::{Config, ConfigError};
 
 const INTERVAL: Duration = Duration::from_millis(500);
 /// For this many looks a file must stay as it is.

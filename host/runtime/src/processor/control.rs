@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use penstock_config::{GroupProtocol, ProcessorConfig};
 use penstock_core::{
     Change, Epoch, Lease, OutOfRange, Position, Release, StartPolicy, TopicPartition,
 };
@@ -10,7 +11,6 @@ use penstock_kafka::{Code, Error, Timers};
 
 use super::driver::Driver;
 use super::scout::{Facts, Finding, Token, Topics};
-use crate::config::{GroupProtocol, ProcessorConfig};
 
 /// The server may grant a far shorter session than was asked for.
 const MAX_REFRESH: Duration = Duration::from_millis(2500);

@@ -6,8 +6,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use penstock_core::{
-    Call, CallResult, Committed, Epoch, Event, Processor, Record, Report, SendId, Ticket,
-    Time, TopicPartition,
+    Call, CallResult, Committed, Epoch, Event, Processor, Record, Report, SendId, Ticket, Time,
+    TopicPartition,
 };
 use penstock_kafka::{Diagnostics, Error, Fetched, Manner, Producer, Timers};
 use penstock_sandbox::{LeaseDeadline, Pool, Pools, execute};

@@ -5,15 +5,15 @@ use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use penstock_api::Refusal;
+use penstock_api::status::ProcessorStatus;
+use penstock_config::ProcessorConfig;
 use penstock_core::{Report, Score, State};
 use penstock_sandbox::Pool;
 use tokio::sync::{oneshot, watch};
 
 use super::Spec;
 use super::driver::Driver;
-use crate::Refusal;
-use crate::config::ProcessorConfig;
-use crate::status::ProcessorStatus;
 
 /// An event loop that takes longer than this to answer counts as wedged.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -92,8 +92,8 @@ impl Published {
         let status = ProcessorStatus {
             name: spec.config.name.clone(),
             group: spec.group.clone(),
-            protocol: spec.config.protocol.name(),
-            state: State::Starting.name(),
+            protocol: spec.config.protocol.name().to_owned(),
+            state: State::Starting.name().to_owned(),
             ..ProcessorStatus::default()
         };
         Self {
@@ -105,7 +105,7 @@ impl Published {
 
     pub fn failed(&self, reason: String) {
         let mut status = self.last_status.lock();
-        (status.state, status.error) = (State::Failed.name(), Some(reason.clone()));
+        (status.state, status.error) = (State::Failed.name().to_owned(), Some(reason.clone()));
         *self.ending.lock() = Ending::Failed(reason);
     }
 

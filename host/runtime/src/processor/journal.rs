@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use penstock_api::status::{PartitionStatus, Totals};
+use penstock_config::ProcessorConfig;
 use penstock_core::checkpoint::Checkpoint;
 use penstock_core::text::printable;
 use penstock_core::{Fate, Notice, Pacer, Release, Repeat, StartWarning, TopicPartition, Waiting};
@@ -10,8 +12,6 @@ use tracing::{info, warn};
 
 use super::scout::Topics;
 use super::topic_watch::ABSENT;
-use crate::config::ProcessorConfig;
-use crate::status::{PartitionStatus, Totals};
 
 const HOLDUP_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -71,7 +71,7 @@ impl Journal {
     }
 
     pub fn released(&mut self, at: &TopicPartition, release: Release) {
-        *self.totals.releases.entry(release.name()).or_default() += 1;
+        *self.totals.releases.entry(release.name().to_owned()).or_default() += 1;
         let (topic, partition) = (&*at.topic, at.partition);
         let why = match release {
             Release::Clean => return info!(topic, partition, "released"),
@@ -207,7 +207,7 @@ impl Journal {
             let age_s = oldest.age_ms / 1000;
             if age_s >= patience_s && self.holdups.allow(Instant::now()).is_some() {
                 let (offset, state, reason) =
-                    (oldest.offset, oldest.state, oldest.error.as_deref());
+                    (oldest.offset, &oldest.state, oldest.error.as_deref());
                 warn!(
                     topic = at.topic,
                     partition = at.partition,

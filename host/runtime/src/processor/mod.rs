@@ -11,6 +11,7 @@ mod operator;
 mod scout;
 mod session;
 mod snapshot;
+mod start_note;
 mod starts;
 mod topic_watch;
 
@@ -19,13 +20,13 @@ use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::{io, thread};
 
+use penstock_config::ProcessorConfig;
 use penstock_core::{Call, Notice, Outcome, TopicPartition};
 
 use self::driver::Driver;
 pub(crate) use self::handle::{Canary, Setup};
 pub use self::handle::{Ending, ProcessorHandle};
 use self::handle::{Mailbox, Published, await_handler};
-use crate::config::ProcessorConfig;
 use crate::data_dir::{BroadcastSuffix, DataDir};
 
 /// Is told of every verdict, in place of the log. It runs on the event loop.

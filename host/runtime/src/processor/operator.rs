@@ -4,6 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
+use penstock_api::Refusal;
+use penstock_api::held::{HeldPartition, Selection};
+use penstock_config::GroupProtocol;
 use penstock_core::{Remedy, Settings};
 use penstock_kafka::Timers;
 use penstock_sandbox::Pool;
@@ -12,9 +15,6 @@ use super::control::lease_terms;
 use super::driver::Driver;
 use super::snapshot::held_record;
 use super::{ProcessorHandle, Setup, Spec};
-use crate::Refusal;
-use crate::config::GroupProtocol;
-use crate::status::{HeldPartition, Selection};
 
 /// How many held records are listed, for one partition and for all.
 const LISTED: (usize, usize) = (100, 1000);

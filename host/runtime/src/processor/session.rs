@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::thread;
 
+use penstock_config::GroupProtocol;
 use penstock_core::Membership;
 use penstock_kafka::{Committer, Diagnostics, Fetcher, Group, KafkaMembership, Lookup, Timers};
 use penstock_zookeeper::ZooKeeperMembership;
@@ -10,7 +11,6 @@ use penstock_zookeeper::ZooKeeperMembership;
 use super::Spec;
 use super::lag::LagGauge;
 use super::scout::Scout;
-use crate::config::GroupProtocol;
 
 pub struct Session {
     pub membership: Box<dyn Membership>,

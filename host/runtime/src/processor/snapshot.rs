@@ -1,10 +1,11 @@
 use std::time::Duration;
 
+use penstock_api::held::HeldRecord;
+use penstock_api::status::{HotKey, PartitionStatus, ProcessorStatus, Totals};
 use penstock_core::text::printable;
-use penstock_core::{BreakerState, FailureKind, Holdup, Release, State};
+use penstock_core::{FailureKind, Holdup, Release, State};
 
 use super::driver::Driver;
-use crate::status::{HeldRecord, HotKey, PartitionStatus, ProcessorStatus, Totals};
 
 impl Driver {
     pub fn snapshot(&self) -> ProcessorStatus {
@@ -35,7 +36,7 @@ impl Driver {
         let canary = self.canary.as_ref().map(|canary| &canary.pool);
         let pools = || self.retired.iter().chain([&self.pool]).chain(canary);
         ProcessorStatus {
-            state: self.life.state.name(),
+            state: self.life.state.name().to_owned(),
             ready: matches!(life.state, State::Running | State::Rebalancing) && error.is_none(),
             error,
             handler: self.pool.handler().digest.to_string(),
@@ -49,7 +50,7 @@ impl Driver {
             concurrency: flow.concurrency,
             rate_limit: self.spec.config.flow.rate_limit,
             partition_rate_limit: self.spec.config.flow.partition_rate_limit,
-            breaker: flow.breaker.map(BreakerState::name),
+            breaker: flow.breaker.map(|state| state.name().to_owned()),
             hottest_keys: flow
                 .hottest
                 .iter()
@@ -78,14 +79,15 @@ impl Driver {
 
     fn totals(&self) -> Totals {
         let (core, own) = (self.core.counters(), &self.journal.totals);
-        let releases = Release::ALL
-            .map(|kind| (kind.name(), own.releases.get(kind.name()).copied().unwrap_or(0)));
+        let releases = Release::ALL.map(|kind| {
+            (kind.name().to_owned(), own.releases.get(kind.name()).copied().unwrap_or(0))
+        });
         Totals {
             acks: core.acks,
             retries: core.retries,
             rejects: core.rejects,
             failures: FailureKind::ALL
-                .map(FailureKind::name)
+                .map(|kind| kind.name().to_owned())
                 .into_iter()
                 .zip(core.failures)
                 .collect(),
@@ -120,7 +122,7 @@ pub fn held_record(holdup: Holdup) -> HeldRecord {
         key: holdup.record.key().map(|key| printable(key, 200)),
         age_ms: holdup.age.as_millis() as u64,
         failed_attempts: holdup.failed_attempts,
-        state: holdup.waiting.name(),
+        state: holdup.waiting.name().to_owned(),
         error: holdup.error.map(|error| error + patience.as_deref().unwrap_or_default()),
     }
 }

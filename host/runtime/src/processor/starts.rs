@@ -2,18 +2,18 @@
 //! from one that has appeared, which starts at its beginning.
 //!
 //! Commits list the entries of `topics` under which every topic has its start. So does the
-//! [start note](crate::cluster::start_note), for when the group has no commits.
+//! [start note](super::start_note), for when the group has no commits.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use penstock_config::{entry_digest, is_pattern_digest};
 use penstock_core::checkpoint::Checkpoint;
 use penstock_core::{Committed, Position, TopicPartition};
 use penstock_kafka::Lookup;
 
 use super::Spec;
+use super::start_note::{NoteKeeper, StartNote};
 use super::topic_watch::TopicWatch;
-use crate::cluster::start_note::{NoteKeeper, StartNote};
-use crate::config::{entry_digest, is_pattern_digest};
 
 pub type Commits = BTreeMap<TopicPartition, Committed>;
 

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use penstock_config::{ProcessorConfig, Subscription};
 use penstock_core::TopicPartition;
 use penstock_kafka::{Code, Error, Lookup, TopicInfo};
-
-use crate::config::{ProcessorConfig, Subscription};
 
 /// Listing every topic of a large cluster is costly, so it is done less often than a look.
 const LIST_INTERVAL: Duration = Duration::from_secs(5);

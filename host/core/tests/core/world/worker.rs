@@ -59,13 +59,20 @@ impl Worker {
             self.end_call(&records, fault, outside);
             return self.report_if_over();
         }
-        let Some(mut call) = self.execution.next_call(leased && !self.halted, Duration::ZERO) else {
+        let Some(mut call) = self.execution.next_call(leased && !self.halted, Duration::ZERO)
+        else {
             return self.end_pass();
         };
         let records = call.records.to_vec();
         let log = &outside.logs[self.ownership.partition];
-        for first_of_key in records.iter().take(1).chain(records[1..].iter().filter(|r| !r.follows)) {
-            outside.judge.call_started(self.ownership, first_of_key, (log, &outside.group), outside.now);
+        for first_of_key in records.iter().take(1).chain(records[1..].iter().filter(|r| !r.follows))
+        {
+            outside.judge.call_started(
+                self.ownership,
+                first_of_key,
+                (log, &outside.group),
+                outside.now,
+            );
         }
         let items = records.iter().filter_map(|call| item_of(call, self.ownership, outside));
         let takes = items.map(|item| item.script.takes).max().unwrap_or_default();
@@ -111,7 +118,9 @@ impl Worker {
             None => Ok(self.answer_all(records, outside).into_iter()),
         };
         self.execution.call_ended(end);
-        records.iter().for_each(|call| outside.judge.call_ended(self.ownership, call, &outside.logs));
+        records
+            .iter()
+            .for_each(|call| outside.judge.call_ended(self.ownership, call, &outside.logs));
     }
 
     /// A batch fails as a whole for some of the records that would fail alone. It does for all those
@@ -156,10 +165,15 @@ impl Worker {
         let is_canary = self.execution.version() == Version::Canary;
         match item_of(call, self.ownership, outside) {
             None => Verdict::Ack.into(),
-            Some(_) if outside.now < outside.outage_until || (is_canary && call.record.offset % 8 == 4) => {
+            Some(_)
+                if outside.now < outside.outage_until
+                    || (is_canary && call.record.offset % 8 == 4) =>
+            {
                 Outcome::failed(FailureKind::Retry, String::new())
             }
-            Some(item) => item.outcome(partition, outside.judge.attempt_as_scripted(partition, call)),
+            Some(item) => {
+                item.outcome(partition, outside.judge.attempt_as_scripted(partition, call))
+            }
         }
     }
 
@@ -173,7 +187,9 @@ impl Worker {
         let astray = match call.record.offset % 8 {
             0 if is_canary => Some("bad"),
             2 if is_canary => Some("absent"),
-            _ => (acked && self.handler.version == 0 && item.script.misdirected).then_some("absent"),
+            _ => {
+                (acked && self.handler.version == 0 && item.script.misdirected).then_some("absent")
+            }
         };
         let replaced = astray.map(|_| outcome.outputs.len() as u8);
         if let Some(topic) = astray {

@@ -1,0 +1,151 @@
+//! What a host says about itself. During an upgrade, a command reads this from hosts of another
+//! version, so a field that is missing takes its default.
+
+use std::collections::BTreeMap;
+
+use penstock_core::Histogram;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::deploys::Deployment;
+use crate::held::HeldRecord;
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+#[schemars(!default)]
+pub struct HostStatus {
+    pub host: String,
+    pub version: String,
+    pub api_deploys: bool,
+    /// Why the last reload changed nothing.
+    pub reload_error: Option<String>,
+    /// Keys whose new values wait for a restart.
+    pub needs_restart: Vec<String>,
+    /// Since standard error was not read.
+    pub log_lines_dropped: u64,
+    pub processors: Vec<ProcessorStatus>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+#[schemars(!default)]
+pub struct ProcessorStatus {
+    pub name: String,
+    pub group: String,
+    pub protocol: String,
+    pub state: String,
+    pub ready: bool,
+    /// Why it failed, or why it cannot reach its servers.
+    pub error: Option<String>,
+    /// By an operator.
+    pub paused: bool,
+    /// The digest of the running handler.
+    pub handler: String,
+    #[serde(flatten)]
+    pub deployment: Deployment,
+    pub can_dead_letter: bool,
+    /// How many calls may run at once right now.
+    pub concurrency: usize,
+    pub rate_limit: Option<f64>,
+    pub partition_rate_limit: Option<f64>,
+    /// `closed`, `open` or `ramping`, if there is one.
+    pub breaker: Option<String>,
+    /// Over the last two seconds. Known only under `key_quota`.
+    pub hottest_keys: Vec<HotKey>,
+    /// Records that have yet to finish. Unknown while any partition's is.
+    pub lag: Option<i64>,
+    /// Records that were given up on, and wait for an operator.
+    pub blocked: usize,
+    pub call_latency: Latencies,
+    /// From a record's timestamp until it finished.
+    pub end_to_end_latency: Latencies,
+    pub missing_topics: Vec<String>,
+    /// Each topic that cannot be read, the redrive topic included, with the reason.
+    pub warnings: Vec<String>,
+    pub calls_in_flight: usize,
+    pub instances: usize,
+    pub buffer_bytes: usize,
+    pub guest_bytes: usize,
+    pub totals: Totals,
+    pub partitions: Vec<PartitionStatus>,
+}
+
+/// Since the host started.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+#[schemars(!default)]
+pub struct Totals {
+    pub acks: u64,
+    pub retries: u64,
+    pub rejects: u64,
+    /// Failed attempts by kind.
+    pub failures: BTreeMap<String, u64>,
+    pub finished: u64,
+    pub dead_letters: u64,
+    pub skipped: u64,
+    pub outputs: u64,
+    pub produce_errors: u64,
+    pub commits: u64,
+    pub commit_errors: u64,
+    /// Times that the group gave or took partitions.
+    pub rebalances: u64,
+    pub assignments: u64,
+    /// Ended ownerships by how they ended.
+    pub releases: BTreeMap<String, u64>,
+    pub lease_expiries: u64,
+    pub offset_resets: u64,
+    /// Times that a partition's log was found cut back.
+    pub log_truncations: u64,
+    /// Times that work had to wait for a rate limit.
+    pub rate_waits: u64,
+    /// Records that were slowed or diverted for their key's quota.
+    pub over_quota: u64,
+    pub blocked_keys: u64,
+    /// Records that finished with a newer one of their key.
+    pub compacted: u64,
+    /// Records that finished as a copy in a retry or shaping topic.
+    pub moved: u64,
+    pub breaker_openings: u64,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct HotKey {
+    /// Escaped and cut short.
+    pub key: String,
+    /// At least this many records were taken in.
+    pub per_second: f64,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct PartitionStatus {
+    pub topic: String,
+    pub partition: i32,
+    pub draining: bool,
+    pub committed: Option<i64>,
+    /// The next offset to fetch.
+    pub position: i64,
+    pub lag: Option<i64>,
+    pub blocked: usize,
+    pub unfinished: usize,
+    pub calls_in_flight: usize,
+    /// The record that holds the commit back.
+    pub oldest: Option<HeldRecord>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+pub struct Latencies {
+    pub bounds_seconds: Vec<f64>,
+    /// One for each bound, and one for what is beyond them all. They are not cumulative.
+    pub counts: Vec<u64>,
+    pub sum_seconds: f64,
+}
+
+impl From<&Histogram> for Latencies {
+    fn from(histogram: &Histogram) -> Self {
+        Self {
+            bounds_seconds: Histogram::BOUNDS_MICROS.map(|micros| micros as f64 / 1e6).into(),
+            counts: histogram.counts.into(),
+            sum_seconds: histogram.sum_seconds,
+        }
+    }
+}

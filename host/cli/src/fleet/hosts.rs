@@ -1,0 +1,99 @@
+//! Finding the hosts and their tokens.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use penstock_config::Config;
+use penstock_http::parse_authorities;
+use penstock_runtime::DataDir;
+
+use super::answers::Fleet;
+use super::client::Client;
+use crate::options::Target;
+
+#[derive(Args)]
+pub struct Hosts {
+    /// A host's admin listener, as HOST:PORT or a URL; may be repeated [default: the configuration's]
+    #[arg(
+        long,
+        value_name = "ADDRESS",
+        env = "PENSTOCK_ADMIN",
+        value_delimiter = ',',
+        global = true
+    )]
+    admin: Vec<String>,
+    /// The token: one file for all hosts, or one for each [default: $PENSTOCK_TOKEN, or the configuration's]
+    #[arg(long, value_name = "FILE", global = true)]
+    token_file: Vec<PathBuf>,
+    /// Certificates to trust beside the system's, in PEM
+    #[arg(long, value_name = "FILE", global = true)]
+    ca_file: Option<PathBuf>,
+    #[command(flatten)]
+    target: Target,
+}
+
+impl Hosts {
+    pub fn connect(&self) -> Result<Fleet> {
+        let mut tokens: Vec<String> =
+            self.token_file.iter().map(|file| read(file)).collect::<Result<_>>()?;
+        tokens.extend(std::env::var("PENSTOCK_TOKEN").ok().filter(|_| self.token_file.is_empty()));
+        let (mut addresses, mut ca_file) = (self.admin.clone(), self.ca_file.clone());
+        if tokens.is_empty() || addresses.is_empty() {
+            let config = self.target.files.load().map_err(|mut error| {
+                error.fix += ", or give --admin with --token-file or PENSTOCK_TOKEN";
+                error
+            })?;
+            tokens.extend(tokens.is_empty().then(|| token_of(&config)).transpose()?);
+            addresses.extend(addresses.is_empty().then(|| address_of(&config)));
+            ca_file = ca_file.or(config.admin.tls.map(|tls| tls.certificate));
+        }
+        ensure!(
+            [1, addresses.len()].contains(&tokens.len()),
+            "give --token-file once, or once for each --admin"
+        );
+        let authorities = ca_file.map(|file| {
+            parse_authorities(&read(&file)?)
+                .with_context(|| format!("{} holds no certificate", file.display()))
+        });
+        let authorities = authorities.transpose()?.unwrap_or_default();
+        let mut clients: Vec<Client> = Vec::new();
+        for (address, token) in addresses.iter().zip(tokens.iter().cycle()) {
+            let processor = self.target.processor.clone();
+            let client = Client::new(address.trim(), token.trim(), &authorities, processor)?;
+            // A rollback that came twice would go back twice.
+            if clients.iter().all(|other| other.address != client.address) {
+                clients.push(client);
+            }
+        }
+        Ok(Fleet { clients, json: self.target.json })
+    }
+}
+
+fn read(file: &Path) -> Result<String> {
+    let text =
+        std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+fn token_of(config: &Config) -> Result<String> {
+    let generated = || DataDir::read_admin_token(&config.data_dir);
+    config.admin.token.clone().map_or_else(generated, Ok).map_err(|error| {
+        anyhow::anyhow!("cannot read admin-token in {}: {error}\n  fix: start the host first, or give --token-file or PENSTOCK_TOKEN", config.data_dir.display())
+    })
+}
+
+fn address_of(config: &Config) -> String {
+    let listen = config.admin.listen;
+    let local = if listen.ip().is_unspecified() {
+        SocketAddr::from(([127, 0, 0, 1], listen.port()))
+    } else {
+        listen
+    };
+    match config.admin.tls {
+        Some(_) if local.ip().is_loopback() => format!("https://localhost:{}", local.port()),
+        Some(_) => format!("https://{local}"),
+        None => local.to_string(),
+    }
+}

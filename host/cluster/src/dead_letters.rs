@@ -1,0 +1,159 @@
+//! Reading a processor's dead letters.
+
+use std::collections::BTreeMap;
+use std::ops::{ControlFlow, Range};
+
+use penstock_api::Refusal;
+use penstock_api::letters::{Data, Letter, Place, Summary, Window};
+use penstock_config::ProcessorConfig;
+use penstock_core::text::printable;
+use penstock_core::{DeadLetter, Record, TopicId, TopicPartition};
+use penstock_kafka::Tool;
+
+use crate::Error;
+use crate::topics;
+
+const LISTED: (usize, usize) = (100, 10_000);
+
+/// The oldest first, in each partition. Other groups' letters are left out.
+pub fn list(config: &ProcessorConfig, window: &Window) -> Result<Vec<Summary>, Error> {
+    let limit = window.limit.unwrap_or(LISTED.0);
+    if limit > LISTED.1 {
+        return Err(Refusal::invalid(
+            format!("a list holds at most {} letters", LISTED.1),
+            "lower the limit, and go on with `from`",
+        )
+        .into());
+    }
+    let mut tool = Tool::new(&config.connection, &config.group)?;
+    let mut letters = Vec::new();
+    for (at, range) in ranges(config, &tool, window)?.1 {
+        if letters.len() < limit {
+            tool.scan(&at, range, |_, records| {
+                let ours = records.iter().filter_map(|record| read(config, record));
+                letters.extend(
+                    ours.map(|letter| summary(at.partition, &letter)).take(limit - letters.len()),
+                );
+                Ok::<_, Error>(if letters.len() < limit {
+                    ControlFlow::Continue(())
+                } else {
+                    ControlFlow::Break(())
+                })
+            })?;
+        }
+    }
+    Ok(letters)
+}
+
+pub fn show(config: &ProcessorConfig, place: &Place) -> Result<Letter, Error> {
+    let letter = fetch(config, place)?;
+    let record = &letter.record;
+    Ok(Letter {
+        summary: summary(place.partition, &letter),
+        key: record.key().map(Data::from),
+        value: record.value().map(Data::from),
+        headers: record
+            .headers()
+            .map(|(name, value)| {
+                (String::from_utf8_lossy(name).into_owned(), value.map(Data::from))
+            })
+            .collect(),
+    })
+}
+
+pub fn fetch(
+    config: &ProcessorConfig,
+    &Place { partition, offset }: &Place,
+) -> Result<DeadLetter, Error> {
+    let mut tool = Tool::new(&config.connection, &config.group)?;
+    let window =
+        Window { partition: Some(partition), from: Some(offset), to: Some(offset), limit: None };
+    let mut found = None;
+    for (at, range) in ranges(config, &tool, &window)?.1 {
+        tool.scan(&at, range, |_, records| {
+            found = found.take().or_else(|| read(config, records.first()?));
+            Ok::<_, Error>(ControlFlow::Continue(()))
+        })?;
+    }
+    found.ok_or_else(|| {
+        Refusal::not_found(
+            format!(
+                "this processor has no dead letter at offset {offset} of partition {partition}"
+            ),
+            "see `penstock dlq list`",
+        )
+        .into()
+    })
+}
+
+/// `None` unless this processor's group wrote it.
+pub(crate) fn read(config: &ProcessorConfig, record: &Record) -> Option<DeadLetter> {
+    let ours = |letter: &DeadLetter| {
+        letter.group == config.group
+            || (config.broadcast && config.is_broadcast_group(&letter.group))
+    };
+    DeadLetter::read(record).filter(ours)
+}
+
+/// The topic's id, and the part of the window that each partition holds now.
+pub(crate) fn ranges(
+    config: &ProcessorConfig,
+    tool: &Tool,
+    window: &Window,
+) -> Result<(TopicId, BTreeMap<TopicPartition, Range<i64>>), Error> {
+    let topic = config.dead_letter_topic.as_ref().ok_or_else(|| {
+        Refusal::conflict(
+            format!("{} has no dead-letter topic", config.name),
+            "add `dead_letter_topic`",
+        )
+    })?;
+    let info = topics::describe(&tool.lookup, topic)?;
+    let choose = format!("name a partition from 0 to {}", info.partitions - 1);
+    match window.partition {
+        Some(partition) if !(0..info.partitions).contains(&partition) => {
+            return Err(Refusal::not_found(
+                format!("{topic} has no partition {partition}"),
+                choose,
+            )
+            .into());
+        }
+        None if info.partitions > 1 && window.from.or(window.to).is_some() => {
+            return Err(Refusal::invalid(
+                format!("an offset means something else in each partition of {topic}"),
+                choose,
+            )
+            .into());
+        }
+        _ if window.from.zip(window.to).is_some_and(|(from, to)| from > to) => {
+            return Err(Refusal::invalid("`from` lies after `to`", "swap them").into());
+        }
+        _ => {}
+    }
+    let logs = topics::logs(&tool.lookup, &topics::partitions(topic, &info))?.into_iter();
+    let chosen =
+        logs.filter(|(at, _)| window.partition.is_none_or(|partition| partition == at.partition));
+    let (from, until) =
+        (window.from.unwrap_or(0), window.to.map_or(i64::MAX, |to| to.saturating_add(1)));
+    Ok((info.id, chosen.map(|(at, log)| (at, log.start.max(from)..log.end.min(until))).collect()))
+}
+
+fn summary(partition: i32, letter: &DeadLetter) -> Summary {
+    let DeadLetter { record, origin, .. } = letter;
+    // The year 10000 has no such notation.
+    let millis = record.timestamp_ms().filter(|millis| (0..253_402_300_800_000).contains(millis));
+    let time = millis
+        .map(|millis| std::time::UNIX_EPOCH + std::time::Duration::from_millis(millis as u64));
+    Summary {
+        partition,
+        offset: record.offset,
+        at: time.map(|time| humantime::format_rfc3339_seconds(time).to_string()),
+        source_topic: origin.topic.name.to_string(),
+        source_partition: origin.partition,
+        source_offset: origin.offset,
+        key_preview: record.key().map(|key| printable(key, 200)),
+        failed_attempts: letter.failed_attempts,
+        failure: letter.failure.clone(),
+        message: letter.message.clone(),
+        handler: letter.handler.clone(),
+    }
+}

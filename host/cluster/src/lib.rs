@@ -1,0 +1,15 @@
+//! What operators ask of Kafka and ZooKeeper directly. None of it needs a running host, or joins a
+//! group, and all of it blocks.
+
+pub mod dead_letters;
+mod error;
+pub mod groups;
+pub mod offsets;
+pub mod preflight;
+pub mod prune;
+pub mod redrive;
+mod redrive_notes;
+mod redriven;
+pub mod topics;
+
+pub use error::Error;

@@ -1,0 +1,158 @@
+//! Reading and writing the notes of which dead letters have been redriven. They live in a compacted
+//! topic, so that they last as long as any letter.
+
+use std::collections::BTreeMap;
+use std::ops::{ControlFlow, Range};
+
+use penstock_api::Refusal;
+use penstock_config::ProcessorConfig;
+use penstock_core::{LogRange, Output, Record, TopicId, TopicPartition};
+use penstock_kafka::Tool;
+
+use crate::Error;
+use crate::redriven::Done;
+use crate::topics;
+
+pub struct Notes {
+    topic: String,
+    /// Of the dead-letter topic.
+    id: TopicId,
+    pub done: BTreeMap<TopicPartition, Done>,
+    /// The partitions of which a commit says more than the topic does.
+    unmigrated: Vec<TopicPartition>,
+}
+
+impl Notes {
+    /// `tool` speaks for the group `<group>.redrive`, in whose commits the first format was kept.
+    /// With `again`, notes decide nothing, so one that cannot be trusted is no reason to refuse.
+    pub fn read(
+        config: &ProcessorConfig,
+        tool: &mut Tool,
+        id: TopicId,
+        partitions: &[TopicPartition],
+        again: bool,
+    ) -> Result<Self, Error> {
+        let topic = config.redrive_notes_topic();
+        let mut done: BTreeMap<_, _> =
+            partitions.iter().map(|at| (at.clone(), Done::default())).collect();
+        let foreign = |place: String| {
+            Refusal::conflict(
+                format!("{place} has a note that this Penstock did not write"),
+                "delete it, or upgrade",
+            )
+        };
+        if let Some(info) = topics::find(&tool.lookup, &topic)? {
+            for (at, log) in topics::logs(&tool.lookup, &topics::partitions(&topic, &info))? {
+                tool.scan(&at, log.start..log.end, |_, notes| {
+                    for note in notes {
+                        let about =
+                            done.iter_mut().find(|(at, _)| Some(key(at).as_slice()) == note.key());
+                        if let Some((_, done)) = about {
+                            let read = Done::decode(note.value().unwrap_or_default(), id);
+                            done.join(read.ok_or_else(|| foreign(format!("the topic {topic}")))?);
+                        }
+                    }
+                    Ok::<_, Error>(ControlFlow::Continue(()))
+                })?;
+            }
+        }
+        let (commits, mut unmigrated) = (tool.lookup.committed(partitions)?, Vec::new());
+        // The logs are read last, so that no note can seem to lie beyond an end.
+        let logs = topics::logs(&tool.lookup, partitions)?;
+        for (at, done) in &mut done {
+            let log = logs[at];
+            if let Some(offset) = find_cut(tool, at, log, done)? {
+                done.cut(offset);
+            }
+            let Some(commit) = commits.get(at) else { continue };
+            let mut old = Done::decode_first_format(&commit.metadata, id)
+                .ok_or_else(|| foreign(format!("the group {}.redrive", config.group)))?;
+            if done.would_grow_by(&old) {
+                find(tool, at, old.within(log.start..log.end), |letter| {
+                    old.see(letter);
+                    false
+                })?;
+                done.join(old);
+                // The first format cannot tell where the cut was.
+                if done.end() > Some(log.end) {
+                    if !again {
+                        return Err(Refusal::conflict(
+                            format!(
+                                "{at} was cut back after a redrive, so new letters may count as redriven"
+                            ),
+                            "find the first new one with `penstock dlq list`, and redrive --again --from there",
+                        ).into());
+                    }
+                    done.cut(log.end);
+                }
+                unmigrated.push(at.clone());
+            }
+        }
+        Ok(Self { topic, id, done, unmigrated })
+    }
+
+    pub fn needs_migration(&self) -> bool {
+        !self.unmigrated.is_empty()
+    }
+
+    /// Makes the topic, so that no letter is sent which could not be noted.
+    pub fn prepare(&mut self, tool: &mut Tool) -> Result<(), Error> {
+        topics::create(&tool.lookup, &self.topic, &[("cleanup.policy", "compact")])?;
+        if !topics::describe(&tool.lookup, &self.topic)?.rights.write {
+            return Err(Refusal::conflict(
+                format!("access to {} is denied", self.topic),
+                "allow Write on it",
+            )
+            .into());
+        }
+        std::mem::take(&mut self.unmigrated).iter().try_for_each(|at| self.write(tool, at))
+    }
+
+    pub fn write(&self, tool: &mut Tool, at: &TopicPartition) -> Result<(), Error> {
+        let (key, value) = (Some(key(at)), Some(self.done[at].encode(self.id).into()));
+        let note = Output { topic: self.topic.clone(), key, value, ..Output::default() };
+        tool.produce(&[note])
+            .remove(0)
+            .map_err(|error| Error::UnwritableTopic(self.topic.clone(), error))
+    }
+}
+
+/// The offset from which the log no longer holds the letters that were redriven.
+fn find_cut(
+    tool: &mut Tool,
+    at: &TopicPartition,
+    log: LogRange,
+    done: &Done,
+) -> Result<Option<i64>, Error> {
+    let Some(end) = done.end().filter(|&end| end > log.start) else { return Ok(None) };
+    // A cut takes the last letter first.
+    let last = done.within(end - 1..log.end);
+    if find(tool, at, last, |letter| !done.is_older_than(letter))?.is_some() {
+        return Ok(None);
+    }
+    let newer =
+        find(tool, at, done.within(log.start..log.end), |letter| done.is_older_than(letter))?;
+    Ok(newer.or((end > log.end).then_some(log.end)))
+}
+
+/// The offset of the first record in these ranges that `is_wanted`.
+fn find(
+    tool: &mut Tool,
+    at: &TopicPartition,
+    ranges: Vec<Range<i64>>,
+    mut is_wanted: impl FnMut(&Record) -> bool,
+) -> Result<Option<i64>, Error> {
+    let (Some(first), Some(last)) = (ranges.first(), ranges.last()) else { return Ok(None) };
+    let is_within = |record: &&Record| ranges.iter().any(|range| range.contains(&record.offset));
+    let mut found = None;
+    tool.scan(at, first.start..last.end, |_, records| {
+        let wanted = records.iter().filter(is_within).find(|record| is_wanted(record));
+        found = wanted.map(|record| record.offset);
+        Ok::<_, Error>(found.map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(())))
+    })?;
+    Ok(found)
+}
+
+fn key(at: &TopicPartition) -> Vec<u8> {
+    at.to_string().into()
+}

@@ -1,0 +1,111 @@
+//! The topics that a processor reads and writes.
+
+use std::collections::BTreeMap;
+use std::thread;
+use std::time::Duration;
+
+use penstock_api::Refusal;
+use penstock_api::cluster::TopicReport;
+use penstock_config::ProcessorConfig;
+use penstock_core::{LogRange, TopicPartition};
+use penstock_kafka::{Code, Lookup, Tool, TopicInfo};
+
+use crate::Error;
+
+pub fn topics(config: &ProcessorConfig) -> Result<Vec<TopicReport>, Error> {
+    let lookup = Tool::new(&config.connection, &config.group)?.lookup;
+    let mut roles: Vec<(String, &str)> =
+        sources(config, &lookup)?.into_iter().map(|name| (name, "source")).collect();
+    roles.extend(config.grants.outputs.iter().flatten().map(|name| (name.clone(), "output")));
+    roles.extend(config.dead_letter_topic.iter().map(|name| (name.clone(), "dead-letters")));
+    roles.extend(config.flow.private_topics().map(|name| (name.clone(), "private")));
+    let mut reports = Vec::new();
+    for (topic, role) in roles {
+        let mut report =
+            TopicReport { topic, role, id: None, partitions: None, records: None, error: None };
+        match describe(&lookup, &report.topic)
+            .and_then(|info| Ok((logs(&lookup, &partitions(&report.topic, &info))?, info)))
+        {
+            Ok((logs, info)) => {
+                (report.id, report.partitions) = (Some(info.id.to_string()), Some(info.partitions));
+                report.records = Some(logs.values().map(|log| log.end - log.start).sum());
+            }
+            Err(error @ (Error::NoSuchTopic(_) | Error::UnreadableTopic(..))) => {
+                // The redrive topic is made when it is first needed.
+                if role == "private" && !config.needs(&report.topic) {
+                    continue;
+                }
+                report.error = Some(error.refusal().error);
+            }
+            Err(error) => return Err(error),
+        }
+        reports.push(report);
+    }
+    Ok(reports)
+}
+
+/// The names in `topics`, and those that its patterns match.
+pub(crate) fn sources(
+    config: &ProcessorConfig,
+    lookup: &Lookup,
+) -> Result<Vec<String>, penstock_kafka::Error> {
+    let mut names = config.topics.names.clone();
+    if config.topics.has_patterns() {
+        names.extend(
+            lookup
+                .topic_names()?
+                .into_iter()
+                .filter(|name| config.topics.matches(name) && !config.is_private(name)),
+        );
+    }
+    Ok(Vec::from_iter(names))
+}
+
+/// `None` if it does not exist.
+pub(crate) fn find(lookup: &Lookup, topic: &str) -> Result<Option<TopicInfo>, Error> {
+    match lookup.topics(&[topic.to_owned()])?.remove(topic) {
+        Some(Err(error)) if error.code != Code::UnknownTopicOrPartition => {
+            Err(Error::UnreadableTopic(topic.to_owned(), error))
+        }
+        found => Ok(found.and_then(Result::ok)),
+    }
+}
+
+pub(crate) fn describe(lookup: &Lookup, topic: &str) -> Result<TopicInfo, Error> {
+    find(lookup, topic)?.ok_or_else(|| Error::NoSuchTopic(topic.to_owned()))
+}
+
+pub(crate) fn partitions(topic: &str, info: &TopicInfo) -> Vec<TopicPartition> {
+    (0..info.partitions)
+        .map(|partition| TopicPartition { topic: topic.into(), partition })
+        .collect()
+}
+
+/// Every one's range, or an error: a command must not act on some of a topic unawares.
+pub(crate) fn logs(
+    lookup: &Lookup,
+    partitions: &[TopicPartition],
+) -> Result<BTreeMap<TopicPartition, LogRange>, Error> {
+    let logs = lookup.log_ranges(partitions)?;
+    match partitions.iter().find(|at| !logs.contains_key(at)) {
+        Some(at) => Err(Error::SilentLeader(at.clone())),
+        None => Ok(logs),
+    }
+}
+
+/// Makes a topic of one partition unless it exists, and waits until it has a leader.
+pub(crate) fn create(lookup: &Lookup, topic: &str, settings: &[(&str, &str)]) -> Result<(), Error> {
+    let is_led = || describe(lookup, topic).is_ok_and(|info| info.leader(0).is_some());
+    if !is_led() {
+        lookup.create_topic(topic, settings).map_err(|error| {
+            let with: String =
+                settings.iter().map(|(name, value)| format!(" with {name}={value}")).collect();
+            Refusal::unavailable(
+                format!("cannot create {topic}: {error}"),
+                format!("have it created{with}, and allow its use"),
+            )
+        })?;
+        (0..100).take_while(|_| !is_led()).for_each(|_| thread::sleep(Duration::from_millis(100)));
+    }
+    Ok(())
+}

@@ -1,0 +1,337 @@
+//! The file's keys. Defaults and limits are applied in `validate` and `processor`, and the comments
+//! become the descriptions in the JSON Schema.
+
+use std::collections::BTreeMap;
+
+use penstock_core::{Ordering, Position};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::values::{
+    Address, Choice, Choices, Concurrency, Count, Names, Pairs, Period, Rate, Share, Size, Switch,
+};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct File {
+    /// How to reach Kafka.
+    pub kafka: Kafka,
+    /// For processors with `group_protocol = "zookeeper"`.
+    pub zookeeper: Option<ZooKeeper>,
+    /// What all processors share.
+    #[serde(default)]
+    pub host: Host,
+    /// The listener for health, metrics, the API and the dashboard.
+    #[serde(default)]
+    pub admin: Admin,
+    /// Where to send OpenTelemetry traces.
+    pub tracing: Option<Tracing>,
+    /// Each processor, by its name.
+    #[serde(default)]
+    pub processors: BTreeMap<String, Processor>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct Kafka {
+    /// Brokers, each as host:port.
+    pub brokers: Names,
+    /// librdkafka properties for every client.
+    #[serde(default)]
+    pub properties: Pairs,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct ZooKeeper {
+    /// Servers, each as host:port.
+    pub servers: Names,
+    /// The path that all nodes go under.
+    pub chroot: Option<String>,
+    /// The session timeout to ask for.
+    pub session_timeout: Option<Period>,
+    /// user:password, for digest authentication.
+    pub auth: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct Host {
+    /// Names this host in its groups.
+    pub id: Option<String>,
+    /// Holds the compile cache, deployed handlers and the admin token.
+    pub data_dir: Option<String>,
+    /// For records and outputs, split evenly between processors.
+    pub buffer_memory: Option<Size>,
+    /// For all handler instances together.
+    pub guest_memory: Option<Size>,
+    /// The CPU time for compiling one handler, summed over all cores.
+    pub compile_timeout: Option<Period>,
+    /// The memory for compiling one handler.
+    pub compile_memory: Option<Size>,
+    /// How long a shutdown may take.
+    pub shutdown_timeout: Option<Period>,
+    /// Reload when the configuration or a handler file changes.
+    pub auto_reload: Option<Choice<bool>>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct Admin {
+    /// The address of the admin listener.
+    pub listen: Option<Address>,
+    /// A second address, for health and metrics alone.
+    pub probes: Option<Address>,
+    /// The bearer token. Left out, one is generated into the data folder.
+    pub token: Option<String>,
+    /// Serve the admin listener over TLS.
+    pub tls: Option<Tls>,
+    /// Allow deploys and rollbacks through the API.
+    pub api_deploys: Option<Choice<bool>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct Tls {
+    /// The certificate and its chain, in PEM.
+    pub cert_file: String,
+    /// The private key, in PEM.
+    pub key_file: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct Tracing {
+    /// The base URL of an OTLP/HTTP collector.
+    pub endpoint: String,
+    /// Headers for the collector.
+    #[serde(default)]
+    pub headers: Pairs,
+    /// Certificates to trust beside the system's, in PEM.
+    pub ca_file: Option<String>,
+    /// The share of records with no `traceparent` that start a trace.
+    pub sample: Option<Share>,
+    /// The `service.name` of the spans.
+    pub service_name: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table for each processor, such as [processors.orders]")]
+pub struct Processor {
+    /// Topic names, and patterns that start with ^.
+    pub topics: Names,
+    /// The compiled handler.
+    pub handler: String,
+    /// The consumer group.
+    pub group: String,
+    /// librdkafka properties for this processor alone.
+    #[serde(default)]
+    pub kafka_properties: Pairs,
+    /// Who coordinates the group.
+    pub group_protocol: Option<Choice<GroupProtocol>>,
+    /// Read kafka-pixy's sparse acks.
+    pub pixy_acks: Option<Choice<bool>>,
+    /// Every host sees every record.
+    pub broadcast: Option<Choice<bool>>,
+    /// Where a group with no commit starts.
+    pub start_from: Option<Choice<Position>>,
+    /// Where to go on when an offset is not in the log.
+    pub on_offset_out_of_range: Option<Choice<Option<Position>>>,
+    /// Which records run one after another.
+    pub ordering: Option<Choice<Ordering>>,
+    /// The most calls at once, or "auto".
+    pub concurrency: Option<Concurrency>,
+    /// The lowest level for "auto".
+    pub min_concurrency: Option<Count>,
+    /// The highest level for "auto".
+    pub max_concurrency: Option<Count>,
+    /// How often progress is committed.
+    pub commit_interval: Option<Period>,
+    /// The longest that one call may take.
+    pub ack_timeout: Option<Period>,
+    /// The longest that one call may compute.
+    pub cpu_timeout: Option<Period>,
+    /// How long running calls get in a hand-over.
+    pub drain_timeout: Option<Period>,
+    /// For one instance of the handler.
+    pub memory_limit: Option<Size>,
+    /// Failed attempts before `on_failure` applies; 0 is no limit.
+    pub max_attempts: Option<Count>,
+    /// The wait between attempts.
+    #[serde(default)]
+    pub backoff: Backoff,
+    /// Where records go that are given up on.
+    pub dead_letter_topic: Option<String>,
+    /// What happens to a record that is given up on.
+    pub on_failure: Option<Choice<OnFailure>>,
+    /// Topics that the handler may produce to.
+    #[serde(default)]
+    pub outputs: Names,
+    /// The handler's environment.
+    #[serde(default)]
+    pub env: Pairs,
+    /// Origins that the handler may call.
+    #[serde(default)]
+    pub allow_http: Names,
+    /// Limits and secrets for the handler's requests.
+    #[serde(default)]
+    pub http: Http,
+    /// When a batch is full, for batch handlers.
+    pub batch: Option<Batch>,
+    /// How long a paused processor keeps its partitions. Left out, it keeps them.
+    pub subscription_timeout: Option<Period>,
+    /// The private topic that redriven dead letters go through; empty for none.
+    pub redrive_topic: Option<String>,
+    /// Records a second, for this processor on this host.
+    pub rate_limit: Option<Rate>,
+    /// Records a second, for each partition.
+    pub partition_rate_limit: Option<Rate>,
+    /// Slows or diverts a key that is over its rate.
+    pub key_quota: Option<KeyQuota>,
+    /// Keys that never reach the handler.
+    pub key_blocklist: Option<KeyBlocklist>,
+    /// Handles only a key's newest record.
+    pub compaction: Option<Compaction>,
+    /// Topics for long backoffs, each with the shortest delay that it takes.
+    #[serde(default)]
+    pub retry_topics: Pairs,
+    /// Stops calls, and the spending of attempts, in an outage. `false` turns it off.
+    pub breaker: Option<Switch<Breaker>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct KeyQuota {
+    /// Records a second, for each key.
+    pub rate: Rate,
+    /// Records that a quiet key may have at once.
+    pub burst: Option<Count>,
+    /// Where the excess goes. Left out, it waits in place.
+    pub shaping_topic: Option<String>,
+    /// Records a second, for each partition of the shaping topic.
+    pub shaping_rate: Option<Rate>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct KeyBlocklist {
+    /// Whole keys, as text.
+    #[serde(default)]
+    pub keys: Vec<String>,
+    /// Whole keys, in base64.
+    #[serde(default)]
+    pub keys_base64: Vec<String>,
+    /// What happens to their records.
+    pub action: Choice<KeyAction>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct Compaction {
+    /// How long a record waits for newer ones of its key.
+    pub linger: Period,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct Breaker {
+    /// How many keys must fail for it to open.
+    pub min_keys: Option<Count>,
+    /// The share of results that those failures must be.
+    pub failure_share: Option<Share>,
+    /// The time between probes while it is open.
+    pub probe_interval: Option<Period>,
+    /// How long concurrency takes to grow back.
+    pub ramp: Option<Period>,
+    /// How long failures spend no attempt when no other key can be tried.
+    pub patience: Option<Period>,
+}
+
+#[derive(Clone, Copy)]
+pub enum KeyAction {
+    DeadLetter,
+    Skip,
+}
+
+impl Choices for KeyAction {
+    const CHOICES: &'static [(&'static str, Self)] =
+        &[("dead-letter", Self::DeadLetter), ("skip", Self::Skip)];
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct Http {
+    /// For one request, to the last byte of its response.
+    pub timeout: Option<Period>,
+    /// For a request or a response.
+    pub max_body: Option<Size>,
+    /// Requests in one call.
+    pub max_requests: Option<Count>,
+    /// Certificates to trust beside the system's, in PEM.
+    pub ca_file: Option<String>,
+    /// Headers that the host adds, by origin.
+    #[serde(default)]
+    pub secret_headers: BTreeMap<String, Pairs>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table")]
+pub struct Batch {
+    /// Records in a batch.
+    pub max_records: Option<Count>,
+    /// Bytes in a batch.
+    pub max_bytes: Option<Size>,
+    /// How long a batch waits to fill.
+    pub linger: Option<Period>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table such as {{ initial = \"1s\", max = \"5m\" }}")]
+pub struct Backoff {
+    /// The first wait, which doubles with each failure.
+    pub initial: Option<Period>,
+    /// The longest wait.
+    pub max: Option<Period>,
+}
+
+#[derive(Clone, Copy)]
+pub enum GroupProtocol {
+    Classic,
+    Consumer,
+    ZooKeeper,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnFailure {
+    DeadLetter,
+    Block,
+    Skip,
+}
+
+impl Choices for GroupProtocol {
+    const CHOICES: &'static [(&'static str, Self)] =
+        &[("classic", Self::Classic), ("consumer", Self::Consumer), ("zookeeper", Self::ZooKeeper)];
+}
+
+impl Choices for OnFailure {
+    const CHOICES: &'static [(&'static str, Self)] =
+        &[("dead-letter", Self::DeadLetter), ("block", Self::Block), ("skip", Self::Skip)];
+}
+
+impl Choices for Position {
+    const CHOICES: &'static [(&'static str, Self)] =
+        &[("earliest", Self::Earliest), ("latest", Self::Latest)];
+}
+
+impl Choices for Option<Position> {
+    const CHOICES: &'static [(&'static str, Self)] = &[
+        ("earliest", Some(Position::Earliest)),
+        ("latest", Some(Position::Latest)),
+        ("stop", None),
+    ];
+}
+
+impl Choices for Ordering {
+    const CHOICES: &'static [(&'static str, Self)] =
+        &[("key", Self::Key), ("partition", Self::Partition), ("none", Self::None)];
+}

@@ -1,0 +1,289 @@
+//! Defaults, limits and contradictions within one processor's table.
+
+use std::time::Duration;
+
+use bytesize::{ByteSize, GIB, MIB};
+use penstock_core::{Backoff, Batch, OnFailure, Ordering, Position, StartPolicy};
+use penstock_kafka::{Connection, Protocol, Timers};
+use penstock_sandbox::{Grants, Limits};
+use penstock_zookeeper::{Ensemble, is_valid_node_name};
+
+use crate::validate::Table;
+use crate::{ConfigError, GroupProtocol, ProcessorConfig, Subscription, file, flow, http};
+
+/// What a hand-over may take beyond `drain_timeout`, for its outputs and its last commit.
+const HANDOVER_MARGIN: Duration = Duration::from_secs(15);
+
+const fn secs(secs: u64) -> Duration {
+    Duration::from_secs(secs)
+}
+
+pub fn read(
+    entry: file::Processor,
+    table: &Table<'_>,
+    (kafka, ensemble): (&Connection, Option<&Ensemble>),
+    guest_memory: usize,
+) -> Result<ProcessorConfig, ConfigError> {
+    let topics = subscription(&entry, table)?;
+    let broadcast = entry.broadcast.is_some_and(|choice| choice.0);
+    let default_start = if broadcast { Position::Latest } else { Position::Earliest };
+    let (concurrency, flow) = flow::read(&entry, &topics, table)?;
+    let mut config = ProcessorConfig {
+        name: table.name("", "processor name", table.path[1])?,
+        handler: table.source.resolve(&entry.handler),
+        handler_place: table.place("handler"),
+        group: group(&entry, table)?,
+        connection: kafka.clone(),
+        protocol: protocol(&entry, table, ensemble)?,
+        broadcast,
+        start: StartPolicy {
+            start_from: entry.start_from.map_or(default_start, |choice| choice.0),
+            pixy_acks: entry.pixy_acks.is_some_and(|choice| choice.0),
+            out_of_range: entry
+                .on_offset_out_of_range
+                .map_or(Some(Position::Earliest), |choice| choice.0),
+        },
+        batch: entry.batch.as_ref().map(|entry| batch(entry, table)).transpose()?,
+        ordering: entry.ordering.map_or(Ordering::Key, |choice| choice.0),
+        concurrency,
+        commit_interval: table.period(
+            "commit_interval",
+            entry.commit_interval,
+            Duration::from_millis(500),
+        )?,
+        drain_timeout: table.period("drain_timeout", entry.drain_timeout, secs(20))?,
+        max_attempts: table.count("max_attempts", entry.max_attempts, 10, 0..=1_000_000)? as u32,
+        backoff: backoff(&entry.backoff, table)?,
+        on_failure: on_failure(&entry, &topics, table)?,
+        dead_letter_topic: entry.dead_letter_topic.as_ref().map(|topic| topic.trim().to_owned()),
+        flow,
+        subscription_timeout: entry
+            .subscription_timeout
+            .map(|span| table.period("subscription_timeout", Some(span), span.0))
+            .transpose()?,
+        limits: limits(&entry, table, guest_memory)?,
+        grants: grants(&entry, table)?,
+        topics,
+    };
+    config
+        .connection
+        .properties
+        .extend(table.properties("kafka_properties", entry.kafka_properties)?);
+    fit_connection(&mut config, table)?;
+    Ok(config)
+}
+
+fn subscription(entry: &file::Processor, table: &Table<'_>) -> Result<Subscription, ConfigError> {
+    if entry.topics.0.is_empty() {
+        return table.refuse("topics", "`topics` is empty", "name at least one topic");
+    }
+    let mut topics = Subscription::default();
+    for name in &entry.topics.0 {
+        if !name.starts_with('^') {
+            topics.names.insert(table.name(
+                "topics",
+                "topic name (a pattern starts with ^)",
+                name,
+            )?);
+        } else if let Err(error) = topics.add_pattern(name) {
+            let error = error.to_string();
+            let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            return table.refuse(
+                "topics",
+                format!("the pattern {name} is not valid: {cause}"),
+                "correct the regular expression",
+            );
+        }
+    }
+    Ok(topics)
+}
+
+fn group(entry: &file::Processor, table: &Table<'_>) -> Result<String, ConfigError> {
+    let group = entry.group.trim();
+    if !(1..=200).contains(&group.len()) || group.contains(char::is_control) {
+        return table.refuse(
+            "group",
+            format!("{group:?} is not a valid group id"),
+            "use 1 to 200 printable characters",
+        );
+    }
+    Ok(group.to_owned())
+}
+
+fn protocol(
+    entry: &file::Processor,
+    table: &Table<'_>,
+    ensemble: Option<&Ensemble>,
+) -> Result<GroupProtocol, ConfigError> {
+    match (entry.group_protocol.map(|choice| choice.0), ensemble) {
+        (None | Some(file::GroupProtocol::Classic), _) => {
+            Ok(GroupProtocol::Kafka(Protocol::Classic))
+        }
+        (Some(file::GroupProtocol::Consumer), _) => Ok(GroupProtocol::Kafka(Protocol::Consumer)),
+        (Some(file::GroupProtocol::ZooKeeper), None) => table.refuse(
+            "group_protocol",
+            "the file names no ZooKeeper servers",
+            "add a [zookeeper] table with `servers`",
+        ),
+        (Some(file::GroupProtocol::ZooKeeper), _) if !is_valid_node_name(entry.group.trim()) => {
+            table.refuse(
+                "group",
+                "this group id cannot name a ZooKeeper node",
+                "choose one with no slash",
+            )
+        }
+        (Some(file::GroupProtocol::ZooKeeper), Some(ensemble)) => {
+            Ok(GroupProtocol::ZooKeeper(ensemble.clone()))
+        }
+    }
+}
+
+/// A default never contradicts what the user wrote.
+fn backoff(backoff: &file::Backoff, table: &Table<'_>) -> Result<Backoff, ConfigError> {
+    let default_initial = backoff.max.map_or(secs(1), |max| max.0.min(secs(1)));
+    let initial = table.period(
+        "backoff.initial",
+        backoff.initial,
+        default_initial.max(Duration::from_millis(1)),
+    )?;
+    let max = table.period("backoff.max", backoff.max, initial.max(secs(300)))?;
+    if initial > max {
+        return table.refuse(
+            "backoff",
+            "`backoff.initial` is longer than `backoff.max`",
+            "lower `initial` or raise `max`",
+        );
+    }
+    Ok(Backoff { initial, max })
+}
+
+fn batch(batch: &file::Batch, table: &Table<'_>) -> Result<Batch, ConfigError> {
+    let usual = Batch::default();
+    Ok(Batch {
+        max_records: table.count(
+            "batch.max_records",
+            batch.max_records,
+            usual.max_records as u64,
+            1..=10_000,
+        )? as usize,
+        max_bytes: table.size(
+            "batch.max_bytes",
+            batch.max_bytes,
+            usual.max_bytes as u64,
+            1..=64 * MIB,
+        )?,
+        linger: table.period("batch.linger", batch.linger, usual.linger)?,
+    })
+}
+
+fn on_failure(
+    entry: &file::Processor,
+    topics: &Subscription,
+    table: &Table<'_>,
+) -> Result<OnFailure, ConfigError> {
+    match (entry.on_failure.map(|choice| choice.0), &entry.dead_letter_topic) {
+        (None | Some(file::OnFailure::Block), None) => Ok(OnFailure::Block),
+        (Some(file::OnFailure::Skip), None) => Ok(OnFailure::Skip),
+        (Some(file::OnFailure::DeadLetter), None) => table.refuse(
+            "on_failure",
+            "`on_failure` is \"dead-letter\", but there is no `dead_letter_topic`",
+            "add `dead_letter_topic`",
+        ),
+        (
+            choice @ (None | Some(file::OnFailure::DeadLetter | file::OnFailure::Block)),
+            Some(topic),
+        ) => {
+            let topic = table.name("dead_letter_topic", "topic name", topic)?;
+            if topics.matches(&topic) {
+                let problem = format!(
+                    "this processor reads its own dead-letter topic {topic}, so failures would loop"
+                );
+                return table.refuse(
+                    "dead_letter_topic",
+                    problem,
+                    "choose a topic that `topics` does not match",
+                );
+            }
+            Ok(match choice {
+                Some(file::OnFailure::Block) => OnFailure::Block,
+                _ => OnFailure::DeadLetter { topic },
+            })
+        }
+        (Some(file::OnFailure::Skip), Some(_)) => table.refuse(
+            "on_failure",
+            "`dead_letter_topic` is set, but `on_failure` would never use it",
+            "remove one of the two",
+        ),
+    }
+}
+
+fn limits(
+    entry: &file::Processor,
+    table: &Table<'_>,
+    guest_memory: usize,
+) -> Result<Limits, ConfigError> {
+    let default_memory = (128 * MIB).min(guest_memory as u64);
+    let memory = table.size("memory_limit", entry.memory_limit, default_memory, MIB..=4 * GIB)?;
+    if memory > guest_memory {
+        let problem = format!(
+            "`memory_limit` is more than `host.guest_memory` ({})",
+            ByteSize(guest_memory as u64)
+        );
+        return table.refuse("memory_limit", problem, "lower it, or raise `host.guest_memory`");
+    }
+    Ok(Limits {
+        cpu_timeout: table.period("cpu_timeout", entry.cpu_timeout, secs(5))?,
+        ack_timeout: table.period("ack_timeout", entry.ack_timeout, secs(300))?,
+        memory,
+    })
+}
+
+fn grants(entry: &file::Processor, table: &Table<'_>) -> Result<Grants, ConfigError> {
+    let unusable = |(name, value): &(&String, &String)| {
+        name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
+    };
+    if let Some((name, _)) = entry.env.0.iter().find(unusable) {
+        return table.refuse(
+            "env",
+            format!("{name:?} cannot be an environment variable"),
+            "use a name with no `=`, and no NUL anywhere",
+        );
+    }
+    let outputs = entry.outputs.0.iter().map(|topic| table.name("outputs", "topic name", topic));
+    Ok(Grants {
+        env: entry.env.0.clone().into_iter().collect(),
+        outputs: Some(outputs.collect::<Result<_, _>>()?),
+        http: http::policy(entry, table)?,
+    })
+}
+
+/// Checks the client's properties against the processor's settings and against each other.
+fn fit_connection(config: &mut ProcessorConfig, table: &Table<'_>) -> Result<(), ConfigError> {
+    let own = table.place("kafka_properties");
+    let place = if own.line == table.place("").line {
+        table.source.place(&["kafka", "properties"])
+    } else {
+        own
+    };
+    let timers = Timers::configured(&config.connection, config.protocol.kafka());
+    if timers.heartbeat * 3 > timers.session {
+        let problem = "heartbeat.interval.ms is more than a third of session.timeout.ms";
+        return Err(place.error(problem, "lower it, or leave it out"));
+    }
+    let properties = &mut config.connection.properties;
+    if config.broadcast && properties.contains_key("group.instance.id") {
+        let problem = "a broadcast group is deleted on leaving, which a static member never does";
+        return table.refuse("broadcast", problem, "remove group.instance.id");
+    }
+    // The group waits this long for a member to finish its hand-over.
+    let needed = (config.drain_timeout + HANDOVER_MARGIN).as_millis();
+    let default = needed.max(timers.session.as_millis()).clamp(300_000, 86_400_000).to_string();
+    let limit = properties.entry("max.poll.interval.ms".to_owned()).or_insert(default);
+    if limit.parse().is_ok_and(|limit: u128| limit < needed) {
+        let problem = format!("a hand-over may outlast max.poll.interval.ms ({limit})");
+        return Err(place.error(problem, format!("raise it to {needed}, or lower `drain_timeout`")));
+    }
+    config.connection.verify(config.protocol.kafka()).map_err(|error| {
+        place.error(format!("the Kafka client refuses these properties: {error}"), "correct them")
+    })
+}

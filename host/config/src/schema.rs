@@ -1,0 +1,71 @@
+//! The JSON Schema of the configuration, for editors. Any value may also be a string with `${NAME}`.
+
+use std::borrow::Cow;
+
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde_json::{Value, json};
+
+use crate::file::File;
+use crate::values::{
+    Address, Choice, Choices, Concurrency, Count, Names, Pairs, Period, Rate, Share, Size, Switch,
+};
+
+pub fn schema() -> Schema {
+    // Draft 7 is the newest that TOML editors read.
+    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    let mut schema = settings.into_generator().into_root_schema_for::<File>();
+    schema.insert("title".to_owned(), "Penstock's configuration".into());
+    schema
+}
+
+fn or_variable(schema: &Value) -> Schema {
+    json_schema!({"anyOf": [schema, {"type": "string", "pattern": r"\$\{"}]})
+}
+
+macro_rules! described {
+    ($($name:ident: $schema:tt)*) => {$(
+        impl JsonSchema for $name {
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut SchemaGenerator) -> Schema {
+                or_variable(&json!($schema))
+            }
+        }
+    )*};
+}
+
+described! {
+    Period: {"type": "string", "pattern": r"^\s*[0-9.]+\s*[^0-9.\s]", "examples": ["500ms", "30s"]}
+    Size: {"type": "string", "pattern": r"^\s*[0-9.]+\s*[A-Za-z]+\s*$", "examples": ["64MiB"]}
+    Count: {"type": "integer", "minimum": 0}
+    Concurrency: {"anyOf": [{"type": "integer", "minimum": 1}, {"const": "auto"}]}
+    Rate: {"type": ["number", "string"], "examples": [100, "600/min"]}
+    Share: {"type": "number", "minimum": 0, "maximum": 1}
+    Address: {"type": "string", "examples": ["127.0.0.1:9470"]}
+    Names: {"type": ["array", "string"], "items": {"type": "string"}}
+    Pairs: {"type": "object"}
+}
+
+impl<T: Choices> JsonSchema for Choice<T> {
+    fn schema_name() -> Cow<'static, str> {
+        std::any::type_name::<T>().into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let word = |&(word, _): &(&str, T)| word.parse::<bool>().map_or(word.into(), Value::from);
+        or_variable(&json!({"enum": T::CHOICES.iter().map(word).collect::<Vec<_>>()}))
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Switch<T> {
+    fn schema_name() -> Cow<'static, str> {
+        std::any::type_name::<Self>().into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        or_variable(&json!({"anyOf": [generator.subschema_for::<T>(), {"type": "boolean"}]}))
+    }
+}

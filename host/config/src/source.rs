@@ -1,0 +1,170 @@
+//! The file's text, and errors that point into it. No error quotes a line: it may hold a secret.
+
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use encoding_rs::UTF_8;
+use penstock_core::text::printable;
+use serde::Deserialize;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub file: PathBuf,
+    pub line: Option<usize>,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{place}: {problem}\n  fix: {fix}")]
+pub struct ConfigError {
+    pub place: Place,
+    pub problem: String,
+    pub fix: String,
+}
+
+impl Place {
+    pub fn error(&self, problem: impl fmt::Display, fix: impl fmt::Display) -> ConfigError {
+        let clean = |text: String| printable(text.as_bytes(), 1000);
+        ConfigError {
+            place: self.clone(),
+            problem: clean(problem.to_string()),
+            fix: clean(fix.to_string()),
+        }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.file.display())?;
+        self.line.map_or(Ok(()), |line| write!(f, ":{line}"))
+    }
+}
+
+/// The file as text, whichever byte order mark an editor gave it.
+pub fn read(path: &Path) -> Result<String, ConfigError> {
+    let place = |line| Place { file: path.to_owned(), line };
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| place(None).error(format!("cannot read it: {error}"), "check the path"))?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(place(None).error("it is larger than the limit of 1 MiB", "check the path"));
+    }
+    let (text, _, is_malformed) = UTF_8.decode(&bytes);
+    if is_malformed {
+        let line = text.find(char::REPLACEMENT_CHARACTER).map(|at| line_at(text.as_bytes(), at));
+        return Err(place(line).error("this is not UTF-8 text", "save the file as UTF-8"));
+    }
+    Ok(text.into_owned())
+}
+
+pub struct Source<'a> {
+    pub path: &'a Path,
+    text: &'a str,
+    pub root: Spanned<DeTable<'a>>,
+}
+
+impl<'a> Source<'a> {
+    pub fn parse(path: &'a Path, text: &'a str) -> Result<Self, ConfigError> {
+        let root = DeTable::parse(text).map_err(|error| {
+            let line = error.span().map(|span| line_at(text.as_bytes(), span.start));
+            let fix = "correct the TOML; text, durations and sizes go in straight double quotes";
+            Place { file: path.to_owned(), line }.error(error.message(), fix)
+        })?;
+        Ok(Self { path, text, root })
+    }
+
+    pub fn replace_servers(&mut self, broker: &str) {
+        let text = |text: &str| Spanned::new(0..0, text.to_owned().into());
+        let root = self.root.get_mut();
+        let mut kafka = DeTable::new();
+        kafka
+            .insert(text("brokers"), Spanned::new(0..0, DeValue::String(broker.to_owned().into())));
+        root.insert(text("kafka"), Spanned::new(0..0, DeValue::Table(kafka)));
+        root.remove("zookeeper");
+        root.remove("admin");
+        root.remove("tracing");
+        if let Some(DeValue::Table(processors)) = root.get_mut("processors").map(Spanned::get_mut) {
+            for (_, processor) in processors.iter_mut() {
+                if let DeValue::Table(processor) = processor.get_mut() {
+                    processor.remove("kafka_properties");
+                    processor.remove("group_protocol");
+                }
+            }
+        }
+    }
+
+    pub fn deserialize<T: Deserialize<'a>>(&self) -> Result<T, ConfigError> {
+        T::deserialize(toml::de::Deserializer::from(self.root.clone())).map_err(|error| {
+            let (problem, fix) = explain(error.message());
+            self.place_at(error.span().map(|span| span.start)).error(problem, fix)
+        })
+    }
+
+    /// The line of the key at `path`, or of the closest table above it that the file has.
+    pub fn place(&self, path: &[&str]) -> Place {
+        let (mut table, mut at) = (Some(self.root.get_ref()), None);
+        for name in path {
+            let Some((key, value)) =
+                table.and_then(|table| table.iter().find(|(key, _)| key.get_ref() == name))
+            else {
+                break;
+            };
+            at = Some(key.span().start);
+            table = match value.get_ref() {
+                DeValue::Table(inner) => Some(inner),
+                _ => None,
+            };
+        }
+        self.place_at(at)
+    }
+
+    pub fn place_at(&self, byte: Option<usize>) -> Place {
+        Place {
+            file: self.path.to_owned(),
+            line: byte.map(|byte| line_at(self.text.as_bytes(), byte)),
+        }
+    }
+
+    /// Paths are relative to the file.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.path.parent().unwrap_or(Path::new("")).join(path)
+    }
+}
+
+fn line_at(text: &[u8], byte: usize) -> usize {
+    1 + text.iter().take(byte).filter(|&&c| c == b'\n').count()
+}
+
+/// Splits a deserializer's message into the problem and its fix. Ours have a newline between them.
+fn explain(message: &str) -> (String, String) {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let name = quoted.next().unwrap_or_default();
+    if message.starts_with("unknown field") {
+        let known: Vec<&str> = quoted.collect();
+        let lower = name.to_lowercase().replace('-', "_");
+        let likeness = |key: &&str| (strsim::jaro_winkler(&lower, key) * 1000.0) as u32;
+        let fix = match known.iter().copied().max_by_key(likeness) {
+            Some(nearest) if likeness(&nearest) >= 800 => format!("did you mean `{nearest}`?"),
+            Some(nearest) => format!(
+                "the nearest known key is `{nearest}`; this table takes {}",
+                known.join(", ")
+            ),
+            None => "remove it".to_owned(),
+        };
+        (format!("unknown key `{name}`"), fix)
+    } else if message.starts_with("missing field") {
+        (format!("`{name}` is missing"), format!("add `{name}`, which has no default"))
+    } else if let Some((problem, fix)) = message.rsplit_once('\n') {
+        (problem.to_owned(), fix.to_owned())
+    } else if let Some((_, expected)) = message.rsplit_once(", expected ") {
+        ("this value has the wrong type".to_owned(), format!("give {expected}"))
+    } else {
+        (message.to_owned(), "correct the value".to_owned())
+    }
+}

@@ -1,0 +1,65 @@
+//! One dead letter through a handler, with nothing produced.
+
+use std::sync::{Arc, mpsc};
+
+use penstock_api::Refusal;
+use penstock_api::letters::{Data, Replay, ReplayOutput, ReplaySpan};
+use penstock_config::ProcessorConfig;
+use penstock_core::{DeadLetter, Verdict};
+use penstock_sandbox::{Handler, Telemetry, Tracer};
+
+use crate::Loader;
+use crate::error::refusal;
+
+const MAX_SPANS: usize = 1000;
+
+/// A request could charge a card a second time, so HTTP is denied unless it is asked for.
+pub async fn replay(
+    loader: &Loader,
+    mut config: ProcessorConfig,
+    handler: Handler,
+    letter: DeadLetter,
+    allow_http: bool,
+) -> Result<Replay, Refusal> {
+    if !allow_http {
+        config.grants.http.allowed.clear();
+    }
+    let (spans, trace) = mpsc::sync_channel(MAX_SPANS);
+    let telemetry = Telemetry {
+        tracer: Some(Tracer { spans, sample: 1.0, insist: true }),
+        ..Telemetry::default()
+    };
+    let pool = loader.pool(&config, handler, Arc::new(telemetry)).map_err(refusal)?;
+    let DeadLetter { record, origin, failed_attempts, .. } = letter;
+    let outcome = pool
+        .try_record(Arc::new(origin.topic), origin.partition, record, failed_attempts.max(1))
+        .await;
+    let outcome = outcome.ok_or_else(|| {
+        Refusal::unavailable("there is no memory for the call", "raise `host.guest_memory`")
+    })?;
+    let (verdict, failure) = match &outcome.verdict {
+        Verdict::Ack => ("ack", None),
+        Verdict::Retry { failure, .. } => ("retry", Some(failure)),
+        Verdict::Reject(failure) => ("reject", Some(failure)),
+    };
+    let mut spans: Vec<_> = trace.try_iter().collect();
+    spans.sort_by_key(|span| span.start);
+    let outputs = outcome.outputs.iter().map(|output| ReplayOutput {
+        topic: output.topic.clone(),
+        key: output.key.as_deref().map(Data::from),
+        value: output.value.as_deref().map(Data::from),
+    });
+    let trace = spans.into_iter().map(|span| ReplaySpan {
+        name: span.name,
+        seconds: span.end.duration_since(span.start).unwrap_or_default().as_secs_f64(),
+        attributes: span.attributes,
+        error: span.error,
+    });
+    Ok(Replay {
+        verdict,
+        failure: failure.map(|failure| failure.kind.name()),
+        reason: failure.map(|failure| failure.reason().to_owned()),
+        outputs: outputs.collect(),
+        trace: trace.collect(),
+    })
+}
