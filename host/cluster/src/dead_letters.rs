@@ -90,7 +90,7 @@ pub fn fetch(
 pub(crate) fn read(config: &ProcessorConfig, record: &Record) -> Option<DeadLetter> {
     let ours = |letter: &DeadLetter| {
         letter.group == config.group
-            || (config.broadcast && config.is_broadcast_group(&letter.group))
+            || (config.options.broadcast && config.is_broadcast_group(&letter.group))
     };
     DeadLetter::read(record).filter(ours)
 }

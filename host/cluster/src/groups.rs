@@ -11,7 +11,7 @@ use crate::Error;
 /// Its one group, or under `broadcast` each host's.
 pub fn groups(config: &ProcessorConfig) -> Result<Vec<GroupReport>, Error> {
     let mut names = vec![config.group.clone()];
-    if config.broadcast {
+    if config.options.broadcast {
         names =
             Tool::new(&config.connection, &config.group)?.lookup.groups()?.into_keys().collect();
         names.retain(|name| config.is_broadcast_group(name));

@@ -21,7 +21,7 @@ pub fn offsets(config: &ProcessorConfig) -> Result<Vec<PartitionOffsets>, Error>
     names.extend(config.flow.private_topics().cloned());
     Ok(look_up(&lookup, &names)?
         .into_iter()
-        .map(|(at, facts)| report(config.start, &at, facts))
+        .map(|(at, facts)| report(config.options.start_policy(), &at, facts))
         .collect())
 }
 
@@ -100,7 +100,7 @@ pub fn reset(config: &ProcessorConfig, request: &Reset) -> Result<Vec<Move>, Err
 }
 
 fn tool(config: &ProcessorConfig) -> Result<Tool, Error> {
-    if config.broadcast {
+    if config.options.broadcast {
         return Err(Refusal::conflict(
             format!("{} broadcasts, so each host has a disposable group of its own", config.name),
             "see a host's offsets with `penstock status`",

@@ -24,7 +24,7 @@ pub struct Finding {
 
 pub fn check_connection(config: &ProcessorConfig) -> Vec<Finding> {
     let diagnostics = Arc::new(Diagnostics::default());
-    let id = match config.broadcast {
+    let id = match config.options.broadcast {
         true => format!("{}-bc{:016x}", config.group, 0),
         false => config.group.clone(),
     };
@@ -132,7 +132,7 @@ fn check_group(config: &ProcessorConfig, id: &str, lookup: &Lookup) -> Vec<Findi
         .and_then(|_| lookup.commit(&nowhere, 0, ""));
     let (level, text) = match tried.map_err(|error| (error.code, lookup.is_denied(&error))) {
         Err((code, true)) if code != Code::TopicAuthorizationFailed => {
-            let which = if config.broadcast { "every group with its prefix" } else { "it" };
+            let which = if config.options.broadcast { "every group with its prefix" } else { "it" };
             (Level::Failure, format!("is denied; allow Read on {which}"))
         }
         Err((code @ (Code::OperationTimedOut | Code::WaitingForCoordinator), _)) => {
@@ -149,12 +149,12 @@ fn check_group(config: &ProcessorConfig, id: &str, lookup: &Lookup) -> Vec<Findi
     };
     vec![Finding {
         level,
-        text: format!("group {} {text}", if config.broadcast { &config.group } else { id }),
+        text: format!("group {} {text}", if config.options.broadcast { &config.group } else { id }),
     }]
 }
 
 fn check_start_note(config: &ProcessorConfig) -> Option<Finding> {
-    if config.start.start_from == Position::Earliest {
+    if config.options.start_from == Position::Earliest {
         return None;
     }
     let note =

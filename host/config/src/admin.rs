@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use penstock_http::Endpoint;
 
-use crate::validate::Table;
+use crate::table::Table;
 use crate::{AdminConfig, ConfigError, TlsFiles, TracingConfig, file, http};
 
 const MIN_TOKEN_BYTES: usize = 16;

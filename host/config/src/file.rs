@@ -1,14 +1,17 @@
-//! The file's keys. Defaults and limits are applied in `validate` and `processor`, and the comments
-//! become the descriptions in the JSON Schema.
+//! The keys that need code of their own, which is in `validate` and `processor`. The comments become
+//! the descriptions in the JSON Schema.
+//!
+//! A key with a single value and a fixed default is not listed here. It is declared with `settings!`,
+//! in `penstock_core::Options`, `penstock_sandbox::Limits` or [`HostOptions`](crate::HostOptions).
 
 use std::collections::BTreeMap;
 
-use penstock_core::{Ordering, Position};
+use penstock_settings::Choices;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::values::{
-    Address, Choice, Choices, Concurrency, Count, Names, Pairs, Period, Rate, Share, Size, Switch,
+    Address, Choice, Concurrency, Count, Later, Names, Pairs, Period, Rate, Share, Size, Switch,
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -20,7 +23,8 @@ pub struct File {
     pub zookeeper: Option<ZooKeeper>,
     /// What all processors share.
     #[serde(default)]
-    pub host: Host,
+    #[expect(dead_code, reason = "it is here for the schema")]
+    pub host: Later<Host>,
     /// The listener for health, metrics, the API and the dashboard.
     #[serde(default)]
     pub admin: Admin,
@@ -28,7 +32,7 @@ pub struct File {
     pub tracing: Option<Tracing>,
     /// Each processor, by its name.
     #[serde(default)]
-    pub processors: BTreeMap<String, Processor>,
+    pub processors: BTreeMap<String, Later<Processor>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -63,16 +67,6 @@ pub struct Host {
     pub data_dir: Option<String>,
     /// For records and outputs, split evenly between processors.
     pub buffer_memory: Option<Size>,
-    /// For all handler instances together.
-    pub guest_memory: Option<Size>,
-    /// The CPU time for compiling one handler, summed over all cores.
-    pub compile_timeout: Option<Period>,
-    /// The memory for compiling one handler.
-    pub compile_memory: Option<Size>,
-    /// How long a shutdown may take.
-    pub shutdown_timeout: Option<Period>,
-    /// Reload when the configuration or a handler file changes.
-    pub auto_reload: Option<Choice<bool>>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -129,34 +123,12 @@ pub struct Processor {
     pub kafka_properties: Pairs,
     /// Who coordinates the group.
     pub group_protocol: Option<Choice<GroupProtocol>>,
-    /// Read kafka-pixy's sparse acks.
-    pub pixy_acks: Option<Choice<bool>>,
-    /// Every host sees every record.
-    pub broadcast: Option<Choice<bool>>,
-    /// Where a group with no commit starts.
-    pub start_from: Option<Choice<Position>>,
-    /// Where to go on when an offset is not in the log.
-    pub on_offset_out_of_range: Option<Choice<Option<Position>>>,
-    /// Which records run one after another.
-    pub ordering: Option<Choice<Ordering>>,
     /// The most calls at once, or "auto".
     pub concurrency: Option<Concurrency>,
     /// The lowest level for "auto".
     pub min_concurrency: Option<Count>,
     /// The highest level for "auto".
     pub max_concurrency: Option<Count>,
-    /// How often progress is committed.
-    pub commit_interval: Option<Period>,
-    /// The longest that one call may take.
-    pub ack_timeout: Option<Period>,
-    /// The longest that one call may compute.
-    pub cpu_timeout: Option<Period>,
-    /// How long running calls get in a hand-over.
-    pub drain_timeout: Option<Period>,
-    /// For one instance of the handler.
-    pub memory_limit: Option<Size>,
-    /// Failed attempts before `on_failure` applies; 0 is no limit.
-    pub max_attempts: Option<Count>,
     /// The wait between attempts.
     #[serde(default)]
     pub backoff: Backoff,
@@ -178,8 +150,6 @@ pub struct Processor {
     pub http: Http,
     /// When a batch is full, for batch handlers.
     pub batch: Option<Batch>,
-    /// How long a paused processor keeps its partitions. Left out, it keeps them.
-    pub subscription_timeout: Option<Period>,
     /// The private topic that redriven dead letters go through; empty for none.
     pub redrive_topic: Option<String>,
     /// Records a second, for this processor on this host.
@@ -316,22 +286,4 @@ impl Choices for GroupProtocol {
 impl Choices for OnFailure {
     const CHOICES: &'static [(&'static str, Self)] =
         &[("dead-letter", Self::DeadLetter), ("block", Self::Block), ("skip", Self::Skip)];
-}
-
-impl Choices for Position {
-    const CHOICES: &'static [(&'static str, Self)] =
-        &[("earliest", Self::Earliest), ("latest", Self::Latest)];
-}
-
-impl Choices for Option<Position> {
-    const CHOICES: &'static [(&'static str, Self)] = &[
-        ("earliest", Some(Position::Earliest)),
-        ("latest", Some(Position::Latest)),
-        ("stop", None),
-    ];
-}
-
-impl Choices for Ordering {
-    const CHOICES: &'static [(&'static str, Self)] =
-        &[("key", Self::Key), ("partition", Self::Partition), ("none", Self::None)];
 }

@@ -6,10 +6,11 @@ use std::time::Duration;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use penstock_core::{
-    Blocklist, BreakerSettings, Flow, OnFailure, Ordering, Quota, Shaping, Tier, Topic,
+    Blocklist, BreakerSettings, Flow, OnFailure, Options, Ordering, Quota, Shaping, Tier,
 };
 
-use crate::validate::Table;
+use crate::table::Table;
+use crate::topics::topic_for_group;
 use crate::values::{Concurrency, Period, Switch};
 use crate::{ConfigError, Subscription, file};
 
@@ -19,11 +20,12 @@ const MAX_TIERS: usize = 16;
 /// Returns the most calls at once, and the policies.
 pub fn read(
     entry: &file::Processor,
+    options: &Options,
     topics: &Subscription,
     table: &Table<'_>,
 ) -> Result<(usize, Flow), ConfigError> {
     let (min_concurrency, concurrency) = concurrency(entry, table)?;
-    let broadcast = entry.broadcast.is_some_and(|choice| choice.0);
+    let broadcast = options.broadcast;
     let flow = Flow {
         rate_limit: entry.rate_limit.map(|rate| rate.0),
         partition_rate_limit: entry.partition_rate_limit.map(|rate| rate.0),
@@ -36,15 +38,15 @@ pub fn read(
         compaction: entry
             .compaction
             .as_ref()
-            .map(|compaction| linger(compaction, entry, table))
+            .map(|compaction| linger(compaction, options, table))
             .transpose()?,
         retry_tiers: tiers(entry, table)?,
-        breaker: breaker(entry, table)?,
+        breaker: breaker(entry, options, table)?,
         min_concurrency,
         redrive_topic: redrive_topic(entry, table)?.filter(|_| !broadcast),
     };
     let in_place = flow.quota.as_ref().is_some_and(|quota| quota.shaping.is_none());
-    if in_place && entry.ordering.is_some_and(|choice| choice.0 == Ordering::None) {
+    if in_place && options.ordering == Ordering::None {
         return table.refuse(
             "key_quota",
             "to be slowed in place, a key's records need to be queued in order",
@@ -152,10 +154,10 @@ fn blocklist(
 
 fn linger(
     compaction: &file::Compaction,
-    entry: &file::Processor,
+    options: &Options,
     table: &Table<'_>,
 ) -> Result<Duration, ConfigError> {
-    if entry.ordering.is_some_and(|choice| choice.0 != Ordering::Key) {
+    if options.ordering != Ordering::Key {
         return table.refuse(
             "compaction",
             "compaction needs records to be queued by key",
@@ -189,6 +191,7 @@ fn tiers(entry: &file::Processor, table: &Table<'_>) -> Result<Vec<Tier>, Config
 /// On by default wherever an outage would otherwise finish records that did nothing wrong.
 fn breaker(
     processor: &file::Processor,
+    options: &Options,
     table: &Table<'_>,
 ) -> Result<Option<BreakerSettings>, ConfigError> {
     let gives_up = match processor.on_failure {
@@ -198,9 +201,7 @@ fn breaker(
     let defaults = file::Breaker::default();
     let entry = match &processor.breaker {
         Some(Switch(Some(entry))) => entry,
-        None if gives_up && processor.max_attempts.is_none_or(|attempts| attempts.0 != 1) => {
-            &defaults
-        }
+        None if gives_up && options.max_attempts != 1 => &defaults,
         _ => return Ok(None),
     };
     let failure_share = entry.failure_share.map_or(0.8, |share| share.0);
@@ -233,12 +234,4 @@ fn redrive_topic(
         Some(topic) => Some(table.name("redrive_topic", "topic name", topic)?),
         None => Some(topic_for_group("redrive", entry.group.trim())),
     })
-}
-
-/// The name of a topic that Penstock keeps for a group, whose id need not be fit for a name.
-pub fn topic_for_group(purpose: &str, group: &str) -> String {
-    match Topic::is_valid_name(group) {
-        true => format!("__penstock.{purpose}.{group}"),
-        false => format!("__penstock.{purpose}.{:08x}", crc32fast::hash(group.as_bytes())),
-    }
 }

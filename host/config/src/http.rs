@@ -7,7 +7,7 @@ use penstock_http::{
     HeaderMap, HeaderName, HeaderValue, Origin, Pattern, Policy, X509, parse_authorities,
 };
 
-use crate::validate::Table;
+use crate::table::Table;
 use crate::values::Pairs;
 use crate::{ConfigError, Place, file, source};
 

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use bytesize::{ByteSize, GIB, MIB};
-use penstock_core::{Backoff, Batch, OnFailure, Ordering, Position, StartPolicy};
+use bytesize::{ByteSize, MIB};
+use penstock_core::{Backoff, Batch, OnFailure, Options, Position};
 use penstock_kafka::{Connection, Protocol, Timers};
 use penstock_sandbox::{Grants, Limits};
+use penstock_settings::Declared;
 use penstock_zookeeper::{Ensemble, is_valid_node_name};
 
-use crate::validate::Table;
+use crate::table::Table;
 use crate::{ConfigError, GroupProtocol, ProcessorConfig, Subscription, file, flow, http};
 
 /// What a hand-over may take beyond `drain_timeout`, for its outputs and its last commit.
@@ -19,15 +20,18 @@ const fn secs(secs: u64) -> Duration {
 }
 
 pub fn read(
-    entry: file::Processor,
     table: &Table<'_>,
     (kafka, ensemble): (&Connection, Option<&Ensemble>),
-    guest_memory: usize,
+    guest_memory: ByteSize,
 ) -> Result<ProcessorConfig, ConfigError> {
+    let (mut options, mut limits) = (Options::default(), Limits::default());
+    let entry: file::Processor =
+        table.read(options.keys().into_iter().chain(limits.keys()).collect())?;
+    if options.broadcast && !table.has("start_from") {
+        options.start_from = Position::Latest;
+    }
     let topics = subscription(&entry, table)?;
-    let broadcast = entry.broadcast.is_some_and(|choice| choice.0);
-    let default_start = if broadcast { Position::Latest } else { Position::Earliest };
-    let (concurrency, flow) = flow::read(&entry, &topics, table)?;
+    let (concurrency, flow) = flow::read(&entry, &options, &topics, table)?;
     let mut config = ProcessorConfig {
         name: table.name("", "processor name", table.path[1])?,
         handler: table.source.resolve(&entry.handler),
@@ -35,33 +39,14 @@ pub fn read(
         group: group(&entry, table)?,
         connection: kafka.clone(),
         protocol: protocol(&entry, table, ensemble)?,
-        broadcast,
-        start: StartPolicy {
-            start_from: entry.start_from.map_or(default_start, |choice| choice.0),
-            pixy_acks: entry.pixy_acks.is_some_and(|choice| choice.0),
-            out_of_range: entry
-                .on_offset_out_of_range
-                .map_or(Some(Position::Earliest), |choice| choice.0),
-        },
+        options,
         batch: entry.batch.as_ref().map(|entry| batch(entry, table)).transpose()?,
-        ordering: entry.ordering.map_or(Ordering::Key, |choice| choice.0),
         concurrency,
-        commit_interval: table.period(
-            "commit_interval",
-            entry.commit_interval,
-            Duration::from_millis(500),
-        )?,
-        drain_timeout: table.period("drain_timeout", entry.drain_timeout, secs(20))?,
-        max_attempts: table.count("max_attempts", entry.max_attempts, 10, 0..=1_000_000)? as u32,
         backoff: backoff(&entry.backoff, table)?,
         on_failure: on_failure(&entry, &topics, table)?,
         dead_letter_topic: entry.dead_letter_topic.as_ref().map(|topic| topic.trim().to_owned()),
         flow,
-        subscription_timeout: entry
-            .subscription_timeout
-            .map(|span| table.period("subscription_timeout", Some(span), span.0))
-            .transpose()?,
-        limits: limits(&entry, table, guest_memory)?,
+        limits: fit_memory(limits, guest_memory, table)?,
         grants: grants(&entry, table)?,
         topics,
     };
@@ -217,25 +202,12 @@ fn on_failure(
     }
 }
 
-fn limits(
-    entry: &file::Processor,
-    table: &Table<'_>,
-    guest_memory: usize,
-) -> Result<Limits, ConfigError> {
-    let default_memory = (128 * MIB).min(guest_memory as u64);
-    let memory = table.size("memory_limit", entry.memory_limit, default_memory, MIB..=4 * GIB)?;
-    if memory > guest_memory {
-        let problem = format!(
-            "`memory_limit` is more than `host.guest_memory` ({})",
-            ByteSize(guest_memory as u64)
-        );
+fn fit_memory(limits: Limits, all: ByteSize, table: &Table<'_>) -> Result<Limits, ConfigError> {
+    if limits.memory_limit > all && table.has("memory_limit") {
+        let problem = format!("`memory_limit` is more than `host.guest_memory` ({all})");
         return table.refuse("memory_limit", problem, "lower it, or raise `host.guest_memory`");
     }
-    Ok(Limits {
-        cpu_timeout: table.period("cpu_timeout", entry.cpu_timeout, secs(5))?,
-        ack_timeout: table.period("ack_timeout", entry.ack_timeout, secs(300))?,
-        memory,
-    })
+    Ok(Limits { memory_limit: limits.memory_limit.min(all), ..limits })
 }
 
 fn grants(entry: &file::Processor, table: &Table<'_>) -> Result<Grants, ConfigError> {
@@ -271,12 +243,12 @@ fn fit_connection(config: &mut ProcessorConfig, table: &Table<'_>) -> Result<(),
         return Err(place.error(problem, "lower it, or leave it out"));
     }
     let properties = &mut config.connection.properties;
-    if config.broadcast && properties.contains_key("group.instance.id") {
+    if config.options.broadcast && properties.contains_key("group.instance.id") {
         let problem = "a broadcast group is deleted on leaving, which a static member never does";
         return table.refuse("broadcast", problem, "remove group.instance.id");
     }
     // The group waits this long for a member to finish its hand-over.
-    let needed = (config.drain_timeout + HANDOVER_MARGIN).as_millis();
+    let needed = (config.options.drain_timeout + HANDOVER_MARGIN).as_millis();
     let default = needed.max(timers.session.as_millis()).clamp(300_000, 86_400_000).to_string();
     let limit = properties.entry("max.poll.interval.ms".to_owned()).or_insert(default);
     if limit.parse().is_ok_and(|limit: u128| limit < needed) {

@@ -2,13 +2,17 @@
 
 use std::borrow::Cow;
 
+use penstock_core::Options;
+use penstock_sandbox::Limits;
+use penstock_settings::{Choices, Declared, Field, Key};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
-use crate::file::File;
+use crate::HostOptions;
+use crate::file::{File, Host, Processor};
 use crate::values::{
-    Address, Choice, Choices, Concurrency, Count, Names, Pairs, Period, Rate, Share, Size, Switch,
+    Address, Choice, Concurrency, Count, Later, Names, Pairs, Period, Rate, Share, Size, Switch,
 };
 
 pub fn schema() -> Schema {
@@ -55,9 +59,49 @@ impl<T: Choices> JsonSchema for Choice<T> {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        let word = |&(word, _): &(&str, T)| word.parse::<bool>().map_or(word.into(), Value::from);
-        or_variable(&json!({"enum": T::CHOICES.iter().map(word).collect::<Vec<_>>()}))
+        one_of(T::CHOICES.iter().map(|choice| choice.0))
     }
+}
+
+fn one_of<'a>(words: impl IntoIterator<Item = &'a str>) -> Schema {
+    let value = |word: &str| word.parse::<bool>().map_or(word.into(), Value::from);
+    or_variable(&json!({"enum": words.into_iter().map(value).collect::<Vec<_>>()}))
+}
+
+impl JsonSchema for Later<Host> {
+    fn schema_name() -> Cow<'static, str> {
+        "Host".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        with_keys(Host::json_schema(generator), HostOptions::default().keys(), generator)
+    }
+}
+
+impl JsonSchema for Later<Processor> {
+    fn schema_name() -> Cow<'static, str> {
+        "Processor".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let schema =
+            with_keys(Processor::json_schema(generator), Options::default().keys(), generator);
+        with_keys(schema, Limits::default().keys(), generator)
+    }
+}
+
+fn with_keys(mut table: Schema, declared: Vec<Key<'_>>, generator: &mut SchemaGenerator) -> Schema {
+    for Key { name, description, field, .. } in declared {
+        let mut schema = match field {
+            Field::Duration(_) | Field::OptionalDuration(_) => Period::json_schema(generator),
+            Field::Count(_) => Count::json_schema(generator),
+            Field::Size(_) => Size::json_schema(generator),
+            Field::Word(field) => one_of(field.words()),
+        };
+        schema.insert("description".to_owned(), description.into());
+        table.ensure_object()["properties"][name] = schema.into();
+    }
+    table
 }
 
 impl<T: JsonSchema> JsonSchema for Switch<T> {

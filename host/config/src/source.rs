@@ -100,10 +100,20 @@ impl<'a> Source<'a> {
     }
 
     pub fn deserialize<T: Deserialize<'a>>(&self) -> Result<T, ConfigError> {
-        T::deserialize(toml::de::Deserializer::from(self.root.clone())).map_err(|error| {
-            let (problem, fix) = explain(error.message());
-            self.place_at(error.span().map(|span| span.start)).error(problem, fix)
-        })
+        let root = toml::de::Deserializer::from(self.root.clone());
+        T::deserialize(root).map_err(|error| self.explain(&error, &[]))
+    }
+
+    /// `more_keys` are those that the table takes besides the ones that the error lists.
+    pub fn explain(&self, error: &toml::de::Error, more_keys: &[&str]) -> ConfigError {
+        let (problem, fix) = problem_and_fix(error.message(), more_keys);
+        self.place_at(error.span().map(|span| span.start)).error(problem, fix)
+    }
+
+    pub fn value(&self, path: &[&str]) -> Option<&Spanned<DeValue<'a>>> {
+        let (first, rest) = path.split_first()?;
+        rest.iter()
+            .try_fold(self.root.get_ref().get(*first)?, |value, key| value.get_ref().get(*key))
     }
 
     /// The line of the key at `path`, or of the closest table above it that the file has.
@@ -142,11 +152,11 @@ fn line_at(text: &[u8], byte: usize) -> usize {
 }
 
 /// Splits a deserializer's message into the problem and its fix. Ours have a newline between them.
-fn explain(message: &str) -> (String, String) {
+fn problem_and_fix(message: &str, more_keys: &[&str]) -> (String, String) {
     let mut quoted = message.split('`').skip(1).step_by(2);
     let name = quoted.next().unwrap_or_default();
     if message.starts_with("unknown field") {
-        let known: Vec<&str> = quoted.collect();
+        let known: Vec<&str> = quoted.chain(more_keys.iter().copied()).collect();
         let lower = name.to_lowercase().replace('-', "_");
         let likeness = |key: &&str| (strsim::jaro_winkler(&lower, key) * 1000.0) as u32;
         let fix = match known.iter().copied().max_by_key(likeness) {

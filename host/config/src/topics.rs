@@ -1,5 +1,6 @@
 use std::collections::BTreeSet;
 
+use penstock_core::Topic;
 use regex::{Regex, RegexBuilder};
 
 /// The topics that a processor reads. The host matches patterns itself, so that they mean the same
@@ -51,4 +52,12 @@ pub fn entry_digest(entry: &str) -> u32 {
 
 pub fn is_pattern_digest(digest: u32) -> bool {
     digest & 1 == 1
+}
+
+/// The name of a topic that Penstock keeps for a group, whose id need not be fit for a name.
+pub fn topic_for_group(purpose: &str, group: &str) -> String {
+    match Topic::is_valid_name(group) {
+        true => format!("__penstock.{purpose}.{group}"),
+        false => format!("__penstock.{purpose}.{:08x}", crc32fast::hash(group.as_bytes())),
+    }
 }

@@ -6,8 +6,9 @@ use std::marker::PhantomData;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
+use penstock_settings::Choices;
 use serde::de::value::MapAccessDeserializer;
-use serde::de::{Error, IntoDeserializer, MapAccess, Visitor};
+use serde::de::{Error, IgnoredAny, IntoDeserializer, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use toml::Value;
 
@@ -145,30 +146,36 @@ impl<'de> Deserialize<'de> for Address {
     }
 }
 
-/// A value that is one of a few words.
-pub trait Choices: Copy + 'static {
-    const CHOICES: &'static [(&'static str, Self)];
-}
-
-/// Letter case does not matter, nor does `_` in place of `-`.
 #[derive(Clone, Copy)]
 pub struct Choice<T>(pub T);
 
 impl<'de, T: Choices> Deserialize<'de> for Choice<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let names: Vec<&str> = T::CHOICES.iter().map(|choice| choice.0).collect();
-        let fix = format!("use one of: {}", names.join(", "));
-        let text = scalar(deserializer, &fix)?;
-        let word = text.to_lowercase().replace(['_', ' '], "-");
-        let found = T::CHOICES.iter().find(|choice| choice.0 == word);
-        found
-            .map(|choice| Self(choice.1))
-            .ok_or_else(|| D::Error::custom(format!("{text:?} is not a choice here\n{fix}")))
+        let words: Vec<&str> = T::CHOICES.iter().map(|choice| choice.0).collect();
+        choose(deserializer, &words).map(|index| Self(T::CHOICES[index].1))
     }
 }
 
-impl Choices for bool {
-    const CHOICES: &'static [(&'static str, Self)] = &[("true", true), ("false", false)];
+/// Which of the words it is. Letter case does not matter, nor does `_` in place of `-`.
+pub fn choose<'de, D: Deserializer<'de>>(
+    deserializer: D,
+    words: &[&str],
+) -> Result<usize, D::Error> {
+    let fix = format!("use one of: {}", words.join(", "));
+    let text = scalar(deserializer, &fix)?;
+    let given = text.to_lowercase().replace(['_', ' '], "-");
+    let index = words.iter().position(|word| *word == given);
+    index.ok_or_else(|| D::Error::custom(format!("{text:?} is not a choice here\n{fix}")))
+}
+
+/// A table that is passed over here, and read with its declared keys by `Table::read`.
+#[derive(Default)]
+pub struct Later<T>(PhantomData<T>);
+
+impl<'de, T> Deserialize<'de> for Later<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        IgnoredAny::deserialize(deserializer).map(|_| Self(PhantomData))
+    }
 }
 
 /// A table, `true` for its defaults, or `false` for none.

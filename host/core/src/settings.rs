@@ -1,14 +1,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::Flow;
-
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Ordering {
-    Key,
-    Partition,
-    None,
-}
+use crate::{Flow, Options};
 
 /// What giving up on a record means.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -93,27 +86,24 @@ impl fmt::Display for HandlerDigest {
     }
 }
 
+/// All that the core is told of a processor. A plain key of the configuration belongs in `options`.
 #[derive(Clone, Debug)]
 pub struct Settings {
+    pub options: Options,
     pub group: String,
     pub handler: HandlerDigest,
     /// Set for a handler that takes batches.
     pub batch: Option<Batch>,
-    pub ordering: Ordering,
     /// Calls in flight.
     pub concurrency: usize,
     /// Threads that run calls, which bounds how much fast work is handed out ahead.
     pub workers: usize,
     /// This processor's part of `buffer_memory`.
     pub buffer_bytes: usize,
-    /// Zero is unlimited.
-    pub max_attempts: u32,
     pub backoff: Backoff,
     pub on_failure: OnFailure,
     /// Where every dead letter goes, whether a policy or an operator asks for it.
     pub dead_letter_topic: Option<String>,
-    pub commit_interval: Duration,
-    pub drain_timeout: Duration,
     pub lease: Lease,
     pub flow: Flow,
 }
@@ -123,6 +113,6 @@ impl Settings {
     pub const MAX_DELAY: Duration = Duration::from_secs(24 * 3600);
 
     pub(crate) fn exhausted(&self, failed_attempts: u32) -> bool {
-        self.max_attempts != 0 && failed_attempts >= self.max_attempts
+        (1..=failed_attempts).contains(&self.options.max_attempts)
     }
 }

@@ -15,8 +15,8 @@ impl Loader {
     pub fn new(config: &Config, data_dir: Option<&DataDir>) -> Result<Self, StartError> {
         let sandbox = Sandbox::new(
             data_dir.map(DataDir::cache).as_deref(),
-            config.guest_memory,
-            config.compile_limits,
+            config.options.guest_memory.0 as usize,
+            config.compile_limits(),
         );
         sandbox.map(Arc::new).map(Self).map_err(|error| StartError::System(error.to_string()))
     }

@@ -7,7 +7,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use bytesize::ByteSize;
 use futures_util::FutureExt;
 use humantime::format_duration;
 use penstock_core::text::printable;
@@ -89,7 +88,7 @@ impl Attempt<'_> {
         if self.calls.iter().any(has_bad_headers) {
             let reason = "the record's headers are malformed, or more than 100,000";
             Some(Outcome::rejected(FailureKind::BadRecord, reason.to_owned()))
-        } else if self.bytes() >= self.pool.limits.memory {
+        } else if self.bytes() as u64 >= self.pool.limits.memory_limit.0 {
             Some(Outcome::failed(FailureKind::MemoryLimit, self.memory_reason()))
         } else {
             None
@@ -226,7 +225,7 @@ impl Attempt<'_> {
     fn memory_reason(&self) -> String {
         format!(
             "the handler needs more than memory_limit ({}) for this record of {} bytes",
-            ByteSize(self.pool.limits.memory as u64),
+            self.pool.limits.memory_limit,
             self.bytes(),
         )
     }

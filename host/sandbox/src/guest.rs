@@ -76,7 +76,7 @@ impl Instance {
         let tenancy = pool.tenant.seat();
         tenancy.grow(OVERHEAD_BYTES);
         let seat = tenancy.seat.clone();
-        let limiter = Limiter { bytes: 0, limit: pool.limits.memory, tenancy };
+        let limiter = Limiter { bytes: 0, limit: pool.limits.memory_limit.0 as usize, tenancy };
         let guest = Guest {
             wasi,
             http: WasiHttpCtx::new(),

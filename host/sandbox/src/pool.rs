@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytesize::{ByteSize, GIB, MIB};
 use parking_lot::Mutex;
 use penstock_core::text::printable;
 use penstock_core::{FailureKind, Outcome, Output, Pacer, Topic};
 use penstock_http::{Client, Policy};
+use penstock_settings::settings;
 
 use crate::console::{Console, MAX_LINE_BYTES};
 use crate::guest::Instance;
@@ -21,12 +23,16 @@ const IDLE_LIFETIME: Duration = Duration::from_secs(30);
 const LOG_BURST_LINES: u32 = 1000;
 const LOG_LINE_INTERVAL: Duration = Duration::from_millis(10);
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Limits {
-    pub cpu_timeout: Duration,
-    pub ack_timeout: Duration,
-    /// Bytes of memories and tables in one instance.
-    pub memory: usize,
+settings! {
+    /// The keys of a processor's table that bound a call. A change gives the handler a new pool.
+    pub struct Limits {
+        /// The longest that one call may take.
+        ack_timeout: Duration = Duration::from_secs(300);
+        /// The longest that one call may compute.
+        cpu_timeout: Duration = Duration::from_secs(5);
+        /// For one instance of the handler.
+        memory_limit: ByteSize = ByteSize::mib(128), in MIB..=4 * GIB;
+    }
 }
 
 /// All that a handler gets beyond clocks, randomness and its log.

@@ -55,7 +55,11 @@ pub fn offsets(Options { action, target }: Options) -> Result<()> {
 fn show(target: &Target) -> Result<()> {
     let is_named = target.processor.is_some();
     let rows = report::collect(target, |processor| {
-        if processor.broadcast && !is_named { Ok(Vec::new()) } else { offsets::offsets(processor) }
+        if processor.options.broadcast && !is_named {
+            Ok(Vec::new())
+        } else {
+            offsets::offsets(processor)
+        }
     })?;
     let mut table =
         Table::new("PROCESSOR TOPIC PARTITION START COMMITTED END LAG ACKED FAILING WARNING");

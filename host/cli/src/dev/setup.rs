@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use penstock_config::{Config, GroupProtocol, Place, Subscription};
-use penstock_core::{Backoff, Flow, OnFailure, Position, StartPolicy, Topic};
+use penstock_core::{Backoff, Flow, OnFailure, OnOutOfRange, Position, Topic};
 use penstock_kafka::Protocol;
 use penstock_runtime::DataDir;
 
@@ -68,15 +68,16 @@ pub fn configure(options: &Trial, broker: &str) -> Result<(Config, String)> {
     processor.connection.properties =
         BTreeMap::from(properties.map(|(name, value)| (name.into(), value.into())));
     processor.protocol = GroupProtocol::Kafka(Protocol::Consumer);
-    processor.broadcast = false;
+    processor.options.broadcast = false;
     processor.flow = Flow { blocklist: processor.flow.blocklist.take(), ..Flow::default() };
-    processor.start =
-        StartPolicy { start_from: Position::Earliest, out_of_range: None, pixy_acks: false };
-    processor.commit_interval = Duration::from_millis(10);
+    processor.options.start_from = Position::Earliest;
+    processor.options.on_offset_out_of_range = OnOutOfRange(None);
+    processor.options.pixy_acks = false;
+    processor.options.commit_interval = Duration::from_millis(10);
     // Nobody wants to wait for real backoffs here, nor for a blocked record to be freed.
     processor.backoff = BACKOFF;
-    if processor.max_attempts == 0 {
-        processor.max_attempts = 10;
+    if processor.options.max_attempts == 0 {
+        processor.options.max_attempts = 10;
     }
     if processor.on_failure == OnFailure::Block {
         let topic = processor.dead_letter_topic.get_or_insert_with(|| "dead-letters".to_owned());

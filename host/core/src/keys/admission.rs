@@ -23,7 +23,7 @@ impl Keys {
         let (now, is_retry_topic) = (cx.agenda.now, self.role == Role::Retry);
         let (stage, failed_attempts) = first_stage(&record, past, cx.settings, now);
         // In a retry topic, a key's long delay must not hold up its short one.
-        let ordering = if is_retry_topic { Ordering::None } else { cx.settings.ordering };
+        let ordering = if is_retry_topic { Ordering::None } else { cx.settings.options.ordering };
         let hash = match ordering {
             Ordering::Key => record.key().map(|key| cx.flow.hash(key)),
             Ordering::Partition => Some(0),

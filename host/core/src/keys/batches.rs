@@ -9,7 +9,8 @@ use crate::{Batch, Ordering, Time};
 impl Keys {
     /// How many records go in the next batch. Zero while it lingers.
     pub(super) fn batch_len(&mut self, batch: Batch, cx: &mut Context<'_>) -> usize {
-        let per_lane = if cx.settings.ordering == Ordering::Partition { usize::MAX } else { 1 };
+        let per_lane =
+            if cx.settings.options.ordering == Ordering::Partition { usize::MAX } else { 1 };
         let firsts = self.queues.lanes().ready().filter_map(|lane| self.runnable(lane, cx.outbox));
         let waiting = firsts.flat_map(|first| {
             let entries = self.queues.lane_from(first).map(|id| &self.queues[id]);

@@ -62,7 +62,8 @@ impl Keys {
     /// Up to `limit` calls, lane by lane, for as long as there is room for their outputs.
     fn take_calls(&mut self, limit: usize, cx: &mut Context<'_>) -> (Vec<Call>, bool) {
         let mut calls = Vec::with_capacity(limit.min(self.len()));
-        let one_per_key = cx.settings.batch.is_some() && cx.settings.ordering == Ordering::Key;
+        let one_per_key =
+            cx.settings.batch.is_some() && cx.settings.options.ordering == Ordering::Key;
         let (has_policies, mut policy_acted) = (cx.settings.flow.judges_records(), false);
         // A policy can pass records over, so these may be others than the batch was measured by.
         let (mut bytes, max_bytes) =

@@ -49,7 +49,7 @@ impl Keys {
         };
         let hash = cx.flow.hash(key);
         cx.flow.hottest.count(hash, key);
-        let backed_up = cx.settings.ordering == Ordering::Key
+        let backed_up = cx.settings.options.ordering == Ordering::Key
             && lane.is_some_and(|lane| self.queues.lanes()[lane].len >= LONG_LANE.max(quota.burst));
         // A copy of a record whose headers cannot be read would pass for a sound one.
         quota.shaping.is_some()
@@ -66,7 +66,7 @@ impl Keys {
             return None;
         }
         // Any other lane holds several keys, whose records must not replace each other.
-        let by_key = cx.settings.ordering == Ordering::Key;
+        let by_key = cx.settings.options.ordering == Ordering::Key;
         let may_compact = by_key && !entry.flags.survived_compaction && entry.is_untried();
         if let Some(linger) = flow.compaction.filter(|_| may_compact) {
             let due = entry.admitted + linger;

@@ -114,7 +114,7 @@ impl Processor {
     fn start_round(&mut self) {
         let (now, settings) = (self.shared.agenda.now, &self.shared.settings);
         let refresh = now >= self.commits.next_refresh || !self.has_lease();
-        self.commits.next = now + settings.commit_interval;
+        self.commits.next = now + settings.options.commit_interval;
         if refresh {
             self.commits.next_refresh = now + settings.lease.refresh;
         }

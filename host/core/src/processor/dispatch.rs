@@ -125,8 +125,11 @@ impl Processor {
                 let canary = self.canary.as_ref().filter(|canary| !canary.score.lost);
                 if let Some(canary) = canary {
                     for call in calls.iter_mut().filter(|call| !call.failed_canary) {
-                        call.for_canary =
-                            canary.picks(&call.record, owned.partition, shared.settings.ordering);
+                        call.for_canary = canary.picks(
+                            &call.record,
+                            owned.partition,
+                            shared.settings.options.ordering,
+                        );
                     }
                 }
                 let (is_batch, canary) = (shared.settings.batch.is_some(), canary.map(|c| c.id));

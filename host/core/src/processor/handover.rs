@@ -20,12 +20,13 @@ impl Processor {
 
     /// Drains the partition, commits it, and then reports [`Event::Released`].
     pub fn revoke(&mut self, epoch: Epoch) {
-        self.revoke_within(epoch, self.shared.settings.drain_timeout);
+        self.revoke_within(epoch, self.shared.settings.options.drain_timeout);
     }
 
     /// Like [`revoke`](Self::revoke), with at most `limit` for running calls, even mid-drain.
     pub fn revoke_within(&mut self, epoch: Epoch, limit: Duration) {
-        let deadline = self.shared.agenda.now + limit.min(self.shared.settings.drain_timeout);
+        let deadline =
+            self.shared.agenda.now + limit.min(self.shared.settings.options.drain_timeout);
         if let Some(owned) = self.ownerships.get_mut(&epoch) {
             self.draining.extend(owned.is_open().then_some(epoch));
             owned.drain(deadline, &mut self.shared);

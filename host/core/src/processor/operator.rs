@@ -8,7 +8,7 @@ use crate::ownership::Ownership;
 use crate::{CanaryId, Epoch, Holdup, Remedy, Score, Settings};
 
 impl Processor {
-    /// The ordering and the lease stay. Another handler, or another `on_failure`, gives blocked
+    /// The lease's terms stay, and options that need a restart must not differ. Another handler, or another `on_failure`, gives blocked
     /// records a new try.
     pub fn reconfigure(&mut self, settings: Settings) {
         let old = &self.shared.settings;
@@ -18,7 +18,7 @@ impl Processor {
         if flow.breaker.is_none() {
             self.shared.flow.breaker = Default::default();
         }
-        let settings = Settings { ordering: old.ordering, lease: old.lease, ..settings };
+        let settings = Settings { lease: old.lease, ..settings };
         self.dispatch.resize(settings.concurrency);
         self.shared.settings = settings;
         self.divide_budgets();

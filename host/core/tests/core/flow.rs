@@ -101,7 +101,7 @@ fn shaping_keeps_a_partition_flowing_when_the_handler_is_slower_than_the_quota()
 fn a_call_that_outlives_its_handler_gives_no_record_up() {
     for verdict in [reject(), retry()] {
         let mut rig = Rig::new(1, Flow::default());
-        rig.reload(|settings| settings.max_attempts = 1);
+        rig.reload(|settings| settings.options.max_attempts = 1);
         rig.feed(0, [7]);
         rig.run(millis(100), |_, _| (SECOND, verdict.clone()));
         rig.reload(|settings| settings.handler = HandlerDigest([1; 32]));
@@ -185,7 +185,7 @@ fn a_retry_goes_to_the_tier_of_its_delay_with_every_header_of_the_first_format()
 fn follow_capacity(sink: impl Fn(usize, usize) -> (Duration, Verdict)) -> Vec<(f64, f64, usize)> {
     // One stays idle, so the slots that are kept for it are never used.
     let mut rig = Rig::new(4, Flow { min_concurrency: Some(4), ..Flow::default() });
-    rig.reload(|settings| settings.max_attempts = 0);
+    rig.reload(|settings| settings.options.max_attempts = 0);
     let mut next = 0;
     let phase = |capacity: usize| {
         let before = rig.core.counters().clone();

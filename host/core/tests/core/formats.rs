@@ -58,19 +58,22 @@ fn commit_metadata_with_a_history_entries_and_padding_opens_whole() {
 fn a_dead_letter_has_every_header_of_the_first_format() {
     let long = Duration::from_secs(60);
     let settings = Settings {
+        options: Options {
+            ordering: Ordering::Key,
+            max_attempts: 1,
+            commit_interval: long,
+            drain_timeout: long,
+            ..Options::default()
+        },
         group: "billing".to_owned(),
         handler: HandlerDigest([0xab; 32]),
         batch: None,
-        ordering: Ordering::Key,
         concurrency: 1,
         workers: 1,
         buffer_bytes: 1 << 20,
-        max_attempts: 1,
         backoff: Backoff { initial: long, max: long },
         on_failure: OnFailure::DeadLetter { topic: "orders.dlq".to_owned() },
         dead_letter_topic: Some("orders.dlq".to_owned()),
-        commit_interval: long,
-        drain_timeout: long,
         lease: Lease { per_commit: None, refresh: long },
         flow: Flow::default(),
     };

@@ -66,19 +66,22 @@ impl Model for HandOver {
 
     fn init_states(&self) -> Vec<State> {
         let settings = Settings {
+            options: Options {
+                ordering: Ordering::Key,
+                max_attempts: 0,
+                commit_interval: Duration::ZERO,
+                drain_timeout: DRAIN_TIMEOUT,
+                ..Options::default()
+            },
             group: String::new(),
             handler: HandlerDigest::default(),
             batch: None,
-            ordering: Ordering::Key,
             concurrency: 4,
             workers: 1,
             buffer_bytes: 1 << 20,
-            max_attempts: 0,
             backoff: Backoff { initial: RETRY_PAUSE, max: RETRY_PAUSE },
             on_failure: OnFailure::Block,
             dead_letter_topic: None,
-            commit_interval: Duration::ZERO,
-            drain_timeout: DRAIN_TIMEOUT,
             lease: Lease { per_commit: Some(SESSION / 2), refresh: SESSION / 3 },
             flow: Default::default(),
         };

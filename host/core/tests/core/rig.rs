@@ -46,19 +46,22 @@ impl Rig {
 
     pub fn with(partitions: i32, flow: Flow, ordering: Ordering) -> Self {
         let settings = Settings {
+            options: Options {
+                ordering,
+                max_attempts: 3,
+                commit_interval: SECOND,
+                drain_timeout: SECOND,
+                ..Options::default()
+            },
             group: String::new(),
             handler: HandlerDigest::default(),
             batch: None,
-            ordering,
             concurrency: 1000,
             workers: 2,
             buffer_bytes: 1 << 28,
-            max_attempts: 3,
             backoff: Backoff { initial: millis(20), max: millis(200) },
             on_failure: OnFailure::DeadLetter { topic: "dead".to_owned() },
             dead_letter_topic: Some("dead".to_owned()),
-            commit_interval: SECOND,
-            drain_timeout: SECOND,
             lease: Lease { per_commit: None, refresh: SECOND },
             flow,
         };

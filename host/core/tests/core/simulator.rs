@@ -36,6 +36,16 @@ fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
 fn settings(rng: &mut Rng, gentle: bool) -> Settings {
     let dead_letter = OnFailure::DeadLetter { topic: "dead".to_owned() };
     Settings {
+        options: Options {
+            ordering: pick(
+                rng,
+                &[Ordering::Key, Ordering::Key, Ordering::Key, Ordering::Partition, Ordering::None],
+            ),
+            max_attempts: pick(rng, &[0, 2, 5]),
+            commit_interval: millis(pick(rng, &[10, 200, 60_000])),
+            drain_timeout: millis(if gentle { 60_000 } else { pick(rng, &[20, 300, 3000]) }),
+            ..Options::default()
+        },
         group: "group".to_owned(),
         handler: HandlerDigest::default(),
         batch: (rng.u8(..4) == 0).then(|| Batch {
@@ -43,15 +53,10 @@ fn settings(rng: &mut Rng, gentle: bool) -> Settings {
             max_bytes: pick(rng, &[300, 1 << 20]),
             linger: millis(pick(rng, &[1, 300])),
         }),
-        ordering: pick(
-            rng,
-            &[Ordering::Key, Ordering::Key, Ordering::Key, Ordering::Partition, Ordering::None],
-        ),
         concurrency: pick(rng, &[1, 2, 5, 32]),
         workers: 2,
         // Chosen once the logs are known.
         buffer_bytes: 0,
-        max_attempts: pick(rng, &[0, 2, 5]),
         backoff: pick(
             rng,
             &[(20, 50), (20, 1500), (20, 1500), (3000, 5000)]
@@ -62,8 +67,6 @@ fn settings(rng: &mut Rng, gentle: bool) -> Settings {
             &[dead_letter.clone(), dead_letter, OnFailure::Block, OnFailure::Skip],
         ),
         dead_letter_topic: Some("dead".to_owned()),
-        commit_interval: millis(pick(rng, &[10, 200, 60_000])),
-        drain_timeout: millis(if gentle { 60_000 } else { pick(rng, &[20, 300, 3000]) }),
         // Without `per_commit` this is a ZooKeeper group.
         lease: Lease {
             per_commit: (rng.u8(..3) > 0).then_some(SESSION - millis(1000)),
@@ -93,7 +96,7 @@ fn add_flow(rng: &mut Rng, settings: &mut Settings) {
             fate: pick(&mut rng, &fates),
         }),
         compaction: maybe()
-            .filter(|_| settings.ordering == Ordering::Key)
+            .filter(|_| settings.options.ordering == Ordering::Key)
             .map(|mut rng| millis(pick(&mut rng, &[1, 400]))),
         retry_tiers: maybe().map(tier).into_iter().collect(),
         breaker: maybe().map(|mut rng| BreakerSettings {
@@ -126,7 +129,7 @@ fn log(rng: &mut Rng, settings: &Settings, partition: usize, gentle: bool) -> Lo
         next = offset + 1;
         let key = [rng.u8(..keys)];
         let value = vec![0; if rng.u8(..100) < large { 5000 } else { pick(rng, &[0, 10, 200]) }];
-        let most_failures = if settings.max_attempts == 0 { 3 } else { u32::MAX };
+        let most_failures = if settings.options.max_attempts == 0 { 3 } else { u32::MAX };
         let script = Script {
             takes: millis(if rng.u8(..100) < slow { pick(rng, &[1, 10, 10, 80, 700]) } else { 0 }),
             failures: if rng.u8(..100) < trouble {

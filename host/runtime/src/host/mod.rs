@@ -186,7 +186,7 @@ impl Host {
     }
 
     fn stop_deadline(&self) -> Instant {
-        Instant::now() + self.state.lock().config.shutdown_timeout.mul_f32(0.97)
+        Instant::now() + self.state.lock().config.options.shutdown_timeout.mul_f32(0.97)
     }
 
     fn new_telemetry(&self) -> Arc<Telemetry> {
@@ -200,7 +200,7 @@ impl Host {
         processor: &ProcessorConfig,
         telemetry: Arc<Telemetry>,
     ) -> Result<Arc<Slot>, StartError> {
-        let suffix = processor.broadcast.then(|| {
+        let suffix = processor.options.broadcast.then(|| {
             let dir = self.data_dir.as_ref().ok_or_else(|| io::Error::other("it is not open"))?;
             dir.broadcast_suffix(&processor.name)
         });

@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use penstock_config::{Config, ConfigError, ProcessorConfig};
+use penstock_config::{Config, ConfigError, HeldBack};
 
 use super::Host;
 use super::slot::Plan;
@@ -74,83 +74,12 @@ impl Host {
             }
         }
         (state.slots, state.config, state.needs_restart) =
-            (slots.clone(), config, held_back.0.clone());
+            (slots.clone(), config, held_back.keys());
         drop(state);
         slots.iter().zip(compiled).for_each(|(slot, (ready, _))| slot.adopt(ready));
-        for key in held_back.0 {
+        for key in held_back.keys() {
             tracing::warn!("`{key}` has changed, which takes a restart; the old value stays");
         }
         Ok(())
-    }
-}
-
-/// The keys whose old values stay until a restart.
-#[derive(Default)]
-struct HeldBack(Vec<String>);
-
-impl HeldBack {
-    fn hold<T: Clone + PartialEq>(&mut self, key: impl Into<String>, new: &mut T, old: &T) {
-        if new != old {
-            new.clone_from(old);
-            self.0.push(key.into());
-        }
-    }
-
-    fn host(&mut self, new: &mut Config, old: &Config) -> Result<(), ConfigError> {
-        if new.id_is_generated {
-            new.host_id.clone_from(&old.host_id);
-        }
-        self.hold("host.id", &mut new.host_id, &old.host_id);
-        self.hold("host.data_dir", &mut new.data_dir, &old.data_dir);
-        self.hold("host.guest_memory", &mut new.guest_memory, &old.guest_memory);
-        let (limits, old_limits) = (&mut new.compile_limits, &old.compile_limits);
-        self.hold("host.compile_timeout", &mut limits.cpu_time, &old_limits.cpu_time);
-        self.hold("host.compile_memory", &mut limits.memory, &old_limits.memory);
-        self.hold("admin.listen", &mut new.admin.listen, &old.admin.listen);
-        self.hold("admin.probes", &mut new.admin.probes, &old.admin.probes);
-        self.hold("admin.token", &mut new.admin.token, &old.admin.token);
-        self.hold("admin.tls", &mut new.admin.tls, &old.admin.tls);
-        self.hold("tracing", &mut new.tracing, &old.tracing);
-        for processor in &mut new.processors {
-            processor.connection.host_id.clone_from(&old.host_id);
-            if processor.limits.memory > old.guest_memory {
-                let problem = "`memory_limit` is more than the `host.guest_memory` that this host started with";
-                return Err(processor.handler_place.error(problem, "restart the host"));
-            }
-        }
-        Ok(())
-    }
-
-    fn processor(&mut self, new: &mut ProcessorConfig, old: &ProcessorConfig) {
-        let key = |key: &str| format!("processors.{}.{key}", old.name);
-        let (start, connection) = (&mut new.start, &mut new.connection);
-        if (&new.group, new.broadcast) != (&old.group, old.broadcast) {
-            // Its default follows from these.
-            new.flow.redrive_topic.clone_from(&old.flow.redrive_topic);
-        }
-        if (new.ordering, new.broadcast) != (old.ordering, old.broadcast) {
-            // These were checked against values that do not apply yet.
-            let (flow, old) = (&mut new.flow, &old.flow);
-            self.hold(key("compaction"), &mut flow.compaction, &old.compaction);
-            self.hold(key("key_quota"), &mut flow.quota, &old.quota);
-            self.hold(key("retry_topics"), &mut flow.retry_tiers, &old.retry_tiers);
-        }
-        self.hold(key("group"), &mut new.group, &old.group);
-        self.hold(key("group_protocol"), &mut new.protocol, &old.protocol);
-        self.hold(key("broadcast"), &mut new.broadcast, &old.broadcast);
-        self.hold(key("ordering"), &mut new.ordering, &old.ordering);
-        self.hold(key("redrive_topic"), &mut new.flow.redrive_topic, &old.flow.redrive_topic);
-        self.hold(key("start_from"), &mut start.start_from, &old.start.start_from);
-        self.hold("kafka.brokers", &mut connection.brokers, &old.connection.brokers);
-        // The group's patience for a hand-over was set from it.
-        let patience = |config: &penstock_kafka::Connection| {
-            config.properties.get("max.poll.interval.ms").cloned()
-        };
-        if patience(connection) != patience(&old.connection) {
-            self.hold(key("drain_timeout"), &mut new.drain_timeout, &old.drain_timeout);
-        }
-        self.hold(key("kafka_properties"), &mut connection.properties, &old.connection.properties);
-        self.0.sort();
-        self.0.dedup();
     }
 }

@@ -64,7 +64,9 @@ impl Watcher {
                     if self.is_being_written() || now != seen { 0 } else { REST.min(rested + 1) };
                 let changed = self.files.iter().map(|file| &file.1).ne(&now);
                 seen = now;
-                if asked || (changed && rested == REST && host.state.lock().config.auto_reload) {
+                if asked
+                    || (changed && rested == REST && host.state.lock().config.options.auto_reload)
+                {
                     match host.reload(self.load()) {
                         Ok(()) => tracing::info!("reloaded"),
                         Err(error) => tracing::error!("the old settings stay: {error}"),

@@ -269,7 +269,7 @@ impl Driver {
     }
 
     fn start_policy(&self, partition: &TopicPartition) -> StartPolicy {
-        let (policy, earliest) = (self.spec.config.start, Position::Earliest);
+        let (policy, earliest) = (self.spec.config.options.start_policy(), Position::Earliest);
         match self.spec.config.is_private(&partition.topic) {
             true => StartPolicy {
                 start_from: earliest,

@@ -205,7 +205,7 @@ impl Driver {
         {
             let entries =
                 commits.iter().map(|commit| (&self.claims.get(commit.epoch).partition, commit));
-            if self.spec.config.broadcast {
+            if self.spec.config.options.broadcast {
                 self.own_commits.extend(entries.clone().map(|(partition, commit)| {
                     let metadata = commit.metadata.clone().into();
                     (partition.clone(), Committed { offset: commit.offset, metadata })

@@ -24,19 +24,16 @@ const CUT_OFF_SESSIONS: u32 = 3;
 pub fn core_settings(spec: &Spec, pool: &Pool, workers: &tokio::runtime::Handle) -> Settings {
     let config = &spec.config;
     Settings {
+        options: config.options,
         group: spec.group.clone(),
         handler: pool.handler().digest,
         batch: config.batch_for(pool.handler()),
-        ordering: config.ordering,
         concurrency: config.concurrency,
         workers: workers.metrics().num_workers(),
         buffer_bytes: spec.buffer_bytes - 4 * spec.client_queue_bytes(),
-        max_attempts: config.max_attempts,
         backoff: config.backoff,
         on_failure: config.on_failure.clone(),
         dead_letter_topic: config.dead_letter_topic.clone(),
-        commit_interval: config.commit_interval,
-        drain_timeout: config.drain_timeout,
         flow: config.flow.clone(),
         lease: lease_terms(config, Timers::configured(&config.connection, config.protocol.kafka())),
     }
@@ -80,7 +77,7 @@ impl Driver {
 
     /// Whether it leaves its partitions to its peers for now.
     pub fn stands_aside(&self) -> bool {
-        let timeout = self.spec.config.subscription_timeout;
+        let timeout = self.spec.config.options.subscription_timeout;
         let long_paused =
             self.paused.zip(timeout).is_some_and(|(since, timeout)| since.elapsed() >= timeout);
         // ZooKeeper would never evict a member that is cut off from Kafka alone.

@@ -217,7 +217,7 @@ impl Survey {
             return Ok(BTreeMap::new());
         }
         // Under `latest`, the other partitions' commits tell what the group has seen before.
-        let mut commits = match self.spec.config.start.start_from {
+        let mut commits = match self.spec.config.options.start_from {
             Position::Earliest => self.lookup.committed(wanted)?,
             Position::Latest => self.lookup.committed(&self.watch.partitions())?,
         };

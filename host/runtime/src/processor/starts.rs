@@ -35,7 +35,7 @@ impl Starts {
 
     pub fn review(&mut self, spec: &Spec, watch: &TopicWatch, lookup: &Lookup) {
         let entries: BTreeSet<u32> = spec.config.topics.digests().collect();
-        if spec.config.start.start_from == Position::Earliest {
+        if spec.config.options.start_from == Position::Earliest {
             (self.settled, self.anchored) = (entries, true);
             return;
         }
@@ -90,7 +90,7 @@ impl Starts {
         commits: &Commits,
         (spec, watch, lookup): (&Spec, &TopicWatch, &Lookup),
     ) -> BTreeMap<&'a str, u32> {
-        let is_latest = spec.config.start.start_from == Position::Latest;
+        let is_latest = spec.config.options.start_from == Position::Latest;
         let mut lists: BTreeSet<Option<Vec<u32>>> = commits.values().map(entries_in).collect();
         let entries: BTreeSet<u32> = spec.config.topics.digests().collect();
         let has_start = |name: &&str| is_started(name, commits, watch);

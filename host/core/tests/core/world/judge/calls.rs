@@ -34,7 +34,7 @@ impl Judge {
         let distinct = keys.iter().collect::<BTreeSet<_>>().len() == keys.len();
         demand!(
             self,
-            distinct || self.settings.ordering != Ordering::Key || log.topic == "retry",
+            distinct || self.settings.options.ordering != Ordering::Key || log.topic == "retry",
             "batch: one key twice"
         );
     }

@@ -126,6 +126,7 @@ impl Judge {
     }
 
     fn is_exhausted(&self, failed_attempts: u32) -> bool {
-        self.settings.max_attempts != 0 && failed_attempts >= self.settings.max_attempts
+        self.settings.options.max_attempts != 0
+            && failed_attempts >= self.settings.options.max_attempts
     }
 }

@@ -259,7 +259,7 @@ impl Judge {
     }
 
     fn ordered(&self, log: &Log, one: &Record, other: &Record) -> bool {
-        match self.settings.ordering {
+        match self.settings.options.ordering {
             _ if log.topic == "retry" => false,
             Ordering::Key => one.key().is_some() && one.key() == other.key(),
             Ordering::Partition => true,

@@ -1,0 +1,66 @@
+//! The keys of a processor's table that say how records are delivered.
+
+use std::time::Duration;
+
+use penstock_settings::{Choices, settings};
+
+use crate::{Position, StartPolicy};
+
+settings! {
+    pub struct Options {
+        /// Read kafka-pixy's sparse acks.
+        pixy_acks: bool = false;
+        /// Every host sees every record.
+        broadcast: bool = false, needs restart;
+        /// Where a group with no commit starts.
+        start_from: Position = Position::Earliest, needs restart;
+        /// Where to go on when an offset is not in the log.
+        on_offset_out_of_range: OnOutOfRange = OnOutOfRange(Some(Position::Earliest));
+        /// Which records run one after another.
+        ordering: Ordering = Ordering::Key, needs restart;
+        /// How often progress is committed.
+        commit_interval: Duration = Duration::from_millis(500);
+        /// How long running calls get in a hand-over.
+        drain_timeout: Duration = Duration::from_secs(20);
+        /// Failed attempts before `on_failure` applies; 0 is no limit.
+        max_attempts: u32 = 10, in 0..=1_000_000;
+        /// How long a paused processor keeps its partitions. Left out, it keeps them.
+        subscription_timeout: Option<Duration> = None;
+    }
+}
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Ordering {
+    Key,
+    Partition,
+    None,
+}
+
+/// `None` stops the processor.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct OnOutOfRange(pub Option<Position>);
+
+impl Options {
+    pub fn start_policy(&self) -> StartPolicy {
+        let Self { start_from, pixy_acks, .. } = *self;
+        StartPolicy { start_from, out_of_range: self.on_offset_out_of_range.0, pixy_acks }
+    }
+}
+
+impl Choices for Ordering {
+    const CHOICES: &'static [(&'static str, Self)] =
+        &[("key", Self::Key), ("partition", Self::Partition), ("none", Self::None)];
+}
+
+impl Choices for Position {
+    const CHOICES: &'static [(&'static str, Self)] =
+        &[("earliest", Self::Earliest), ("latest", Self::Latest)];
+}
+
+impl Choices for OnOutOfRange {
+    const CHOICES: &'static [(&'static str, Self)] = &[
+        ("earliest", Self(Some(Position::Earliest))),
+        ("latest", Self(Some(Position::Latest))),
+        ("stop", Self(None)),
+    ];
+}
