@@ -1,9 +1,8 @@
 //! What a host says about itself. During an upgrade, a command reads this from hosts of another
 //! version, so a field that is missing takes its default.
 
-use std::collections::BTreeMap;
-
 use penstock_core::Histogram;
+pub use penstock_core::Totals;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -68,44 +67,6 @@ pub struct ProcessorStatus {
     pub guest_bytes: usize,
     pub totals: Totals,
     pub partitions: Vec<PartitionStatus>,
-}
-
-/// Since the host started.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
-#[serde(default)]
-#[schemars(!default)]
-pub struct Totals {
-    pub acks: u64,
-    pub retries: u64,
-    pub rejects: u64,
-    /// Failed attempts by kind.
-    pub failures: BTreeMap<String, u64>,
-    pub finished: u64,
-    pub dead_letters: u64,
-    pub skipped: u64,
-    pub outputs: u64,
-    pub produce_errors: u64,
-    pub commits: u64,
-    pub commit_errors: u64,
-    /// Times that the group gave or took partitions.
-    pub rebalances: u64,
-    pub assignments: u64,
-    /// Ended ownerships by how they ended.
-    pub releases: BTreeMap<String, u64>,
-    pub lease_expiries: u64,
-    pub offset_resets: u64,
-    /// Times that a partition's log was found cut back.
-    pub log_truncations: u64,
-    /// Times that work had to wait for a rate limit.
-    pub rate_waits: u64,
-    /// Records that were slowed or diverted for their key's quota.
-    pub over_quota: u64,
-    pub blocked_keys: u64,
-    /// Records that finished with a newer one of their key.
-    pub compacted: u64,
-    /// Records that finished as a copy in a retry or shaping topic.
-    pub moved: u64,
-    pub breaker_openings: u64,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]

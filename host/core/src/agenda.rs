@@ -2,16 +2,19 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
+use std::fmt;
 
-use crate::{Counters, Epoch, Event, Notice, Time};
+use crate::{Epoch, Event, Histogram, Notice, Time, Totals};
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Agenda {
     pub now: Time,
     /// Spreads delays out, so that what failed together is not tried again together.
     pub jitter: fastrand::Rng,
     pub events: VecDeque<Event>,
-    pub counters: Counters,
+    pub totals: Totals,
+    /// From a record's timestamp until it finished.
+    pub end_to_end: Histogram,
     timers: BinaryHeap<Reverse<(Time, Epoch, Timer)>>,
 }
 
@@ -32,7 +35,8 @@ impl Agenda {
             now,
             jitter: fastrand::Rng::with_seed(seed),
             events: VecDeque::new(),
-            counters: Counters::default(),
+            totals: Totals::default(),
+            end_to_end: Histogram::default(),
             timers: BinaryHeap::new(),
         }
     }
@@ -64,5 +68,13 @@ impl Agenda {
 
     pub fn drop_timers(&mut self, epoch: Epoch) {
         self.timers.retain(|&Reverse((_, other, _))| other != epoch);
+    }
+}
+
+/// The model check tells states apart by this text, so it leaves out what decides nothing.
+impl fmt::Debug for Agenda {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { now, jitter, events, timers, totals: _, end_to_end: _ } = self;
+        (now, jitter, events, timers).fmt(f)
     }
 }

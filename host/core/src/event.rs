@@ -1,9 +1,10 @@
 //! What the core asks of its caller, and the answers that it takes back.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Failure, Output, StartWarning};
+use crate::{Failure, Output, Start, StartWarning, Topic, TopicPartition};
 
 /// One ownership of one partition. A partition that comes back gets a new epoch.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
@@ -11,11 +12,13 @@ pub struct Epoch(pub(crate) u64);
 
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum Event {
+    /// Look these partitions up, and answer each question with `handle_facts`.
+    LookUp(Vec<Question>),
+    /// An ownership of this topic's partition begins. No other event names its epoch before this.
+    Opened(Epoch, Arc<Topic>, i32, Box<Start>),
     /// Fetch from this offset on. Nothing from an earlier fetch may be handed in afterwards.
     Fetch(Epoch, i64),
     StopFetch(Epoch),
-    /// Look up where the log starts and ends now, and answer with `handle_log`.
-    FindLog(Epoch),
     /// The position was outside the log, and has moved.
     Reset(Epoch, StartWarning),
     /// These offsets no longer hold the records that were read there. The ownership drains, and
@@ -30,14 +33,23 @@ pub enum Event {
     /// Some outputs that are queued in the producer must not go out any more. Hand all queued
     /// outputs back: those that still matter are sent again.
     PurgeOutputs,
-    /// The ownership is over, and the group may give the partition to someone else.
+    /// The ownership is over. No other event names its epoch after this.
     Released(Epoch, Release),
+    /// Nothing runs any more for a partition that was revoked or lost, so the group may hand it on.
+    GiveBack(TopicPartition),
     LeaseExpired,
     LeaseRegained,
     BreakerOpened,
     BreakerClosed,
     /// Something about the record at this offset that an operator would want to know.
     Notice(Epoch, i64, Notice),
+}
+
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Question {
+    pub partition: TopicPartition,
+    /// Tells its answer from those to earlier questions about the same partition.
+    pub(crate) number: u64,
 }
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -143,6 +155,7 @@ pub enum ProduceError {
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub struct Commit {
     pub epoch: Epoch,
+    pub partition: TopicPartition,
     pub offset: i64,
     pub metadata: String,
 }

@@ -30,11 +30,13 @@ mod state;
 mod status;
 pub mod text;
 mod time;
+mod totals;
 
 pub use canary::{CanaryId, Score};
 pub use dead_letter::DeadLetter;
 pub use event::{
-    Commit, CommitError, Epoch, Event, Fate, Notice, Produce, ProduceError, Release, Repeat, SendId,
+    Commit, CommitError, Epoch, Event, Fate, Notice, Produce, ProduceError, Question, Release,
+    Repeat, SendId,
 };
 pub use execution::{ActiveCall, CallFault, Execution, OnWait, Version};
 pub use flow::{
@@ -48,11 +50,14 @@ pub use options::{OnOutOfRange, Options, Ordering};
 pub use origin::Origin;
 pub use outcome::{Failure, FailureKind, Header, Outcome, Output, Verdict};
 pub use pacer::{Pacer, Pacers};
-pub use processor::Processor;
+pub use processor::{Processor, TopicList};
 pub use record::{HeaderRef, Record, Topic, TopicId, TopicPartition};
 pub use run::{Call, CallResult, Pace, Report, Run, Ticket};
-pub use settings::{Backoff, Batch, HandlerDigest, Lease, OnFailure, Settings};
-pub use start::{Committed, LogRange, OutOfRange, Position, Start, StartPolicy, StartWarning};
+pub use settings::{Backoff, Batch, HandlerDigest, LeaseTerms, OnFailure, Settings};
+pub use start::{
+    Committed, Facts, LogRange, OutOfRange, Position, Start, StartPolicy, StartWarning,
+};
 pub use state::State;
-pub use status::{Counters, Holdup, PartitionStatus, Waiting};
+pub use status::{Holdup, PartitionStatus, Waiting};
 pub use time::Time;
+pub use totals::Totals;

@@ -46,13 +46,18 @@ impl Default for Batch {
 }
 
 /// What proves that this host still owns its partitions.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub struct Lease {
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub struct LeaseTerms {
     /// How long a successful commit proves it, from when it was sent. `None` where the broker does
     /// not fence commits: the lease then comes from `Processor::handle_lease`.
     pub per_commit: Option<Duration>,
     /// Every owned partition is committed at least this often, changed or not.
     pub refresh: Duration,
+    /// How long an answered heartbeat keeps the membership alive, in a group where commits do not.
+    pub per_heartbeat: Duration,
+    /// A member gives its partitions up once no broker has answered for this long. Set where its
+    /// group would never notice that.
+    pub max_without_brokers: Option<Duration>,
 }
 
 /// The SHA-256 of a handler's file.
@@ -104,7 +109,7 @@ pub struct Settings {
     pub on_failure: OnFailure,
     /// Where every dead letter goes, whether a policy or an operator asks for it.
     pub dead_letter_topic: Option<String>,
-    pub lease: Lease,
+    pub lease: LeaseTerms,
     pub flow: Flow,
 }
 

@@ -1,7 +1,9 @@
 //! Where a new owner begins, given what the group committed and what the log still holds.
 
-use crate::TopicId;
+use std::sync::Arc;
+
 use crate::checkpoint::{Checkpoint, DecodeError};
+use crate::{Topic, TopicId};
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Position {
@@ -52,7 +54,18 @@ pub enum StartWarning {
     Reset(OutOfRange, i64),
 }
 
+/// What the cluster says of a partition.
 #[derive(Clone, Debug)]
+pub struct Facts {
+    pub topic: Arc<Topic>,
+    /// See [`StartPolicy::resolve`].
+    pub first_partitions: u32,
+    /// Looked up after the commit, so that the commit cannot seem to lie beyond its end.
+    pub log: LogRange,
+    pub committed: Option<Committed>,
+}
+
+#[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Start {
     pub checkpoint: Checkpoint,
     /// The commit, if the start is where it says.

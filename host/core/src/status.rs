@@ -1,41 +1,11 @@
 use std::time::Duration;
 
-use crate::{Epoch, FailureKind, Histogram, Record};
-
-/// Totals since the processor started.
-#[derive(Clone, Debug, Default)]
-pub struct Counters {
-    pub acks: u64,
-    pub retries: u64,
-    pub rejects: u64,
-    /// Indexed like [`FailureKind::ALL`].
-    pub failures: [u64; FailureKind::ALL.len()],
-    pub finished: u64,
-    pub dead_letters: u64,
-    pub skipped: u64,
-    pub outputs: u64,
-    pub produce_errors: u64,
-    pub commits: u64,
-    pub commit_errors: u64,
-    /// Times that work had to wait for a rate limit.
-    pub rate_waits: u64,
-    /// Records that were slowed or diverted for their key's quota.
-    pub over_quota: u64,
-    pub blocked_keys: u64,
-    /// Records that finished with a newer one of their key.
-    pub compacted: u64,
-    /// Records that finished as a copy in a retry or shaping topic.
-    pub moved: u64,
-    pub breaker_openings: u64,
-    /// Times that a log was found cut back.
-    pub truncations: u64,
-    /// From a record's timestamp until it finished.
-    pub end_to_end: Histogram,
-}
+use crate::{Epoch, Record, TopicPartition};
 
 #[derive(Clone, Debug)]
 pub struct PartitionStatus {
     pub epoch: Epoch,
+    pub partition: TopicPartition,
     pub draining: bool,
     pub committed: Option<i64>,
     /// The next offset to fetch.

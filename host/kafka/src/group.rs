@@ -100,10 +100,10 @@ impl Committer {
         Self { group, sent: Vec::new() }
     }
 
-    pub fn send<'a>(&mut self, entries: impl Iterator<Item = (&'a TopicPartition, &'a Commit)>) {
+    pub fn send(&mut self, commits: &[Commit]) {
         let mut list = List::default();
-        for (partition, commit) in entries {
-            list.push(partition, Offset::Offset(commit.offset), &commit.metadata);
+        for Commit { partition, offset, metadata, .. } in commits {
+            list.push(partition, Offset::Offset(*offset), metadata);
             self.sent.push(partition.clone());
         }
         // A member that knows it was evicted would commit as an outsider, which Kafka may accept.

@@ -46,13 +46,16 @@ impl Tool {
     ) -> Result<(), Error> {
         let commits: Vec<_> = entries
             .into_iter()
-            .map(|(at, offset, metadata)| {
-                (at, Commit { epoch: Epoch::default(), offset, metadata })
+            .map(|(partition, offset, metadata)| Commit {
+                epoch: Epoch::default(),
+                partition,
+                offset,
+                metadata,
             })
             .collect();
         let mut committer = Committer::new(self.group.clone());
         commits.chunks(COMMIT_ENTRIES).try_for_each(|commits| {
-            committer.send(commits.iter().map(|(at, commit)| (at, commit)));
+            committer.send(commits);
             wait(|| Ok(committer.poll()))?.first_error.map_or(Ok(()), |code| Err(code.into()))
         })
     }

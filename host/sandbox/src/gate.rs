@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use penstock_core::{Time, Topic};
+use penstock_core::{Time, Topic, TopicPartition};
 use tokio::sync::Notify;
 
 /// When a processor's lease runs out. Workers read their own clock, so a host that wakes from a
@@ -38,6 +38,10 @@ impl Gate {
             interrupted: AtomicBool::new(false),
             wakers: Notify::new(),
         }
+    }
+
+    pub fn topic_partition(&self) -> TopicPartition {
+        TopicPartition { topic: self.topic.name.clone(), partition: self.partition }
     }
 
     /// No further call starts.

@@ -21,7 +21,7 @@ pub struct HotKey {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Hottest {
     /// A hash, a count and a key.
-    counters: Vec<(u64, u32, Vec<u8>)>,
+    totals: Vec<(u64, u32, Vec<u8>)>,
     since: Time,
     /// Those of the last whole window.
     pub keys: Vec<HotKey>,
@@ -29,23 +29,23 @@ pub(crate) struct Hottest {
 
 impl Hottest {
     pub fn count(&mut self, hash: u64, key: &[u8]) {
-        self.counters.resize_with(COUNTERS, Default::default);
-        if let Some(counter) = self.counters.iter_mut().find(|counter| counter.0 == hash) {
+        self.totals.resize_with(COUNTERS, Default::default);
+        if let Some(counter) = self.totals.iter_mut().find(|counter| counter.0 == hash) {
             counter.1 += 1;
-        } else if let Some(free) = self.counters.iter_mut().find(|counter| counter.1 == 0) {
+        } else if let Some(free) = self.totals.iter_mut().find(|counter| counter.1 == 0) {
             (free.0, free.1) = (hash, 1);
             key[..key.len().min(KEY_BYTES)].clone_into(&mut free.2);
         } else {
-            self.counters.iter_mut().for_each(|counter| counter.1 -= 1);
+            self.totals.iter_mut().for_each(|counter| counter.1 -= 1);
         }
     }
 
     pub fn roll(&mut self, now: Time) {
         let span = now.since(self.since);
-        if span >= WINDOW && !(self.counters.is_empty() && self.keys.is_empty()) {
-            self.counters.sort_by_key(|counter| Reverse(counter.1));
+        if span >= WINDOW && !(self.totals.is_empty() && self.keys.is_empty()) {
+            self.totals.sort_by_key(|counter| Reverse(counter.1));
             // A count of one is only whichever key came last.
-            let hot = self.counters.drain(..).filter(|counter| counter.1 > 1).take(SHOWN);
+            let hot = self.totals.drain(..).filter(|counter| counter.1 > 1).take(SHOWN);
             self.keys = hot
                 .map(|(_, count, key)| HotKey {
                     key,
@@ -53,7 +53,7 @@ impl Hottest {
                 })
                 .collect();
             self.since = now;
-        } else if self.counters.is_empty() && self.keys.is_empty() {
+        } else if self.totals.is_empty() && self.keys.is_empty() {
             self.since = now;
         }
     }

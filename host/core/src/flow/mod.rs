@@ -95,6 +95,10 @@ impl Flow {
         self.redrive_topic.iter().chain(tiers).chain(self.shaping().map(|shaping| &shaping.topic))
     }
 
+    pub(crate) fn is_private(&self, topic: &str) -> bool {
+        self.role(topic) != Role::Source
+    }
+
     pub(crate) fn shaping(&self) -> Option<&Shaping> {
         self.quota.as_ref()?.shaping.as_ref()
     }

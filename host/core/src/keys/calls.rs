@@ -137,7 +137,7 @@ impl Keys {
         self.rate.allowance(self.rate_limit(cx.settings), now).unwrap_or_else(|due| {
             if self.paced_until <= now || due < self.paced_until {
                 self.paced_until = due;
-                cx.agenda.counters.rate_waits += 1;
+                cx.agenda.totals.rate_waits += 1;
                 cx.agenda.set_timer(due, self.epoch, Timer::Dispatch);
             }
             0

@@ -108,7 +108,7 @@ impl Keys {
         while let Some(head) = self.queues.lanes().get(lane).map(|lane| lane.head) {
             match self.queues[head].stage {
                 Stage::Replaced(newest) if self.can_finish(newest, cx.outbox) => {
-                    cx.agenda.counters.compacted += 1;
+                    cx.agenda.totals.compacted += 1;
                 }
                 _ if self.can_finish(head, cx.outbox) => {}
                 _ => break,
@@ -152,15 +152,15 @@ impl Keys {
 
     fn finish(&mut self, id: u32, cx: &mut Context<'_>) {
         let (sent, record) = (cx.outbox.take(id, cx.outgoing), self.remove(id, cx).record);
-        let (counters, moved) = (&mut cx.agenda.counters, sent == Some(Purpose::Move));
-        counters.finished += 1;
-        counters.dead_letters += u64::from(sent == Some(Purpose::DeadLetter));
-        counters.moved += u64::from(moved);
+        let (totals, moved) = (&mut cx.agenda.totals, sent == Some(Purpose::Move));
+        totals.finished += 1;
+        totals.dead_letters += u64::from(sent == Some(Purpose::DeadLetter));
+        totals.moved += u64::from(moved);
         let produced_ms =
             record.origin.as_ref().map_or(record.timestamp_ms(), |origin| origin.timestamp_ms);
         if let Some(millis) = produced_ms.filter(|_| !moved) {
             let produced = Time((millis.max(0) as u64).saturating_mul(1000));
-            counters.end_to_end.observe(cx.agenda.now.since(produced));
+            cx.agenda.end_to_end.observe(cx.agenda.now.since(produced));
         }
         self.changed = true;
     }

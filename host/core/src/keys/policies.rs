@@ -79,7 +79,7 @@ impl Keys {
         } else if !entry.flags.counted_in_quota
             && let Err(due) = cx.flow.keys.pass(cx.flow.hash(key), quota, now)
         {
-            cx.agenda.counters.over_quota +=
+            cx.agenda.totals.over_quota +=
                 u64::from(!std::mem::replace(&mut entry.flags.over_quota, true));
             return Some(PolicyAction::Wait(due));
         }
@@ -91,15 +91,15 @@ impl Keys {
         let lane = self.queues[id].lane;
         match action {
             PolicyAction::GiveUp(how) => {
-                cx.agenda.counters.blocked_keys += 1;
-                cx.agenda.counters.failures[FailureKind::BlockedKey as usize] += 1;
+                cx.agenda.totals.blocked_keys += 1;
+                cx.agenda.totals.count_failure(FailureKind::BlockedKey);
                 let reason = "its key is in `key_blocklist`".to_owned();
                 self.give_up(id, Failure::new(FailureKind::BlockedKey, reason), true, &how, cx);
             }
             PolicyAction::Wait(due) => self.delay(id, due, cx),
             PolicyAction::Compact => self.queues.compact(id),
             PolicyAction::Divert(topic) => {
-                cx.agenda.counters.over_quota += 1;
+                cx.agenda.totals.over_quota += 1;
                 self.move_to(id, &topic, None, cx);
             }
         }

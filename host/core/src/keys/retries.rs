@@ -59,7 +59,7 @@ impl Keys {
         if !throttled {
             let entry = &mut self.queues[id];
             entry.failed_attempts = entry.failed_attempts.saturating_add(1);
-            cx.agenda.counters.failures[failure.kind as usize] += 1;
+            cx.agenda.totals.count_failure(failure.kind);
         }
     }
 
@@ -169,7 +169,7 @@ impl Keys {
 
 fn announce_breaker(was_open: bool, cx: &mut Context<'_>) {
     if cx.flow.breaker.is_open() != was_open {
-        cx.agenda.counters.breaker_openings += u64::from(!was_open);
+        cx.agenda.totals.breaker_openings += u64::from(!was_open);
         cx.agenda.tell(if was_open { Event::BreakerClosed } else { Event::BreakerOpened });
     }
 }

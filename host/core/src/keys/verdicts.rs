@@ -93,7 +93,7 @@ impl Keys {
                 Fate::DeadLetter
             }
             OnFailure::Skip => {
-                cx.agenda.counters.skipped += 1;
+                cx.agenda.totals.skipped += 1;
                 self.queues.settle(id);
                 Fate::Skip
             }
@@ -117,9 +117,9 @@ impl Keys {
 
     fn returned(&mut self, id: u32, Outcome { verdict, outputs }: Outcome, cx: &mut Context<'_>) {
         *match verdict {
-            Verdict::Ack => &mut cx.agenda.counters.acks,
-            Verdict::Retry { .. } => &mut cx.agenda.counters.retries,
-            Verdict::Reject(_) => &mut cx.agenda.counters.rejects,
+            Verdict::Ack => &mut cx.agenda.totals.acks,
+            Verdict::Retry { .. } => &mut cx.agenda.totals.retries,
+            Verdict::Reject(_) => &mut cx.agenda.totals.rejects,
         } += 1;
         let entry = &mut self.queues[id];
         (entry.flags.counted_in_quota, entry.flags.acked) = (false, verdict == Verdict::Ack);

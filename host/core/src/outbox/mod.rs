@@ -186,7 +186,7 @@ impl Outbox {
         let sends = self.sends_mut(id.entry);
         sends.unconfirmed -= 1;
         (sends.stalled, sends.failed_alone) = (None, false);
-        agenda.counters.outputs += u64::from(sends.are_outputs());
+        agenda.totals.outputs += u64::from(sends.are_outputs());
         if sends.unconfirmed == 0 { Answer::AllConfirmed } else { Answer::Pending }
     }
 

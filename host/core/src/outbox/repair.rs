@@ -122,7 +122,7 @@ impl Outbox {
             ProduceError::Refused(reason)
                 if was_alone && self.sends_mut(id.entry).are_outputs() =>
             {
-                agenda.counters.produce_errors += 1;
+                agenda.totals.produce_errors += 1;
                 let topic = &self.item_mut(id).0.topic;
                 let reason = format!("the output to {topic} was refused: {reason}");
                 return Answer::Refused(Failure::new(FailureKind::BadOutput, reason));
@@ -170,7 +170,7 @@ impl Outbox {
 
     /// Counts it and has it logged. Returns what the status is to say.
     fn report_failure(&mut self, id: SendId, reason: &str, agenda: &mut Agenda) -> String {
-        agenda.counters.produce_errors += 1;
+        agenda.totals.produce_errors += 1;
         let topic = self.item_mut(id).0.topic.clone();
         let error = format!("cannot produce to {topic}: {reason}");
         let notice = Notice::ProduceFailed { topic, reason: reason.to_owned() };

@@ -36,6 +36,11 @@ impl Ownership {
         self.source.fetch_failed(&mut shared.for_source());
     }
 
+    /// Whether a fetch has failed since this was last asked.
+    pub fn take_fetch_failure(&mut self) -> bool {
+        std::mem::take(&mut self.source.wants_look_up)
+    }
+
     /// The next fetch checks the log against its history again.
     pub fn restart_fetch(&mut self, shared: &mut Shared) {
         self.source.stop_fetch(&mut shared.for_source());

@@ -20,14 +20,16 @@ use crate::outbox::{Outbox, QueuedSend};
 use crate::source::Source;
 use crate::{
     Call, CallResult, Epoch, Event, Holdup, OnFailure, PartitionStatus, Produce, ProduceError,
-    Release, Remedy, SendId, Settings, Start, Ticket, Time, Topic,
+    Release, Remedy, SendId, Settings, Start, Ticket, Time, Topic, TopicId, TopicPartition,
 };
 
 #[derive(Clone, Debug)]
 pub(crate) struct Ownership {
     pub epoch: Epoch,
-    pub topic: Arc<Topic>,
-    pub partition: i32,
+    pub partition: TopicPartition,
+    pub topic_id: TopicId,
+    /// The group waits for its release.
+    pub is_revoked: bool,
     phase: Phase,
     source: Source,
     keys: Keys,
@@ -50,14 +52,16 @@ impl Ownership {
         mut start: Start,
         shared: &mut Shared,
     ) -> Self {
+        shared.agenda.tell(Event::Opened(epoch, topic.clone(), partition, start.clone().into()));
         lift_outdated_blocks(&mut start.checkpoint, &shared.settings);
         let mut source = Source::new(epoch, start.checkpoint, start.log, &mut shared.for_source());
         source.start_fetch(0, &mut shared.for_source());
         Self {
             epoch,
-            keys: Keys::new(epoch, topic.clone(), partition, &shared.settings),
-            topic,
-            partition,
+            partition: TopicPartition { topic: topic.name.clone(), partition },
+            topic_id: topic.id,
+            is_revoked: false,
+            keys: Keys::new(epoch, topic, partition, &shared.settings),
             phase: Phase::Open,
             source,
             outbox: Outbox::new(epoch),
@@ -165,7 +169,7 @@ impl Ownership {
     pub fn take_checkpoint(&mut self, shared: &Shared) -> Checkpoint {
         (self.must_commit, self.source.changed, self.keys.changed) = (false, false, false);
         Checkpoint {
-            topic_id: self.topic.id,
+            topic_id: self.topic_id,
             handler: shared.settings.handler.short(),
             topic_entries: Some(shared.topic_entries.clone()),
             ..self.source.checkpoint(self.keys.unfinished(&self.outbox))
@@ -218,6 +222,7 @@ impl Ownership {
     pub fn status(&self, shared: &Shared) -> PartitionStatus {
         PartitionStatus {
             epoch: self.epoch,
+            partition: self.partition.clone(),
             draining: !self.is_open(),
             committed: self.committed,
             position: self.source.position(),

@@ -1,11 +1,11 @@
-//! Commits, one at a time, and the lease that rests on them.
+//! Commits, one at a time. Where the broker fences them, each one that succeeds extends the lease.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use super::Processor;
 use crate::checkpoint::DEFAULT_MAX_BYTES;
-use crate::{Commit, CommitError, Epoch, Event, Lease, Time};
+use crate::{Commit, CommitError, Committed, Epoch, Event, Time, TopicPartition};
 
 const RETRY_DELAY: Duration = Duration::from_millis(100);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(1);
@@ -24,17 +24,16 @@ pub(super) struct Commits {
     /// Set while the broker has refused a request with more partitions.
     max_entries: Option<usize>,
     next_trial: Time,
-    /// Set where commits do not keep the group's session alive.
-    session_end: Option<Time>,
     /// When changed partitions are next committed.
     next: Time,
     /// When all are, which renews the lease and keeps idle offsets from expiring.
     next_refresh: Time,
     not_before: Time,
     failures: u32,
-    lease_until: Time,
-    lease: LeaseState,
-    accepted: bool,
+    any_accepted: bool,
+    /// This host's last commits, kept under `broadcast`. If its group is deleted while it is cut
+    /// off, it resumes from them.
+    last_sent: BTreeMap<TopicPartition, Committed>,
 }
 
 #[derive(Clone, Debug)]
@@ -44,14 +43,6 @@ struct InFlight {
     entries: Vec<(Epoch, i64, usize)>,
     /// The entry that is padded to the full size.
     trial: Option<Epoch>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
-enum LeaseState {
-    #[default]
-    None,
-    Held,
-    Expired,
 }
 
 impl Commits {
@@ -65,10 +56,16 @@ impl Commits {
         self.in_flight.as_ref().is_some_and(carried)
     }
 
-    /// With nothing owned there is nothing to renew a lease with, so the next one starts afresh.
-    pub fn end_lease(&mut self) {
-        self.lease = LeaseState::None;
-        self.lease_until = Time::ZERO;
+    pub fn last_sent(&self, partition: &TopicPartition) -> Option<&Committed> {
+        self.last_sent.get(partition)
+    }
+
+    pub fn retain_topics(&mut self, exists: impl Fn(&str) -> bool) {
+        self.last_sent.retain(|at, _| exists(&at.topic));
+    }
+
+    /// Forgets the partitions that were due.
+    pub fn end_round(&mut self) {
         self.left_over.clear();
     }
 }
@@ -99,9 +96,14 @@ impl Processor {
             } else {
                 checkpoint.encode(shared.metadata_bytes)
             };
-            let names = owned.topic.name.len() + shared.settings.group.len();
+            let names = owned.partition.topic.len() + shared.settings.group.len();
             bytes += metadata.len() + names + ENTRY_BYTES;
-            commits.push(Commit { epoch, offset: checkpoint.base, metadata });
+            let (partition, offset) = (owned.partition.clone(), checkpoint.base);
+            if shared.settings.options.broadcast {
+                let committed = Committed { offset, metadata: metadata.clone().into() };
+                state.last_sent.insert(partition.clone(), committed);
+            }
+            commits.push(Commit { epoch, partition, offset, metadata });
         }
         if commits.is_empty() {
             return None;
@@ -113,7 +115,7 @@ impl Processor {
 
     fn start_round(&mut self) {
         let (now, settings) = (self.shared.agenda.now, &self.shared.settings);
-        let refresh = now >= self.commits.next_refresh || !self.has_lease();
+        let refresh = now >= self.commits.next_refresh || !self.lease.is_held();
         self.commits.next = now + settings.options.commit_interval;
         if refresh {
             self.commits.next_refresh = now + settings.lease.refresh;
@@ -143,9 +145,9 @@ impl Processor {
             self.shared.agenda.tell(Event::MetadataLimit(self.shared.metadata_bytes));
             self.update_all(|owned, _| owned.commit_again());
         }
-        self.shared.agenda.counters.commit_errors += u64::from(failed);
+        self.shared.agenda.totals.commit_errors += u64::from(failed);
         if results.iter().all(Result::is_ok) {
-            self.shared.agenda.counters.commits += 1;
+            self.shared.agenda.totals.commits += 1;
             self.commits.failures = 0;
         } else {
             self.commits.failures = self.commits.failures.saturating_add(1);
@@ -154,11 +156,10 @@ impl Processor {
                 self.shared.agenda.now + delay.min(self.shared.settings.lease.refresh);
             self.commits.commit_soon();
         }
-        self.commits.accepted |= proved;
+        self.commits.any_accepted |= proved;
         if let Some(length) = self.shared.settings.lease.per_commit.filter(|_| proved) {
-            let until = (flight.sent + length).min(self.commits.session_end.unwrap_or(Time::NEVER));
-            self.handle_lease(until);
-            if !self.has_lease() {
+            self.extend_lease((flight.sent + length).min(self.lease.membership_end()));
+            if !self.lease.is_held() {
                 self.commits.not_before = self.shared.agenda.now + RETRY_DELAY;
             }
         }
@@ -194,76 +195,22 @@ impl Processor {
         is_error
     }
 
-    /// No commit proves ownership beyond this time, until a later call moves it.
-    pub fn handle_session_end(&mut self, end: Time) {
-        self.commits.session_end = Some(end);
-    }
-
-    /// Ownership of every assigned partition is proved until `until`.
-    pub fn handle_lease(&mut self, until: Time) {
-        if until > self.shared.agenda.now && !self.ownerships.is_empty() {
-            if self.commits.lease == LeaseState::Expired {
-                self.shared.agenda.tell(Event::LeaseRegained);
-            }
-            self.commits.lease = LeaseState::Held;
-            self.commits.lease_until = self.commits.lease_until.max(until);
-        }
-    }
-
-    /// Sets the terms of the lease, for groups whose broker dictates them.
-    pub fn set_lease_terms(&mut self, lease: Lease) {
-        self.shared.settings.lease = lease;
-    }
-
-    /// Workers must start no call from this time on.
-    pub fn lease_until(&self) -> Time {
-        self.commits.lease_until
-    }
-
-    pub fn has_lease(&self) -> bool {
-        self.commits.lease == LeaseState::Held
-    }
-
     /// Whether the broker has ever taken a commit. No call starts before, since a group whose
     /// commits are refused would repeat all its work.
     pub fn has_committed(&self) -> bool {
-        self.commits.accepted
+        self.commits.any_accepted
     }
 
-    pub fn lease_expired(&self) -> bool {
-        self.commits.lease == LeaseState::Expired
-    }
-
-    /// Whether the broker has a start position for every owned partition.
-    pub fn starts_are_committed(&self) -> bool {
-        self.ownerships.values().all(|owned| owned.committed.is_some())
-    }
-
-    pub(super) fn check_lease(&mut self) {
-        if self.has_lease() && self.shared.agenda.now >= self.commits.lease_until {
-            self.commits.lease = LeaseState::Expired;
-            let events = &mut self.shared.agenda.events;
-            events.push_back(Event::LeaseExpired);
-            events.extend(self.ownerships.keys().map(|&epoch| Event::Interrupt(epoch)));
-            events.push_back(Event::PurgeOutputs);
-        }
-    }
-
-    pub(super) fn next_commit_timeout(&self) -> Time {
-        let expiry = if self.has_lease() { self.commits.lease_until } else { Time::NEVER };
-        self.next_commit().min(expiry)
-    }
-
-    fn next_commit(&self) -> Time {
+    pub(super) fn next_commit(&self) -> Time {
         let commits = &self.commits;
         // Without a lease, a commit is safe only where the broker fences it. It is then the probe.
         let fenced = self.shared.settings.lease.per_commit.is_some();
         if commits.in_flight.is_some()
             || self.ownerships.is_empty()
-            || !(fenced || self.has_lease())
+            || !(fenced || self.lease.is_held())
         {
             Time::NEVER
-        } else if self.has_lease() && commits.left_over.is_empty() {
+        } else if self.lease.is_held() && commits.left_over.is_empty() {
             commits.next.min(commits.next_refresh).max(commits.not_before)
         } else {
             commits.not_before

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::Processor;
 use crate::flow::reserved_slots;
 use crate::ownership::Ownership;
-use crate::{CallResult, Epoch, Pace, Report, Run, Settings};
+use crate::{CallResult, Epoch, Pace, Report, Run, Settings, Time};
 
 const MAX_RUN: usize = 256;
 /// A handler that gets through this many calls in one run holds no partition up for long.
@@ -27,7 +27,7 @@ pub(super) struct Dispatch {
     pub slots: usize,
     /// Calls that returned since `slots` last changed.
     streak: usize,
-    pub paused: bool,
+    pub paused_since: Option<Time>,
 }
 
 impl Dispatch {
@@ -40,7 +40,7 @@ impl Dispatch {
             run_len: 1,
             slots: settings.concurrency,
             streak: 0,
-            paused: false,
+            paused_since: None,
         }
     }
 
@@ -83,9 +83,9 @@ impl Dispatch {
 impl Processor {
     pub fn poll_run(&mut self) -> Option<Run> {
         let slots = self.slots();
-        if self.dispatch.paused
+        if self.dispatch.paused_since.is_some()
             || self.dispatch.ready.is_empty()
-            || !self.has_lease()
+            || !self.lease.is_held()
             || !self.has_committed()
             || self.dispatch.runs >= slots
             || self.workers_are_fed()
@@ -127,7 +127,7 @@ impl Processor {
                     for call in calls.iter_mut().filter(|call| !call.failed_canary) {
                         call.for_canary = canary.picks(
                             &call.record,
-                            owned.partition,
+                            owned.partition.partition,
                             shared.settings.options.ordering,
                         );
                     }

@@ -1,13 +1,16 @@
 //! What the fetcher brings, and whose turn it is to fetch.
 
 use super::Processor;
-use crate::{Epoch, LogRange, OutOfRange, Record, StartPolicy};
+use crate::{Epoch, Record};
 
 impl Processor {
     /// Records of one partition, in offset order.
     pub fn handle_records(&mut self, epoch: Epoch, records: impl IntoIterator<Item = Record>) {
         self.update(epoch, |owned, shared| {
-            records.into_iter().for_each(|record| owned.receive(record, shared));
+            let is_private = shared.settings.flow.is_private(&owned.partition.topic);
+            for record in records {
+                owned.receive(if is_private { record.unwrapped() } else { record }, shared);
+            }
         });
     }
 
@@ -16,7 +19,7 @@ impl Processor {
         self.update(epoch, |owned, shared| owned.reach(offset, shared));
     }
 
-    /// The fetch has stopped on an error. [`FindLog`](crate::Event::FindLog) follows.
+    /// The fetch has stopped on an error. The partition is looked up anew.
     pub fn handle_fetch_failed(&mut self, epoch: Epoch) {
         self.update(epoch, |owned, shared| owned.fetch_failed(shared));
     }
@@ -24,18 +27,6 @@ impl Processor {
     /// The client has connected anew, so the log may have changed under the fetch.
     pub fn handle_reconnect(&mut self, epoch: Epoch) {
         self.update(epoch, |owned, shared| owned.restart_fetch(shared));
-    }
-
-    /// The answer to [`FindLog`](crate::Event::FindLog). An error means that `policy` forbids going on.
-    pub fn handle_log(
-        &mut self,
-        epoch: Epoch,
-        log: LogRange,
-        policy: StartPolicy,
-    ) -> Result<(), OutOfRange> {
-        let mut result = Ok(());
-        self.update(epoch, |owned, shared| result = owned.take_log_range(log, policy, shared));
-        result
     }
 
     /// The next offset that the partition needs fetched.

@@ -1,20 +1,28 @@
+mod assignment;
 mod commits;
 mod dispatch;
 mod fetches;
 mod handover;
 mod invariants;
+mod lease;
 mod operator;
+mod subscription;
 mod throttle;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use self::assignment::Assignment;
 use self::commits::Commits;
 use self::dispatch::Dispatch;
+use self::lease::Lease;
+use self::subscription::Subscription;
+pub use self::subscription::TopicList;
 use crate::canary::Canary;
 use crate::ownership::{Ownership, Shared};
 use crate::{
-    Counters, Epoch, Event, PartitionStatus, Produce, ProduceError, SendId, Settings, Time,
+    Epoch, Event, Histogram, PartitionStatus, Produce, ProduceError, SendId, Settings, Time,
+    TopicPartition, Totals,
 };
 
 const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
@@ -24,16 +32,20 @@ const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
 /// Each turn of the caller's loop goes like this:
 ///
 /// 1. [`handle_time`](Self::handle_time), with the current time.
-/// 2. Any other inputs: `assign`, `revoke`, `lose` and the `handle_*` methods.
+/// 2. Any other inputs: the `handle_*` methods, and an operator's requests.
 /// 3. [`poll_event`](Self::poll_event), [`poll_run`](Self::poll_run),
 ///    [`poll_produce`](Self::poll_produce) and [`poll_commit`](Self::poll_commit), each until it
-///    returns `None`.
+///    returns `None`, and now and then [`poll_subscription`](Self::poll_subscription).
 /// 4. Sleep until there is input, or until [`next_timeout`](Self::next_timeout).
 ///
 /// Input for an epoch that has ended is ignored, so callers need not filter it.
 #[derive(Clone, Debug)]
 pub struct Processor {
     shared: Shared,
+    subscription: Subscription,
+    assignment: Assignment,
+    lease: Lease,
+    is_stopping: bool,
     ownerships: BTreeMap<Epoch, Box<Ownership>>,
     next_epoch: u64,
     draining: Vec<Epoch>,
@@ -50,6 +62,10 @@ impl Processor {
         Self {
             dispatch: Dispatch::new(&settings),
             shared: Shared::new(settings, now, seed),
+            subscription: Subscription::default(),
+            assignment: Assignment::default(),
+            lease: Lease::default(),
+            is_stopping: false,
             ownerships: BTreeMap::new(),
             next_epoch: 0,
             draining: Vec::new(),
@@ -78,12 +94,13 @@ impl Processor {
         let timer = self.shared.agenda.next_timer();
         let timer = timer.min(self.shared.flow.wake_at.unwrap_or(Time::NEVER));
         let sweep = if self.ownerships.is_empty() { Time::NEVER } else { self.next_sweep };
-        timer.min(sweep).min(self.next_drain_deadline()).min(self.next_commit_timeout())
+        timer.min(sweep).min(self.next_handover_timeout()).min(self.next_commit())
     }
 
     pub fn poll_event(&mut self) -> Option<Event> {
         if self.shared.agenda.events.is_empty() {
             self.advance_drains();
+            self.ask_questions();
         }
         // A fetch starts only once every earlier stop has been carried out.
         if self.shared.agenda.events.is_empty() {
@@ -93,7 +110,7 @@ impl Processor {
     }
 
     pub fn poll_produce(&mut self) -> Option<Produce<'_>> {
-        if !self.has_lease() {
+        if !self.lease.is_held() {
             return None;
         }
         loop {
@@ -116,8 +133,13 @@ impl Processor {
         self.update(id.epoch, |owned, shared| owned.stalled(id, reason, shared));
     }
 
-    pub fn counters(&self) -> &Counters {
-        &self.shared.agenda.counters
+    pub fn totals(&self) -> Totals {
+        self.shared.agenda.totals.clone().with_all_kinds()
+    }
+
+    /// From a record's timestamp until it finished.
+    pub fn end_to_end(&self) -> &Histogram {
+        &self.shared.agenda.end_to_end
     }
 
     /// What counts against `buffer_memory` right now.
@@ -125,12 +147,21 @@ impl Processor {
         self.shared.buffered_bytes()
     }
 
+    /// Every ownership that has yet to be released.
+    pub fn partitions(&self) -> impl Iterator<Item = (Epoch, &TopicPartition)> {
+        self.ownerships.values().map(|owned| (owned.epoch, &owned.partition))
+    }
+
     pub fn status(&self) -> impl Iterator<Item = PartitionStatus> {
         self.ownerships.values().map(|owned| owned.status(&self.shared))
     }
 
+    fn epochs(&self) -> Vec<Epoch> {
+        self.ownerships.keys().copied().collect()
+    }
+
     fn update_all(&mut self, mut change: impl FnMut(&mut Ownership, &mut Shared)) {
-        for epoch in self.ownerships.keys().copied().collect::<Vec<_>>() {
+        for epoch in self.epochs() {
             self.update(epoch, &mut change);
         }
     }
@@ -143,8 +174,11 @@ impl Processor {
             change(owned, &mut self.shared);
             owned.refill(&mut self.shared);
             self.dispatch.offer(owned);
+            if owned.take_fetch_failure() {
+                self.assignment.look_up_later(&owned.partition, self.shared.agenda.now);
+            }
             if owned.is_cut() && owned.is_open() {
-                self.revoke(epoch);
+                self.drain(epoch, Duration::MAX);
             }
         }
     }

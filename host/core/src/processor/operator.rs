@@ -60,7 +60,12 @@ impl Processor {
 
     /// While paused, no call starts. Everything else goes on.
     pub fn set_paused(&mut self, paused: bool) {
-        self.dispatch.paused = paused;
+        let since = &mut self.dispatch.paused_since;
+        *since = paused.then(|| since.unwrap_or(self.shared.agenda.now));
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.dispatch.paused_since.is_some()
     }
 
     pub fn holdups(&self, epoch: Epoch) -> impl Iterator<Item = Holdup> {

@@ -34,7 +34,7 @@ impl Processor {
     pub(super) fn allowance(&mut self) -> Option<usize> {
         let shared = &mut self.shared;
         let rate = shared.flow.rate.allowance(shared.settings.flow.rate_limit, shared.agenda.now);
-        shared.agenda.counters.rate_waits +=
+        shared.agenda.totals.rate_waits +=
             u64::from(rate.is_err() && shared.flow.wake_at.is_none());
         let both =
             rate.and_then(|rate| Ok(rate.min(shared.flow.breaker.allowance(shared.agenda.now)?)));

@@ -89,7 +89,7 @@ impl Source {
     pub fn fetch_failed(&mut self, cx: &mut Context<'_>) {
         self.stop_fetch(cx);
         self.fetch = Fetch::Failed;
-        cx.agenda.tell(Event::FindLog(self.epoch));
+        self.wants_look_up = true;
     }
 
     pub fn needs_log_range(&self) -> bool {

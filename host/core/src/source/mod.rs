@@ -42,6 +42,8 @@ pub(crate) struct Source {
     expected: VecDeque<Unfinished>,
     /// Whether the checkpoint has changed since this was last cleared.
     pub changed: bool,
+    /// Whether a fetch has failed since this was last cleared, so that the log's range is needed.
+    pub wants_look_up: bool,
 }
 
 /// What a [`Source`] shares with those of the processor's other partitions.
@@ -86,6 +88,7 @@ impl Source {
             known_until: start.high_water,
             expected: start.unfinished.into(),
             changed: true,
+            wants_look_up: false,
         };
         source.fit_history(log, cx);
         source

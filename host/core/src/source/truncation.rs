@@ -89,6 +89,7 @@ impl Source {
         if self.position < log.start {
             let offset = policy.reset(fault)?;
             cx.agenda.tell(Event::Reset(self.epoch, StartWarning::Reset(fault, offset)));
+            cx.agenda.totals.offset_resets += 1;
             self.skip_to(offset);
         }
         self.side_read = None;
@@ -188,7 +189,7 @@ impl Source {
         }
         self.stop_fetch(cx);
         (self.side_read, self.cut, self.changed) = (None, Some(self.history.end), true);
-        cx.agenda.counters.truncations += 1;
+        cx.agenda.totals.log_truncations += 1;
         cx.agenda.tell(Event::Truncated(self.epoch, self.history.end..read_until));
     }
 }

@@ -33,9 +33,9 @@ fn an_outage_makes_no_dead_letter_at_a_trickle_or_in_a_flood() {
         });
         assert!((1..20).contains(&most), "{most}");
         rig.acks(5 * SECOND);
-        let counters = rig.core.counters();
+        let totals = rig.core.totals();
         assert_eq!(
-            [counters.finished, counters.dead_letters, counters.breaker_openings],
+            [totals.finished, totals.dead_letters, totals.breaker_openings],
             [600 * u64::from(per_tenth), 0, 1]
         );
     }
@@ -54,15 +54,15 @@ fn poison_neither_opens_the_breaker_nor_keeps_it_open() {
         rig.feed(0, [1]);
         rig.run(millis(10), poison);
     }
-    assert_eq!([rig.core.counters().dead_letters, rig.core.counters().breaker_openings], [506, 0]);
+    assert_eq!([rig.core.totals().dead_letters, rig.core.totals().breaker_openings], [506, 0]);
 
     for healthy in [1, 100] {
         let mut rig = with_breaker();
         rig.feed(0, (0..19).map(|n| n * 10).chain((0..healthy).map(|n| n * 10 + 1)));
         rig.run(30 * SECOND, |_, _| (millis(1), retry()));
         rig.run(60 * SECOND, poison);
-        let counters = rig.core.counters();
-        assert_eq!([counters.finished, counters.dead_letters], [19 + u64::from(healthy), 19]);
+        let totals = rig.core.totals();
+        assert_eq!([totals.finished, totals.dead_letters], [19 + u64::from(healthy), 19]);
     }
 }
 
@@ -73,13 +73,13 @@ fn poison_ahead_of_every_other_record_holds_the_breaker_open_only_for_its_patien
     let sink =
         |call: &Call, _| (millis(1), if call.record.offset < 20 { retry() } else { Verdict::Ack });
     rig.run(3590 * SECOND, sink);
-    assert_eq!(rig.core.counters().finished, 0);
+    assert_eq!(rig.core.totals().finished, 0);
     rig.run(200 * SECOND, sink);
-    assert_eq!([rig.core.counters().finished, rig.core.counters().dead_letters], [40, 20]);
+    assert_eq!([rig.core.totals().finished, rig.core.totals().dead_letters], [40, 20]);
 }
 
 fn dead_letters(rig: &Rig) -> u64 {
-    rig.core.counters().dead_letters
+    rig.core.totals().dead_letters
 }
 
 #[test]
@@ -91,9 +91,9 @@ fn an_outage_on_a_topic_with_few_keys_makes_no_dead_letter() {
             (millis(1), if call.record.offset < 100 { Verdict::Ack } else { retry() })
         };
         rig.run(1800 * SECOND, sink);
-        assert_eq!(rig.core.counters().breaker_openings, u64::from(keys > 1));
+        assert_eq!(rig.core.totals().breaker_openings, u64::from(keys > 1));
         rig.acks(30 * SECOND);
-        assert_eq!([rig.core.counters().finished, dead_letters(&rig)], [1000, 0], "{keys} keys");
+        assert_eq!([rig.core.totals().finished, dead_letters(&rig)], [1000, 0], "{keys} keys");
     }
 }
 
@@ -106,7 +106,7 @@ fn one_bad_record_is_given_up_on_wherever_it_lies_among_good_ones() {
             true => (millis(takes), retry()),
             false => (millis(1), Verdict::Ack),
         });
-        assert_eq!([rig.core.counters().finished, dead_letters(&rig)], [50, 1], "{bad}");
+        assert_eq!([rig.core.totals().finished, dead_letters(&rig)], [50, 1], "{bad}");
     }
 }
 

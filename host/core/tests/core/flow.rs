@@ -72,9 +72,9 @@ fn replaced_records_finish_only_with_the_newest() {
         calls.iter().map(|call| call.2.record.offset).collect::<std::collections::BTreeSet<_>>(),
         [1, 3].into()
     );
-    assert_eq!(rig.core.counters().finished, 0);
+    assert_eq!(rig.core.totals().finished, 0);
     rig.acks(2 * SECOND);
-    assert_eq!([rig.core.counters().finished, rig.core.counters().compacted], [3, 2]);
+    assert_eq!([rig.core.totals().finished, rig.core.totals().compacted], [3, 2]);
 }
 
 #[test]
@@ -106,7 +106,7 @@ fn a_call_that_outlives_its_handler_gives_no_record_up() {
         rig.run(millis(100), |_, _| (SECOND, verdict.clone()));
         rig.reload(|settings| settings.handler = HandlerDigest([1; 32]));
         assert_eq!(rig.acks(2 * SECOND)[0].2.attempt, 1);
-        assert_eq!([rig.core.counters().finished, rig.core.counters().dead_letters], [1, 0]);
+        assert_eq!([rig.core.totals().finished, rig.core.totals().dead_letters], [1, 0]);
     }
 }
 
@@ -121,12 +121,10 @@ fn listing_a_key_frees_a_record_that_an_earlier_owner_blocked() {
         unfinished: vec![Unfinished { rejected: true, ..Unfinished::untried(0) }],
         ..Checkpoint::default()
     };
-    let topic = Arc::new(Topic { name: "in".into(), id: TopicId(1, 2) });
-    rig.epochs.push(rig.core.assign(topic, 0, start(checkpoint)));
-    rig.core.handle_lease(Time::NEVER);
+    rig.epochs.push(open(&mut rig.core, "in", 0, checkpoint));
     rig.feed(0, [7]);
     assert!(rig.acks(SECOND).is_empty());
-    assert_eq!(rig.core.counters().finished, 1);
+    assert_eq!(rig.core.totals().finished, 1);
 }
 
 #[test]
@@ -139,7 +137,7 @@ fn listing_a_key_frees_its_blocked_record() {
         Blocklist { keys: Arc::new([7u32.to_be_bytes().to_vec()].into()), fate: OnFailure::Skip };
     rig.reload(|settings| settings.flow.blocklist = Some(list));
     assert!(rig.acks(SECOND).is_empty());
-    assert_eq!([rig.core.counters().finished, rig.core.counters().blocked_keys], [2, 2]);
+    assert_eq!([rig.core.totals().finished, rig.core.totals().blocked_keys], [2, 2]);
 }
 
 #[test]
@@ -188,7 +186,7 @@ fn follow_capacity(sink: impl Fn(usize, usize) -> (Duration, Verdict)) -> Vec<(f
     rig.reload(|settings| settings.options.max_attempts = 0);
     let mut next = 0;
     let phase = |capacity: usize| {
-        let before = rig.core.counters().clone();
+        let before = rig.core.totals();
         for _ in 0..100 {
             for partition in 0..3 {
                 let status = rig.core.status().find(|status| status.epoch == rig.epochs[partition]);
@@ -198,7 +196,7 @@ fn follow_capacity(sink: impl Fn(usize, usize) -> (Duration, Verdict)) -> Vec<(f
             }
             rig.run(millis(100), |_, in_flight| sink(in_flight, capacity));
         }
-        let after = rig.core.counters();
+        let after = rig.core.totals();
         let acks = (after.acks - before.acks) as f64;
         (
             acks / (capacity * 500) as f64,

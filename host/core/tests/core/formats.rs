@@ -1,7 +1,6 @@
 //! What a release stored must open in every later one, so these fixtures never change.
 
 use std::fmt::Write;
-use std::sync::Arc;
 use std::time::Duration;
 
 use penstock_core::checkpoint::{Checkpoint, Unfinished};
@@ -74,13 +73,11 @@ fn a_dead_letter_has_every_header_of_the_first_format() {
         backoff: Backoff { initial: long, max: long },
         on_failure: OnFailure::DeadLetter { topic: "orders.dlq".to_owned() },
         dead_letter_topic: Some("orders.dlq".to_owned()),
-        lease: Lease { per_commit: None, refresh: long },
+        lease: LeaseTerms { per_commit: None, refresh: long, ..LeaseTerms::default() },
         flow: Flow::default(),
     };
     let mut core = Processor::new(settings, Time::ZERO, 0);
-    let start = crate::rig::start(Checkpoint::default());
-    let epoch = core.assign(Arc::new(Topic { name: "orders".into(), id: TopicId(1, 2) }), 3, start);
-    core.handle_lease(Time::NEVER);
+    let epoch = crate::rig::open(&mut core, "orders", 3, Checkpoint::default());
     core.poll_commit().unwrap();
     core.handle_committed(&[Ok(())]);
     core.handle_records(

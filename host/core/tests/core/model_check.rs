@@ -30,13 +30,10 @@ struct State {
 }
 
 impl State {
-    /// The core has no `Hash`, but its `Debug` shows all of it. Counters decide nothing.
+    /// The core has no `Hash`, but its `Debug` shows all of it.
     fn new(world: World, moved: bool, struck: bool) -> Self {
-        let text = format!("{moved}{struck}{world:?}");
         let mut hasher = DefaultHasher::new();
-        for (index, part) in text.split("Counters {").enumerate() {
-            if index == 0 { part } else { part.split_once("} }").unwrap().1 }.hash(&mut hasher);
-        }
+        format!("{moved}{struck}{world:?}").hash(&mut hasher);
         Self { world, moved, struck, fingerprint: hasher.finish() }
     }
 
@@ -82,7 +79,11 @@ impl Model for HandOver {
             backoff: Backoff { initial: RETRY_PAUSE, max: RETRY_PAUSE },
             on_failure: OnFailure::Block,
             dead_letter_topic: None,
-            lease: Lease { per_commit: Some(SESSION / 2), refresh: SESSION / 3 },
+            lease: LeaseTerms {
+                per_commit: Some(SESSION / 2),
+                refresh: SESSION / 3,
+                ..LeaseTerms::default()
+            },
             flow: Default::default(),
         };
         let log = |records: &[(&[u8], u8)]| {
@@ -102,6 +103,8 @@ impl Model for HandOver {
         for act in [
             Act::Listen,
             Act::Listen,
+            Act::LookUp(true),
+            Act::LookUp(true),
             Act::SendCommit,
             Act::LandCommit,
             Act::AnswerCommit,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use penstock_core::checkpoint::Checkpoint;
+use penstock_core::checkpoint::{Checkpoint, DEFAULT_MAX_BYTES};
 use penstock_core::*;
 
 use crate::world::START;
@@ -62,16 +62,12 @@ impl Rig {
             backoff: Backoff { initial: millis(20), max: millis(200) },
             on_failure: OnFailure::DeadLetter { topic: "dead".to_owned() },
             dead_letter_topic: Some("dead".to_owned()),
-            lease: Lease { per_commit: None, refresh: SECOND },
+            lease: LeaseTerms { per_commit: None, refresh: SECOND, ..LeaseTerms::default() },
             flow,
         };
         let mut core = Processor::new(settings.clone(), START, 1);
-        let start = start(Checkpoint::default());
-        let topic = Arc::new(Topic { name: "in".into(), id: TopicId(1, 2) });
-        let epochs = (0..partitions)
-            .map(|number| core.assign(topic.clone(), number, start.clone()))
-            .collect();
-        core.handle_lease(Time::NEVER);
+        let epochs =
+            (0..partitions).map(|at| open(&mut core, "in", at, Checkpoint::default())).collect();
         Self {
             core,
             settings,
@@ -159,7 +155,22 @@ pub fn assert_near(count: usize, expected: f64, tolerance: f64) {
     );
 }
 
-pub fn start(checkpoint: Checkpoint) -> Start {
+/// Takes a partition from its assignment to an ownership that starts at `checkpoint`.
+pub fn open(core: &mut Processor, topic: &str, partition: i32, checkpoint: Checkpoint) -> Epoch {
+    let topic = Arc::new(Topic { name: topic.into(), id: TopicId(1, 2) });
+    core.handle_topics([(topic.name.clone(), (topic.id, i32::MAX))].into(), |_| true);
+    core.poll_subscription(|_| true);
+    core.handle_lease(Time::NEVER);
+    core.handle_assigned(vec![TopicPartition { topic: topic.name.clone(), partition }]);
+    let metadata = checkpoint.encode(DEFAULT_MAX_BYTES).into();
+    let committed = Some(Committed { offset: checkpoint.base, metadata });
     let log = LogRange { start: 0, end: i64::MAX };
-    Start { checkpoint, committed: None, log, warnings: Vec::new() }
+    let facts = Facts { topic, first_partitions: 1, log, committed };
+    loop {
+        match core.poll_event().expect("it opens") {
+            Event::LookUp(asked) => core.handle_facts(&asked[0], Some(facts.clone())).unwrap(),
+            Event::Opened(epoch, ..) => return epoch,
+            _ => {}
+        }
+    }
 }

@@ -44,6 +44,7 @@ fn settings(rng: &mut Rng, gentle: bool) -> Settings {
             max_attempts: pick(rng, &[0, 2, 5]),
             commit_interval: millis(pick(rng, &[10, 200, 60_000])),
             drain_timeout: millis(if gentle { 60_000 } else { pick(rng, &[20, 300, 3000]) }),
+            subscription_timeout: rng.bool().then_some(millis(300)),
             ..Options::default()
         },
         group: "group".to_owned(),
@@ -68,9 +69,11 @@ fn settings(rng: &mut Rng, gentle: bool) -> Settings {
         ),
         dead_letter_topic: Some("dead".to_owned()),
         // Without `per_commit` this is a ZooKeeper group.
-        lease: Lease {
+        lease: LeaseTerms {
             per_commit: (rng.u8(..3) > 0).then_some(SESSION - millis(1000)),
             refresh: SESSION / 6,
+            max_without_brokers: rng.bool().then_some(SESSION / 2),
+            ..LeaseTerms::default()
         },
         flow: Flow::default(),
     }
@@ -165,6 +168,8 @@ enum Fault {
     Reload,
     Pause,
     Outage,
+    FailLookUp,
+    Rejoin,
     // The faults from here on may cost a repeat.
     Freeze,
     Cut,
@@ -172,6 +177,7 @@ enum Fault {
     FailCommit,
     FailSend,
     Crash,
+    Stop,
     Delay,
     Deploy,
     Canary,
@@ -181,13 +187,16 @@ enum Fault {
     LimitMetadata,
 }
 
-const GENTLE_FAULTS: [Fault; 5] = {
+const GENTLE_FAULTS: [Fault; 7] = {
     use Fault::*;
-    [FailFetch, Crowd, Reload, Pause, Outage]
+    [FailFetch, Crowd, Reload, Pause, Outage, FailLookUp, Rejoin]
 };
-const ROUGH_FAULTS: [Fault; 12] = {
+const ROUGH_FAULTS: [Fault; 13] = {
     use Fault::*;
-    [Freeze, Cut, Lose, FailCommit, FailSend, Crash, Delay, Deploy, Canary, Remedy, Panic, CutBack]
+    [
+        Freeze, Cut, Lose, FailCommit, FailSend, Crash, Stop, Delay, Deploy, Canary, Remedy, Panic,
+        CutBack,
+    ]
 };
 
 fn fault(rng: &mut Rng, kind: Fault, world: &World) -> Step {
@@ -225,7 +234,10 @@ fn fault(rng: &mut Rng, kind: Fault, world: &World) -> Step {
                 Act::FailAllSends,
             ],
         ),
+        Fault::FailLookUp => Act::LookUp(false),
+        Fault::Rejoin => Act::Rejoin,
         Fault::Crash => Act::Crash,
+        Fault::Stop => Act::Stop(span / 10),
         Fault::Deploy => Act::Deploy,
         Fault::Canary => Act::Canary(coin),
         Fault::Remedy => Act::Remedy(rng.u8(..3), partition, (rng.u8(..4) > 0).then_some(place)),

@@ -1,19 +1,17 @@
 //! How other threads talk to a processor's event loop.
 
 use std::sync::{Arc, mpsc};
-use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use penstock_api::Refusal;
+use penstock_api::held::{HeldPartition, Selection};
 use penstock_api::status::ProcessorStatus;
-use penstock_config::ProcessorConfig;
-use penstock_core::{Report, Score, State};
-use penstock_sandbox::Pool;
+use penstock_core::{Remedy, Report, State};
 use tokio::sync::{oneshot, watch};
 
-use super::Spec;
-use super::driver::Driver;
+use super::mailbox::Mailbox;
+use super::spec::{Setup, Spec};
 
 /// An event loop that takes longer than this to answer counts as wedged.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
@@ -22,54 +20,12 @@ pub(super) enum Message {
     Report(Report),
     Status(oneshot::Sender<ProcessorStatus>),
     Switch(Box<Setup>),
-    Errand(Box<dyn FnOnce(&mut Driver) + Send>),
+    SetPaused(bool, mpsc::Sender<()>),
+    ListHeld(mpsc::Sender<Vec<HeldPartition>>),
+    /// Answered with how many records it applied to.
+    Remedy(Remedy, Selection, mpsc::Sender<usize>),
     Fail(String),
     Stop(Instant),
-}
-
-/// All that can change while a processor runs.
-#[derive(Clone)]
-pub(crate) struct Setup {
-    pub config: ProcessorConfig,
-    pub buffer_bytes: usize,
-    pub pool: Arc<Pool>,
-    pub canary: Option<Arc<Canary>>,
-}
-
-/// A handler that gets a share of the keys.
-pub(crate) struct Canary {
-    pub pool: Arc<Pool>,
-    pub percent: u8,
-    /// The event loop copies the core's here, for other threads to read.
-    pub(super) score: Mutex<Score>,
-}
-
-impl Canary {
-    pub fn new(pool: Arc<Pool>, percent: u8) -> Self {
-        Self { pool, percent, score: Mutex::default() }
-    }
-
-    pub fn score(&self) -> Score {
-        *self.score.lock()
-    }
-}
-
-/// A queue whose reader sleeps by parking.
-pub(super) struct Mailbox<T> {
-    sender: mpsc::Sender<T>,
-    reader: Thread,
-}
-
-impl<T> Mailbox<T> {
-    pub fn new(sender: mpsc::Sender<T>, reader: Thread) -> Self {
-        Self { sender, reader }
-    }
-
-    /// A reader that is gone needs no message.
-    pub fn post(&self, message: T) {
-        let _ = self.sender.send(message);
-        self.reader.unpark();
-    }
 }
 
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -122,7 +78,8 @@ pub(super) fn await_handler(
     loop {
         match inbox.recv().ok()? {
             Message::Switch(setup) => return Some(setup),
-            Message::Errand(_) => {}
+            // Getting no answer tells the sender that nothing runs yet.
+            Message::SetPaused(..) | Message::ListHeld(_) | Message::Remedy(..) => {}
             Message::Status(reply) => drop(reply.send(published.last_status.lock().clone())),
             Message::Fail(reason) => {
                 tracing::error!("{reason}");
@@ -175,14 +132,23 @@ impl ProcessorHandle {
         self.mailbox.post(Message::Switch(Box::new(setup)));
     }
 
-    /// Runs `errand` on the event loop, and blocks for its result.
-    pub(super) fn ask<T: Send + 'static>(
-        &self,
-        errand: impl FnOnce(&mut Driver) -> T + Send + 'static,
-    ) -> Result<T, Refusal> {
+    pub(crate) fn set_paused(&self, paused: bool) -> Result<(), Refusal> {
+        self.ask(|reply| Message::SetPaused(paused, reply))
+    }
+
+    pub(crate) fn held(&self) -> Result<Vec<HeldPartition>, Refusal> {
+        self.ask(Message::ListHeld)
+    }
+
+    /// Returns how many records it applied to.
+    pub(crate) fn remedy(&self, remedy: Remedy, selection: Selection) -> Result<usize, Refusal> {
+        self.ask(|reply| Message::Remedy(remedy, selection, reply))
+    }
+
+    /// Blocks for the event loop's answer.
+    fn ask<T>(&self, message: impl FnOnce(mpsc::Sender<T>) -> Message) -> Result<T, Refusal> {
         let (reply, answer) = mpsc::channel();
-        self.mailbox
-            .post(Message::Errand(Box::new(move |driver| drop(reply.send(errand(driver))))));
+        self.mailbox.post(message(reply));
         answer.recv_timeout(ANSWER_TIMEOUT).map_err(|_| {
             Refusal::unavailable(
                 format!("the processor {} is not running", self.name),

@@ -1,23 +1,22 @@
-//! What a processor logs, at a pace that a flood of failures cannot raise, and what it counts.
+//! What a processor logs, at a pace that a flood of failures cannot raise.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use penstock_api::status::{PartitionStatus, Totals};
+use penstock_api::status::PartitionStatus;
 use penstock_config::ProcessorConfig;
-use penstock_core::checkpoint::Checkpoint;
 use penstock_core::text::printable;
-use penstock_core::{Fate, Notice, Pacer, Release, Repeat, StartWarning, TopicPartition, Waiting};
+use penstock_core::{
+    Fate, Notice, Pacer, Release, Repeat, Start, StartWarning, TopicPartition, Waiting,
+};
 use tracing::{info, warn};
 
-use super::scout::Topics;
+use super::lookups::Topics;
 use super::topic_watch::ABSENT;
 
 const HOLDUP_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Journal {
-    /// The totals that the core does not keep.
-    pub totals: Totals,
     retries: Pacer,
     failures: Pacer,
     produce_errors: Pacer,
@@ -28,7 +27,6 @@ pub struct Journal {
 impl Default for Journal {
     fn default() -> Self {
         Self {
-            totals: Totals::default(),
             retries: Pacer::new(50, Duration::from_secs(1)),
             failures: Pacer::new(100, Duration::from_millis(200)),
             produce_errors: Pacer::new(3, Duration::from_secs(5)),
@@ -39,8 +37,8 @@ impl Default for Journal {
 }
 
 impl Journal {
-    pub fn assigned(&mut self, at: &TopicPartition, start: &Checkpoint) {
-        self.totals.assignments += 1;
+    pub fn opened(&self, at: &TopicPartition, Start { checkpoint: start, warnings, .. }: &Start) {
+        warnings.iter().for_each(|warning| self.start_warning(at, warning));
         let inherited = (!start.unfinished.is_empty()).then_some(start.unfinished.len());
         info!(
             topic = &*at.topic,
@@ -51,10 +49,9 @@ impl Journal {
         );
     }
 
-    pub fn start_warning(&mut self, at: &TopicPartition, warning: &StartWarning) {
+    pub fn start_warning(&self, at: &TopicPartition, warning: &StartWarning) {
         let mut skipped = None;
         if let StartWarning::Reset(fault, to) = warning {
-            self.totals.offset_resets += 1;
             skipped = (*to > fault.offset).then(|| format!("{}..{}", fault.offset, to - 1));
         }
         warn!(topic = &*at.topic, partition = at.partition, skipped, "{warning}");
@@ -70,8 +67,7 @@ impl Journal {
         );
     }
 
-    pub fn released(&mut self, at: &TopicPartition, release: Release) {
-        *self.totals.releases.entry(release.name().to_owned()).or_default() += 1;
+    pub fn released(&self, at: &TopicPartition, release: Release) {
         let (topic, partition) = (&*at.topic, at.partition);
         let why = match release {
             Release::Clean => return info!(topic, partition, "released"),
@@ -86,8 +82,7 @@ impl Journal {
         warn!(topic, partition, "{why}");
     }
 
-    pub fn lease_expired(&mut self) {
-        self.totals.lease_expiries += 1;
+    pub fn lease_expired(&self) {
         warn!(
             "the lease ran out: calls are interrupted until the group confirms this host's partitions"
         );

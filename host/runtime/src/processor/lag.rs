@@ -1,5 +1,5 @@
 //! The ends of the owned partitions' logs. A thread of its own asks for them, since a leader that
-//! does not answer must not delay the scout, and with it a hand-over.
+//! does not answer must not delay the other look-ups, and with it a hand-over.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, mpsc};

@@ -11,7 +11,7 @@ use penstock_core::checkpoint::Checkpoint;
 use penstock_core::{Committed, Position, TopicPartition};
 use penstock_kafka::Lookup;
 
-use super::Spec;
+use super::spec::Spec;
 use super::start_note::{NoteKeeper, StartNote};
 use super::topic_watch::TopicWatch;
 
@@ -21,7 +21,7 @@ pub struct Starts {
     /// The digests of the entries that this host's commits are to list.
     pub settled: BTreeSet<u32>,
     /// Whether every partition has had a committed start, by whichever member.
-    pub anchored: bool,
+    pub all_have_starts: bool,
     /// The digests of the topics that were seen to have commits.
     witnesses: BTreeSet<u32>,
     notes: NoteKeeper,
@@ -30,20 +30,20 @@ pub struct Starts {
 impl Starts {
     pub fn new(spec: &Spec) -> Self {
         let notes = NoteKeeper::new(&spec.config, spec.start_note.clone());
-        Self { settled: BTreeSet::new(), anchored: false, witnesses: BTreeSet::new(), notes }
+        Self { settled: BTreeSet::new(), all_have_starts: false, witnesses: BTreeSet::new(), notes }
     }
 
     pub fn review(&mut self, spec: &Spec, watch: &TopicWatch, lookup: &Lookup) {
         let entries: BTreeSet<u32> = spec.config.topics.digests().collect();
         if spec.config.options.start_from == Position::Earliest {
-            (self.settled, self.anchored) = (entries, true);
+            (self.settled, self.all_have_starts) = (entries, true);
             return;
         }
         let present: BTreeSet<u32> = watch.known.keys().map(|name| digest(name, watch)).collect();
         self.witnesses.retain(|topic| present.contains(topic));
         if watch.known.is_empty() {
-            (self.settled, self.anchored) = (entries.clone(), true);
-        } else if !self.anchored || self.settled != entries || self.witnesses != present {
+            (self.settled, self.all_have_starts) = (entries.clone(), true);
+        } else if !self.all_have_starts || self.settled != entries || self.witnesses != present {
             let Ok(commits) = lookup.committed(&watch.partitions()) else { return };
             self.settle(&entries, &commits, (spec, watch));
         }
@@ -77,7 +77,7 @@ impl Starts {
             settled.extend(listed.union(&self.settled).filter(|entry| !entries.contains(entry)));
         }
         self.settled = settled;
-        self.anchored |= commits.len() == watch.partitions().len();
+        self.all_have_starts |= commits.len() == watch.partitions().len();
         self.witnesses = commits.keys().map(|at| digest(&at.topic, watch)).collect();
     }
 

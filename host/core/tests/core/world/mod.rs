@@ -49,8 +49,8 @@ pub enum Act {
     Crowd(usize),
     /// This worker's call fails as a whole.
     Panic(usize),
-    /// The host learns the range of this partition's log.
-    FindLog(usize),
+    /// The host's oldest question about a partition is answered. With `false` the look-up fails.
+    LookUp(bool),
     /// The oldest send reaches the broker.
     Deliver,
     /// The oldest send fails. With `true` its batch was refused.
@@ -79,6 +79,10 @@ pub enum Act {
     /// An operator retries (0), dead-letters (1) or skips (2) the record at this place in this
     /// partition, or with no place, the partition's blocked records.
     Remedy(u8, usize, Option<usize>),
+    /// The host drains all its partitions, and asks for them anew.
+    Rejoin,
+    /// The host drains, with this long for its calls, and then exits.
+    Stop(Duration),
     Crash,
     Restart,
     Freeze(Duration),

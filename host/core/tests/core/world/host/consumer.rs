@@ -4,10 +4,17 @@ use std::sync::Arc;
 
 use penstock_core::*;
 
-use super::{Flight, Host, Owned, POLICY};
+use super::{Flight, Host};
 use crate::world::group::Message;
 use crate::world::judge::Ownership;
 use crate::world::{Act, Outside};
+
+const TOPIC_ID: TopicId = TopicId(1, 2);
+
+/// The world numbers its partitions across all topics.
+pub(super) fn name_of(partition: usize, outside: &Outside) -> TopicPartition {
+    TopicPartition { topic: outside.logs[partition].topic.into(), partition: partition as i32 }
+}
 
 impl Host {
     pub(super) fn set_fetch(&mut self, epoch: Epoch, from: Option<i64>) {
@@ -16,36 +23,31 @@ impl Host {
     }
 
     pub(super) fn listen(&mut self, outside: &mut Outside) {
+        let topics = outside.logs.iter().map(|log| (log.topic.into(), (TOPIC_ID, i32::MAX)));
+        self.core.handle_topics(topics.collect(), |_| true);
+        self.core.poll_subscription(|_| true);
         let member = &mut outside.group.members[self.index];
         match member.messages.pop_front() {
-            Some(Message::Assigned(partition)) => {
-                let log = &outside.logs[partition];
-                let topic = Arc::new(Topic { name: log.topic.into(), id: TopicId(1, 2) });
-                let start = POLICY
-                    .resolve((topic.id, partition as i32), 1, log.range(), log.committed.as_ref())
-                    .unwrap();
-                let ownership = outside.judge.assigned(self.index, partition, &start, log);
-                let epoch = self.core.assign(topic, partition as i32, start);
-                self.owned.insert(
-                    epoch,
-                    Owned {
-                        ownership,
-                        fetch_from: None,
-                        at_end: false,
-                        needs_range: false,
-                        stale: false,
-                    },
-                );
-            }
-            Some(Message::Revoked(partition)) => {
-                self.epoch_of(partition).into_iter().for_each(|epoch| self.core.revoke(epoch))
-            }
+            Some(Message::Assigned(at)) => self.core.handle_assigned(vec![name_of(at, outside)]),
+            Some(Message::Revoked(at)) => self.core.handle_revoked(vec![name_of(at, outside)]),
             Some(Message::Evicted) => {
                 (member.evicted, member.heard) = (false, outside.now);
-                self.owned.keys().for_each(|&epoch| self.core.lose(epoch));
+                self.core.handle_all_lost();
             }
             None => {}
         }
+    }
+
+    pub(super) fn look_up(&mut self, succeeds: bool, outside: &Outside) {
+        let Some(question) = self.questions.pop_front() else { return };
+        let log = &outside.logs[question.partition.partition as usize];
+        let facts = Facts {
+            topic: Arc::new(Topic { name: log.topic.into(), id: TOPIC_ID }),
+            first_partitions: 1,
+            log: log.range(),
+            committed: log.committed.clone(),
+        };
+        self.core.handle_facts(&question, succeeds.then_some(facts)).unwrap();
     }
 
     pub(super) fn fetch(&mut self, partition: usize, count: usize, outside: &mut Outside) {

@@ -2,22 +2,17 @@
 
 mod consumer;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use penstock_core::*;
 
+use self::consumer::name_of;
 use super::group::Message;
 use super::judge::Ownership;
 use super::producer::Producer;
 use super::worker::{Handler, Worker};
 use super::{Act, Outside, SESSION};
-
-const POLICY: StartPolicy = StartPolicy {
-    start_from: Position::Earliest,
-    out_of_range: Some(Position::Earliest),
-    pixy_acks: false,
-};
 
 #[derive(Clone, Debug)]
 pub struct Host {
@@ -25,9 +20,11 @@ pub struct Host {
     settings: Arc<Settings>,
     pub core: Processor,
     pub crashed: bool,
+    is_stopping: bool,
     frozen_until: Time,
     cut_until: Time,
     owned: BTreeMap<Epoch, Owned>,
+    questions: VecDeque<Question>,
     pub workers: Vec<Worker>,
     pub handler: Handler,
     pub paused: bool,
@@ -42,7 +39,6 @@ struct Owned {
     ownership: Ownership,
     fetch_from: Option<i64>,
     at_end: bool,
-    needs_range: bool,
     /// The log was cut back under the fetch.
     stale: bool,
 }
@@ -60,9 +56,11 @@ impl Host {
             settings: Arc::new(settings.clone()),
             core: Processor::new(settings.clone(), now, index as u64),
             crashed: false,
+            is_stopping: false,
             frozen_until: Time::ZERO,
             cut_until: Time::ZERO,
             owned: BTreeMap::new(),
+            questions: VecDeque::new(),
             workers: Vec::new(),
             handler: Handler::default(),
             paused: false,
@@ -100,8 +98,7 @@ impl Host {
         // The client rejoins only once its last commit is answered.
         let held = matches!(next, Some(Message::Evicted)) && self.commit.is_some();
         acts.extend((connected && next.is_some() && !held).then_some(Act::Listen));
-        let unsure = self.owned.values().filter(|owned| owned.needs_range);
-        acts.extend(unsure.map(|owned| Act::FindLog(owned.ownership.partition)));
+        acts.extend((!self.questions.is_empty()).then_some(Act::LookUp(true)));
         let fetching =
             self.owned.values().filter(|owned| owned.fetch_from.is_some() && !owned.at_end);
         acts.extend(
@@ -128,6 +125,8 @@ impl Host {
         // A host that has just thawed may get to a worker before its event loop runs.
         if self.is_awake(outside) && self.frozen_until + SESSION / 100 <= outside.now {
             self.core.handle_time(outside.now);
+            self.core.handle_brokers(self.cut_until <= outside.now);
+            self.core.poll_subscription(|_| true);
             self.turn(outside);
         }
     }
@@ -144,17 +143,7 @@ impl Host {
                 return messages.retain(|message| matches!(message, Message::Evicted));
             }
             _ if !self.is_awake(outside) => return,
-            Act::Crash => {
-                let (producer, commit) = (std::mem::take(&mut self.producer), self.commit.take());
-                let commit = commit.filter(|flight| matches!(flight, Flight::Out(_)));
-                outside.judge.crashed(self.index);
-                return *self = Self {
-                    crashed: true,
-                    producer,
-                    commit,
-                    ..Self::new(self.index, &self.settings, Time::ZERO)
-                };
-            }
+            Act::Crash => return self.exit(outside),
             Act::Freeze(span) => return self.frozen_until = outside.now + span,
             Act::Cut(span) => return self.cut_until = outside.now + span,
             _ => {}
@@ -176,10 +165,11 @@ impl Host {
             Act::Listen => self.listen(outside),
             Act::Fetch(partition, count) => self.fetch(partition, count, outside),
             Act::FailFetch(partition) => self.fail_fetch(partition),
-            Act::FindLog(partition) => {
-                let epoch = self.epoch_of(partition).unwrap();
-                self.owned.get_mut(&epoch).unwrap().needs_range = false;
-                self.core.handle_log(epoch, outside.logs[partition].range(), POLICY).unwrap();
+            Act::LookUp(succeeds) => self.look_up(succeeds, outside),
+            Act::Rejoin => self.core.rejoin(),
+            Act::Stop(limit) => {
+                self.is_stopping = true;
+                self.core.stop(limit);
             }
             Act::Stall => self
                 .producer
@@ -220,8 +210,11 @@ impl Host {
                     self.core.handle_committed(&results);
                 }
             }
-            Act::Lose(partition) if outside.group.members[self.index].messages.is_empty() => {
-                self.epoch_of(partition).into_iter().for_each(|epoch| self.core.lose(epoch));
+            Act::Lose(partition)
+                if outside.group.members[self.index].messages.is_empty()
+                    && outside.group.owner[partition] == Some(self.index) =>
+            {
+                self.core.handle_lost(vec![name_of(partition, outside)]);
             }
             _ => {
                 if let Some(report) = report {
@@ -231,6 +224,15 @@ impl Host {
             }
         }
         self.turn(outside);
+    }
+
+    /// What it has sent still arrives.
+    fn exit(&mut self, outside: &mut Outside) {
+        let (producer, commit) = (std::mem::take(&mut self.producer), self.commit.take());
+        let commit = commit.filter(|flight| matches!(flight, Flight::Out(_)));
+        outside.judge.crashed(self.index);
+        let fresh = Self::new(self.index, &self.settings, Time::ZERO);
+        *self = Self { crashed: true, producer, commit, ..fresh };
     }
 
     fn is_awake(&self, outside: &Outside) -> bool {
@@ -270,6 +272,9 @@ impl Host {
         }
         self.core.check_invariants();
         outside.judge.turn_ended(self.index, &self.core, self.workers.len());
+        if self.is_stopping && self.core.owns_nothing() {
+            self.exit(outside);
+        }
     }
 
     /// Returns whether there was anything to send.
@@ -344,7 +349,14 @@ impl Host {
         }
         match event {
             Event::Fetch(epoch, from) => self.set_fetch(epoch, Some(from)),
-            Event::FindLog(epoch) => self.owned.get_mut(&epoch).unwrap().needs_range = true,
+            Event::LookUp(questions) => self.questions.extend(questions),
+            Event::Opened(epoch, _, partition, start) => {
+                let (partition, log) = (partition as usize, &outside.logs[partition as usize]);
+                let ownership = outside.judge.assigned(self.index, partition, &start, log);
+                let owned = Owned { ownership, fetch_from: None, at_end: false, stale: false };
+                self.owned.insert(epoch, owned);
+            }
+            Event::GiveBack(at) => outside.group.release(self.index, at.partition as usize),
             Event::Truncated(epoch, offsets) => {
                 let ownership = self.owned[&epoch].ownership;
                 outside.judge.truncated(
@@ -376,7 +388,6 @@ impl Host {
             Event::Released(epoch, release) => {
                 let ownership = self.owned.remove(&epoch).unwrap().ownership;
                 outside.judge.released(ownership, release, &outside.logs[ownership.partition]);
-                outside.group.release(self.index, ownership.partition);
             }
             Event::LeaseExpired
             | Event::LeaseRegained

@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use penstock_core::{Release, State, TopicPartition};
+use penstock_core::{Release, State};
 use penstock_kafka::{Group, Lookup};
 
-use super::Ending;
-use super::driver::Driver;
-use super::session::Session;
+use super::Driver;
+use crate::processor::clients::Clients;
+use crate::processor::handle::Ending;
 
 const REJOIN_DELAY: Duration = Duration::from_secs(2);
 /// Of the time to shut down, this much or half is kept for outputs, the last commit and leaving.
@@ -20,10 +20,8 @@ const FAILURE_SHUTDOWN: Duration = Duration::from_secs(25);
 
 pub struct Lifecycle {
     pub state: State,
-    /// Why the brokers cannot be reached, and since when.
-    pub unreachable: Option<(String, Instant)>,
-    /// Until then it stays out of its group.
-    pub absent_until: Instant,
+    /// Why the brokers cannot be reached.
+    pub unreachable: Option<String>,
     /// Why commits are refused, while someone else uses the group's id.
     pub conflict: Option<String>,
     pub failure: Option<String>,
@@ -39,7 +37,6 @@ impl Default for Lifecycle {
         Self {
             state: State::Starting,
             unreachable: None,
-            absent_until: Instant::now(),
             conflict: None,
             failure: None,
             rejoin_at: Instant::now(),
@@ -63,7 +60,9 @@ impl Lifecycle {
         self.state.successors().is_empty()
     }
 
-    pub fn released(&mut self, release: Release) {
+    pub fn released(&mut self, release: Release, was_last: bool) {
+        // With no further commit, nothing would tell that the conflict has ended.
+        self.conflict.take_if(|_| was_last);
         self.uncommitted |=
             self.is_stopping() && matches!(release, Release::Uncommitted | Release::Lost);
     }
@@ -86,66 +85,64 @@ impl Lifecycle {
 }
 
 impl Driver {
-    pub fn stop(&mut self, deadline: Instant) {
+    pub(super) fn stop(&mut self, deadline: Instant) {
         self.life.deadline =
             Some(self.life.deadline.map_or(deadline, |earlier| earlier.min(deadline)));
         self.life.enter(State::Stopping);
         let left = deadline.saturating_duration_since(Instant::now());
-        for (epoch, _) in self.claims.owned() {
-            self.core.revoke_within(epoch, left - SHUTDOWN_RESERVE.min(left / 2));
-        }
+        self.core.stop(left - SHUTDOWN_RESERVE.min(left / 2));
         self.changed = true;
     }
 
     /// Stops this processor in good order. The host's other processors go on.
-    pub fn fail(&mut self, reason: String) {
+    pub(super) fn fail(&mut self, reason: String) {
         tracing::error!("{reason}");
         self.life.failure.get_or_insert(reason);
         self.stop(Instant::now() + FAILURE_SHUTDOWN);
     }
 
-    pub fn break_session(&mut self, reason: &str) {
+    pub(super) fn replace_clients(&mut self, reason: &str) {
         self.diagnostics.warn("session", &format!("joining the group anew: {reason}"));
-        self.drop_session();
+        self.drop_clients();
         self.life.rejoin_at = Instant::now() + REJOIN_DELAY;
     }
 
-    pub fn drop_session(&mut self) {
-        self.lose(|_| true);
-        if let Some(mut session) = self.session.take() {
-            if let Some(results) = session.committer.abandon() {
+    pub(super) fn drop_clients(&mut self) {
+        self.core.handle_all_lost();
+        if let Some(mut clients) = self.clients.take() {
+            if let Some(results) = clients.committer.abandon() {
                 self.core.handle_committed(&results);
             }
-            session.membership.leave();
-            penstock_kafka::discard(session);
+            clients.membership.leave();
+            penstock_kafka::discard(clients);
         }
         self.changed = true;
     }
 
-    /// Takes whatever step the current state of things calls for.
-    pub fn reconcile(&mut self, now: Instant) {
+    /// Joins or leaves the group, follows the wanted topics, and works the state out anew.
+    pub(super) fn reconcile(&mut self, now: Instant) {
         if let Some(deadline) = self.life.deadline {
             return self.wind_down(now, deadline);
         }
-        if self.session.is_none() && now >= self.life.rejoin_at {
-            match Session::open(&self.spec, &self.diagnostics) {
-                Ok(session) => self.session = Some(session),
-                Err(error) => self.break_session(&error.to_string()),
+        if self.clients.is_none() && now >= self.life.rejoin_at {
+            match Clients::open(&self.spec, &self.diagnostics) {
+                Ok(clients) => self.clients = Some(clients),
+                Err(error) => self.replace_clients(&error.to_string()),
             }
         }
-        self.steer_subscription();
-        let questions = self.claims.take_questions(now);
-        if let Some(session) = self.session.as_ref().filter(|_| !questions.is_empty()) {
-            session.scout.ask(questions);
+        let topics = self.core.poll_subscription(|topic| self.spec.config.reads(topic));
+        if let Some((clients, topics)) = self.clients.as_mut().zip(topics) {
+            clients.membership.subscribe(topics);
         }
         let state = match self.life.state {
             State::Starting
-                if !self.is_settled() || !self.topics.as_ref().is_some_and(|t| t.anchored) =>
+                if !self.is_settled()
+                    || !self.topics.as_ref().is_some_and(|t| t.all_have_starts) =>
             {
                 State::Starting
             }
             State::Starting => State::Running,
-            _ if self.core.lease_expired() || self.paused.is_some() => State::Paused,
+            _ if self.core.lease_expired() || self.core.is_paused() => State::Paused,
             _ if self.is_settled() => State::Running,
             _ => State::Rebalancing,
         };
@@ -153,29 +150,21 @@ impl Driver {
     }
 
     fn is_settled(&self) -> bool {
-        let (Some(session), Some(topics)) = (&self.session, &self.topics) else {
-            return false;
-        };
-        let exists = |at: &TopicPartition| {
-            topics.present.get(&at.topic).is_some_and(|topic| at.partition < topic.1)
-        };
-        session.membership.has_joined()
-            && self.claims.are_settled(exists)
-            && self.core.starts_are_committed()
-            && (self.core.has_lease() || self.claims.owned().len() == 0)
+        self.clients.as_ref().is_some_and(|clients| clients.membership.has_joined())
+            && self.core.is_settled()
     }
 
     fn wind_down(&mut self, now: Instant, deadline: Instant) {
-        let all_released = self.claims.owned().len() == 0;
+        let all_released = self.core.owns_nothing();
         *self.published.ending.lock() = self.life.ending(all_released);
         if all_released && !std::mem::replace(&mut self.life.leaving, true) {
             self.life.deadline = Some(deadline.min(now + LEAVE_PATIENCE));
-            if let Some(session) = &mut self.session {
-                session.membership.leave();
+            if let Some(clients) = &mut self.clients {
+                clients.membership.leave();
             }
         }
         let left = all_released
-            && self.session.as_ref().is_none_or(|session| session.membership.has_left());
+            && self.clients.as_ref().is_none_or(|clients| clients.membership.has_left());
         if left && self.life.failure.is_none() {
             self.delete_broadcast_group(deadline);
         }
@@ -185,7 +174,7 @@ impl Driver {
             } else {
                 State::Stopped
             });
-            penstock_kafka::discard(self.session.take());
+            penstock_kafka::discard(self.clients.take());
         } else if all_released {
             // The client does not announce that it has left.
             thread::sleep(Duration::from_millis(2));

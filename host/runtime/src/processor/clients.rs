@@ -8,19 +8,19 @@ use penstock_core::Membership;
 use penstock_kafka::{Committer, Diagnostics, Fetcher, Group, KafkaMembership, Lookup, Timers};
 use penstock_zookeeper::ZooKeeperMembership;
 
-use super::Spec;
 use super::lag::LagGauge;
-use super::scout::Scout;
+use super::lookups::Lookups;
+use super::spec::Spec;
 
-pub struct Session {
+pub struct Clients {
     pub membership: Box<dyn Membership>,
     pub committer: Committer,
     pub fetcher: Fetcher,
-    pub scout: Scout,
+    pub lookups: Lookups,
     pub lag: LagGauge,
 }
 
-impl Session {
+impl Clients {
     /// The clients wake the calling thread.
     pub fn open(
         spec: &Arc<Spec>,
@@ -54,7 +54,7 @@ impl Session {
                 &waker,
                 diagnostics,
             )?,
-            scout: Scout::start(spec.clone(), Lookup::new(group.clone()))?,
+            lookups: Lookups::start(spec.clone(), Lookup::new(group.clone()))?,
             lag: LagGauge::start(Lookup::new(group.clone()))?,
             committer: Committer::new(group),
         })

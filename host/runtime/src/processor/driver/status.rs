@@ -1,17 +1,23 @@
+//! What a processor tells the admin API of itself.
+
 use std::time::Duration;
 
-use penstock_api::held::HeldRecord;
-use penstock_api::status::{HotKey, PartitionStatus, ProcessorStatus, Totals};
+use penstock_api::held::{HeldPartition, HeldRecord};
+use penstock_api::status::{HotKey, PartitionStatus, ProcessorStatus};
 use penstock_core::text::printable;
-use penstock_core::{FailureKind, Holdup, Release, State};
+use penstock_core::{Holdup, State};
 
-use super::driver::Driver;
+use super::Driver;
+
+/// How many held records are listed for one partition, and for all of them.
+const LISTED_IN_PARTITION: usize = 100;
+const LISTED: usize = 1000;
 
 impl Driver {
-    pub fn snapshot(&self) -> ProcessorStatus {
+    pub(super) fn status(&self) -> ProcessorStatus {
         let mut partitions: Vec<PartitionStatus> = (self.core.status())
             .map(|status| {
-                let at = &self.claims.get(status.epoch).partition;
+                let at = &status.partition;
                 PartitionStatus {
                     topic: at.topic.to_string(),
                     partition: at.partition,
@@ -28,25 +34,24 @@ impl Driver {
             .collect();
         partitions.sort_by(|a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
         let (life, flow) = (&self.life, self.core.flow_status());
-        let unreachable = life.unreachable.as_ref().map(|(why, _)| why);
-        let error = life.failure.as_ref().or(unreachable).or(life.conflict.as_ref()).cloned();
+        let error =
+            life.failure.as_ref().or(life.unreachable.as_ref()).or(life.conflict.as_ref()).cloned();
         let missing = || self.topics.iter().flat_map(|topics| &topics.missing);
         let redrive_topic = self.spec.config.flow.redrive_topic.as_ref();
-        let error = error.or_else(|| self.session.as_ref()?.membership.trouble());
-        let canary = self.canary.as_ref().map(|canary| &canary.pool);
-        let pools = || self.retired.iter().chain([&self.pool]).chain(canary);
+        let error = error.or_else(|| self.clients.as_ref()?.membership.trouble());
+        let pool = self.workers.pool();
         ProcessorStatus {
             state: self.life.state.name().to_owned(),
             ready: matches!(life.state, State::Running | State::Rebalancing) && error.is_none(),
             error,
-            handler: self.pool.handler().digest.to_string(),
+            handler: pool.handler().digest.to_string(),
             missing_topics: missing()
                 .map(|(topic, _)| topic)
                 .filter(|&topic| Some(topic) != redrive_topic)
                 .cloned()
                 .collect(),
             warnings: missing().map(|(topic, why)| format!("the topic {topic} {why}")).collect(),
-            paused: self.paused.is_some(),
+            paused: self.core.is_paused(),
             concurrency: flow.concurrency,
             rate_limit: self.spec.config.flow.rate_limit,
             partition_rate_limit: self.spec.config.flow.partition_rate_limit,
@@ -59,59 +64,46 @@ impl Driver {
             can_dead_letter: self.spec.config.dead_letter_topic.is_some(),
             lag: partitions.iter().map(|at| at.lag).sum(),
             blocked: partitions.iter().map(|at| at.blocked).sum(),
-            call_latency: (&*self.pool.telemetry.call_latency.lock()).into(),
-            end_to_end_latency: (&self.core.counters().end_to_end).into(),
+            call_latency: (&*pool.telemetry.call_latency.lock()).into(),
+            end_to_end_latency: self.core.end_to_end().into(),
             calls_in_flight: self.core.calls_in_flight(),
-            instances: pools().map(|pool| pool.instances()).sum(),
+            instances: self.workers.all_pools().map(|pool| pool.instances()).sum(),
             buffer_bytes: self.core.buffered_bytes(),
-            guest_bytes: pools().map(|pool| pool.memory_bytes()).sum(),
-            totals: self.totals(),
+            guest_bytes: self.workers.all_pools().map(|pool| pool.memory_bytes()).sum(),
+            totals: self.core.totals(),
             partitions,
             ..self.published.last_status.lock().clone()
         }
     }
 
-    /// Records that have yet to finish, fetched or not.
-    pub fn lag(&self, status: &penstock_core::PartitionStatus) -> Option<i64> {
-        let end = self.session.as_ref()?.lag.end(&self.claims.get(status.epoch).partition)?;
-        Some((end - status.position).max(0) + status.unfinished as i64)
+    pub(super) fn held(&self) -> Vec<HeldPartition> {
+        let mut room = LISTED;
+        let partitions = self.core.status().filter_map(|status| {
+            let mut holdups = self.core.holdups(status.epoch);
+            let listed = holdups.by_ref().take(room.clamp(1, LISTED_IN_PARTITION));
+            let records: Vec<_> = listed.map(held_record).collect();
+            room = room.saturating_sub(records.len());
+            (!records.is_empty()).then(|| HeldPartition {
+                topic: status.partition.topic.to_string(),
+                partition: status.partition.partition,
+                lag: self.lag(&status),
+                unlisted: holdups.count(),
+                records,
+            })
+        });
+        let mut partitions: Vec<_> = partitions.collect();
+        partitions.sort_by(|a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
+        partitions
     }
 
-    fn totals(&self) -> Totals {
-        let (core, own) = (self.core.counters(), &self.journal.totals);
-        let releases = Release::ALL.map(|kind| {
-            (kind.name().to_owned(), own.releases.get(kind.name()).copied().unwrap_or(0))
-        });
-        Totals {
-            acks: core.acks,
-            retries: core.retries,
-            rejects: core.rejects,
-            failures: FailureKind::ALL
-                .map(|kind| kind.name().to_owned())
-                .into_iter()
-                .zip(core.failures)
-                .collect(),
-            finished: core.finished,
-            dead_letters: core.dead_letters,
-            skipped: core.skipped,
-            outputs: core.outputs,
-            produce_errors: core.produce_errors,
-            commits: core.commits,
-            commit_errors: core.commit_errors,
-            rate_waits: core.rate_waits,
-            over_quota: core.over_quota,
-            blocked_keys: core.blocked_keys,
-            compacted: core.compacted,
-            moved: core.moved,
-            breaker_openings: core.breaker_openings,
-            log_truncations: core.truncations,
-            releases: releases.into(),
-            ..*own
-        }
+    /// Records that have yet to finish, fetched or not.
+    fn lag(&self, status: &penstock_core::PartitionStatus) -> Option<i64> {
+        let end = self.clients.as_ref()?.lag.end(&status.partition)?;
+        Some((end - status.position).max(0) + status.unfinished as i64)
     }
 }
 
-pub fn held_record(holdup: Holdup) -> HeldRecord {
+fn held_record(holdup: Holdup) -> HeldRecord {
     let patience = holdup.patience.map(|left| {
         let left = humantime::format_duration(Duration::from_secs(left.as_secs() + 1));
         format!("; this may be an outage, so it is not given up on until another key is acked, or breaker.patience ends in {left}")

@@ -5,20 +5,17 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use std::{io, thread};
 
-use penstock_core::{Committed, LogRange, Position, Topic, TopicId, TopicPartition};
+use penstock_core::{Facts, Position, Question, Topic, TopicList, TopicPartition};
 use penstock_kafka::{Code, Error, Lookup, Protocol, Timers};
 
-use super::Spec;
-use super::handle::Mailbox;
+use super::mailbox::Mailbox;
+use super::spec::Spec;
 use super::starts::Starts;
 use super::topic_watch::TopicWatch;
 
 const REFRESH: Duration = Duration::from_secs(1);
 /// Between the two rounds of a rebalance, a group is briefly stable with partitions left out.
 const MISASSIGNED_LOOKS: u32 = 3;
-
-/// Tells an answer from the answers to earlier questions about the same partition.
-pub type Token = u64;
 
 pub enum Finding {
     Timers(Timers),
@@ -29,43 +26,36 @@ pub enum Finding {
     /// The group goes by the topics that this static member read before its restart.
     Misassigned,
     /// `None` if the partition has to be asked about again.
-    Partition(TopicPartition, Token, Option<Facts>),
+    Answer(Question, Option<Facts>),
 }
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Topics {
-    pub present: BTreeMap<Arc<str>, (TopicId, i32)>,
+    pub present: TopicList,
     /// Each with the reason.
     pub missing: BTreeMap<String, String>,
     /// Under `latest`, whether every partition has a committed start, by whichever member.
-    pub anchored: bool,
+    pub all_have_starts: bool,
     /// What commits are to say of the entries in `topics`.
     pub entries: Vec<u32>,
 }
 
-pub struct Facts {
-    pub topic: Arc<Topic>,
-    pub first_partitions: u32,
-    pub log: LogRange,
-    pub committed: Option<Committed>,
-}
-
 enum Request {
-    Facts(Vec<(TopicPartition, Token)>),
+    Facts(Vec<Question>),
     Follow(Arc<Spec>),
 }
 
-pub struct Scout {
+pub struct Lookups {
     requests: mpsc::Sender<Request>,
     findings: mpsc::Receiver<Finding>,
 }
 
-impl Scout {
-    /// Findings wake the calling thread. The scout ends when this is dropped.
+impl Lookups {
+    /// Findings wake the calling thread. The thread ends when this is dropped.
     pub fn start(spec: Arc<Spec>, lookup: Lookup) -> io::Result<Self> {
         let (requests, inbox) = mpsc::channel();
         let (sender, findings) = mpsc::channel();
-        let mut survey = Survey {
+        let mut state = LookupThread {
             needs_timers: spec.config.protocol.kafka() == Some(Protocol::Consumer),
             misassigned: (spec.config.protocol.kafka() == Some(Protocol::Classic)
                 && spec.config.connection.properties.contains_key("group.instance.id"))
@@ -78,13 +68,13 @@ impl Scout {
         };
         let span = tracing::Span::current();
         thread::Builder::new()
-            .name("scout".into())
-            .spawn(move || span.in_scope(|| survey.run(&inbox)))?;
+            .name("lookups".into())
+            .spawn(move || span.in_scope(|| state.run(&inbox)))?;
         Ok(Self { requests, findings })
     }
 
-    pub fn ask(&self, partitions: Vec<(TopicPartition, Token)>) {
-        let _ = self.requests.send(Request::Facts(partitions));
+    pub fn ask(&self, questions: Vec<Question>) {
+        let _ = self.requests.send(Request::Facts(questions));
     }
 
     /// Takes up a reloaded list of topics.
@@ -97,7 +87,7 @@ impl Scout {
     }
 }
 
-struct Survey {
+struct LookupThread {
     spec: Arc<Spec>,
     lookup: Lookup,
     mailbox: Mailbox<Finding>,
@@ -108,17 +98,17 @@ struct Survey {
     starts: Starts,
 }
 
-impl Survey {
+impl LookupThread {
     fn run(&mut self, inbox: &mpsc::Receiver<Request>) {
-        let mut asked: Vec<(TopicPartition, Token)> = Vec::new();
+        let mut asked: Vec<Question> = Vec::new();
         loop {
             let mut facts = self.look(&asked).unwrap_or_else(|error| {
                 self.mailbox.post(Finding::Unreachable(error));
                 BTreeMap::new()
             });
-            for (partition, token) in asked.drain(..).rev() {
-                let facts = facts.remove(&partition);
-                self.mailbox.post(Finding::Partition(partition, token, facts));
+            for question in asked.drain(..).rev() {
+                let facts = facts.remove(&question.partition);
+                self.mailbox.post(Finding::Answer(question, facts));
             }
             match inbox.recv_timeout(REFRESH) {
                 Ok(first) => {
@@ -135,10 +125,7 @@ impl Survey {
         }
     }
 
-    fn look(
-        &mut self,
-        asked: &[(TopicPartition, Token)],
-    ) -> Result<BTreeMap<TopicPartition, Facts>, Error> {
+    fn look(&mut self, asked: &[Question]) -> Result<BTreeMap<TopicPartition, Facts>, Error> {
         let missing = self.watch.look(&self.spec.config, &self.lookup)?;
         if let Some(reason) = self.lookup.lacks(self.spec.config.protocol.kafka()) {
             self.mailbox.post(Finding::Unsupported(reason));
@@ -154,14 +141,14 @@ impl Survey {
         self.mailbox.post(Finding::Topics(Topics {
             present: present.collect(),
             missing,
-            anchored: self.starts.anchored,
+            all_have_starts: self.starts.all_have_starts,
             entries: self.starts.settled.iter().copied().collect(),
         }));
         let exists = |at: &&TopicPartition| {
             known.get(&*at.topic).is_some_and(|(topic, _)| at.partition < topic.partitions)
         };
         let wanted: BTreeSet<TopicPartition> =
-            asked.iter().map(|(at, _)| at).filter(exists).cloned().collect();
+            asked.iter().map(|question| &question.partition).filter(exists).cloned().collect();
         Ok(self.facts(&Vec::from_iter(wanted)).unwrap_or_else(|error| {
             self.lookup
                 .warn(&format!("cannot read the offsets of assigned partitions yet: {error}"));

@@ -1,0 +1,110 @@
+//! The partitions that the group has given this processor and not taken back.
+//!
+//! One that has no ownership yet is *opening*: its commit and its log's range are being looked up.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::{Epoch, Question, Time, TopicPartition};
+
+const LOOK_UP_AGAIN: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Assignment {
+    partitions: BTreeMap<TopicPartition, Assigned>,
+    questions_asked: u64,
+    /// No look-up is due before this, so that most turns need not go through the partitions.
+    next_due: Option<Time>,
+}
+
+#[derive(Clone, Debug)]
+struct Assigned {
+    /// `None` while it is opening.
+    epoch: Option<Epoch>,
+    look_up: LookUp,
+}
+
+/// A partition is looked up to open it, and again when its fetch has failed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum LookUp {
+    NotNeeded,
+    Due(Time),
+    Asked(u64),
+}
+
+impl Assignment {
+    pub fn add(&mut self, partition: TopicPartition) {
+        let opening = Assigned { epoch: None, look_up: LookUp::Due(Time::ZERO) };
+        self.partitions.entry(partition).or_insert(opening);
+        self.next_due = Some(Time::ZERO);
+    }
+
+    /// Returns its ownership, unless it was still opening.
+    pub fn remove(&mut self, partition: &TopicPartition) -> Option<Epoch> {
+        self.partitions.remove(partition)?.epoch
+    }
+
+    pub fn clear(&mut self) {
+        self.partitions.clear();
+    }
+
+    pub fn opening(&self) -> impl Iterator<Item = &TopicPartition> {
+        self.partitions.iter().filter(|(_, at)| at.epoch.is_none()).map(|(partition, _)| partition)
+    }
+
+    pub fn opened(&mut self, partition: TopicPartition, epoch: Epoch) {
+        self.partitions
+            .insert(partition, Assigned { epoch: Some(epoch), look_up: LookUp::NotNeeded });
+    }
+
+    /// An ownership has ended. If its partition is still assigned, it opens anew.
+    pub fn closed(&mut self, partition: &TopicPartition, epoch: Epoch) {
+        if let Some(at) = self.partitions.get_mut(partition).filter(|at| at.epoch == Some(epoch)) {
+            *at = Assigned { epoch: None, look_up: LookUp::Due(Time::ZERO) };
+        }
+        self.next_due = Some(Time::ZERO);
+    }
+
+    pub fn look_up_later(&mut self, partition: &TopicPartition, now: Time) {
+        if let Some(at) = self.partitions.get_mut(partition) {
+            at.look_up = LookUp::Due(now + LOOK_UP_AGAIN);
+            self.next_due = Some(self.next_due().min(now + LOOK_UP_AGAIN));
+        }
+    }
+
+    pub fn next_due(&self) -> Time {
+        self.next_due.unwrap_or(Time::NEVER)
+    }
+
+    /// A partition that came back while it `is_draining` has to wait: its commit is not final yet.
+    pub fn take_questions(
+        &mut self,
+        now: Time,
+        is_draining: impl Fn(&TopicPartition) -> bool,
+    ) -> Vec<Question> {
+        let (mut questions, mut next_due) = (Vec::new(), Time::NEVER);
+        for (partition, at) in &mut self.partitions {
+            match at.look_up {
+                LookUp::Due(due) if due > now => next_due = next_due.min(due),
+                LookUp::Due(_) if !is_draining(partition) => {
+                    self.questions_asked += 1;
+                    let number = self.questions_asked;
+                    at.look_up = LookUp::Asked(number);
+                    questions.push(Question { partition: partition.clone(), number });
+                }
+                _ => {}
+            }
+        }
+        self.next_due = Some(next_due);
+        questions
+    }
+
+    /// `None` if the question is out of date. Else the partition's ownership, if it has one.
+    pub fn answered(&mut self, question: &Question) -> Option<Option<Epoch>> {
+        let at = self.partitions.get_mut(&question.partition)?;
+        (at.look_up == LookUp::Asked(question.number)).then(|| {
+            at.look_up = LookUp::NotNeeded;
+            at.epoch
+        })
+    }
+}

@@ -1,0 +1,115 @@
+//! Carrying out what the core asks for.
+
+use penstock_core::Event;
+use penstock_kafka::{Error, Manner};
+
+use super::Driver;
+
+impl Driver {
+    pub(super) fn act(&mut self) -> Result<(), Error> {
+        // A send that fails at once can give rise to further events.
+        loop {
+            while let Some(event) = self.core.poll_event() {
+                self.carry_out(event)?;
+            }
+            if !self.produce() {
+                break;
+            }
+        }
+        self.workers.set_lease(self.core.lease_until());
+        while let Some(run) = self.core.poll_run() {
+            self.workers.start(run);
+        }
+        if let Some(clients) = &mut self.clients
+            && let Some(commits) = self.core.poll_commit()
+        {
+            clients.committer.send(&commits);
+        }
+        Ok(())
+    }
+
+    fn carry_out(&mut self, event: Event) -> Result<(), Error> {
+        let partition_of = |epoch| self.workers.gate(epoch).topic_partition();
+        match (event, &mut self.clients) {
+            (Event::LookUp(questions), Some(clients)) => clients.lookups.ask(questions),
+            (Event::Fetch(epoch, from), Some(clients)) => {
+                let topic_id = self.workers.gate(epoch).topic.id;
+                clients.fetcher.start((&partition_of(epoch), topic_id), epoch, from)?
+            }
+            (Event::StopFetch(epoch), Some(clients)) => {
+                clients.fetcher.stop(&partition_of(epoch))?
+            }
+            (Event::GiveBack(partition), Some(clients)) => {
+                clients.membership.release(&partition);
+                self.changed = true;
+            }
+            // The clients that these were meant for are gone.
+            (
+                Event::LookUp(_) | Event::Fetch(..) | Event::StopFetch(_) | Event::GiveBack(_),
+                None,
+            ) => {}
+            (Event::Opened(epoch, topic, partition, start), _) => {
+                self.workers.open_gate(epoch, topic, partition);
+                self.journal.opened(&self.workers.gate(epoch).topic_partition(), &start);
+            }
+            (Event::Halt(epoch), _) => self.workers.gate(epoch).halt(),
+            (Event::Interrupt(epoch), _) => self.workers.interrupt(epoch),
+            (Event::PurgeOutputs, _) => {
+                self.producer.purge();
+                self.producer.poll(|id, result| self.core.handle_produced(id, result));
+            }
+            (Event::Released(epoch, release), _) => {
+                self.journal.released(&partition_of(epoch), release);
+                self.workers.drop_gate(epoch);
+                self.life.released(release, self.core.owns_nothing());
+                self.changed = true;
+            }
+            (Event::Reset(epoch, warning), _) => {
+                self.journal.start_warning(&partition_of(epoch), &warning)
+            }
+            (Event::Truncated(epoch, offsets), _) => {
+                self.journal.truncated(&partition_of(epoch), &offsets)
+            }
+            (Event::Notice(epoch, offset, notice), _) => match &self.spec.observer {
+                Some(observer) => observer.notice(&partition_of(epoch), offset, &notice),
+                None => self.journal.notice(&partition_of(epoch), offset, &notice),
+            },
+            (Event::MetadataLimit(bytes), _) => tracing::warn!(
+                "commits now carry up to {bytes} bytes of metadata, to fit the broker's offset.metadata.max.bytes"
+            ),
+            (Event::LeaseExpired, _) => {
+                self.journal.lease_expired();
+                self.changed = true;
+            }
+            (Event::LeaseRegained, _) => {
+                tracing::info!("the lease is renewed, and work goes on");
+                self.changed = true;
+            }
+            (Event::BreakerOpened, _) => tracing::warn!(
+                "the breaker is open: calls fail across many keys, so only probes run, and they spend no attempts"
+            ),
+            (Event::BreakerClosed, _) => {
+                tracing::info!("the breaker is closed, and concurrency grows back")
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether any send failed at once.
+    fn produce(&mut self) -> bool {
+        let mut failed = false;
+        while let Some(produce) = self.core.poll_produce() {
+            let id = produce.id;
+            let manner = match (produce.alone, produce.is_copy) {
+                (false, _) => Manner::Batched,
+                (true, false) => Manner::Alone,
+                (true, true) => Manner::AloneAndFitted,
+            };
+            if let Err(error) = self.producer.send(id, produce.output, manner) {
+                self.core.handle_produced(id, Err(error));
+                failed = true;
+            }
+        }
+        failed
+    }
+}

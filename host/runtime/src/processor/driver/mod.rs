@@ -1,0 +1,183 @@
+//! The event loop. It decides nothing about delivery: it tells the core what the clients and the
+//! workers say, and carries out what the core asks for.
+
+mod actions;
+mod group;
+mod lifecycle;
+mod operator;
+mod status;
+
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use penstock_core::{Processor, Report, SendId};
+use penstock_kafka::{Code, Diagnostics, Error, Fetched, Producer};
+
+use self::lifecycle::Lifecycle;
+use super::clients::Clients;
+use super::handle::{Message, Published};
+use super::journal::Journal;
+use super::lookups::Topics;
+use super::spec::Spec;
+use super::workers::Workers;
+
+/// How often the loop looks after things that no event announces.
+const CHORE_INTERVAL: Duration = Duration::from_millis(250);
+
+pub struct Driver {
+    spec: Arc<Spec>,
+    core: Processor,
+    workers: Workers,
+    /// `None` between a fatal client error and the next try.
+    clients: Option<Clients>,
+    producer: Producer<SendId>,
+    inbox: mpsc::Receiver<Message>,
+    /// For the log and the status. `None` until the cluster has first answered.
+    topics: Option<Topics>,
+    life: Lifecycle,
+    journal: Journal,
+    diagnostics: Arc<Diagnostics>,
+    published: Arc<Published>,
+    /// Membership, topics or ownerships changed in this turn, so the state may have too.
+    changed: bool,
+}
+
+impl Driver {
+    pub fn new(
+        spec: Arc<Spec>,
+        workers: Workers,
+        inbox: mpsc::Receiver<Message>,
+        published: Arc<Published>,
+    ) -> Self {
+        let settings = spec.core_settings(workers.pool().handler(), workers.threads());
+        let mut core = Processor::new(settings, penstock_clock::now(), fastrand::u64(..));
+        core.set_canary(workers.canary().map(|canary| canary.percent));
+        let diagnostics = Arc::default();
+        Self {
+            producer: Producer::new(&spec.config.connection, &thread::current(), &diagnostics),
+            spec,
+            core,
+            workers,
+            clients: None,
+            inbox,
+            topics: None,
+            life: Lifecycle::default(),
+            journal: Journal::default(),
+            diagnostics,
+            published,
+            changed: true,
+        }
+    }
+
+    pub fn run(mut self) {
+        let config = &self.spec.config;
+        if config.dead_letter_topic.is_some()
+            || config.grants.outputs.as_ref().is_none_or(|o| !o.is_empty())
+        {
+            // A failure here comes back with the first send, which reports it.
+            let _ = self.producer.warm_up();
+        }
+        let mut next_chores = Instant::now();
+        while !self.life.is_over() {
+            let now = Instant::now();
+            self.core.handle_time(penstock_clock::now());
+            if let Err(error) = self.turn() {
+                self.replace_clients(&error.to_string());
+            }
+            if now >= next_chores {
+                next_chores = now + CHORE_INTERVAL;
+                self.do_chores(now);
+            }
+            if std::mem::take(&mut self.changed) {
+                self.reconcile(now);
+                // What changed may have left the membership or the core with more to say.
+                continue;
+            }
+            let backlog = self.clients.as_ref().is_some_and(|clients| clients.fetcher.has_more());
+            if !(backlog && self.core.wants_records()) {
+                let to_chores = next_chores.saturating_duration_since(Instant::now());
+                thread::park_timeout(
+                    self.core.next_timeout().since(penstock_clock::now()).min(to_chores),
+                );
+            }
+        }
+        *self.published.last_status.lock() = self.status();
+    }
+
+    fn turn(&mut self) -> Result<(), Error> {
+        self.poll_group();
+        while let Ok(message) = self.inbox.try_recv() {
+            match message {
+                Message::Report(report) => self.take_report(report),
+                Message::Status(reply) => drop(reply.send(self.status())),
+                Message::Switch(setup) => self.switch(*setup),
+                Message::SetPaused(paused, reply) => {
+                    self.core.set_paused(paused);
+                    self.changed = true;
+                    let _ = reply.send(());
+                }
+                Message::ListHeld(reply) => drop(reply.send(self.held())),
+                Message::Remedy(remedy, chosen, reply) => {
+                    _ = reply.send(self.remedy(&remedy, chosen))
+                }
+                Message::Fail(reason) => self.fail(reason),
+                Message::Stop(deadline) => self.stop(deadline),
+            }
+        }
+        self.producer.poll(|id, result| self.core.handle_produced(id, result));
+        self.producer.poll_stalls(|id, reason| self.core.handle_stalled(id, reason));
+        self.act()?;
+        if self.core.wants_records() && self.pull()? {
+            self.act()?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether anything had been fetched.
+    fn pull(&mut self) -> Result<bool, Error> {
+        let Some(clients) = &mut self.clients else {
+            return Ok(false);
+        };
+        let mut any = false;
+        clients.fetcher.pull(|epoch, fetched| {
+            any = true;
+            match fetched {
+                Fetched::Records(records) => self.core.handle_records(epoch, records),
+                Fetched::End(offset) => self.core.handle_position(epoch, offset),
+                Fetched::Reconnected => self.core.handle_reconnect(epoch),
+                Fetched::Failed(error) => {
+                    // An offset that is out of range is logged once the log's range is known.
+                    if error.code != Code::AutoOffsetReset {
+                        let at = self.workers.gate(epoch).topic_partition();
+                        let warning = format!("cannot fetch {at}, and will try again: {error}");
+                        self.diagnostics.warn("fetch", &warning);
+                    }
+                    self.core.handle_fetch_failed(epoch);
+                }
+            }
+        })?;
+        Ok(any)
+    }
+
+    fn take_report(&mut self, report: Report) {
+        self.workers.observe(&report);
+        self.core.handle_report(report);
+        self.core.canary_score().into_iter().for_each(|score| self.workers.publish_score(score));
+    }
+
+    fn do_chores(&mut self, now: Instant) {
+        self.workers.tidy();
+        if let Some(clients) = &mut self.clients {
+            clients.lag.watch(now, self.core.partitions().map(|(_, partition)| partition));
+        }
+        if let Some(Err(error)) = self.clients.as_ref().map(|clients| clients.fetcher.poll()) {
+            self.replace_clients(&error.to_string());
+        }
+        if self.journal.wants_holdups(now) {
+            let status = self.status();
+            self.journal.holdups(&status.partitions);
+        }
+        self.changed = true;
+    }
+}
