@@ -23,8 +23,10 @@ pub mod export;
 pub mod http;
 mod outcome;
 mod record;
+mod verdict;
 
 pub use error::{Error, OrFail, Result};
-pub use outcome::{IntoOutcomes, Outcome, Output, Verdict};
+pub use outcome::{IntoOutcomes, Outcome, Output};
 pub use penstock_sdk_macros::{batch_handler, handler};
 pub use record::{Header, Record};
+pub use verdict::Verdict;

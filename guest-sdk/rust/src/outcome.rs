@@ -1,25 +1,8 @@
 use std::fmt::Display;
-use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::{Error, Header, Result};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    Ack,
-    Retry { reason: String, after: Option<Duration>, throttled: bool },
-    Reject { reason: String },
-}
-
-impl Verdict {
-    pub fn reason(&self) -> Option<&str> {
-        match self {
-            Self::Ack => None,
-            Self::Retry { reason, .. } | Self::Reject { reason } => Some(reason),
-        }
-    }
-}
+use crate::{Error, Header, Result, Verdict};
 
 /// A verdict, which takes effect once the broker has confirmed every output.
 #[derive(Clone, Debug, PartialEq, Eq)]

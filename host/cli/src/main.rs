@@ -11,6 +11,7 @@ mod run;
 mod samples;
 mod signals;
 mod table;
+mod trial;
 
 use std::process::ExitCode;
 use std::time::Duration;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytesize::{GIB, KIB, MIB};
 use penstock_http::{
-    HeaderMap, HeaderName, HeaderValue, Origin, Pattern, Policy, X509, parse_authorities,
+    HeaderMap, HeaderName, HeaderValue, Pattern, Policy, WebOrigin, X509, parse_authorities,
 };
 
 use crate::table::Table;
@@ -54,7 +54,7 @@ fn secret_headers(
     headers: &Pairs,
     allowed: &[Pattern],
     table: &Table<'_>,
-) -> Result<(Origin, HeaderMap), ConfigError> {
+) -> Result<(WebOrigin, HeaderMap), ConfigError> {
     let place =
         table.source.place(&[&table.path[..], &["http", "secret_headers", origin]].concat());
     let pattern: Pattern = origin

@@ -46,14 +46,13 @@ pub use histogram::Histogram;
 pub use keys::Remedy;
 pub use log_history::{LogHistory, Term};
 pub use membership::{Change, Membership};
-pub use options::{OnOutOfRange, Options, Ordering};
-pub use origin::Origin;
+pub use options::{OnFailure, OnOutOfRange, Options, Ordering};
 pub use outcome::{Failure, FailureKind, Header, Outcome, Output, Verdict};
 pub use pacer::{Pacer, Pacers};
 pub use processor::{Processor, TopicList};
-pub use record::{HeaderRef, Record, Topic, TopicId, TopicPartition};
+pub use record::{HeaderRef, Origin, Record, Topic, TopicId, TopicPartition};
 pub use run::{Call, CallResult, Pace, Report, Run, Ticket};
-pub use settings::{Backoff, Batch, HandlerDigest, LeaseTerms, OnFailure, Settings};
+pub use settings::{Backoff, Batch, HandlerDigest, LeaseTerms, Settings};
 pub use start::{
     Committed, Facts, LogRange, OutOfRange, Position, Start, StartPolicy, StartWarning,
 };

@@ -36,6 +36,14 @@ pub enum Ordering {
     None,
 }
 
+/// What giving up on a record means.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum OnFailure {
+    DeadLetter { topic: String },
+    Block,
+    Skip,
+}
+
 /// `None` stops the processor.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub struct OnOutOfRange(pub Option<Position>);

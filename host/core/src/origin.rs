@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use crate::{Header, HeaderRef, Output, Record, Topic};
+use crate::{Header, HeaderRef, Origin, Output, Record, Topic};
 
 const FIRST_HEADER: &str = "penstock.origin.version";
 const HEADERS: [&str; 5] = [
@@ -16,18 +16,6 @@ const HEADERS: [&str; 5] = [
 
 const ATTEMPTS: &str = "penstock.origin.attempts";
 const DUE: &str = "penstock.origin.due";
-
-/// Where a record was first produced, and what it brings along.
-#[derive(Clone, Debug, Eq, PartialEq)]
-pub struct Origin {
-    pub topic: Topic,
-    pub partition: i32,
-    pub offset: i64,
-    pub timestamp_ms: Option<i64>,
-    pub failed_attempts: u32,
-    /// Milliseconds since the Unix epoch before which it should not run.
-    pub due_ms: Option<u64>,
-}
 
 /// The headers that the host added after a record's own.
 pub struct Trailer<'a>(Vec<HeaderRef<'a>>);

@@ -1,8 +1,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::Origin;
-
 /// Kafka's id for one incarnation of a topic. Zero where the broker has no topic ids.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
 pub struct TopicId(pub u64, pub u64);
@@ -52,6 +50,18 @@ impl fmt::Display for TopicPartition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.topic, self.partition)
     }
+}
+
+/// Where a record was first produced, and what it brings along.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Origin {
+    pub topic: Topic,
+    pub partition: i32,
+    pub offset: i64,
+    pub timestamp_ms: Option<i64>,
+    pub failed_attempts: u32,
+    /// Milliseconds since the Unix epoch before which it should not run.
+    pub due_ms: Option<u64>,
 }
 
 /// A header's name and value. Kafka does not require either to be text.

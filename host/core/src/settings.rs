@@ -1,15 +1,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::{Flow, Options};
-
-/// What giving up on a record means.
-#[derive(Clone, Debug, Eq, PartialEq)]
-pub enum OnFailure {
-    DeadLetter { topic: String },
-    Block,
-    Skip,
-}
+use crate::{Flow, OnFailure, Options};
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub struct Backoff {

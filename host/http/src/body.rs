@@ -4,14 +4,17 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
-use hyper::body::{Body, Frame, SizeHint};
+use http_body_util::combinators::UnsyncBoxBody;
+use hyper::body::{Frame, SizeHint};
 use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use crate::Error;
 
+pub type Body = UnsyncBoxBody<Bytes, Error>;
+
 pub struct Bounded {
-    inner: crate::Body,
+    inner: Body,
     bytes_left: u64,
     too_large: Error,
     deadline: Pin<Box<Sleep>>,
@@ -20,7 +23,7 @@ pub struct Bounded {
 }
 
 impl Bounded {
-    pub fn new(inner: crate::Body, max_bytes: u64, too_large: Error, deadline: Instant) -> Self {
+    pub fn new(inner: Body, max_bytes: u64, too_large: Error, deadline: Instant) -> Self {
         Self {
             inner,
             bytes_left: max_bytes,
@@ -31,7 +34,7 @@ impl Bounded {
     }
 }
 
-impl Body for Bounded {
+impl hyper::body::Body for Bounded {
     type Data = Bytes;
     type Error = Error;
 

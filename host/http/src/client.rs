@@ -3,11 +3,9 @@
 use std::error::Error as StdError;
 use std::time::Duration;
 
-use bytes::Bytes;
 use http::header::HOST;
 use http::{HeaderValue, Method, Request, Response};
 use http_body_util::BodyExt;
-use http_body_util::combinators::UnsyncBoxBody;
 use hyper::body::Body as _;
 use hyper_openssl::client::legacy::HttpsConnector;
 use hyper_util::client::legacy::connect::HttpConnector;
@@ -16,17 +14,16 @@ use openssl::error::ErrorStack;
 use openssl::ssl::{SslConnector, SslMethod};
 use tokio::time::{Instant, timeout_at};
 
-use crate::body::Bounded;
+use crate::body::{Body, Bounded};
 use crate::descriptors::{Connector, request_turn};
 use crate::resolver::{Lookup, NotPublic, Resolver, is_public, system_lookup};
-use crate::{Error, Origin, Policy};
+use crate::{Error, Policy, WebOrigin};
 
 /// Shorter than the 5 s after which some servers hang up, since a request can cross their closing.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 /// For each connection, and so also the limit of a response's head.
 pub const BUFFER_BYTES: usize = 64 << 10;
 
-pub type Body = UnsyncBoxBody<Bytes, Error>;
 type Connections = hyper_util::client::legacy::Client<HttpsConnector<Connector>, Bounded>;
 
 pub struct Client {
@@ -56,7 +53,7 @@ impl Client {
         mut request: Request<Body>,
         patience: Option<Duration>,
     ) -> Result<Response<Body>, Error> {
-        let origin = Origin::of(request.uri()).ok_or(Error::BadUrl)?;
+        let origin = WebOrigin::of(request.uri()).ok_or(Error::BadUrl)?;
         let connections = self.route(&origin)?;
         // One would open a tunnel, and the other would echo the secret headers.
         if [Method::CONNECT, Method::TRACE]
@@ -91,7 +88,7 @@ impl Client {
         }))
     }
 
-    fn route(&self, origin: &Origin) -> Result<&Connections, Error> {
+    fn route(&self, origin: &WebOrigin) -> Result<&Connections, Error> {
         let mut matching = self.policy.allowed.iter().filter(|pattern| pattern.matches(origin));
         let connections = if matching.clone().any(|pattern| pattern.exact().is_some()) {
             self.named.as_ref()
@@ -128,7 +125,7 @@ fn connections(policy: &Policy, resolver: Resolver) -> Result<Connections, Error
         .build(HttpsConnector::with_connector(Connector(tcp), tls)?))
 }
 
-fn explain(error: &(dyn StdError + 'static), origin: &Origin) -> Error {
+fn explain(error: &(dyn StdError + 'static), origin: &WebOrigin) -> Error {
     let mut text = origin.to_string();
     for cause in std::iter::successors(Some(error), |&error| error.source()) {
         if let Some(ours) = cause.downcast_ref::<Error>() {

@@ -7,7 +7,7 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, Method, Request, Uri};
 use http_body_util::{BodyExt, Full};
 
-use crate::{Client, Error, Origin, Policy, X509};
+use crate::{Client, Error, Policy, WebOrigin, X509};
 
 const MAX_BODY: u64 = 1 << 30;
 
@@ -27,7 +27,7 @@ impl Endpoint {
         timeout: Duration,
     ) -> Result<Self, Error> {
         let uri: Uri = url.parse().map_err(|_| Error::BadUrl)?;
-        let origin = Origin::of(&uri).ok_or(Error::BadUrl)?;
+        let origin = WebOrigin::of(&uri).ok_or(Error::BadUrl)?;
         let allowed = vec![origin.to_string().parse().map_err(|_| Error::BadUrl)?];
         let policy = Policy {
             allowed,

@@ -9,19 +9,20 @@ mod resolver;
 
 use std::time::Duration;
 
-pub use client::{BUFFER_BYTES, Body, Client};
+pub use body::Body;
+pub use client::{BUFFER_BYTES, Client};
 pub use endpoint::Endpoint;
 pub use http::Method;
 pub use http::header::{HeaderMap, HeaderName, HeaderValue};
 pub use openssl::x509::X509;
-pub use origin::{Origin, Pattern};
+pub use origin::{Pattern, WebOrigin};
 
 /// It holds secrets, so it has no `Debug`.
 #[derive(Clone, PartialEq)]
 pub struct Policy {
     pub allowed: Vec<Pattern>,
     /// Set on every request to their origin, over whatever the handler wrote.
-    pub secret_headers: Vec<(Origin, HeaderMap)>,
+    pub secret_headers: Vec<(WebOrigin, HeaderMap)>,
     /// Trusted beside the system's.
     pub authorities: Vec<X509>,
     /// From the request's start to its response's last byte.
@@ -35,9 +36,9 @@ pub struct Policy {
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
 pub enum Error {
     #[error("{0} is not in `allow_http`")]
-    NotAllowed(Origin),
+    NotAllowed(WebOrigin),
     #[error("{0} has a loopback, private or link-local address, which no wildcard allows")]
-    Private(Origin),
+    Private(WebOrigin),
     #[error("the URL has user-info or no host; send credentials in a header")]
     BadUrl,
     #[error("the methods CONNECT and TRACE are never allowed")]

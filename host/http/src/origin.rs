@@ -6,7 +6,7 @@ use std::str::FromStr;
 use http::Uri;
 
 #[derive(Clone, Debug, Eq, PartialEq)]
-pub struct Origin {
+pub struct WebOrigin {
     secure: bool,
     /// In lower case. An IPv6 address keeps its brackets.
     pub(crate) host: String,
@@ -15,9 +15,9 @@ pub struct Origin {
 
 /// An origin whose host may be `*`, or start with `*.`.
 #[derive(Clone, Debug, Eq, PartialEq)]
-pub struct Pattern(Origin);
+pub struct Pattern(WebOrigin);
 
-impl Origin {
+impl WebOrigin {
     /// `None` for a URL whose destination two parsers could disagree on.
     pub fn of(uri: &Uri) -> Option<Self> {
         let secure = match uri.scheme_str()? {
@@ -53,7 +53,7 @@ fn usual_port(secure: bool) -> u16 {
     if secure { 443 } else { 80 }
 }
 
-impl fmt::Display for Origin {
+impl fmt::Display for WebOrigin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}://{}", if self.secure { "https" } else { "http" }, self.authority())
     }
@@ -61,11 +61,11 @@ impl fmt::Display for Origin {
 
 impl Pattern {
     /// The one origin that it names, unless it has a wildcard.
-    pub fn exact(&self) -> Option<&Origin> {
+    pub fn exact(&self) -> Option<&WebOrigin> {
         (!self.0.host.starts_with('*')).then_some(&self.0)
     }
 
-    pub fn matches(&self, origin: &Origin) -> bool {
+    pub fn matches(&self, origin: &WebOrigin) -> bool {
         let host = match self.0.host.strip_prefix('*') {
             Some(suffix) => origin.host.ends_with(suffix) && origin.host != suffix,
             None => origin.host == self.0.host,
@@ -83,7 +83,7 @@ impl FromStr for Pattern {
         if uri.scheme().is_none() {
             return Err("does not start with https:// or http://");
         }
-        let origin = Origin::of(&uri)
+        let origin = WebOrigin::of(&uri)
             .ok_or("has user-info, a bad host or port, or a scheme other than https and http")?;
         if uri.path() != "/" || uri.query().is_some() {
             return Err("has a path, and only whole origins can be allowed");
@@ -108,7 +108,7 @@ mod tests {
 
     fn allows(pattern: &str, url: &str) -> bool {
         let pattern: Pattern = pattern.parse().unwrap();
-        Origin::of(&url.parse().unwrap()).is_some_and(|origin| pattern.matches(&origin))
+        WebOrigin::of(&url.parse().unwrap()).is_some_and(|origin| pattern.matches(&origin))
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::thread;
 
 use penstock_core::Output;
 
-use crate::producer::Mode;
+use crate::properties::Mode;
 use crate::raw::{Client, Kind, TopicHandle};
 use crate::{Code, Connection, Error};
 

@@ -7,11 +7,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Duration;
 
-use penstock_core::{Committed, LogRange, TopicId, TopicPartition};
+use penstock_core::{Committed, LogRange, TopicPartition};
 use rdkafka::Offset;
 
+use crate::properties::millis;
 use crate::raw::{Entry, List, Resource};
-use crate::{Code, Connection, Error, Group, Protocol};
+use crate::{Code, Error, Group, GroupInfo, Protocol, Timers, TopicInfo};
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -22,78 +23,6 @@ pub struct Lookup {
     /// Brokers learn of changes at different times, so one is asked for as long as it answers.
     /// Left to itself, the client would ask the one that it takes for the controller, up or not.
     broker: Cell<Option<i32>>,
-}
-
-#[derive(Clone, Debug, Eq, PartialEq)]
-pub struct TopicInfo {
-    pub id: TopicId,
-    pub partitions: i32,
-    /// By partition.
-    pub details: Vec<PartitionInfo>,
-    pub rights: Rights,
-}
-
-#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
-pub struct PartitionInfo {
-    pub leader: Option<i32>,
-    pub in_sync: usize,
-    pub replicas: usize,
-}
-
-/// What this client may do with a topic. All is allowed where the broker does not say.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub struct Rights {
-    pub read: bool,
-    pub write: bool,
-    pub describe_configs: bool,
-}
-
-impl TopicInfo {
-    pub fn leader(&self, partition: i32) -> Option<i32> {
-        self.details.get(usize::try_from(partition).ok()?)?.leader
-    }
-}
-
-#[derive(Default)]
-pub struct GroupInfo {
-    pub state: String,
-    pub members: Vec<MemberInfo>,
-}
-
-pub struct MemberInfo {
-    /// Its `client.id`, which for a host is `host.id`.
-    pub id: String,
-    /// The group's own name for it.
-    pub member_id: String,
-    pub partitions: Vec<TopicPartition>,
-}
-
-/// How soon a group gives up on a silent member.
-#[derive(Clone, Copy, Debug)]
-pub struct Timers {
-    pub session: Duration,
-    pub heartbeat: Duration,
-}
-
-impl Timers {
-    /// From `session.timeout.ms` and `heartbeat.interval.ms`, or else the defaults.
-    pub fn configured(connection: &Connection, protocol: Option<Protocol>) -> Self {
-        let read = |name| millis(&connection.properties, name);
-        let session = read("session.timeout.ms").unwrap_or(Duration::from_secs(45));
-        let usual = match protocol {
-            // The broker's default.
-            Some(Protocol::Consumer) => Duration::from_secs(5).min(session / 3),
-            _ => Duration::from_secs(3).min(session / 12),
-        };
-        let heartbeat = read("heartbeat.interval.ms").unwrap_or(usual);
-        Self { session, heartbeat }
-    }
-
-    /// How long a commit proves membership. The last heartbeat may be an interval older than the
-    /// commit, and a second one is the margin.
-    pub fn lease(self) -> Duration {
-        self.session.saturating_sub(2 * self.heartbeat).max(self.session / 3)
-    }
 }
 
 impl Lookup {
@@ -292,8 +221,4 @@ impl Lookup {
             _ => ask(self.group.client.live_broker(TIMEOUT)?),
         }
     }
-}
-
-fn millis(settings: &BTreeMap<String, String>, name: &str) -> Option<Duration> {
-    settings.get(name)?.trim().parse().ok().map(Duration::from_millis)
 }

@@ -1,15 +1,15 @@
 //! librdkafka settings: ours, the user's, and those that the user may not touch.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaConfRes;
 
-use crate::producer::Mode;
+use crate::Error;
 use crate::raw::{Client, Kind, MESSAGE_BYTES};
-use crate::{Error, Timers};
 
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Protocol {
@@ -106,6 +106,44 @@ pub fn check_property(name: &str, value: &str) -> Result<(), PropertyError> {
         }
         Err(error) => Err(PropertyError::Invalid(Error::from(error).message)),
     }
+}
+
+/// How soon a group gives up on a silent member.
+#[derive(Clone, Copy, Debug)]
+pub struct Timers {
+    pub session: Duration,
+    pub heartbeat: Duration,
+}
+
+impl Timers {
+    /// From `session.timeout.ms` and `heartbeat.interval.ms`, or else the defaults.
+    pub fn configured(connection: &Connection, protocol: Option<Protocol>) -> Self {
+        let read = |name| millis(&connection.properties, name);
+        let session = read("session.timeout.ms").unwrap_or(Duration::from_secs(45));
+        let usual = match protocol {
+            // The broker's default.
+            Some(Protocol::Consumer) => Duration::from_secs(5).min(session / 3),
+            _ => Duration::from_secs(3).min(session / 12),
+        };
+        let heartbeat = read("heartbeat.interval.ms").unwrap_or(usual);
+        Self { session, heartbeat }
+    }
+
+    /// How long a commit proves membership. The last heartbeat may be an interval older than the
+    /// commit, and a second one is the margin.
+    pub fn lease(self) -> Duration {
+        self.session.saturating_sub(2 * self.heartbeat).max(self.session / 3)
+    }
+}
+
+/// How a producing client sends.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub enum Mode {
+    /// In batches of this many bytes. Such a client stops for good at its first failure.
+    Batching(usize),
+    Alone,
+    /// Alone, and as small as it can be made.
+    Compressed,
 }
 
 impl Connection {
@@ -261,4 +299,8 @@ impl Connection {
         }
         config
     }
+}
+
+pub(crate) fn millis(settings: &BTreeMap<String, String>, name: &str) -> Option<Duration> {
+    settings.get(name)?.trim().parse().ok().map(Duration::from_millis)
 }

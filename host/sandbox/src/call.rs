@@ -19,7 +19,7 @@ use wasmtime_wasi::I32Exit;
 use crate::abi::{Handle, Returned};
 use crate::console::Console;
 use crate::guest::{Instance, Outgrown};
-use crate::memory::Seat;
+use crate::memory::InstanceState;
 use crate::trace::Context;
 use crate::{Gate, Pool, abi};
 
@@ -60,12 +60,12 @@ impl Attempt<'_> {
             *slot = self.pool.take_idle();
         }
         loop {
-            let instance = slot.get_or_insert_with(|| Instance::new(self.pool));
+            let instance = slot.get_or_insert_with(|| self.pool.new_instance());
             let reused = instance.handle.is_some();
             let result = self.invoke(instance, &mut on_wait).await;
             let result = result.map_err(|stop| self.judge(stop, &instance.console, reused));
             self.pool.log(&instance.console, true, self.gate, self.calls[0].record.offset);
-            if result.is_err() || instance.seat.is_evicted() || instance.is_worn() {
+            if result.is_err() || instance.state.is_evicted() || instance.has_leaked() {
                 *slot = None;
             }
             match result {
@@ -104,7 +104,7 @@ impl Attempt<'_> {
         instance: &mut Instance,
         on_wait: &mut impl FnMut(),
     ) -> Result<Returned, Stop> {
-        let Instance { store, handle, seat, console, .. } = instance;
+        let Instance { store, handle, state, console, .. } = instance;
         let (Self { gate, calls, .. }, handler) = (self, &self.pool.handler);
         store.set_epoch_deadline(TICKS_BEFORE_YIELD);
         let outgoing = &mut store.data_mut().outgoing;
@@ -142,14 +142,14 @@ impl Attempt<'_> {
             return result;
         }
         on_wait();
-        self.supervise(call, seat, console).await
+        self.supervise(call, state, console).await
     }
 
     /// Only a call that has waited or yielded pays for a timer and for CPU accounting.
     async fn supervise<T>(
         &self,
         mut call: Pin<&mut impl Future<Output = Result<T, Stop>>>,
-        seat: &Seat,
+        state: &InstanceState,
         console: &Console,
     ) -> Result<T, Stop> {
         let limits = self.pool.limits;
@@ -159,16 +159,16 @@ impl Attempt<'_> {
         let mut cpu = Duration::ZERO;
         let (mut just_polled, mut metered) = (true, false);
         poll_fn(|cx| {
-            seat.waker.register(cx.waker());
+            state.waker.register(cx.waker());
             if interruption.as_mut().poll(cx).is_ready() || !self.gate.is_leased() {
                 return Poll::Ready(Err(Stop::Interrupted));
-            } else if seat.is_evicted() {
+            } else if state.is_evicted() {
                 return Poll::Ready(Err(Stop::Crowded));
             } else if timeout.as_mut().poll(cx).is_ready() {
                 return Poll::Ready(Err(Stop::AckTimeout));
             }
             if !std::mem::take(&mut just_polled) {
-                seat.resumed.store(true, Relaxed);
+                state.resumed.store(true, Relaxed);
                 // Reading this clock is a system call, and most calls end after their first wait.
                 let before = std::mem::replace(&mut metered, true).then(thread_cpu_time);
                 let polled = call.as_mut().poll(cx);
@@ -215,7 +215,7 @@ impl Attempt<'_> {
                     Some(Outgrown::Instance) if reused => return None,
                     None if out_of_handles && reused => return None,
                     Some(Outgrown::Instance) => (FailureKind::MemoryLimit, self.memory_reason()),
-                    None => describe(&error, &console.last_words()),
+                    None => describe(&error, &console.last_stderr()),
                 }
             }
         };
@@ -239,7 +239,7 @@ fn is_host_exhausted(error: &wasmtime::Error) -> bool {
         || [Errno::NOMEM, Errno::MFILE, Errno::NFILE].into_iter().any(is)
 }
 
-fn describe(error: &wasmtime::Error, last_words: &str) -> (FailureKind, String) {
+fn describe(error: &wasmtime::Error, last_stderr: &str) -> (FailureKind, String) {
     if let Some(stack) = error.downcast_ref::<WasmBacktrace>() {
         for line in stack.to_string().lines().skip(1) {
             tracing::debug!(target: "handler", "{}", printable(line.trim().as_bytes(), 300));
@@ -256,7 +256,7 @@ fn describe(error: &wasmtime::Error, last_words: &str) -> (FailureKind, String) 
     } else {
         (FailureKind::Trap, format!("the handler was stopped: {}", error.root_cause()))
     };
-    match last_words {
+    match last_stderr {
         "" => (kind, what),
         said => (kind, format!("{what}; stderr: {said}")),
     }

@@ -9,8 +9,7 @@ use rustix::process::getppid;
 use rustix::time::{ClockId, clock_gettime};
 use wasmtime::{Config, Engine, WasmBacktraceDetails};
 
-use crate::LoadError;
-use crate::load::describe;
+use crate::error::{LoadError, describe};
 
 /// The hidden command that calls [`serve_compile`]. Its arguments are the limits.
 pub const COMPILE_COMMAND: &str = "compile-handler";

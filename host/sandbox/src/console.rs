@@ -70,7 +70,7 @@ impl Console {
         }
     }
 
-    pub fn last_words(&self) -> String {
+    pub fn last_stderr(&self) -> String {
         let text = self.text.lock();
         let tail = String::from_utf8_lossy(&text.tail);
         let lines = tail.lines().map(str::trim);

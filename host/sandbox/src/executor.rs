@@ -59,7 +59,9 @@ impl<F: FnMut(Report)> Executor<F> {
         {
             if pool.telemetry.tracer.is_some() {
                 let new = records.iter().skip(spans.len());
-                spans.extend(new.map(|record| pool.open_span(gate, record)));
+                spans.extend(new.map(|record| {
+                    pool.telemetry.open_span((&pool.processor, pool.handler.digest), gate, record)
+                }));
             }
             // A request can have only one parent, so it gets the first traced record's.
             let trace = spans.iter().take(records.len()).flatten().next().map(|span| &span.context);
@@ -76,12 +78,14 @@ impl<F: FnMut(Report)> Executor<F> {
                 Err(fault) => self.execution.call_ended(Err::<std::iter::Empty<_>, _>(fault)),
             };
             for (_, result) in results {
-                pool.close_span(spans.pop_front().flatten(), result);
+                pool.telemetry.close_span(spans.pop_front().flatten(), result);
             }
             let now = Instant::now();
             durations.observe(now - std::mem::replace(&mut started, now));
         }
-        spans.into_iter().for_each(|span| pool.close_span(span, &mut CallResult::Withdrawn));
+        spans
+            .into_iter()
+            .for_each(|span| pool.telemetry.close_span(span, &mut CallResult::Withdrawn));
         if let Some(instance) = instance {
             pool.put_idle(instance);
         }

@@ -5,14 +5,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use wasmtime::component::ResourceTable;
-use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
+use wasmtime::{Engine, ResourceLimiter, Store, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
+use crate::abi;
 use crate::console::{Console, Stream};
-use crate::memory::{Seat, Tenancy};
-use crate::outgoing::{Outgoing, held_bytes};
-use crate::{Pool, abi};
+use crate::memory::{InstanceState, Reservation};
+use crate::outgoing::{Egress, Outgoing, held_bytes};
 
 /// Everything that one call returns, or passes to one WASI function.
 pub const MAX_TRANSFER_BYTES: usize = 64 << 20;
@@ -27,7 +27,7 @@ pub struct Instance {
     pub store: Store<Guest>,
     /// Set by the first call, which instantiates under that call's limits.
     pub handle: Option<abi::Handle<'static>>,
-    pub seat: Arc<Seat>,
+    pub state: Arc<InstanceState>,
     pub console: Arc<Console>,
     pub last_used: Instant,
     /// Its size after its first call.
@@ -56,14 +56,20 @@ pub enum Outgrown {
 struct Limiter {
     bytes: usize,
     limit: usize,
-    tenancy: Tenancy,
+    reservation: Reservation<Instance>,
 }
 
 impl Instance {
-    pub fn new(pool: &Pool) -> Self {
+    pub fn new(
+        engine: &Engine,
+        env: &[(String, String)],
+        egress: Arc<Egress>,
+        reservation: Reservation<Self>,
+        limit: usize,
+    ) -> Self {
         let console = Arc::new(Console::default());
         let wasi = WasiCtx::builder()
-            .envs(&pool.grants.env)
+            .envs(env)
             .stdout(console.writer(Stream::Stdout))
             .stderr(console.writer(Stream::Stderr))
             .allow_tcp(false)
@@ -73,36 +79,35 @@ impl Instance {
             .build();
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HANDLES);
-        let tenancy = pool.tenant.seat();
-        tenancy.grow(OVERHEAD_BYTES);
-        let seat = tenancy.seat.clone();
-        let limiter = Limiter { bytes: 0, limit: pool.limits.memory_limit.0 as usize, tenancy };
+        reservation.grow(OVERHEAD_BYTES);
+        let state = reservation.state.clone();
+        let limiter = Limiter { bytes: 0, limit, reservation };
         let guest = Guest {
             wasi,
             http: WasiHttpCtx::new(),
-            outgoing: Outgoing::new(pool.egress.clone()),
+            outgoing: Outgoing::new(egress),
             http_bytes: 0,
             table,
             limiter,
         };
 
-        let mut store = Store::new(pool.handler.pre.engine(), guest);
+        let mut store = Store::new(engine, guest);
         store.limiter(|guest| &mut guest.limiter);
         store.set_hostcall_fuel(MAX_TRANSFER_BYTES);
         store.epoch_deadline_callback(|store| {
             // Ticks that passed while the call waited are not its own.
-            Ok(if store.data().limiter.tenancy.seat.resumed.swap(false, Relaxed) {
+            Ok(if store.data().limiter.reservation.state.resumed.swap(false, Relaxed) {
                 UpdateDeadline::Continue(1)
             } else {
                 UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))
             })
         });
-        Self { store, handle: None, seat, console, last_used: Instant::now(), first_bytes: None }
+        Self { store, handle: None, state, console, last_used: Instant::now(), first_bytes: None }
     }
 
     /// Whether it has used up half the room that its first call left. A guest that leaks, as
     /// Python's bindings do, is best replaced between calls: one that hits the limit must repeat.
-    pub fn is_worn(&mut self) -> bool {
+    pub fn has_leaked(&mut self) -> bool {
         let Limiter { bytes, limit, .. } = self.store.data().limiter;
         bytes > self.first_bytes.get_or_insert(bytes).midpoint(limit)
     }
@@ -114,7 +119,7 @@ impl Limiter {
         self.bytes = self.bytes.saturating_add(bytes);
         if self.bytes > self.limit {
             Err(Outgrown::Instance.into())
-        } else if self.tenancy.grow(bytes) {
+        } else if self.reservation.grow(bytes) {
             Ok(true)
         } else {
             Err(Outgrown::Host.into())
@@ -172,7 +177,7 @@ impl WasiHttpView for Guest {
         let more = held_bytes(&mut self.table).saturating_sub(self.http_bytes);
         if more > 0 {
             self.http_bytes += more;
-            self.limiter.tenancy.grow(more);
+            self.limiter.reservation.grow(more);
         }
         WasiHttpCtxView { ctx: &mut self.http, table: &mut self.table, hooks: &mut self.outgoing }
     }

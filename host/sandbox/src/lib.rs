@@ -5,6 +5,7 @@ mod cache;
 mod call;
 mod compiler;
 mod console;
+mod error;
 mod executor;
 mod gate;
 mod guest;
@@ -20,16 +21,17 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use compiler::{COMPILE_COMMAND, CompileLimits, serve_compile};
+pub use error::LoadError;
 pub use executor::{Pools, execute};
 pub use gate::{Gate, LeaseDeadline};
-pub use load::{Handler, HandlerFile, LoadError};
+pub use load::{Handler, HandlerFile};
 pub use pool::{Grants, Limits, Pool};
 pub use trace::{Span, Telemetry, Tracer};
 use wasmtime::Engine;
 use wasmtime::component::Linker;
 
 use crate::cache::Cache;
-use crate::guest::Guest;
+use crate::guest::{Guest, Instance};
 use crate::memory::GuestMemory;
 use crate::ticker::Ticker;
 
@@ -39,7 +41,7 @@ pub struct Sandbox {
     linker: Linker<Guest>,
     cache: Option<Cache>,
     compile_limits: CompileLimits,
-    memory: Arc<GuestMemory>,
+    memory: Arc<GuestMemory<Instance>>,
     ticker: Arc<Ticker>,
 }
 

@@ -8,120 +8,119 @@ use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
 use slab::Slab;
 
-use crate::guest::Instance;
-
-pub struct GuestMemory {
+/// `I` is an instance. Dropping one frees its memory.
+pub struct GuestMemory<I> {
     limit: usize,
     used: AtomicUsize,
-    tenants: Mutex<Vec<Weak<Tenant>>>,
-    next_turn: AtomicU64,
+    pools: Mutex<Vec<Weak<PoolMemory<I>>>>,
+    takings: AtomicU64,
 }
 
-/// One processor's instances.
-pub struct Tenant {
-    memory: Arc<GuestMemory>,
+/// One pool's instances.
+pub struct PoolMemory<I> {
+    memory: Arc<GuestMemory<I>>,
     used: AtomicUsize,
-    seats: Mutex<Slab<Arc<Seat>>>,
+    states: Mutex<Slab<Arc<InstanceState>>>,
     /// Least recently used first.
-    pub idle: Mutex<Vec<Instance>>,
+    pub idle: Mutex<Vec<I>>,
 }
 
 /// What the host knows of an instance while someone else holds it.
 #[derive(Default)]
-pub struct Seat {
+pub struct InstanceState {
     bytes: AtomicUsize,
-    /// When it was last taken for a run, as a place in line.
-    turn: AtomicU64,
+    /// Counts up with each instance that is taken for a run, so the highest has the newest call.
+    taken_at: AtomicU64,
     evicted: AtomicBool,
     /// Its call has just been polled again, and has not yet used up a time slice.
     pub resumed: AtomicBool,
     pub waker: AtomicWaker,
 }
 
-/// Holds a seat's bytes in the budget until it is dropped.
-pub struct Tenancy {
-    tenant: Weak<Tenant>,
-    memory: Arc<GuestMemory>,
+/// Holds an instance's bytes in the budget until it is dropped.
+pub struct Reservation<I> {
+    pool: Weak<PoolMemory<I>>,
+    memory: Arc<GuestMemory<I>>,
     key: usize,
-    pub seat: Arc<Seat>,
+    pub state: Arc<InstanceState>,
 }
 
-impl GuestMemory {
+impl<I> GuestMemory<I> {
     pub fn new(limit: usize) -> Self {
         Self {
             limit,
             used: AtomicUsize::new(0),
-            tenants: Mutex::default(),
-            next_turn: AtomicU64::new(0),
+            pools: Mutex::default(),
+            takings: AtomicU64::new(0),
         }
     }
 
-    pub fn admit_tenant(self: &Arc<Self>) -> Arc<Tenant> {
-        let tenant = Arc::new(Tenant {
+    pub fn add_pool(self: &Arc<Self>) -> Arc<PoolMemory<I>> {
+        let pool = Arc::new(PoolMemory {
             memory: self.clone(),
             used: AtomicUsize::new(0),
-            seats: Mutex::default(),
+            states: Mutex::default(),
             idle: Mutex::default(),
         });
-        let mut tenants = self.tenants.lock();
-        tenants.retain(|other| other.strong_count() > 0);
-        tenants.push(Arc::downgrade(&tenant));
-        tenant
+        let mut pools = self.pools.lock();
+        pools.retain(|other| other.strong_count() > 0);
+        pools.push(Arc::downgrade(&pool));
+        pool
     }
 
     /// Drops idle instances, then cancels calls, until the budget holds. It never waits.
     fn make_room(&self) {
-        let mut tenants: Vec<Arc<Tenant>> =
-            self.tenants.lock().iter().filter_map(Weak::upgrade).collect();
+        let mut pools: Vec<Arc<PoolMemory<I>>> =
+            self.pools.lock().iter().filter_map(Weak::upgrade).collect();
         while self.used.load(SeqCst) > self.limit {
-            tenants.sort_by_cached_key(|tenant| std::cmp::Reverse(tenant.used()));
-            if tenants.iter().any(|tenant| tenant.drop_one_idle()) {
+            pools.sort_by_cached_key(|pool| std::cmp::Reverse(pool.used()));
+            if pools.iter().any(|pool| pool.drop_one_idle()) {
                 continue;
             }
             // A processor's last call is spared while any has two, and the host's last always is.
-            let calls: Vec<_> = tenants.iter().filter_map(|t| Some((t, t.youngest()?))).collect();
+            let calls: Vec<_> = pools.iter().filter_map(|t| Some((t, t.newest()?))).collect();
             let crowded = calls.iter().find(|(_, (_, count))| *count > 1);
-            let youngest = calls.iter().max_by_key(|(_, (seat, _))| seat.turn.load(Relaxed));
-            let Some((tenant, (seat, _))) = crowded.or(youngest.filter(|_| calls.len() > 1)) else {
+            let newest = calls.iter().max_by_key(|(_, (state, _))| state.taken_at.load(Relaxed));
+            let Some((pool, (state, _))) = crowded.or(newest.filter(|_| calls.len() > 1)) else {
                 return;
             };
-            seat.evicted.store(true, SeqCst);
-            self.vacate(Some(tenant), seat);
-            seat.waker.wake();
+            state.evicted.store(true, SeqCst);
+            self.free(Some(pool), state);
+            state.waker.wake();
         }
     }
 
-    fn vacate(&self, tenant: Option<&Arc<Tenant>>, seat: &Seat) {
-        let bytes = seat.bytes.swap(0, SeqCst);
+    fn free(&self, pool: Option<&Arc<PoolMemory<I>>>, state: &InstanceState) {
+        let bytes = state.bytes.swap(0, SeqCst);
         self.used.fetch_sub(bytes, SeqCst);
-        if let Some(tenant) = tenant {
-            tenant.used.fetch_sub(bytes, SeqCst);
+        if let Some(pool) = pool {
+            pool.used.fetch_sub(bytes, SeqCst);
         }
     }
 }
 
-impl Tenant {
+impl<I> PoolMemory<I> {
     pub fn used(&self) -> usize {
         self.used.load(Relaxed)
     }
 
     pub fn instances(&self) -> usize {
-        self.seats.lock().len()
+        self.states.lock().len()
     }
 
-    pub fn seat(self: &Arc<Self>) -> Tenancy {
-        let seat = Arc::new(Seat::default());
-        self.take_turn(&seat);
-        Tenancy {
-            tenant: Arc::downgrade(self),
+    pub fn add_instance(self: &Arc<Self>) -> Reservation<I> {
+        let state = Arc::new(InstanceState::default());
+        self.mark_taken(&state);
+        Reservation {
+            pool: Arc::downgrade(self),
             memory: self.memory.clone(),
-            key: self.seats.lock().insert(seat.clone()),
-            seat,
+            key: self.states.lock().insert(state.clone()),
+            state,
         }
     }
 
-    pub fn take_turn(&self, seat: &Seat) {
-        seat.turn.store(self.memory.next_turn.fetch_add(1, Relaxed), Relaxed);
+    pub fn mark_taken(&self, state: &InstanceState) {
+        state.taken_at.store(self.memory.takings.fetch_add(1, Relaxed), Relaxed);
     }
 
     fn drop_one_idle(&self) -> bool {
@@ -131,43 +130,43 @@ impl Tenant {
         oldest.is_some()
     }
 
-    /// The seat that was taken last, and how many are taken.
-    fn youngest(&self) -> Option<(Arc<Seat>, usize)> {
-        let seats = self.seats.lock();
-        let taken = seats.iter().map(|(_, seat)| seat).filter(|seat| !seat.is_evicted());
-        let youngest = taken.clone().max_by_key(|seat| seat.turn.load(Relaxed))?;
-        Some((youngest.clone(), taken.count()))
+    /// The instance with the newest call, and how many are not evicted.
+    fn newest(&self) -> Option<(Arc<InstanceState>, usize)> {
+        let states = self.states.lock();
+        let taken = states.iter().map(|(_, state)| state).filter(|state| !state.is_evicted());
+        let newest = taken.clone().max_by_key(|state| state.taken_at.load(Relaxed))?;
+        Some((newest.clone(), taken.count()))
     }
 }
 
-impl Seat {
+impl InstanceState {
     pub fn is_evicted(&self) -> bool {
         self.evicted.load(SeqCst)
     }
 }
 
-impl Tenancy {
+impl<I> Reservation<I> {
     /// False if this very instance has to go.
     pub fn grow(&self, bytes: usize) -> bool {
-        let Some(tenant) = self.tenant.upgrade().filter(|_| !self.seat.is_evicted()) else {
+        let Some(pool) = self.pool.upgrade().filter(|_| !self.state.is_evicted()) else {
             return false;
         };
-        tenant.used.fetch_add(bytes, SeqCst);
+        pool.used.fetch_add(bytes, SeqCst);
         let used = self.memory.used.fetch_add(bytes, SeqCst) + bytes;
-        self.seat.bytes.fetch_add(bytes, SeqCst);
+        self.state.bytes.fetch_add(bytes, SeqCst);
         if used > self.memory.limit {
             self.memory.make_room();
         }
-        !self.seat.is_evicted()
+        !self.state.is_evicted()
     }
 }
 
-impl Drop for Tenancy {
+impl<I> Drop for Reservation<I> {
     fn drop(&mut self) {
-        let tenant = self.tenant.upgrade();
-        self.memory.vacate(tenant.as_ref(), &self.seat);
-        if let Some(tenant) = tenant {
-            tenant.seats.lock().remove(self.key);
+        let pool = self.pool.upgrade();
+        self.memory.free(pool.as_ref(), &self.state);
+        if let Some(pool) = pool {
+            pool.states.lock().remove(self.key);
         }
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
 use penstock_core::Pacers;
-use penstock_http::{Client, Error, HeaderValue, Origin};
+use penstock_http::{Client, Error, HeaderValue, WebOrigin};
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi_http::p2::body::{HostIncomingBody, HostOutgoingBody};
 use wasmtime_wasi_http::p2::types::{
@@ -139,7 +139,7 @@ impl WasiHttpHooks for Outgoing {
         }
         let span = self.trace.as_ref().map(|call| call.child(request.method().to_string(), true));
         Box::new(async move {
-            let origin = span.as_ref().and_then(|_| Origin::of(request.uri()));
+            let origin = span.as_ref().and_then(|_| WebOrigin::of(request.uri()));
             let mut request = request
                 .map(|body| body.map_err(|error| Error::Failed(error.to_string())).boxed_unsync());
             if let Some(context) = span.as_ref().map(|span| &span.context)

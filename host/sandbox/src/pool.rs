@@ -13,7 +13,7 @@ use penstock_settings::settings;
 
 use crate::console::{Console, MAX_LINE_BYTES};
 use crate::guest::Instance;
-use crate::memory::Tenant;
+use crate::memory::PoolMemory;
 use crate::outgoing::Egress;
 use crate::ticker::Ticker;
 use crate::{Gate, Handler, Sandbox, Telemetry};
@@ -51,7 +51,7 @@ pub struct Pool {
     pub(crate) limits: Limits,
     pub(crate) grants: Grants,
     pub(crate) egress: Arc<Egress>,
-    pub(crate) tenant: Arc<Tenant>,
+    pub(crate) memory: Arc<PoolMemory<Instance>>,
     pub(crate) ticker: Arc<Ticker>,
     log_pacer: Mutex<Pacer>,
 }
@@ -76,7 +76,7 @@ impl Sandbox {
             handler,
             limits,
             grants,
-            tenant: self.memory.admit_tenant(),
+            memory: self.memory.add_pool(),
             ticker: self.ticker.clone(),
             log_pacer: Mutex::new(Pacer::new(LOG_BURST_LINES, LOG_LINE_INTERVAL)),
         })
@@ -90,31 +90,42 @@ impl Pool {
 
     /// What the instances count against `guest_memory`.
     pub fn memory_bytes(&self) -> usize {
-        self.tenant.used()
+        self.memory.used()
     }
 
     pub fn instances(&self) -> usize {
-        self.tenant.instances()
+        self.memory.instances()
     }
 
     /// Drops the instances that a past burst left behind.
     pub fn trim(&self) {
-        let mut idle = self.tenant.idle.lock();
+        let mut idle = self.memory.idle.lock();
         let stale = idle.partition_point(|instance| instance.last_used.elapsed() > IDLE_LIFETIME);
         let stale: Vec<Instance> = idle.drain(..stale).collect();
         drop(idle);
         drop(stale);
     }
 
+    pub(crate) fn new_instance(&self) -> Instance {
+        let (engine, limit) = (self.handler.pre.engine(), self.limits.memory_limit.0 as usize);
+        Instance::new(
+            engine,
+            &self.grants.env,
+            self.egress.clone(),
+            self.memory.add_instance(),
+            limit,
+        )
+    }
+
     pub(crate) fn take_idle(&self) -> Option<Instance> {
-        let instance = self.tenant.idle.lock().pop()?;
-        self.tenant.take_turn(&instance.seat);
+        let instance = self.memory.idle.lock().pop()?;
+        self.memory.mark_taken(&instance.state);
         Some(instance)
     }
 
     pub(crate) fn put_idle(&self, mut instance: Instance) {
         instance.last_used = Instant::now();
-        self.tenant.idle.lock().push(instance);
+        self.memory.idle.lock().push(instance);
     }
 
     /// Turns an outcome whose outputs can never be produced into a reject, and drops them all.

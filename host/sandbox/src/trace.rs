@@ -5,9 +5,9 @@ use std::sync::mpsc::SyncSender;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
-use penstock_core::{Call, CallResult, Histogram, Verdict};
+use penstock_core::{Call, CallResult, HandlerDigest, Histogram, Verdict};
 
-use crate::{Gate, Pool};
+use crate::Gate;
 
 const TRACEPARENT: &str = "traceparent";
 pub(crate) const TRACESTATE: &str = "tracestate";
@@ -115,9 +115,14 @@ impl OpenSpan {
     }
 }
 
-impl Pool {
-    pub(crate) fn open_span(&self, gate: &Gate, call: &Call) -> Option<Box<OpenSpan>> {
-        let tracer = self.telemetry.tracer.as_ref()?;
+impl Telemetry {
+    pub(crate) fn open_span(
+        &self,
+        (processor, handler): (&str, HandlerDigest),
+        gate: &Gate,
+        call: &Call,
+    ) -> Option<Box<OpenSpan>> {
+        let tracer = self.tracer.as_ref()?;
         let root = || {
             (fastrand::f64() < tracer.sample).then(|| Context {
                 trace: fastrand::u128(1..),
@@ -144,8 +149,8 @@ impl Pool {
             ("messaging.destination.name", origin.topic.name.to_string()),
             ("messaging.destination.partition.id", origin.partition.to_string()),
             ("messaging.kafka.offset", origin.offset.to_string()),
-            ("penstock.processor", self.processor.clone()),
-            ("penstock.handler", self.handler.digest.to_string()),
+            ("penstock.processor", processor.to_owned()),
+            ("penstock.handler", handler.to_string()),
             ("penstock.attempt", call.attempt.to_string()),
         ];
         Some(Box::new(open))
@@ -180,6 +185,6 @@ impl Pool {
             CallResult::Inconclusive(failure) => Some(failure.reason().to_owned()),
             CallResult::Withdrawn | CallResult::Crowded => Some("interrupted".to_owned()),
         };
-        open.close(&self.telemetry);
+        open.close(self);
     }
 }

@@ -8,9 +8,7 @@ use std::sync::Arc;
 use penstock_core::TopicPartition;
 use sha2::{Digest, Sha256};
 
-use crate::registration::Registration;
-
-pub const RENDEZVOUS: &str = "rendezvous-1";
+use crate::registration::{RENDEZVOUS, Registration};
 
 /// The partitions that fall to `own`. Each topic is shared out on its own, so that a change to one
 /// moves nothing of another.

@@ -10,7 +10,6 @@ mod member;
 mod membership;
 mod prune;
 mod registration;
-mod session;
 
 use std::time::Duration;
 

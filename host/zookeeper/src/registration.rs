@@ -5,7 +5,8 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use crate::assignment::RENDEZVOUS;
+/// The name under which a member says that it knows our rule for sharing partitions.
+pub const RENDEZVOUS: &str = "rendezvous-1";
 
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq)]
 pub struct Registration {

@@ -10,9 +10,9 @@ use penstock_core::Pacer;
 use penstock_runtime::Loader;
 
 use super::report;
-use crate::dev::setup::cache_dir;
 use crate::options::Target;
 use crate::table::{self, Table, or_dash, print_escaped};
+use crate::trial::cache_dir;
 
 #[derive(Args)]
 pub struct Options {

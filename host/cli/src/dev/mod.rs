@@ -2,7 +2,6 @@
 
 mod feed;
 mod printer;
-pub mod setup;
 mod watch;
 
 use std::mem::ManuallyDrop;
@@ -16,11 +15,11 @@ use penstock_runtime::{Loader, Prepared};
 
 use self::feed::Feed;
 use self::printer::Printer;
-use self::setup::Trial;
 use self::watch::Watch;
 use crate::project::SAMPLES;
 use crate::samples;
 use crate::signals::StopSignals;
+use crate::trial::{self, Trial};
 
 #[derive(Args)]
 pub struct Options {
@@ -40,7 +39,7 @@ pub struct Options {
 pub async fn dev(options: Options) -> Result<()> {
     // It lasts as long as the process, or the clients would report its going.
     let broker = ManuallyDrop::new(EmbeddedBroker::start()?);
-    let (config, topic) = setup::configure(&options.trial, &broker.address())?;
+    let (config, topic) = trial::configure(&options.trial, &broker.address())?;
     broker.create_topic(&topic, 1)?;
     let watch = if options.watch {
         Some(Watch::start(&options.trial, broker.address()).await?)
@@ -52,7 +51,7 @@ pub async fn dev(options: Options) -> Result<()> {
     let samples = samples::open(file)?;
     let processor = config.processors[0].clone();
     let printer = Arc::new(Printer::new(&processor, options.quiet));
-    let loader = Loader::new(&config, setup::cache_dir().as_ref())?;
+    let loader = Loader::new(&config, trial::cache_dir().as_ref())?;
     let host = Prepared::new(config, loader, None, Some(printer.clone()))?.start()?;
     let slot = host.slot(&processor.name)?;
 

@@ -10,9 +10,9 @@ use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 
 use super::feed::Feed;
-use super::setup::{Trial, configure};
 use crate::project::{Language, Sources, build};
 use crate::samples::{self, Samples};
+use crate::trial::{Trial, configure};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 

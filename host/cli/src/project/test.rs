@@ -11,8 +11,8 @@ use penstock_runtime::Loader;
 
 use super::expectation::{Expectation, describe};
 use super::{Language, SAMPLES, Sources};
-use crate::dev::setup::{self, Trial};
 use crate::samples::{self, Sample};
+use crate::trial::{self, Trial};
 
 /// No client is ever given it.
 const NO_BROKER: &str = "localhost:9092";
@@ -27,11 +27,11 @@ pub struct Options {
 }
 
 pub async fn test(options: Options) -> Result<()> {
-    let (config, topic) = setup::configure(&options.trial, NO_BROKER)?;
+    let (config, topic) = trial::configure(&options.trial, NO_BROKER)?;
     let processor = &config.processors[0];
     let mut samples = samples::open(Some(&options.records))?;
     let pool =
-        Loader::new(&config, setup::cache_dir().as_ref())?.load(processor, Default::default())?;
+        Loader::new(&config, trial::cache_dir().as_ref())?.load(processor, Default::default())?;
     if let Some(file) = changed_since(&processor.handler) {
         eprintln!("warning: {} is newer than the handler; run `penstock build`", file.display());
     }

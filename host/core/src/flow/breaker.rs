@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::evidence::Evidence;
+use super::evidence::{Evidence, Mark};
 use crate::Time;
 
 /// Probes that have to succeed for it to close at once.
@@ -39,19 +39,6 @@ impl BreakerState {
             Self::Ramping => "ramping",
         }
     }
-}
-
-/// What the breaker remembers of a record that has failed.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(crate) struct Mark {
-    /// The breaker's count of closings, at its last failure.
-    closings: u32,
-    /// The count of all acks, at its first failure.
-    pub acks: u64,
-    pub first_start: Time,
-    pub last_failure: Time,
-    /// Whether that failure cost no attempt.
-    pub excused: bool,
 }
 
 #[derive(Clone, Copy)]

@@ -3,11 +3,23 @@
 
 use std::time::Duration;
 
-use super::Mark;
 use crate::{Epoch, Time};
 
 /// An ack this long before a call still says something about the time of that call.
 const RECENT: Duration = Duration::from_secs(1);
+
+/// What the breaker remembers of a record that has failed.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub(crate) struct Mark {
+    /// The breaker's count of closings, at its last failure.
+    pub closings: u32,
+    /// The count of all acks, at its first failure.
+    pub acks: u64,
+    pub first_start: Time,
+    pub last_failure: Time,
+    /// Whether that failure cost no attempt.
+    pub excused: bool,
+}
 
 /// Equal for records that wait for each other. `None` for one that waits for no other.
 pub(crate) type KeyId = Option<(Epoch, u64)>;
@@ -34,7 +46,7 @@ impl Evidence {
     }
 
     /// A record with no `mark` brought its failed attempts from another owner or topic.
-    pub fn vouches(&self, key: KeyId, mark: Option<Mark>, admitted: Time, now: Time) -> bool {
+    pub fn shows_working(&self, key: KeyId, mark: Option<Mark>, admitted: Time, now: Time) -> bool {
         let other_key_acked = self.last[usize::from(key.is_some() && key == self.last[0].0)].1;
         let Some(mark) = mark else {
             return self.newly_failed == 0 && other_key_acked + RECENT >= now;

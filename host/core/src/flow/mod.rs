@@ -15,10 +15,10 @@ use std::time::Duration;
 use foldhash::fast::FixedState;
 
 pub(crate) use self::auto::Auto;
-pub(crate) use self::breaker::{Breaker, FailedCall, Mark};
+pub(crate) use self::breaker::{Breaker, FailedCall};
 pub use self::breaker::{BreakerSettings, BreakerState};
 pub(crate) use self::bucket::Bucket;
-pub(crate) use self::evidence::KeyId;
+pub(crate) use self::evidence::{KeyId, Mark};
 pub use self::hottest::HotKey;
 pub(crate) use self::hottest::Hottest;
 pub(crate) use self::quota::KeyMeter;

@@ -103,7 +103,7 @@ impl Keys {
         let (entry, evidence) = (&self.queues[id], &cx.flow.breaker.evidence);
         let mark = entry.failures.as_ref().and_then(|failures| failures.mark);
         (mark.is_some() || entry.failed_attempts > 0)
-            && evidence.vouches(self.key_id(id), mark, entry.admitted, cx.agenda.now)
+            && evidence.shows_working(self.key_id(id), mark, entry.admitted, cx.agenda.now)
     }
 
     /// How long the breaker will go on sparing a record that has failed, if it does.

@@ -8,20 +8,12 @@ use std::time::{Duration, Instant};
 
 use penstock_core::Output;
 
+use crate::properties::Mode;
 use crate::raw::{Client, Kind, TopicHandle};
 use crate::{Code, Connection, Diagnostics, Error};
 
 /// How long a client that has stopped may wait for the answers to what it had sent.
 const LAST_ANSWERS: Duration = Duration::from_secs(5);
-
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
-pub enum Mode {
-    /// In batches of this many bytes. Such a client stops for good at its first failure.
-    Batching(usize),
-    Alone,
-    /// Alone, and as small as it can be made.
-    Compressed,
-}
 
 pub struct Clients {
     connection: Connection,

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use penstock_core::Output;
 
-use super::Mode;
 use super::facts::Facts;
+use crate::properties::Mode;
 use crate::raw::Partitioner;
 
 const MIN_BATCH_BYTES: usize = 512;

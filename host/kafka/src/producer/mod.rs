@@ -16,9 +16,9 @@ use penstock_core::{Output, ProduceError};
 use slab::Slab;
 
 use self::clients::Clients;
-pub(crate) use self::clients::Mode;
 use self::destination::{Destination, Turn, size_of};
 use self::facts::Questions;
+use crate::properties::Mode;
 use crate::raw::Partitioner;
 use crate::{Code, Connection, Diagnostics, Error};
 

@@ -10,8 +10,8 @@ use std::time::Instant;
 
 use penstock_core::{Change, TopicPartition};
 
+use super::Member;
 use crate::client::{Client, SessionId};
-use crate::member::Member;
 use crate::registration::{self, Registration};
 use crate::{Error, assignment};
 

@@ -1,5 +1,7 @@
 //! The member's thread: one session after another, until it leaves.
 
+mod session;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
@@ -12,9 +14,9 @@ use penstock_core::text::printable;
 use penstock_core::{Change, Pacers, TopicPartition};
 use tokio::sync::Notify;
 
+use self::session::Session;
 use crate::client::Client;
 use crate::layout::Layout;
-use crate::session::Session;
 use crate::{Ensemble, Error};
 
 const RETRY_DELAY: Duration = Duration::from_millis(500);
