@@ -3,9 +3,10 @@
 //! Host 0 starts with both partitions. At any moment partition 0 moves to host 1, and at any moment
 //! one fault of the chosen kind may strike.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::time::Duration;
 
+use foldhash::quality::FixedState;
 use penstock_core::*;
 use stateright::{Checker, Model, Property};
 
@@ -32,9 +33,8 @@ struct State {
 impl State {
     /// The core has no `Hash`, but its `Debug` shows all of it.
     fn new(world: World, moved: bool, struck: bool) -> Self {
-        let mut hasher = DefaultHasher::new();
-        format!("{moved}{struck}{world:?}").hash(&mut hasher);
-        Self { world, moved, struck, fingerprint: hasher.finish() }
+        let fingerprint = FixedState::default().hash_one(format!("{moved}{struck}{world:?}"));
+        Self { world, moved, struck, fingerprint }
     }
 
     fn is_over(&self) -> bool {
