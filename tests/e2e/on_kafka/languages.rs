@@ -28,7 +28,7 @@ fn rust() {
 #[test]
 fn python() {
     let _turn = TURN.lock();
-    let project = interpreted("python");
+    let project = interpreted("python", "py");
     let mut api = Command::new("python3")
         .arg(root().join("examples/enrich/api.py"))
         .arg("0")
@@ -46,7 +46,7 @@ fn python() {
 #[test]
 fn javascript() {
     let _turn = TURN.lock();
-    let project = interpreted("js");
+    let project = interpreted("js", "js");
     fs::remove_file(project.dir.join("handler.js")).unwrap();
     project.overlay("examples/redact");
     project.succeed("build");
@@ -54,14 +54,17 @@ fn javascript() {
 }
 
 /// One project folder serves for every guest, so that its tools are installed once.
-fn interpreted(language: &str) -> Project {
+fn interpreted(language: &str, extension: &str) -> Project {
     let project = Project::new(language);
     assert!(from_template_to_kafka(&project).contains("compiling the handler"));
-    for variant in ["", "-batch"] {
-        project.overlay(&format!("tests/guests/conformance/{language}{variant}"));
-        project.succeed("build");
-        check_conformance(&project, "explode");
-    }
+    project.overlay(&format!("tests/guests/conformance/{language}"));
+    project.succeed("build");
+    check_conformance(&project, "explode");
+    let [batch, handler] =
+        ["batch_handler", "handler"].map(|name| project.dir.join(name).with_extension(extension));
+    fs::rename(batch, handler).unwrap();
+    project.succeed("build");
+    check_conformance(&project, "explode");
     project
 }
 

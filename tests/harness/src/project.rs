@@ -42,7 +42,7 @@ impl Project {
         project
     }
 
-    /// A copy of this folder of the checkout, with links followed.
+    /// A copy of this folder of the checkout.
     pub fn copy_of(folder: &str) -> Self {
         let project = Self::named("copy");
         project.overlay(folder);
