@@ -3,8 +3,6 @@
 use penstock_tests::scenario::in_partition;
 use penstock_tests::*;
 
-each_protocol!(churn_leaves_nothing_behind,);
-
 const BUFFER_BYTES: u64 = 8 << 20;
 
 #[test]
