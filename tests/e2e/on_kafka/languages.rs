@@ -164,6 +164,9 @@ fn check_conformance(project: &Project, frame: &str) {
 fn dev_watch_switches_on_save_and_outlives_a_broken_build() {
     let _turn = TURN.lock();
     let project = Project::new("rust");
+    // On a busy machine, compiling the SDK's dependencies could outlast a wait.
+    project.succeed("build");
+    fs::remove_file(project.handler()).unwrap();
     let log = project.dir.with_file_name("printed");
     let file = fs::File::create(&log).unwrap();
     let mut dev = project
@@ -174,10 +177,7 @@ fn dev_watch_switches_on_save_and_outlives_a_broken_build() {
         .unwrap();
     let printed = || fs::read_to_string(&log).unwrap();
     let watched = std::panic::catch_unwind(|| {
-        // Compiling the SDK's dependencies on a busy machine can outlast one wait.
-        for step in ["Compiling penstock-sdk ", "waiting for a change"] {
-            wait_until(step, || printed().contains(step));
-        }
+        wait_until("the first run", || printed().contains("waiting for a change"));
         project.edit("src/lib.rs", "\"the amount must be positive\"", "no such thing");
         wait_until("the error", || printed().contains("the last good handler stays"));
         project.edit("src/lib.rs", "no such thing", "\"second version\"");
