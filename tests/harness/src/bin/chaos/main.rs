@@ -38,13 +38,13 @@ fn script(index: u32) -> String {
 }
 
 /// Returns whether every promise held. The fault that is `put_off` is not in the first deck.
-fn chaos(protocol: Protocol, seed: u64, length: Duration, put_off: Fault) -> bool {
+fn chaos(protocol: Protocol, seed: u64, length: Duration, put_off: Option<Fault>) -> bool {
     let mut run = Run::start(protocol, seed);
     await_shares(run.hosts.iter().map(|(_, host)| host), 4);
     let traffic = run.scenario.lossy_traffic(RECORDS_A_SECOND, script);
     let (start, mut injected) = (Instant::now(), BTreeMap::from(FAULTS.map(|fault| (fault, 0u32))));
     // Dealt like cards, so that even a short run meets every kind.
-    let mut deck: Vec<Fault> = FAULTS.into_iter().filter(|&fault| fault != put_off).collect();
+    let mut deck: Vec<Fault> = FAULTS.into_iter().filter(|&fault| Some(fault) != put_off).collect();
     run.rng.shuffle(&mut deck);
     let mut first_deck = true;
     while first_deck || start.elapsed() < length {
@@ -126,6 +126,7 @@ fn main() -> ExitCode {
             } else {
                 Fault::UncleanElection
             };
+            let put_off = (protocols.len() > 1).then_some(put_off);
             chaos(protocol, seed + protocol as u64, Duration::from_secs(options.seconds), put_off)
         })
         .count();
