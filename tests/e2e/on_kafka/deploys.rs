@@ -193,6 +193,18 @@ fn no_host_switches_unless_all_have_staged() {
     assert_eq!(versions(&a), versions(&b));
 }
 
+#[test]
+fn no_host_rolls_back_while_one_does_not_know_which_processor_is_meant() {
+    let s = Scenario::new(Protocol::Classic);
+    s.input(2);
+    let a = s.host("a").copy_processor("other").top("processors.other.group", s.name("o")).ready();
+    let b = s.host("b").ready();
+    deploy(&b, &version_of("probe", 1, s.dir.path())).succeeds();
+    let said = b.command(&format!("rollback --admin {}", a.address())).fails();
+    assert!(said.contains("give --processor one of: main, other"), "{said}");
+    assert_eq!(versions(&b).len(), 2);
+}
+
 mod soak {
     use super::*;
 

@@ -7,6 +7,7 @@ use clap::Args;
 use penstock_api::deploys::{self, Deploy, Deployment, Promote};
 use penstock_api::operations::{DEPLOY, Operation, PROMOTE, ROLLBACK};
 use penstock_api::status::ProcessorStatus;
+use penstock_api::{Refusal, RefusalKind};
 use penstock_runtime::MAX_HANDLER_BYTES;
 use serde::Serialize;
 
@@ -78,6 +79,12 @@ pub async fn promote(fleet: &Fleet) -> Result<()> {
 pub async fn roll_back(options: Rollback) -> Result<()> {
     let fleet = options.hosts.connect()?;
     let before = fleet.ask(async |host| host.processor().await).await;
+    // A host that is down must not stop a rollback, but one with several processors does.
+    let is_unclear = |refusal: &Refusal| refusal.kind == RefusalKind::Invalid;
+    if before.all.iter().any(|(_, answer)| answer.as_ref().is_err_and(is_unclear)) {
+        let report = before.report(|processor| describe(&processor.deployment));
+        return report.context("no host was switched");
+    }
     let mut digests: BTreeSet<String> = before.successes().map(newest).collect();
     if let Some(from) = &options.from {
         let from = from.trim().trim_start_matches("sha256:").to_lowercase();
