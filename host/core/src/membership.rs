@@ -33,7 +33,7 @@ pub enum Change {
     /// Each of these, and each that is lost, is answered with `release`.
     Revoked(Vec<TopicPartition>),
     Lost(Vec<TopicPartition>),
-    /// The group shows_working for this member's partitions until then.
+    /// The group promises that this member keeps its partitions until then.
     Lease(Time),
     /// A heartbeat that was sent then has been answered, in a group that only heartbeats keep alive.
     Heartbeat(Time),

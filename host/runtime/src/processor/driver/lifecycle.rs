@@ -116,6 +116,8 @@ impl Driver {
             clients.membership.leave();
             penstock_kafka::discard(clients);
         }
+        // At once, or a stop would take the lost partitions for cleanly released ones.
+        self.act().expect("only a client can fail");
         self.changed = true;
     }
 
