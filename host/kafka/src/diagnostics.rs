@@ -10,7 +10,8 @@ use crate::Code;
 
 const INTERVAL: Duration = Duration::from_secs(10);
 
-/// Where a processor's clients report trouble. They fail together, so they share one pace.
+/// Where a processor's clients report trouble. They tend to fail together, so they share one rate
+/// limit for their log lines.
 pub struct Diagnostics {
     pacers: Mutex<Pacers<String>>,
     last_error: Mutex<Option<String>>,
@@ -34,7 +35,8 @@ impl Diagnostics {
         self.last_error.lock().clone()
     }
 
-    /// Logs at most one line of each `kind` every few seconds. There must be few kinds.
+    /// Logs at most one line of each `kind` every few seconds. Kinds are never forgotten, so there
+    /// must be few of them.
     pub fn warn(&self, kind: &str, message: &str) {
         if let Some(suppressed) = self.pacers.lock().allow(kind.to_owned(), Instant::now()) {
             let suppressed = (suppressed > 0).then_some(suppressed);
@@ -44,7 +46,7 @@ impl Diagnostics {
 
     pub(crate) fn error(&self, code: Code, message: &str) {
         match code {
-            // It names no broker and no cause; the error before it has both.
+            // This error names no broker and no cause. The error before it has both.
             Code::AllBrokersDown => return tracing::debug!("{message}"),
             Code::BrokerTransportFailure | Code::Resolve | Code::Authentication | Code::SSL => {
                 *self.last_error.lock() = Some(printable(message.as_bytes(), 500));
@@ -56,8 +58,9 @@ impl Diagnostics {
     }
 
     pub(crate) fn log(&self, syslog_level: i32, facility: &str, message: &str) {
-        // FAIL repeats an error event. CONFWARN is about properties meant for the other clients.
-        // A producer that stops at a refusal calls that fatal, though it was told to.
+        // Three warnings are expected. FAIL repeats an error event. CONFWARN is about properties
+        // meant for the other clients. "gap-less" comes from a producer that stops at a refused
+        // batch, which it logs as fatal although we configured it to do so.
         let is_expected = matches!(facility, "FAIL" | "CONFWARN") || message.contains("gap-less");
         if syslog_level <= 4 && !is_expected {
             self.warn(facility, &format!("Kafka: {message}"));

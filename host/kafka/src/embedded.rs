@@ -7,7 +7,7 @@ use crate::Error;
 pub struct EmbeddedBroker(MockCluster<'static, DefaultProducerContext>);
 
 impl EmbeddedBroker {
-    /// Beyond this, or 100,000 batches, a partition silently drops its oldest records.
+    /// A partition that exceeds this size, or 100,000 batches, silently drops its oldest records.
     pub const PARTITION_BYTES: usize = 5 << 20;
 
     pub fn start() -> Result<Self, Error> {

@@ -9,7 +9,8 @@ use crate::properties::Mode;
 use crate::raw::{Client, Kind, TopicHandle};
 use crate::{Code, Connection, Error};
 
-/// Records land in order. After an error, it takes no more.
+/// The producer by which `penstock dev` feeds its input topic. Records land in order. After an
+/// error, it accepts no more records.
 pub struct Feeder {
     client: Arc<Client>,
     unconfirmed: usize,

@@ -10,13 +10,16 @@ use rdkafka::Offset;
 use crate::raw::{Client, Kind, List, Message};
 use crate::{Code, Connection, Diagnostics, Error};
 
-/// Enough to spread the cost of a turn of the event loop, and few enough to stay in cache.
+/// The most records that one `pull` takes: enough to spread the cost of a turn of the event loop,
+/// and few enough to stay in the CPU's cache.
 const PULL_RECORDS: usize = 1024;
 
 pub struct Fetcher {
     client: Arc<Client>,
     diagnostics: Arc<Diagnostics>,
+    /// The partitions that are being fetched, each with its ownership's epoch and its topic's id.
     active: HashMap<TopicPartition, (Epoch, TopicId)>,
+    /// A buffer that `pull` reuses.
     records: Vec<Record>,
 }
 
@@ -47,7 +50,8 @@ impl Fetcher {
         })
     }
 
-    /// Nothing is handed over from a topic with another id, unless this one is zero.
+    /// Starts to fetch a partition at the offset `from`. If the topic turns out to have another id
+    /// than `topic_id`, the fetch fails and yields no records. An id of zero turns that check off.
     pub fn start(
         &mut self,
         (partition, topic_id): (&TopicPartition, TopicId),
@@ -68,7 +72,7 @@ impl Fetcher {
         }
     }
 
-    /// Passes on the client's log lines and errors.
+    /// Logs the client's log lines and errors. Fails if the client has had a fatal error.
     pub fn poll(&self) -> Result<(), Error> {
         while self.client.poll().is_some() {
             self.client.fatal_error().map_or(Ok(()), Err)?;
@@ -80,11 +84,12 @@ impl Fetcher {
         self.client.has_messages()
     }
 
-    /// Hands over some of what has been fetched, in each partition's order.
+    /// Passes some of what has been fetched to `sink`, in each partition's order.
     pub fn pull(&mut self, mut sink: impl FnMut(Epoch, Fetched<'_>)) -> Result<(), Error> {
         let client = self.client.clone();
         let mut messages = client.take_messages(PULL_RECORDS).into_iter().peekable();
-        // Whatever happened before these were fetched is known by now.
+        // Polling after the messages are taken makes sure that every event from before their fetch,
+        // such as a change of topic id, is known when they are checked below.
         if messages.peek().is_some() {
             self.poll()?;
         }
@@ -131,6 +136,7 @@ impl Fetcher {
         Ok(())
     }
 
+    /// The message's partition and its ownership's epoch, if that partition is being fetched.
     fn owner(&self, message: &Message<'_>) -> Option<(TopicPartition, Epoch)> {
         let partition =
             TopicPartition { topic: message.topic()?.into(), partition: message.source().1 };
@@ -190,7 +196,8 @@ mod tests {
         .unwrap();
     }
 
-    /// A lone broker before Kafka 4 keeps its leader epoch, so nothing else would show a cut.
+    /// A lone broker before Kafka 4 keeps its leader epoch through a restart, so nothing else would
+    /// show that its log may have been cut back.
     #[test]
     fn a_restart_of_the_only_broker_is_reported() {
         let cluster = MockCluster::new(1).unwrap();

@@ -1,4 +1,4 @@
-//! The consumer that speaks for the group, and its commits.
+//! The consumer that joins the group and commits for it.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -17,13 +17,14 @@ pub struct Group {
     pub(crate) id: String,
     is_member: bool,
     pub(crate) diagnostics: Arc<Diagnostics>,
-    /// Events wait here for whichever of the three they concern.
+    /// Any user of the client may poll it, so each event waits here for the user that it concerns.
     inbox: Mutex<Inbox>,
 }
 
 #[derive(Default)]
 struct Inbox {
     rebalances: VecDeque<Rebalance>,
+    /// The answer to the commit that is under way: its overall result, and each partition's.
     commit: Option<(Code, HashMap<TopicPartition, Code>)>,
 }
 
@@ -33,7 +34,7 @@ pub(crate) enum Rebalance {
 }
 
 impl Group {
-    /// Without a protocol, the client commits for a group that it never joins.
+    /// With no `protocol`, the client commits for the group but never joins it.
     pub fn new(
         connection: &Connection,
         id: &str,
@@ -50,7 +51,7 @@ impl Group {
         }))
     }
 
-    /// Passes on the client's log lines and errors, and sorts its other events.
+    /// Logs the client's log lines and errors, and puts its other events in the inbox.
     pub fn poll(&self) {
         while let Some(event) = self.client.poll() {
             self.sort(&event);
@@ -77,7 +78,8 @@ impl Group {
                 }
             };
             self.inbox.lock().rebalances.push_back(rebalance);
-            // The membership may have been polled already in this turn.
+            // The event loop may have polled the membership already in this turn, so keep it from
+            // sleeping before it polls again.
             std::thread::current().unpark();
         }
     }
@@ -120,7 +122,8 @@ impl Committer {
     pub fn poll(&mut self) -> Option<CommitOutcome> {
         self.group.poll();
         let (overall, by_partition) = self.group.inbox.lock().commit.take()?;
-        // With any partition's own error in the answer, the others' silence means success.
+        // If the answer has an error for any single partition, each partition's own code counts,
+        // and those with no error succeeded. Otherwise the overall code applies to all.
         let itemized = by_partition.values().any(|&code| code != Code::NoError);
         let codes: Vec<Code> = (self.sent.drain(..))
             .map(|partition| {
@@ -130,7 +133,7 @@ impl Committer {
         let first_error = codes.iter().copied().find(|&code| code != Code::NoError);
         match first_error {
             None | Some(Code::RebalanceInProgress | Code::StaleMemberEpoch) => {}
-            // The core tries sizes out, and reports what it finds.
+            // These need no warning here: the core probes for the size limit, and reports it.
             Some(Code::OffsetMetadataTooLarge | Code::InvalidCommitOffsetSize) => {}
             Some(code) => self
                 .group
@@ -146,7 +149,7 @@ impl Committer {
         Some(CommitOutcome { results: results.collect(), first_error })
     }
 
-    /// Gives up on the commit that is under way, if there is one, and returns its failures.
+    /// Gives up on the commit that is under way, if any, and returns a failure for each entry.
     pub fn abandon(&mut self) -> Option<Vec<Result<(), CommitError>>> {
         let failures: Vec<_> = self.sent.drain(..).map(|_| Err(CommitError::Other)).collect();
         (!failures.is_empty()).then_some(failures)

@@ -2,7 +2,8 @@
 
 use penstock_core::HeaderRef;
 
-/// Adds every header that can be read. `None` if there were more, which are malformed.
+/// Appends the headers in `bytes` to `headers`. Returns `None` at the first malformed header, and
+/// keeps those before it.
 pub fn parse<'a>(mut bytes: &'a [u8], headers: &mut Vec<HeaderRef<'a>>) -> Option<()> {
     let count = if bytes.is_empty() { 0 } else { varint(&mut bytes)? };
     for _ in 0..u64::try_from(count).ok()? {
@@ -11,7 +12,7 @@ pub fn parse<'a>(mut bytes: &'a [u8], headers: &mut Vec<HeaderRef<'a>>) -> Optio
     Some(())
 }
 
-/// A length and that many bytes. The length -1 stands for no bytes at all.
+/// Reads a length and then that many bytes. The length -1 stands for null, and gives `Some(None)`.
 fn field<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
     match varint(bytes)? {
         -1 => Some(None),
@@ -19,7 +20,7 @@ fn field<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
     }
 }
 
-/// Seven bits a byte, lowest first, with the sign in the lowest bit of all.
+/// Reads a zigzag varint: seven bits a byte, lowest first, with the sign in the lowest bit of all.
 fn varint(bytes: &mut &[u8]) -> Option<i64> {
     let length = bytes.iter().take(10).position(|&byte| byte < 0x80)? + 1;
     let digits = bytes.split_off(..length)?.iter().rev();

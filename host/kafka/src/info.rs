@@ -6,7 +6,7 @@ use penstock_core::{TopicId, TopicPartition};
 pub struct TopicInfo {
     pub id: TopicId,
     pub partitions: i32,
-    /// By partition.
+    /// One entry for each partition, indexed by its number.
     pub details: Vec<PartitionInfo>,
     pub rights: Rights,
 }
@@ -18,7 +18,7 @@ pub struct PartitionInfo {
     pub replicas: usize,
 }
 
-/// What this client may do with a topic. All is allowed where the broker does not say.
+/// What this client may do with a topic. If the broker does not say, everything counts as allowed.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub struct Rights {
     pub read: bool,
@@ -39,9 +39,9 @@ pub struct GroupInfo {
 }
 
 pub struct MemberInfo {
-    /// Its `client.id`, which for a host is `host.id`.
+    /// The member's `client.id`, which for a host is `host.id`.
     pub id: String,
-    /// The group's own name for it.
+    /// The id that the group's coordinator knows the member by.
     pub member_id: String,
     pub partitions: Vec<TopicPartition>,
 }

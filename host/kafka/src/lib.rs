@@ -33,7 +33,7 @@ pub use properties::{Connection, PropertyError, Protocol, Timers, check_property
 pub use rdkafka::error::RDKafkaErrorCode as Code;
 pub use tool::Tool;
 
-/// Drops clients on a thread of their own, since that can hang for as long as a name lookup does.
+/// Drops clients on a thread of their own, since a drop can hang for as long as a DNS lookup does.
 pub fn discard(clients: impl Send + 'static) {
     let _ = std::thread::Builder::new().name("discard".into()).spawn(move || drop(clients));
 }

@@ -18,10 +18,12 @@ pub(crate) const TIMEOUT: Duration = Duration::from_secs(3);
 
 type Found<T> = BTreeMap<TopicPartition, T>;
 
+/// Looks up topics, commits, offsets and groups through the client of a [`Group`].
 pub struct Lookup {
     group: Arc<Group>,
-    /// Brokers learn of changes at different times, so one is asked for as long as it answers.
-    /// Left to itself, the client would ask the one that it takes for the controller, up or not.
+    /// The broker that answered last. Brokers learn of changes at different times, so the same one
+    /// is asked for as long as it answers. Left to itself, the client would ask the broker that it
+    /// takes for the controller, even if that one is down.
     broker: Cell<Option<i32>>,
 }
 
@@ -30,7 +32,7 @@ impl Lookup {
         Self { group, broker: Cell::new(None) }
     }
 
-    /// Logs a failed lookup, at the pace of the clients' own errors.
+    /// Logs a failed lookup, rate-limited in the same way as the clients' own errors.
     pub fn warn(&self, message: &str) {
         self.group.diagnostics.warn("lookup", message);
     }
@@ -74,13 +76,13 @@ impl Lookup {
         Ok(commits)
     }
 
-    /// Leaves out the partitions whose leaders had no answer.
+    /// Where each log starts and ends. Leaves out the partitions whose leaders did not answer.
     pub fn log_ranges(
         &self,
         partitions: &[TopicPartition],
     ) -> Result<BTreeMap<TopicPartition, LogRange>, Error> {
         self.by_leader(partitions, |resolve| {
-            // The start goes first, so that it cannot have passed the end.
+            // The start is looked up first, so that it cannot lie beyond the end that is found.
             let (starts, ends) = (resolve(Offset::Beginning)?, resolve(Offset::End)?);
             let ranges = ends.into_iter().filter_map(|(at, end)| {
                 let start = *starts.get(&at)?;
@@ -90,8 +92,8 @@ impl Lookup {
         })
     }
 
-    /// The first offset at or after this time, or -1 where there is none. With no time, the log's
-    /// end. Leaves out the partitions whose leaders had no answer.
+    /// Each partition's first offset at or after this time, or -1 where there is none. With no
+    /// time, it gives the log's end. Leaves out the partitions whose leaders did not answer.
     pub fn offsets_at(
         &self,
         partitions: &[TopicPartition],
@@ -100,8 +102,8 @@ impl Lookup {
         self.by_leader(partitions, |resolve| resolve(time_ms.map_or(Offset::End, Offset::Offset)))
     }
 
-    /// Asks each leader apart, and all at once, since the client fails a whole list for one leader
-    /// that it cannot reach.
+    /// Runs `ask` for each leader's partitions, all in parallel, and gives it a function that looks
+    /// up their offsets. A single request would fail as a whole if one leader could not be reached.
     fn by_leader<T: Send>(
         &self,
         partitions: &[TopicPartition],
@@ -141,7 +143,7 @@ impl Lookup {
         }))
     }
 
-    /// A group that Kafka has never heard of is empty.
+    /// A group that Kafka has never heard of is reported as empty.
     pub fn describe_group(&self) -> Result<GroupInfo, Error> {
         match self.group.client.describe_group(&self.group.id, TIMEOUT) {
             Err(error) if error.code == Code::GroupIdNotFound => {
@@ -151,7 +153,7 @@ impl Lookup {
         }
     }
 
-    /// With one partition. One that exists already counts as created.
+    /// Creates a topic with one partition. A topic that exists already counts as created.
     pub fn create_topic(&self, name: &str, settings: &[(&str, &str)]) -> Result<(), Error> {
         match self.group.client.create_topic(name, 1, settings, 3 * TIMEOUT) {
             Err(error) if error.code == Code::TopicAlreadyExists => Ok(()),
@@ -159,7 +161,7 @@ impl Lookup {
         }
     }
 
-    /// This client's place in its group, if the group lists it.
+    /// The group's description and this client's index among its members, if the group lists it.
     pub fn describe_member(&self) -> Result<Option<(GroupInfo, usize)>, Error> {
         let (id, group) = (self.group.client.member_id(), self.describe_group()?);
         let index = group.members.iter().position(|member| member.member_id == id);
@@ -173,15 +175,17 @@ impl Lookup {
         self.group.client.commit_now(&list)
     }
 
-    /// The client keeps asking for the coordinator of a group that it may not use, so lookups only
-    /// time out. This takes the client's events, so it is not for a member's client.
+    /// Whether a lookup failed for lack of rights. The error alone may not show it: the client
+    /// keeps asking for the coordinator of a group that it may not use, so lookups only time out.
+    /// This method polls the client's events, so do not call it on the client of a group member.
     pub fn is_denied(&self, error: &Error) -> bool {
         self.group.poll();
         matches!(error.code, Code::GroupAuthorizationFailed | Code::TopicAuthorizationFailed)
             || self.group.diagnostics.group_denied.load(Relaxed)
     }
 
-    /// Says why the brokers cannot run this protocol, once any lookup has had an answer.
+    /// Says why the brokers cannot run this protocol, if they cannot. That is known only once some
+    /// lookup has been answered.
     pub fn lacks(&self, protocol: Option<Protocol>) -> Option<&'static str> {
         let is_old = self.group.client.traffic.is_before_kafka_4();
         (protocol == Some(Protocol::Consumer) && is_old).then_some(
@@ -189,7 +193,7 @@ impl Lookup {
         )
     }
 
-    /// Under KIP-848 the timers are the broker's.
+    /// Reads the group's session and heartbeat timers, which the broker sets under KIP-848.
     pub fn broker_timers(&self) -> Result<Timers, Error> {
         let settings = self.ask(|broker| {
             self.group.client.settings(broker, Resource::Group(&self.group.id), TIMEOUT)
@@ -201,12 +205,14 @@ impl Lookup {
         })
     }
 
-    /// Every group, and whether it has members, which brokers tell from Kafka 2.6 on.
+    /// Every group, and whether it has members. Brokers before Kafka 2.6 do not say, which gives
+    /// `None`.
     pub fn groups(&self) -> Result<BTreeMap<String, Option<bool>>, Error> {
         self.group.client.groups(TIMEOUT)
     }
 
-    /// Kafka refuses while the group has members. One that is gone already counts as deleted.
+    /// Kafka refuses to delete a group that has members. A group that is gone already counts as
+    /// deleted.
     pub fn delete_group(&self, group: &str) -> Result<(), Error> {
         match self.group.client.delete_group(group, TIMEOUT) {
             Err(error) if error.code == Code::GroupIdNotFound => Ok(()),

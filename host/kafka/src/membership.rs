@@ -1,8 +1,9 @@
 //! Membership in a Kafka group, under either protocol.
 //!
 //! Every rebalance event is answered with an empty list, so this consumer never fetches. A revoke
-//! is answered at once. The client follows it with an assign, and tells the group nothing until that
-//! is answered: holding it is what keeps the revoked partitions ours while they drain.
+//! event is answered at once. The client follows it with an assign event, and tells the group
+//! nothing until that event is answered. Holding that answer back keeps the revoked partitions ours
+//! while they drain.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -17,25 +18,31 @@ use crate::group::Rebalance;
 use crate::raw::List;
 use crate::{Code, Error, Group, Lookup, Protocol, Timers};
 
-/// An assignment that comes with the admission arrives well within this.
+/// How often to check whether the group has let this member in. If the member is given partitions
+/// as it is let in, they arrive well within this time.
 const ADMISSION_CHECK: Duration = Duration::from_secs(1);
 
 pub struct KafkaMembership {
     group: Arc<Group>,
     timers: Timers,
-    /// The last one that was reported.
+    /// The send time of the last heartbeat that was reported as a `Change`.
     heartbeat: Option<Time>,
-    /// The question whether the group still lists this member, and when it was last asked.
+    /// The thread that is asking whether the group still lists this member, if there is one, and
+    /// when the group was last asked.
     roll_call: (Option<JoinHandle<bool>>, Time),
     changes: VecDeque<Change>,
+    /// The topics that the core asks for. `subscribed` catches up once nothing is draining.
     wanted: Vec<Arc<str>>,
     subscribed: Vec<Arc<str>>,
     draining: BTreeSet<TopicPartition>,
+    /// Whether an assign event is being left unanswered until the drains are over.
     holding: bool,
     joined: bool,
-    /// Under KIP-848: when to ask next whether the member is in, and whether it was the last time.
+    /// Only under KIP-848: when to check next whether the group has let this member in, and whether
+    /// the previous check found that it had.
     admission: Option<(Instant, bool)>,
     leaving: bool,
+    /// Whether an error has put an end to this membership.
     ended: bool,
 }
 
@@ -89,7 +96,8 @@ impl KafkaMembership {
         Ok(())
     }
 
-    /// Covers what commits cannot prove.
+    /// A successful commit usually renews the lease. This reports proof of membership for the two
+    /// cases where commits are not enough.
     fn prove_membership(&mut self) {
         let (traffic, now) = (&self.group.client.traffic, penstock_clock::now());
         // Under KIP-848, the broker accepts a commit without counting it as a sign of life.
@@ -97,8 +105,9 @@ impl KafkaMembership {
             self.heartbeat = Some(sent);
             self.changes.push_back(Change::Heartbeat(sent));
         }
-        // Under classic, commits wait behind a join, which waits for every member, even a dead one.
-        // The group evicts nobody whose join it holds, and says on another connection whom it lists.
+        // Under classic, commits wait behind a join, and a join waits for every member, even a dead
+        // one. The group evicts no member whose join request it is holding, so the lease is kept by
+        // asking, on another connection, whether the group still lists this member.
         let (question, asked) = &mut self.roll_call;
         let length = self.timers.lease() / 3;
         if let Some(answer) = question.take_if(|thread| thread.is_finished())
@@ -121,7 +130,8 @@ impl KafkaMembership {
         }
     }
 
-    /// Under KIP-848 the client has no event for a member that is given nothing.
+    /// Notices that the group has let this member in with no partitions. Under KIP-848 the client
+    /// has no event for that. Two checks in a row must agree, in case an assignment is on its way.
     fn check_admission(&mut self) {
         if let Some((due, was_in)) =
             self.admission.as_mut().filter(|_| !self.joined && !self.leaving)
@@ -134,8 +144,9 @@ impl KafkaMembership {
     }
 
     fn handle(&mut self, rebalance: Rebalance) -> Result<(), Error> {
-        // An event during a hold means that the client went on without us. The draining partitions
-        // may have new owners, over whose offsets a late commit would be accepted.
+        // A new event while we hold back an answer means that the client went on without us. The
+        // draining partitions may have new owners, and the broker would let a late commit of ours
+        // overwrite their offsets.
         let overtaken = std::mem::take(&mut self.holding);
         if overtaken || matches!(rebalance, Rebalance::Revoke { lost: true, .. }) {
             let draining = std::mem::take(&mut self.draining);
@@ -202,6 +213,7 @@ impl Membership for KafkaMembership {
     }
 }
 
+/// Decides whether a fatal error needs an operator, or whether joining again may work.
 fn verdict_on(error: &Error) -> Change {
     match error.code {
         Code::FencedInstanceId => Change::Refused(format!(
@@ -215,8 +227,10 @@ fn verdict_on(error: &Error) -> Change {
     }
 }
 
-/// When the group may evict a member that it was still listing at `listed`, or `None` while it holds
-/// that member's join. The join may never have arrived: only being listed past the session shows it.
+/// The earliest time at which the group may evict a member that it still listed at `listed`, or
+/// `None` while the group is holding that member's join request. A request that was sent may never
+/// have arrived. It is known to be held only if the member is still listed a whole session timeout
+/// after sending it.
 fn earliest_eviction(
     listed: Time,
     joining_since: Option<Time>,

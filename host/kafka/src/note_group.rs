@@ -1,4 +1,6 @@
-//! A short text that is kept as the commit of a group with no members.
+//! Stores a short text in Kafka, as the commit metadata of a group with no members.
+//!
+//! The host keeps its start note this way: see `docs/formats.md`.
 
 use std::sync::Arc;
 use std::{slice, thread};
@@ -7,17 +9,17 @@ use penstock_core::{Committed, TopicPartition};
 
 use crate::{Code, Connection, Error, Group, Lookup};
 
-/// The one topic that every cluster has.
+/// A commit has to name a topic, and this is the only one that every cluster has.
 const TOPIC: &str = "__consumer_offsets";
 
-/// Each method blocks, on a client of its own.
+/// The group that holds a note. Each method blocks, and makes a client of its own.
 pub struct NoteGroup {
     pub connection: Connection,
     pub group: String,
 }
 
 pub enum NoteError {
-    /// This says what to allow.
+    /// A right is missing. The text tells the operator what to allow.
     Denied(String),
     Failed(Error),
 }
@@ -29,13 +31,14 @@ impl NoteGroup {
 
     pub fn write(&self, text: &str) -> Result<(), NoteError> {
         self.ask(|notes, at, _| {
-            // Any offset would do, but this one keeps lag monitors quiet.
+            // Any offset would do, but the log's end keeps lag monitors quiet.
             let ends = notes.offsets_at(slice::from_ref(&at), None)?;
             notes.commit(&at, ends.get(&at).copied().unwrap_or(0), text)
         })
     }
 
-    /// Writes nothing: the broker checks the rights first, and then finds no such partition.
+    /// Says which rights are missing to write the note, if any. It finds out by committing to a
+    /// partition that does not exist: the broker checks the rights first, and stores nothing.
     pub fn denial(&self) -> Option<String> {
         let nowhere = |at| TopicPartition { partition: i32::MAX, ..at };
         match self.ask(|notes, at, _| notes.commit(&nowhere(at), 0, "")) {
@@ -44,7 +47,7 @@ impl NoteGroup {
         }
     }
 
-    /// Shows `action` the note's place and its commit.
+    /// Calls `action` with the partition that the note is committed on, and its commit, if any.
     fn ask<T>(
         &self,
         action: impl FnOnce(&Lookup, TopicPartition, Option<Committed>) -> Result<T, Error>,
@@ -67,7 +70,8 @@ impl NoteGroup {
     }
 }
 
-/// A denied topic shows at once, whereas a denied group takes a timeout.
+/// Checks the right to read the topic. This goes first because a denied topic shows at once,
+/// whereas a denied group shows only after a timeout.
 fn check_topic(notes: &Lookup) -> Result<(), Error> {
     match notes.topics(&[TOPIC.to_owned()])?.remove(TOPIC) {
         Some(Ok(topic)) if !topic.rights.read => Err(Code::TopicAuthorizationFailed.into()),

@@ -36,6 +36,7 @@ pub enum PropertyError {
     Invalid(String),
 }
 
+/// The properties that the user may not set, each list with the reason or what to use instead.
 const REFUSED: &[(&[&str], &str)] = &[
     (&["bootstrap.servers", "metadata.broker.list"], "use `kafka.brokers`"),
     (&["group.id"], "use the processor's `group`"),
@@ -92,6 +93,7 @@ const MEMBER: &[&str] = &["group.instance.id", "max.poll.interval.ms"];
 const CLASSIC_MEMBER: &[&str] = &["session.timeout.ms", "heartbeat.interval.ms"];
 const CONSUMER_MEMBER: &[&str] = &["group.remote.assignor"];
 
+/// Checks one librdkafka property that the user has set.
 pub fn check_property(name: &str, value: &str) -> Result<(), PropertyError> {
     // librdkafka takes topic-level properties with this prefix too.
     let names = [name, name.trim_start_matches("topic.")];
@@ -129,8 +131,8 @@ impl Timers {
         Self { session, heartbeat }
     }
 
-    /// How long a commit proves membership. The last heartbeat may be an interval older than the
-    /// commit, and a second one is the margin.
+    /// How long a successful commit proves membership. The session runs from the last heartbeat,
+    /// which may be one interval older than the commit. A second interval is taken off as a margin.
     pub fn lease(self) -> Duration {
         self.session.saturating_sub(2 * self.heartbeat).max(self.session / 3)
     }
@@ -141,14 +143,15 @@ impl Timers {
 pub enum Mode {
     /// In batches of this many bytes. Such a client stops for good at its first failure.
     Batching(usize),
+    /// One record in each batch.
     Alone,
-    /// Alone, and as small as it can be made.
+    /// One record in each batch, compressed with zstd at a high level.
     Compressed,
 }
 
 impl Connection {
-    /// Makes each kind of client with no broker to talk to, which finds what only shows in
-    /// combination: a missing certificate file, say, or SASL without a user name.
+    /// Makes each kind of client, with no broker to talk to. This finds faults that checking the
+    /// properties one by one cannot: a missing certificate file, say, or SASL without a user name.
     pub fn verify(&self, protocol: Option<Protocol>) -> Result<(), Error> {
         let clients = [
             (self.group("verify", protocol), Kind::Member),
@@ -162,7 +165,7 @@ impl Connection {
         })
     }
 
-    /// Without a protocol, the client commits for a group that it never joins.
+    /// With no `protocol`, the client commits for the group but never joins it.
     pub(crate) fn group(&self, group: &str, protocol: Option<Protocol>) -> ClientConfig {
         let mut config = self.consumer(
             group,
@@ -172,7 +175,8 @@ impl Connection {
                 ("metadata.max.age.ms", "900000"),
             ],
         );
-        // This client only looks offsets up, and open transactions are part of the log.
+        // This client fetches nothing and only looks offsets up. The end of a log that it finds
+        // must include the records of open transactions.
         config.set("isolation.level", "read_uncommitted");
         let specific = match protocol {
             None => return config,
@@ -198,7 +202,7 @@ impl Connection {
     /// The client's queue holds about `queue_bytes`, and one fetch brings at most that much again.
     pub(crate) fn fetcher(&self, group: &str, queue_bytes: usize) -> ClientConfig {
         let bytes = queue_bytes.to_string();
-        // Only these lines tell that a topic was recreated under a fetch.
+        // Only the `topic` debug log tells that a topic was recreated while it was being fetched.
         let debug =
             self.properties.get("debug").map_or("topic".to_owned(), |own| format!("topic,{own}"));
         self.consumer(
@@ -207,12 +211,13 @@ impl Connection {
                 ("enable.partition.eof", "true"),
                 ("auto.offset.reset", "error"),
                 ("queued.max.messages.kbytes", &(queue_bytes / 1024).to_string()),
-                // The byte limit counts only values.
+                // The byte limit counts only values, so the number of messages is limited too.
                 ("queued.min.messages", &(queue_bytes / MESSAGE_BYTES).to_string()),
                 ("fetch.max.bytes", &bytes),
                 ("max.partition.fetch.bytes", &queue_bytes.min(1 << 20).to_string()),
                 ("fetch.queue.backoff.ms", "2"),
-                // A partition that resumes waits behind the long poll of the idle ones.
+                // Kept short, since a partition that resumes has to wait for the long poll of the
+                // idle partitions to end.
                 ("fetch.wait.max.ms", "100"),
             ],
         )
@@ -248,7 +253,8 @@ impl Connection {
             ("metadata.max.age.ms", "900000"),
         ]);
         match mode {
-            // After a refusal, the client would otherwise go on with the batches behind it.
+            // Without the gapless guarantee, the client would go on after a refused batch and send
+            // those behind it.
             Mode::Batching(bytes) => {
                 config.set("batch.size", bytes.to_string()).set("enable.gapless.guarantee", "true")
             }

@@ -1,4 +1,5 @@
-//! Reading, producing and committing from outside a group, for operators' commands. All of it blocks.
+//! Reading, producing and committing from outside a group, for operators' commands. Every call
+//! blocks.
 
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
@@ -12,11 +13,12 @@ use crate::{
     Producer,
 };
 
-/// How long the cluster may say nothing.
+/// How long to wait for an answer from the cluster.
 const PATIENCE: Duration = Duration::from_secs(30);
-/// Partitions in one commit, which the broker writes as one batch.
+/// The most partitions in one commit. The broker writes a commit as one batch, of limited size.
 const COMMIT_ENTRIES: usize = 200;
 
+/// The clients with which an operator's command works on one group and its topics.
 pub struct Tool {
     pub lookup: Lookup,
     connection: Connection,
@@ -26,7 +28,7 @@ pub struct Tool {
 }
 
 impl Tool {
-    /// Use it on the thread that made it.
+    /// The clients wake the calling thread, so use the tool on the thread that made it.
     pub fn new(connection: &Connection, group: &str) -> Result<Self, Error> {
         let diagnostics = Arc::default();
         let group = Group::new(connection, group, None, &thread::current(), &diagnostics)?;
@@ -60,13 +62,15 @@ impl Tool {
         })
     }
 
-    /// Sends copies of records in their order, and returns what became of each. One that the broker
-    /// refuses stops no other. After any other failure, the rest are `Returned`.
+    /// Sends copies of records in their order, and returns what became of each. A record that the
+    /// broker refuses does not stop the others. After any other failure nothing more is sent, and
+    /// the records that were not sent are `Returned`.
     pub fn produce(&mut self, outputs: &[Output]) -> Vec<Result<(), ProduceError>> {
         let mut results = vec![Err(ProduceError::Returned); outputs.len()];
         let mut answered = self.send(outputs, 0..outputs.len(), Manner::Batched, &mut results);
         for index in 0..outputs.len() {
-            // Only a refusal tells the producer that a record has to be compressed.
+            // Try twice, since it may take a refusal for the producer to learn that the record has
+            // to be compressed.
             for _ in 0..2 {
                 if answered && results[index].is_err() {
                     answered =
@@ -80,7 +84,8 @@ impl Tool {
         results
     }
 
-    /// Stops at the first that cannot be sent. Returns whether all the others had an answer in time.
+    /// Sends the outputs at `indexes`, and stops at the first that the producer turns down. Returns
+    /// whether all that were sent had an answer in time.
     fn send(
         &mut self,
         outputs: &[Output],
@@ -105,13 +110,13 @@ impl Tool {
             Ok((open == 0).then_some(()))
         });
         if all_answered.is_err() {
-            // Its late answers would be taken for those of later sends.
+            // Replace the producer, or its late answers would be taken for those of later sends.
             self.producer = Producer::new(&self.connection, &thread::current(), &self.diagnostics);
         }
         all_answered.is_ok()
     }
 
-    /// Shows `visit` the records in this range, some at a time, until it has had enough.
+    /// Passes the records in this range to `visit`, some at a time, until `visit` returns `Break`.
     pub fn scan<E: From<Error>>(
         &mut self,
         at: &TopicPartition,

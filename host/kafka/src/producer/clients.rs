@@ -22,13 +22,14 @@ pub struct Clients {
     open: BTreeMap<Mode, Open>,
 }
 
+/// A client that has been made, and the state of its sends.
 pub struct Open {
     pub client: Arc<Client>,
-    /// By the number of the destination.
+    /// Its topic handles, by the topic's index in the producer's `destinations`.
     topics: BTreeMap<usize, TopicHandle>,
-    /// Sends that it has yet to report.
+    /// The number of sends that the client has yet to report.
     pending: usize,
-    /// Why and since when it sends nothing more.
+    /// The fatal error that stopped the client, and when that was noticed.
     stopped: Option<(Error, Instant)>,
 }
 
@@ -71,7 +72,7 @@ impl Clients {
         })
     }
 
-    /// One that can ask the cluster questions.
+    /// Any client that still works, to look topics up with. One is made if there is none.
     pub fn any(&mut self) -> Result<Arc<Client>, Error> {
         match self.open.values().find(|open| open.client.fatal_error().is_none()) {
             Some(open) => Ok(open.client.clone()),
@@ -79,7 +80,8 @@ impl Clients {
         }
     }
 
-    /// Returns the modes whose clients have stopped, and have reported all their sends.
+    /// Adds the clients' delivery reports to `reports`. Drops each client that has stopped and has
+    /// reported all its sends, and returns the modes of those clients.
     pub fn poll(&mut self, now: Instant, reports: &mut Vec<Report>) -> Vec<Mode> {
         let mut ended = Vec::new();
         for (&mode, open) in &mut self.open {
@@ -107,7 +109,7 @@ impl Clients {
         ended
     }
 
-    /// Closes the idle clients for sizes that no topic has any more.
+    /// Closes the idle batching clients whose batch size no topic uses any more.
     pub fn close_unused(&mut self, is_used: impl Fn(Mode) -> bool) {
         let usual = Mode::Batching(self.usual_batch());
         let is_unused = |&mode: &Mode, open: &mut Open| {

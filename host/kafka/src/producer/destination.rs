@@ -10,48 +10,57 @@ use crate::properties::Mode;
 use crate::raw::Partitioner;
 
 const MIN_BATCH_BYTES: usize = 512;
-/// A record's own framing, and that of its batch.
+/// An allowance for the bytes that Kafka's format adds to a record and to its batch.
 const FRAMING_BYTES: usize = 100;
+/// How long after a confirmed send a partition's broker is trusted to remember this producer.
 /// Brokers forget a producer after a day by default, or when retention takes its last record.
 const MEMORY: Duration = Duration::from_secs(60);
 
 pub struct Destination {
     pub name: String,
     pub facts: Facts,
-    /// When the facts were asked for. Without them, batched sends wait.
+    /// When the last completed lookup of the facts began, even if it found nothing. While this is
+    /// `None`, sends wait for a new lookup.
     pub asked: Option<Instant>,
-    /// The same for the last question that was answered.
+    /// When the last lookup that did find the topic began.
     pub described: Option<Instant>,
     partitioner: Option<Partitioner>,
-    /// Why the last send failed. Until one succeeds alone, none may stop a batching client.
+    /// Why the last send failed. Until a send succeeds alone, batched sends fail at once with this
+    /// reason, so that they do not keep stopping a batching client that other topics share.
     pub trouble: Option<String>,
-    /// How batched sends go now. It follows `batch_bytes` whenever none is under way.
+    /// Selects the client for batched sends. It catches up with `batch_bytes` only when no batched
+    /// send is under way.
     pub mode: Mode,
+    /// The number of batched sends that a client has yet to report.
     pub batched: usize,
     pub confirmed_at: Instant,
+    /// The batch size for this topic: `usual_batch`, or less if the topic's limit demands it.
     batch_bytes: usize,
     usual_batch: usize,
     /// The size of the smallest record that was refused alone.
     too_large: usize,
     /// The tokens of the sends that wait for the facts.
     pub waiting: Vec<usize>,
-    /// Those of the sends that name a partition which the facts lack.
+    /// The tokens of the sends that name a partition which the facts lack. They wait for newer
+    /// facts.
     pub doubtful: Vec<usize>,
     partitions: HashMap<usize, Partition>,
 }
 
-/// A broker keeps batches in order by their sequence numbers, but takes any number from a producer
-/// that is new to it. If the first batch were refused, the second would land. So the first send
-/// to a partition goes by itself.
+/// Whether sends to a partition may flow. A broker keeps batches in order by their sequence
+/// numbers, but takes any number from a producer that is new to it. If the first batch were
+/// refused, the second would land. So the first send to a partition goes by itself.
 enum Partition {
-    /// The tokens of the sends that wait for the first.
+    /// The first send has no answer yet. These are the tokens of the sends that wait for it.
     Opening(Vec<usize>),
     /// When a send was last confirmed.
     Open(Instant),
 }
 
+/// When a batched send may go.
 pub enum Turn {
     Now,
+    /// Now, as its partition's first send, which later ones will wait for.
     First,
     Later,
 }
@@ -82,15 +91,17 @@ impl Destination {
         }
     }
 
-    /// Returns the sends that have to be routed anew, in their order. With no `facts`, the old
-    /// ones stand: forgetting the partitions would let new sends overtake those that are held.
+    /// Takes the result of a lookup, and returns the tokens of the sends that have to be routed
+    /// anew, in their order. With no `facts`, the old ones stand: forgetting the partitions would
+    /// let new sends overtake those that are held. `renewed` says that the old facts had expired.
     pub fn learn(&mut self, facts: Option<Facts>, asked: Instant, renewed: bool) -> Vec<usize> {
         let mut tokens = Vec::new();
         self.asked = Some(asked);
         if let Some(facts) = facts {
             let max_bytes = facts.max_bytes.or(self.facts.max_bytes);
             let changed = max_bytes != self.facts.max_bytes;
-            // Keys move when partitions are added, and their held sends must move first.
+            // Added partitions change where keys go. The held sends are routed anew first, so that
+            // later sends of their keys cannot overtake them.
             if facts.partitions.len() != self.facts.partitions.len() {
                 for partition in self.partitions.values_mut() {
                     if let Partition::Opening(waiting) = partition {
@@ -99,7 +110,8 @@ impl Destination {
                 }
             }
             (self.facts, self.described) = (Facts { max_bytes, ..facts }, Some(asked));
-            // What refusals have taught stands until the limit changes, or the facts are old.
+            // The sizes that were learnt from refusals stand until the topic's limit changes, or
+            // the facts expire.
             if changed || renewed {
                 self.batch_bytes = self.usual_batch.min(self.room().unwrap_or(usize::MAX));
                 self.too_large = usize::MAX;
@@ -110,12 +122,14 @@ impl Destination {
         tokens
     }
 
-    /// The limit counts compressed bytes, and compressing noise makes it a little larger.
+    /// The uncompressed bytes that are sure to fit in a batch, if the topic's limit is known. The
+    /// limit counts compressed bytes, and compression makes random data a little larger.
     fn room(&self) -> Option<usize> {
         self.facts.max_bytes.map(|limit| (limit - limit / 16).max(1))
     }
 
-    /// The limit is lower than was thought, or cannot be read.
+    /// Shrinks the batches after the broker refused one for its size. The topic's limit is then
+    /// lower than was thought, or cannot be read.
     pub fn batch_was_too_large(&mut self, mode: Mode) {
         if mode == Mode::Batching(self.batch_bytes) {
             self.batch_bytes = (self.batch_bytes / 4).max(MIN_BATCH_BYTES.min(self.batch_bytes));
@@ -127,7 +141,8 @@ impl Destination {
         self.too_large = self.too_large.min(bytes);
     }
 
-    /// Only the broker can tell whether it fits, since it may be compressed.
+    /// Whether the broker might refuse a record of this size. Only the broker can tell for sure,
+    /// since the record may be compressed.
     pub fn may_be_too_large(&self, bytes: usize) -> bool {
         bytes > self.room().unwrap_or(self.batch_bytes) || bytes >= self.too_large
     }
@@ -137,7 +152,8 @@ impl Destination {
         count > 0 && output.partition.is_some_and(|partition| partition as usize >= count)
     }
 
-    /// `None` where any partition will do, or their number is unknown.
+    /// The partition that the output will go to. `None` if the client may pick any, or if the
+    /// number of partitions is unknown.
     pub fn partition_of(&self, output: &Output) -> Option<usize> {
         let count = self.facts.partitions.len() as i32;
         let by_key = || self.partitioner?.place(output.key.as_ref()?, count);
@@ -165,7 +181,7 @@ impl Destination {
         }
     }
 
-    /// Returns the sends that waited for this one.
+    /// Notes that a send was confirmed. Returns the tokens of the sends that waited for it.
     pub fn confirm(&mut self, partition: usize, was_first: bool, now: Instant) -> Vec<usize> {
         match self.partitions.get_mut(&partition) {
             Some(state) if was_first || matches!(state, Partition::Open(_)) => {
@@ -178,7 +194,8 @@ impl Destination {
         }
     }
 
-    /// Takes out every batched send that waits. Each partition then counts as new again.
+    /// Removes the sends that wait for the facts or for a first send, and returns their tokens.
+    /// Each partition then counts as new again.
     pub fn start_over(&mut self) -> Vec<usize> {
         let mut tokens = std::mem::take(&mut self.waiting);
         for (_, state) in self.partitions.drain() {
@@ -190,7 +207,7 @@ impl Destination {
     }
 }
 
-/// About what it takes in a batch of its own, uncompressed.
+/// Roughly the bytes that an output takes in a batch of its own, uncompressed.
 pub fn size_of(output: &Output) -> usize {
     let size = |field: &Option<Vec<u8>>| field.as_ref().map_or(0, Vec::len);
     let headers = output.headers.iter().map(|header| 4 + header.name.len() + size(&header.value));

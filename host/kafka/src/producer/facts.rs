@@ -1,4 +1,4 @@
-//! What the cluster says about the topics that are produced to. A short-lived thread asks.
+//! Looks up the partitions and limits of the topics that are produced to, on a short-lived thread.
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, mpsc};
@@ -9,18 +9,20 @@ use crate::PartitionInfo;
 use crate::lookup::TIMEOUT;
 use crate::raw::{Client, Resource};
 
-/// Empty until the cluster has described the topic.
+/// A topic's partitions and limits. Empty until the cluster has described the topic.
 #[derive(Clone, Default)]
 pub struct Facts {
     pub partitions: Vec<PartitionInfo>,
-    /// These two are unknown without the right to describe the topic's configuration.
+    /// The topic's `max.message.bytes`. This and `min_in_sync` are unknown without the right to
+    /// describe the topic's configuration.
     pub max_bytes: Option<usize>,
     pub min_in_sync: Option<usize>,
 }
 
-/// `None` where the topic is missing, or the cluster did not answer.
+/// Each topic's facts, or `None` if the topic is missing or the cluster did not answer.
 type Answers = Vec<(String, Option<Facts>)>;
 
+/// The topics whose facts are wanted, and the one lookup that may be under way.
 #[derive(Default)]
 pub struct Questions {
     wanted: BTreeSet<String>,
@@ -34,7 +36,8 @@ impl Questions {
         }
     }
 
-    /// Asks what is wanted, unless a question is still open. The answer wakes the calling thread.
+    /// Starts a lookup of the wanted topics, unless one is under way. Its answers wake the calling
+    /// thread.
     pub fn ask(&mut self, client: impl FnOnce() -> Option<Arc<Client>>) {
         if self.open.is_some() || self.wanted.is_empty() {
             return;
@@ -55,7 +58,7 @@ impl Questions {
         }
     }
 
-    /// The answers, and when they were asked for.
+    /// Returns the answers once the lookup has ended, and the time at which it began.
     pub fn poll(&mut self) -> Option<(Answers, Instant)> {
         let answers = self.open.as_ref()?.0.try_recv().ok()?;
         answers.iter().for_each(|(name, _)| _ = self.wanted.remove(name));
@@ -79,7 +82,8 @@ fn look_up(client: &Client, name: &str) -> Option<Facts> {
 }
 
 impl Facts {
-    /// Why a partition takes no writes. Without a number, any partition will do.
+    /// Why this partition may be taking no writes, if the facts show a cause. With no `partition`,
+    /// it reports the first one that has a fault.
     pub fn fault(&self, partition: Option<usize>) -> Option<String> {
         let mut partitions = self.partitions.iter().enumerate();
         partitions.find_map(|(number, &PartitionInfo { leader, in_sync, replicas })| {

@@ -1,7 +1,8 @@
 //! Outputs and dead letters, on their way to the broker.
 //!
-//! No batched send lands ahead of an earlier one to the same partition. When one fails, its client
-//! stops, every send behind it is returned, and a new client takes over.
+//! No batched send lands ahead of an earlier one to the same partition. When a send fails, its
+//! client stops and a new client takes over. Every send behind the failed one is *returned*: it is
+//! reported as `ProduceError::Returned`, for the caller to send again.
 
 mod clients;
 mod destination;
@@ -22,33 +23,38 @@ use crate::properties::Mode;
 use crate::raw::Partitioner;
 use crate::{Code, Connection, Diagnostics, Error};
 
-/// A topic's facts are asked for again when they are this old.
+/// A topic's `Facts` are looked up again when they are this old.
 const FACTS_LIFETIME: Duration = Duration::from_secs(300);
-/// Brokers learn of a new partition or topic within this.
+/// The time allowed for all brokers to learn of a new partition or topic.
 const PROPAGATION: Duration = Duration::from_secs(1);
-/// A send that has no answer is reported after this long, and again each time it has passed.
+/// A send with no answer is reported as stalled after this long, and again at this interval.
 const STALL: Duration = Duration::from_secs(3);
 
+/// How the caller wants an output to be sent.
 #[derive(Clone, Copy)]
 pub enum Manner {
     Batched,
     /// In a batch of its own, with no promise of order.
     Alone,
-    /// The same for a copy of a record, which is compressed if it might not fit otherwise.
+    /// Like `Alone`, but compressed if it might not fit otherwise. This is for copies of records.
     AloneAndFitted,
 }
 
-/// Reports each send exactly once, under the caller's `T`.
+/// Sends outputs, and reports each send's result exactly once. `T` is the caller's id for a send.
 pub struct Producer<T> {
     clients: Clients,
     partitioner: Option<Partitioner>,
     destinations: Vec<Destination>,
+    /// Each topic's index in `destinations`.
     by_name: HashMap<String, usize>,
     questions: Questions,
+    /// The sends that have no result yet. A send's key in this slab is called its *token*.
     pending: Slab<Pending<T>>,
+    /// Results that the next `poll` will report.
     answers: Vec<(T, Result<(), ProduceError>)>,
-    /// As of the last poll.
+    /// The time of the last poll.
     now: Instant,
+    /// When `poll_stalls` will next look for stalled sends and unused clients.
     next_chores: Instant,
 }
 
@@ -58,16 +64,18 @@ struct Pending<T> {
     manner: Manner,
     bytes: usize,
     partition: Option<usize>,
-    /// When it was handed in, or last reported as stalled.
+    /// When the caller made the send, or when it was last reported as stalled.
     since: Instant,
     place: Place,
 }
 
+/// Whether a send is still with us, or already with a client.
 enum Place {
-    /// It waits for the topic's facts, or for its partition's first send.
+    /// The send waits for the topic's facts, or for the answer to its partition's first send.
     Held(Box<Output>),
     Sent {
         mode: Mode,
+        /// Whether this is its partition's first send, which later ones wait for.
         is_first: bool,
     },
 }
@@ -92,9 +100,9 @@ impl<T: Copy> Producer<T> {
         self.clients.get(Mode::Batching(self.clients.usual_batch())).map(drop)
     }
 
-    /// An error here is the send's only report.
+    /// If this returns an error, `poll` will not report the send.
     pub fn send(&mut self, id: T, output: &Output, manner: Manner) -> Result<(), ProduceError> {
-        // It must not overtake a send whose failure the caller has yet to hear of.
+        // A batched send must not overtake one whose failure the caller has yet to hear of.
         if matches!(manner, Manner::Batched) && !self.answers.is_empty() {
             return Err(ProduceError::Returned);
         }
@@ -150,7 +158,8 @@ impl<T: Copy> Producer<T> {
         self.answers.drain(..).for_each(|(id, result)| report(id, result));
     }
 
-    /// Says why sends have had no answer for seconds. The client keeps trying those, and says nothing.
+    /// Reports the sends that have had no answer for seconds, each with the likely cause. The
+    /// client itself keeps retrying them in silence.
     pub fn poll_stalls(&mut self, mut report: impl FnMut(T, &str)) {
         let now = self.now;
         if now < self.next_chores {
@@ -190,7 +199,8 @@ impl<T: Copy> Producer<T> {
         }
     }
 
-    /// Returns what has not gone out yet. Poll before sending more, or later sends overtake those.
+    /// Fails every send that has not gone out yet, as `Returned`. Call `poll` before sending more,
+    /// or new sends would overtake the purged ones.
     pub fn purge(&mut self) {
         self.clients.purge();
         for index in 0..self.destinations.len() {
@@ -201,7 +211,8 @@ impl<T: Copy> Producer<T> {
         }
     }
 
-    /// Hands the send to a client, or queues its token and returns no place. Also returns its partition.
+    /// Hands the send to a client and returns its `Place`. If the send has to wait, this queues its
+    /// token and returns `None` for the place. The second value is the send's partition, if known.
     fn route(
         &mut self,
         token: usize,
@@ -228,7 +239,8 @@ impl<T: Copy> Producer<T> {
                 turn => (target.mode, matches!(turn, Turn::First)),
             },
             _ if target.lacks_partition(output) => {
-                // Only an answer from well after the send shows that there is no such partition.
+                // The partition may be new, so refuse the send only on facts that were asked for
+                // well after it was made.
                 let since = self.pending.get(token).map_or(self.now, |pending| pending.since);
                 if target.described > Some(since + PROPAGATION) {
                     return Err(ProduceError::Refused(
@@ -253,7 +265,8 @@ impl<T: Copy> Producer<T> {
         sent.map(|()| (Some(Place::Sent { mode, is_first }), partition))
     }
 
-    /// Routes sends that have waited. Once one to a topic has failed, those behind it are returned.
+    /// Routes sends that were held. Once one has failed, the batched sends behind it to the same
+    /// topic fail as `Returned`. `ended` lists the modes whose clients have just stopped.
     fn release(&mut self, tokens: Vec<usize>, ended: &[Mode]) {
         let mut failed: Vec<bool> = Vec::new();
         if !tokens.is_empty() {
@@ -282,7 +295,8 @@ impl<T: Copy> Producer<T> {
         }
     }
 
-    /// Returns the sends that waited for this one.
+    /// Handles a client's delivery report. Returns the tokens of the sends that waited for this
+    /// one.
     fn take_report(&mut self, token: usize, code: Code, fatal: Option<&Error>) -> Vec<usize> {
         let Pending { destination, partition, bytes, ref place, .. } = self.pending[token];
         let &Place::Sent { mode, is_first } = place else { unreachable!("a client had it") };
@@ -323,6 +337,7 @@ impl<T: Copy> Producer<T> {
         }
     }
 
+    /// Fails the sends that wait for this topic's facts or for a first send, as `Returned`.
     fn return_held(&mut self, destination: usize) {
         for token in self.destinations[destination].start_over() {
             self.answer(token, Err(ProduceError::Returned));
@@ -334,7 +349,7 @@ impl<T: Copy> Producer<T> {
     }
 }
 
-/// `fatal` is why the client has stopped, if it has.
+/// Turns a client's error into the core's. `fatal` is why the client has stopped, if it has.
 fn classify(error: &Error, fatal: Option<&Error>) -> ProduceError {
     let failed = |reason: &str| ProduceError::Failed(reason.to_owned());
     match (error.code, fatal) {

@@ -29,10 +29,11 @@ impl Client {
         self.brokers(timeout)?.first().copied().ok_or(Code::BrokerNotAvailable.into())
     }
 
-    /// The ids of all brokers, beginning with the one that told.
+    /// The ids of all brokers, beginning with the one that answered this request.
     pub(super) fn brokers(&self, timeout: Duration) -> Result<Vec<i32>, Error> {
         let mut metadata = std::ptr::null();
-        // SAFETY: the handle is alive. On success the metadata is ours, and is read before it is freed.
+        // SAFETY: the handle is alive. On success the metadata is ours, and is read before it is
+        // freed.
         unsafe {
             check(sys::rd_kafka_metadata(
                 self.handle(),
@@ -112,7 +113,7 @@ impl Client {
         }
     }
 
-    /// With the broker's default replication.
+    /// Creates a topic with the broker's default replication factor.
     pub fn create_topic(
         &self,
         name: &str,

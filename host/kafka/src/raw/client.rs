@@ -22,23 +22,23 @@ use crate::{Code, Diagnostics, Error};
 
 #[derive(Clone, Copy, Eq, PartialEq)]
 pub enum Kind {
-    /// A consumer whose group events arrive with all the others.
+    /// The group consumer. Its rebalance events arrive on the same queue as its other events.
     Member,
-    /// A consumer whose records arrive apart from its events.
+    /// The fetching consumer. Its records arrive on a queue of their own, apart from its events.
     Fetcher,
     Producer,
 }
 
 pub struct Client {
-    // Queues go before the handle that they belong to.
+    // Fields are dropped in order, and the queues must be dropped before the handle in `inner`.
     pub(super) events: Queue,
     pub(super) records: Option<Queue>,
     pub(super) inner: rdkafka::client::Client,
-    /// The client's threads use it, so it goes after the handle.
+    /// The client's threads use this, so it must be dropped after the handle.
     pub traffic: Box<Traffic>,
-    /// The id under which it fetches each topic, which only its debug log tells.
+    /// The id under which the client fetches each topic. Only its debug log tells these.
     topic_ids: Mutex<HashMap<String, TopicId>>,
-    /// Their ids, when it last asked.
+    /// The ids of the cluster's brokers, as of the last call to `brokers`.
     pub(super) known_brokers: Mutex<Vec<i32>>,
     diagnostics: Arc<Diagnostics>,
 }
@@ -95,7 +95,7 @@ impl Client {
         })
     }
 
-    /// The next event that is neither a log line nor a passing error.
+    /// Returns the next event. Log lines and errors that are not fatal go to `Diagnostics` instead.
     pub fn poll(&self) -> Option<Event> {
         loop {
             let event = self.events.poll(Duration::ZERO)?;
@@ -115,7 +115,8 @@ impl Client {
         }
     }
 
-    /// As of the last `poll`. The client changes it before it fetches from a recreated topic.
+    /// The topic's id as of the last `poll`, or zero if the client has logged none. The client
+    /// changes the id before it fetches from a recreated topic.
     pub fn topic_id(&self, topic: &str) -> TopicId {
         self.topic_ids.lock().get(topic).copied().unwrap_or_default()
     }

@@ -77,7 +77,7 @@ impl Client {
         unsafe { sys::rd_kafka_consumer_closed(self.handle()) != 0 }
     }
 
-    /// Empty until the group has let this member in. It waits for the client's main thread.
+    /// Empty until the group has let this member in. The call blocks on librdkafka's main thread.
     pub fn member_id(&self) -> String {
         // SAFETY: see above; the string is ours.
         unsafe {
@@ -132,8 +132,9 @@ impl Client {
     }
 }
 
-/// The start of librdkafka's `rd_kafka_msg_t`, for the headers as they came. Its own parser cuts
-/// names at a NUL, and gives no header at all if one is malformed or there are over 100,000.
+/// Mirrors the first fields of librdkafka's private `rd_kafka_msg_t`, to get at the headers' raw
+/// bytes. librdkafka's own parser cuts names at a NUL, and gives no header at all if one is
+/// malformed or there are over 100,000.
 #[repr(C)]
 struct WholeMessage {
     public: sys::rd_kafka_message_t,
@@ -148,12 +149,13 @@ struct WholeMessage {
     leader_epoch: i32,
 }
 
-/// A record or a fetch error. It pins the whole response that it came in, so drop it soon.
+/// A record or a fetch error. It keeps its whole fetch response in memory, so drop it soon.
 #[repr(transparent)]
 pub struct Message<'a>(NonNull<sys::rd_kafka_message_t>, PhantomData<&'a Client>);
 
 impl Message<'_> {
-    /// Equal for messages of one partition, and cheaper to compare than a name.
+    /// Identifies the message's topic and partition, and is cheaper to compare than the topic's
+    /// name.
     pub fn source(&self) -> (usize, i32) {
         (self.fields().rkt.addr(), self.fields().partition)
     }
@@ -178,7 +180,8 @@ impl Message<'_> {
     }
 
     pub fn to_record(&self) -> Record {
-        // SAFETY: the message is alive, starts with this layout, and owns its key, value and headers.
+        // SAFETY: the message is alive, starts with this layout, and owns its key, value and
+        // headers.
         let (whole, timestamp, leader_epoch, key, value, raw_headers) = unsafe {
             let whole = self.0.cast::<WholeMessage>().as_ref();
             let fields = &whole.public;

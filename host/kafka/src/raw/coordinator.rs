@@ -1,14 +1,15 @@
 //! Admin requests that only a group's coordinator can answer.
 //!
-//! They go to every broker, and the others decline. librdkafka could look the coordinator up, but if
-//! a request times out while that broker is down, it uses freed memory once the broker is back.
+//! Each request goes to every broker, and all but the coordinator decline it. librdkafka could look
+//! the coordinator up itself. But if such a request times out while the coordinator is down,
+//! librdkafka uses freed memory once that broker is back.
 
 use std::time::{Duration, Instant};
 
 use super::{Client, Event, sys};
 use crate::{Code, Error};
 
-/// With no verdict after this long, all are asked again. Late answers still count.
+/// With no final answer after this long, every broker is asked again. Late answers still count.
 const ROUND: Duration = Duration::from_millis(500);
 
 impl Client {
@@ -20,7 +21,8 @@ impl Client {
     ) -> Result<T, Error> {
         let deadline = Instant::now() + timeout;
         let left = || deadline.saturating_duration_since(Instant::now());
-        // Asking for the list first would let one silent broker hold up the others.
+        // Start with the brokers that are already known. Asking for a fresh list first would let
+        // one silent broker hold up the requests to the others.
         let mut brokers = self.known_brokers.lock().clone();
         if brokers.is_empty() {
             brokers = self.brokers(timeout)?;
@@ -44,7 +46,8 @@ impl Client {
     }
 }
 
-/// Whether asking again cannot help. The client's own errors have codes below -1.
+/// Whether this error is final, so that asking again cannot help. Errors that arise in the client
+/// and not on a broker have codes below -1.
 fn is_verdict(code: Code) -> bool {
     match code {
         Code::CoordinatorNotAvailable | Code::CoordinatorLoadInProgress => false,

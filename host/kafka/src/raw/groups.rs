@@ -1,6 +1,7 @@
 //! Admin requests about consumer groups.
 //!
-//! librdkafka calls the state of a KIP-848 group unknown while that group rebalances.
+//! librdkafka reports the state of a KIP-848 group as unknown while that group rebalances. So an
+//! unknown state counts as rebalancing here, unless the broker is too old to report states.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::SeqCst;

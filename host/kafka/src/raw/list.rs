@@ -9,6 +9,7 @@ use crate::Code;
 #[derive(Default)]
 pub struct List(TopicPartitionList);
 
+/// One partition of a [`List`], copied out of librdkafka's memory.
 pub struct Entry {
     pub partition: TopicPartition,
     pub offset: i64,

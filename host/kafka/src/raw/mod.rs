@@ -81,7 +81,8 @@ fn pointer(bytes: Option<&[u8]>) -> (*mut c_void, usize) {
     bytes.map_or((std::ptr::null_mut(), 0), |b| (b.as_ptr().cast_mut().cast(), b.len()))
 }
 
-/// Names are validated long before this, so one with a NUL may as well match nothing.
+/// A name that contains a NUL becomes the empty string, which matches nothing. Names are validated
+/// long before they get here.
 fn c_string(name: &str) -> CString {
     CString::new(name).unwrap_or_default()
 }

@@ -14,7 +14,8 @@ use crate::{Code, Error};
 
 const ANY_PARTITION: i32 = -1;
 
-/// How the client places keys.
+/// The hash by which the client picks a key's partition. With it, the host knows where an output
+/// will go before sending it.
 #[derive(Clone, Copy)]
 pub enum Partitioner {
     Murmur2,
@@ -23,7 +24,8 @@ pub enum Partitioner {
 }
 
 impl Partitioner {
-    /// By the property `partitioner`. `None` for the one that ignores keys.
+    /// The one that this value of the property `partitioner` selects. `None` for the partitioner
+    /// that ignores keys.
     pub fn named(name: Option<&String>) -> Option<Self> {
         match name.map(|name| name.trim_end_matches("_random")) {
             None | Some("murmur2") => Some(Self::Murmur2),
@@ -46,7 +48,7 @@ impl Partitioner {
     }
 }
 
-/// One topic of a client. It spares each send a search by name under the client's lock.
+/// A client's handle for one topic. It spares each send a search by name under the client's lock.
 pub struct TopicHandle {
     client: Arc<Client>,
     topic: NonNull<sys::rd_kafka_topic_t>,
@@ -123,8 +125,8 @@ impl Drop for TopicHandle {
 }
 
 impl Client {
-    /// Fails every message that has not gone out yet, and with `all` those that have no answer.
-    /// Their reports are queued on return.
+    /// Fails every message that has not gone out yet. With `all`, it also fails those that went out
+    /// and have no answer. Their delivery reports are queued by the time this returns.
     pub fn purge(&self, all: bool) {
         let sent = if all { sys::RD_KAFKA_PURGE_F_INFLIGHT } else { 0 };
         // SAFETY: the handle is alive.

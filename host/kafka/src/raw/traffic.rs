@@ -1,4 +1,5 @@
-//! What a client's requests and responses show, which librdkafka does not report by itself.
+//! Watches a client's requests and responses through interceptors, to learn what librdkafka does
+//! not report: heartbeats, pending joins, reconnections and the brokers' version.
 
 use std::collections::HashSet;
 use std::ffi::{c_char, c_int, c_void};
@@ -20,23 +21,25 @@ const SYNC_GROUP: i16 = 14;
 const LIST_GROUPS: i16 = 16;
 const API_VERSIONS: i16 = 18;
 const CONSUMER_GROUP_HEARTBEAT: i16 = 68;
-/// Kafka 4.0 was the first to speak it.
+/// The version of the Metadata request that Kafka 4.0 was the first to support.
 const KAFKA_4_METADATA: i16 = 13;
-/// From Kafka 2.6 on, a list of groups has their states.
+/// The version of ListGroups, from Kafka 2.6 on, whose response has the groups' states.
 const LIST_WITH_STATES: i16 = 4;
 
+/// What the interceptors have seen. The client's threads write it.
 #[derive(Default)]
 pub struct Traffic {
-    /// Set for a fetcher.
+    /// Only a fetcher has this.
     pub(super) fetch_size: Option<FetchSize>,
-    /// The brokers that have answered a fetch since they last connected. They go by id, because
-    /// librdkafka replaces their threads once all of them are down.
+    /// The brokers that have answered a fetch since they last connected. They are tracked by id and
+    /// not by thread, because librdkafka replaces the threads once all brokers are down.
     fetched_from: Mutex<HashSet<i32>>,
     reconnected: AtomicBool,
-    /// Times, of which zero means none.
+    /// This and the next two fields each hold a `Time`, or zero for none.
     join_sent: AtomicU64,
     heartbeat_sent: AtomicU64,
     session_renewed: AtomicU64,
+    /// The highest version of the Metadata request that any broker has answered.
     metadata_version: AtomicI16,
     /// Whether a broker has listed groups without their states.
     pub(super) lacks_group_states: AtomicBool,
@@ -47,17 +50,19 @@ impl Traffic {
         Self { fetch_size, ..Self::default() }
     }
 
-    /// Whether a broker that it fetched from has been connected anew since the last call.
+    /// Whether the client has reconnected, since the last call, to a broker that it had fetched
+    /// from.
     pub fn take_reconnected(&self) -> bool {
         self.reconnected.swap(false, SeqCst)
     }
 
-    /// When the request to join a classic group went out, while it has no answer.
+    /// When the request to join a classic group went out, if it still has no answer.
     pub fn joining_since(&self) -> Option<Time> {
         time(&self.join_sent)
     }
 
-    /// Under classic, a time at or after which the broker last started the member's session anew.
+    /// Under classic, when the last answered heartbeat or sync request went out. The broker
+    /// restarted the member's session timer no earlier than that.
     pub fn session_renewed(&self) -> Time {
         Time(self.session_renewed.load(SeqCst))
     }
@@ -119,7 +124,8 @@ unsafe extern "C" fn sent(
     NO_ERROR
 }
 
-/// Runs on the broker's thread, before the response is parsed. A request that failed comes here too.
+/// Runs on librdkafka's thread for that broker, before the response is parsed. It is also called
+/// for a request that failed.
 unsafe extern "C" fn received(
     client: *mut sys::rd_kafka_t,
     _socket: c_int,
@@ -144,6 +150,7 @@ unsafe extern "C" fn received(
             // SAFETY: the client outlives its broker threads, and `traffic` the client.
             traffic.fetch_size.iter().for_each(|size| unsafe { size.begin_response(client) });
         }
+        // The client sends this request at the start of each connection.
         API_VERSIONS if traffic.fetched_from.lock().remove(&broker_id) => {
             traffic.reconnected.store(true, SeqCst)
         }

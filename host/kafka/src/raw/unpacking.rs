@@ -1,9 +1,10 @@
 //! A limit on the memory that one fetch response unpacks to.
 //!
 //! librdkafka limits a response's compressed size, and then unpacks all of it at once, which can be
-//! a thousand times as much. It has no hook for this, so the `penstock` binary is linked with two of
-//! its functions wrapped (see `host/cli/build.rs`). Past the limit, the parser is told that the
-//! response ends, as it often does in the middle of a batch, and fetches the rest again.
+//! a thousand times as much. It has no hook for this, so the `penstock` binary is linked with two
+//! of its functions wrapped (see `host/cli/build.rs`). Past the limit, the wrapper tells the parser
+//! that the response ends there. That is safe because responses often end in the middle of a batch
+//! anyway, and the client then fetches the rest again.
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -15,18 +16,20 @@ use super::{c_string, sys};
 
 /// A response may unpack to this many times the largest fetch.
 const EXPANSION: usize = 4;
-/// What the client spends on each message, besides its content.
+/// The memory that the client uses for each message, besides its content.
 pub const MESSAGE_BYTES: usize = 300;
 const MIN_FETCH_BYTES: usize = 4 << 10;
-/// In a batch of format 2, from its format number to its count of records.
+/// The distance in bytes from a batch's format number to its count of records, in format 2.
 const COUNT_OFFSET: usize = 41;
 
-/// Fetches shrink while they unpack to too much, so that little is fetched twice.
+/// A fetcher's `fetch.max.bytes`. It is halved when a response has to be cut short, so that little
+/// is fetched twice, and doubled again after a response that unpacks to less than `max`.
 pub(super) struct FetchSize {
     max: usize,
     current: Mutex<usize>,
 }
 
+/// How far the unpacking of one fetch response has got.
 #[derive(Clone, Copy)]
 struct Response {
     client: *mut sys::rd_kafka_t,
@@ -93,7 +96,8 @@ unsafe extern "C" fn __wrap_rd_kafka_buf_new_shadow(
     unsafe { __real_rd_kafka_buf_new_shadow(data, size, free) }
 }
 
-/// The parser peeks at each batch's format number before it reads the batch, and at nothing else.
+/// Applies the limit between batches. This works because the parser peeks at each batch's format
+/// number before it reads the batch, and peeks at nothing else.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __wrap_rd_slice_peek(
     slice: *mut c_void,
@@ -105,7 +109,8 @@ unsafe extern "C" fn __wrap_rd_slice_peek(
     // pointers in `Response` outlive this thread.
     unsafe {
         let read = __real_rd_slice_peek(slice, at, out, size);
-        // In older formats a batch has batches inside, and stopping among those would shift offsets.
+        // Only format 2 is cut short. In older formats a batch has batches inside, and stopping
+        // among those would shift offsets.
         let Some(mut response) = RESPONSE.get().filter(|_| read == 1 && *out == 2) else {
             return read;
         };
