@@ -10,8 +10,8 @@ use sha2::{Digest, Sha256};
 
 use crate::registration::{RENDEZVOUS, Registration};
 
-/// The partitions that fall to `own`. Each topic is shared out on its own, so that a change to one
-/// moves nothing of another.
+/// The partitions that fall to the member `own`. Each topic is shared out separately, so that a
+/// change to one topic moves no partition of another.
 pub fn share(
     own: &str,
     members: &BTreeMap<String, Registration>,
@@ -46,8 +46,9 @@ fn ranges<'a>(partitions: usize, members: &[&'a str]) -> Vec<&'a str> {
     members.iter().enumerate().flat_map(range).collect()
 }
 
-/// Pairs of a partition and a member are taken in the order of their hash, highest first, as long
-/// as the partition is free and the member has room. A join leaves most pairs where they were.
+/// Rendezvous hashing with even shares. Pairs of a partition and a member are taken in the order of
+/// their hash, highest first, as long as the partition is free and the member has room. When a
+/// member joins, most partitions keep their owner.
 fn rendezvous<'a>(topic: &str, partitions: usize, members: &[&'a str]) -> Vec<&'a str> {
     let mut pairs = Vec::with_capacity(partitions * members.len());
     for partition in 0..partitions {

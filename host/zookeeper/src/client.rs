@@ -1,7 +1,8 @@
 //! One ZooKeeper session, with blocking calls. No other module touches `zookeeper-async`.
 //!
-//! The library notices a silent cut late, and then opens a new session without a word. So every
-//! call has a timeout, and any change of connection ends this client for good.
+//! The library is slow to notice a connection that has gone silent, and then opens a new session
+//! without reporting it. So every call has a timeout, and any change of connection ends this client
+//! for good.
 
 use std::collections::BTreeSet;
 use std::net::ToSocketAddrs;
@@ -22,9 +23,9 @@ use crate::{Ensemble, Error};
 
 const RECONNECT_DELAY: Duration = Duration::from_millis(200);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
-/// Reads that are sent together.
+/// How many reads are sent together, before waiting for their answers.
 const PIPELINE: usize = 32;
-/// No node gets this far.
+/// No node ever reaches this version, so a write that demands it always fails.
 const IMPOSSIBLE_VERSION: i32 = i32::MAX;
 
 pub type SessionId = i64;
@@ -35,10 +36,12 @@ pub struct Client {
     zk: ZooKeeper,
     acl: Vec<Acl>,
     signals: Arc<Signals>,
-    /// Dropping the library's handle leaves its tasks running, and so the session alive.
+    /// Each client has its own runtime, and drops it. Dropping only the library's handle would
+    /// leave its tasks running, and so the session alive.
     runtime: Runtime,
 }
 
+/// What the library's callbacks report to the client.
 struct Signals {
     wake: Arc<Notify>,
     /// Paths whose watches have fired.
@@ -48,12 +51,13 @@ struct Signals {
 
 pub struct Node {
     pub data: Vec<u8>,
-    /// Zero for a node that is persistent, or that this session may not read.
+    /// The session that owns the node. Zero if the node is persistent, or this session may not read
+    /// it.
     pub owner: SessionId,
 }
 
 impl Client {
-    /// `wake` ends a [`wait`](Self::wait).
+    /// Notifying `wake` ends a [`wait`](Self::wait) early.
     pub fn connect(ensemble: &Ensemble, wake: Arc<Notify>) -> Result<Self, Error> {
         let (addresses, granted) = find_server(ensemble)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -99,7 +103,8 @@ impl Client {
 
     /// Returns the session that owns the new node, which is this one.
     pub fn create_ephemeral(&self, path: &str, data: &[u8]) -> Result<SessionId, Error> {
-        // The last member to leave may remove the parents at any moment, so go round until it sticks.
+        // The last member to leave may remove the parents at any moment, so keep creating them
+        // until the node has been made.
         loop {
             match self.create(path, data, CreateMode::Ephemeral) {
                 Err(Error::NoNode) => self.create_parents(path)?,
@@ -120,8 +125,9 @@ impl Client {
         }
     }
 
-    /// Has the leader confirm that this session lives, with a write that is sure to be turned down.
-    /// A read would not do: a follower that has lost its leader still answers those for a while.
+    /// Has the ensemble's leader confirm that this session lives, with a write that is sure to be
+    /// turned down. A read would not do: a follower that has lost its leader still answers reads
+    /// for a while.
     pub fn touch_leader(&self, path: &str) -> Result<(), Error> {
         match self.call(path, self.zk.set_data(path, Vec::new(), Some(IMPOSSIBLE_VERSION))) {
             Err(Error::BadVersion | Error::NoNode) => Ok(()),
@@ -129,7 +135,8 @@ impl Client {
         }
     }
 
-    /// None if the node does not exist. It sets a watch if it does.
+    /// Lists a node's children, and sets a watch on them. A missing node gives an empty list, and
+    /// no watch.
     pub fn children(&self, path: &str) -> Result<Vec<String>, Error> {
         match self.call(path, self.zk.get_children(path, true)) {
             Err(Error::NoNode) => Ok(Vec::new()),
@@ -145,7 +152,8 @@ impl Client {
                 match self.zk.get_data(path, true).await {
                     Ok((data, stat)) => Ok(Some(Node { data, owner: stat.ephemeral_owner })),
                     Err(ZkError::NoNode) => Ok(None),
-                    // Another identity's node must not end this session.
+                    // A node that we may not read, such as another identity's, must not end this
+                    // session.
                     Err(ZkError::NoAuth) => Ok(Some(Node { data: Vec::new(), owner: 0 })),
                     Err(error) => Err(error),
                 }
@@ -165,7 +173,8 @@ impl Client {
         Ok(stat.ephemeral_owner)
     }
 
-    /// From the deepest up, since the nodes near the root are often not ours to create in.
+    /// Creates the deepest missing parent that it can, and the caller repeats until all exist. It
+    /// tries the deepest first, since we often have no right to create nodes near the root.
     fn create_parents(&self, path: &str) -> Result<(), Error> {
         let parent = &path[..path.rfind('/').unwrap_or(0)];
         match self.create(parent, &[], CreateMode::Persistent) {
@@ -191,7 +200,8 @@ impl Client {
 }
 
 impl Drop for Client {
-    /// Closing frees the session's nodes at once. Where that fails, they go when it expires.
+    /// Closes the session, which deletes its ephemeral nodes at once. If the close fails, they are
+    /// deleted when the session expires.
     fn drop(&mut self) {
         self.runtime.block_on(async {
             let _ = timeout(CLOSE_TIMEOUT, async {
@@ -225,7 +235,8 @@ fn finish<T>(
     })
 }
 
-/// Returns the servers' addresses with one that answers first, and the timeout that it grants.
+/// Finds a server that answers. Returns all the servers' addresses, with that one first, and the
+/// session timeout that it grants.
 fn find_server(ensemble: &Ensemble) -> Result<(String, Duration), Error> {
     let mut servers = ensemble.servers.clone();
     fastrand::shuffle(&mut servers);

@@ -7,7 +7,8 @@ use std::time::Duration;
 const TIMEOUT: Duration = Duration::from_secs(2);
 const CLOSE_SESSION: i32 = -11;
 
-/// Opens a session and closes it again. Returns the address that answered, too.
+/// Opens a session and closes it again. Returns the address that answered, and the session timeout
+/// that it granted.
 pub fn granted_timeout(server: &str, asked: Duration) -> io::Result<(SocketAddr, Duration)> {
     let mut result = Err(io::Error::other("the name has no address"));
     for address in server.to_socket_addrs()? {
@@ -21,7 +22,8 @@ fn ask(address: SocketAddr, asked: Duration) -> io::Result<Duration> {
     let mut stream = TcpStream::connect_timeout(&address, TIMEOUT)?;
     stream.set_read_timeout(Some(TIMEOUT))?;
     let asked_ms = i32::try_from(asked.as_millis()).unwrap_or(i32::MAX);
-    // Protocol version and last zxid, the timeout, session id, password, and "not read-only".
+    // A connect request: protocol version and last zxid, the timeout, session id, password, and
+    // "not read-only".
     send(
         &mut stream,
         &[&[0; 12], &asked_ms.to_be_bytes(), &[0; 8], &16i32.to_be_bytes(), &[0; 16], &[0]],

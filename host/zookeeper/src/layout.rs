@@ -5,9 +5,12 @@ use penstock_core::TopicPartition;
 use crate::client::Client;
 use crate::{Ensemble, Error};
 
+/// The paths of one group's nodes.
 pub struct Layout {
     pub group: String,
+    /// The parent of the members' registrations.
     pub ids: String,
+    /// The parent of the claims, which lie at `<topic>/<partition>` below it.
     pub owners: String,
 }
 
@@ -29,6 +32,7 @@ impl Layout {
         format!("{}/{topic}", self.owners)
     }
 
+    /// The path of the ephemeral node by which a member holds this partition.
     pub fn claim(&self, at: &TopicPartition) -> String {
         format!("{}/{}", self.topic(&at.topic), at.partition)
     }
@@ -42,10 +46,10 @@ impl Layout {
         Ok(live)
     }
 
-    /// Deletes the group's nodes one by one if it has no member, and says whether all went.
+    /// Deletes the group's nodes one by one if it has no member, and says whether all were deleted.
     ///
-    /// ZooKeeper refuses to delete a node that has children, and that is the guard: a child means
-    /// that someone has joined, or that another tool keeps something there.
+    /// This needs no lock, because ZooKeeper refuses to delete a node that has children. A child
+    /// means that someone has joined, or that another tool keeps something there.
     pub fn clean_up(&self, client: &Client) -> Result<bool, Error> {
         if !client.children(&self.ids)?.is_empty() {
             return Ok(false);

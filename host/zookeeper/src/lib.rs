@@ -22,7 +22,7 @@ pub struct Ensemble {
     pub servers: Vec<String>,
     /// Empty, or a path with no slash at its end.
     pub chroot: String,
-    /// What to ask for. The server may grant less.
+    /// The session timeout to ask for. The server may grant less.
     pub session_timeout: Duration,
     /// `user:password`, for the digest scheme.
     pub auth: Option<String>,

@@ -18,7 +18,8 @@ pub struct ZooKeeperMembership {
 }
 
 impl ZooKeeperMembership {
-    /// It registers once it knows its topics. Changes wake the calling thread.
+    /// Starts the member's thread, which registers once `subscribe` has given it its topics. Each
+    /// `Change` wakes the thread that called this.
     pub fn start(ensemble: &Ensemble, group: &str, member_id: &str) -> io::Result<Self> {
         let (sender, changes) = mpsc::channel();
         let shared = Arc::new(Shared::default());

@@ -9,6 +9,7 @@ use crate::client::Client;
 use crate::layout::{Layout, groups_path};
 use crate::{Ensemble, Error};
 
+/// A session that joins no group, for operators' commands.
 pub struct Inspector {
     ensemble: Ensemble,
     client: Client,
@@ -26,7 +27,8 @@ impl Inspector {
         self.client.granted
     }
 
-    /// Takes as long as a host that lost its session may need to be back with a new one.
+    /// Waits for one session timeout, which is as long as a host that lost its session may need to
+    /// come back with a new one.
     pub fn wait_for_one_session(&self) -> Result<(), Error> {
         let deadline = Instant::now() + self.client.granted;
         while Instant::now() < deadline {
@@ -43,7 +45,8 @@ impl Inspector {
         Layout::new(&self.ensemble, group).is_live(&self.client)
     }
 
-    /// Each member with its claims. One that has deregistered may still hold some.
+    /// Each member with its claims. A member that has deregistered is listed if it still holds
+    /// some.
     pub fn members(&self, group: &str) -> Result<BTreeMap<String, Vec<TopicPartition>>, Error> {
         let layout = Layout::new(&self.ensemble, group);
         let mut members: BTreeMap<_, Vec<_>> =
@@ -71,7 +74,7 @@ impl Inspector {
         Ok(members)
     }
 
-    /// Does what the group's last member would have done, and says whether all its nodes went.
+    /// Removes the group's nodes as its last member would have, and says whether all were deleted.
     pub fn clean_up(&self, group: &str) -> Result<bool, Error> {
         Layout::new(&self.ensemble, group).clean_up(&self.client)
     }

@@ -1,21 +1,25 @@
-//! The data of `ids/<member>`.
+//! A member's registration: the JSON in its node `ids/<member>`.
 
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-/// The name under which a member says that it knows our rule for sharing partitions.
+/// The name of our rule for sharing out partitions. A member lists it to say that it knows the
+/// rule.
 pub const RENDEZVOUS: &str = "rendezvous-1";
 
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq)]
 pub struct Registration {
+    /// The keys are the topics that the member reads. Hosts write 1 as each value.
     pub subscription: BTreeMap<String, u32>,
-    /// The assignment rules that the member knows, beyond the ranges that all do.
+    /// The assignment rules that the member knows, besides the range rule, which every member
+    /// knows.
     #[serde(default)]
     pub rules: Vec<String>,
 }
 
+/// A registration as a host writes it, with the further fields of kafka-pixy's format.
 #[derive(Serialize)]
 struct Written<'a> {
     subscription: BTreeMap<&'a str, u32>,

@@ -1,4 +1,4 @@
-//! The member's thread: one session after another, until it leaves.
+//! The member's thread. It runs one ZooKeeper session after another, until the member leaves.
 
 mod session;
 
@@ -24,12 +24,16 @@ const RETRY_DELAY: Duration = Duration::from_millis(500);
 /// What the event loop and the member's thread both see.
 #[derive(Default)]
 pub struct Shared {
+    /// The topics to read, with their partition counts. `None` until the event loop subscribes.
     pub topics: Mutex<Option<BTreeMap<Arc<str>, i32>>>,
+    /// Partitions that the event loop has released, and that the member's thread has yet to handle.
     pub released: Mutex<Vec<TopicPartition>>,
     pub leaving: AtomicBool,
-    /// Registered, and holding its whole share.
+    /// Whether the member is registered, and holds the claim of every partition in its share.
     pub joined: AtomicBool,
+    /// Why the member cannot take part right now, if it cannot.
     pub trouble: Mutex<Option<String>>,
+    /// Wakes the member's thread while it waits in a session.
     pub wake: Arc<Notify>,
 }
 
@@ -83,7 +87,8 @@ impl Member {
         self.event_loop.unpark();
     }
 
-    /// Keeps the processor from being ready until the next registration.
+    /// Logs a problem and reports it as the member's trouble, which keeps the processor from being
+    /// ready until the member next registers.
     pub fn troubled(&self, message: &str) {
         *self.shared.trouble.lock() = Some(message.to_owned());
         self.warn("trouble", message);
@@ -96,7 +101,7 @@ impl Member {
         }
     }
 
-    /// Reports these partitions as lost, and waits until their handlers have been stopped.
+    /// Reports these partitions as lost, and waits until the event loop has released them all.
     pub fn abandon(&self, mut partitions: BTreeSet<TopicPartition>) {
         self.tell(Change::Lost(partitions.iter().cloned().collect()));
         self.sleep_while(|| {
@@ -119,7 +124,7 @@ impl Member {
         let mut session = Session::new(self, &client);
         let result = session.run();
         self.shared.joined.store(false, SeqCst);
-        // Closing the client frees the claims, so nothing may still be running under them.
+        // Closing the client frees the claims, so all work on their partitions has to stop first.
         self.abandon(session.into_claims());
         result
     }

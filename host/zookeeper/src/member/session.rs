@@ -1,7 +1,8 @@
-//! One session's part in the group: register, work out the share, claim it, and keep the lease.
+//! One session's part in the group: register, work out the member's share of the partitions, claim
+//! them, and keep the lease.
 //!
-//! Every pass compares what is with what should be. Watches only say when and where to look, and
-//! everything is read again now and then in case one was missed.
+//! Every pass compares the nodes as they are with what they should be. Watches only say when and
+//! where to look, and everything is read again now and then in case a watch was missed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -15,16 +16,19 @@ use crate::client::{Client, SessionId};
 use crate::registration::{self, Registration};
 use crate::{Error, assignment};
 
-/// The lease lasts half a session, so this many renewals a session leave room for two to be slow.
+/// The lease lasts half a session timeout, so this many renewals in each timeout leave room for two
+/// of them to be slow.
 const RENEWALS_PER_SESSION: u32 = 6;
 
 type Topics = BTreeMap<Arc<str>, i32>;
 
+/// The state of our claim to a partition.
 #[derive(Clone, Copy, PartialEq)]
 enum Claim {
-    /// Another session holds it, and a watch will tell when that ends.
+    /// Another session holds the claim, and a watch will tell when it lets go.
     Awaited,
     Held,
+    /// The partition has been revoked. We keep the claim until the event loop releases it.
     Draining,
 }
 
@@ -36,6 +40,7 @@ pub struct Session<'a> {
     /// The topics in our registration, while there is one.
     registered: Option<Topics>,
     members: BTreeMap<String, Registration>,
+    /// The partitions that the assignment rule gives to this member.
     share: BTreeSet<TopicPartition>,
     claims: BTreeMap<TopicPartition, Claim>,
     next_renewal: Instant,
@@ -99,7 +104,8 @@ impl<'a> Session<'a> {
         changed.iter().any(|path| path.starts_with(&self.member.layout.ids))
     }
 
-    /// The lease is dated from before the request went out, so a late answer cannot stretch it.
+    /// Renews the lease when that is due. The lease is dated from before the request went out, so a
+    /// late answer cannot stretch it.
     fn keep_lease(&mut self) -> Result<(), Error> {
         let (sent, leased_from) = (Instant::now(), penstock_clock::now());
         if sent >= self.next_renewal {
@@ -120,7 +126,7 @@ impl<'a> Session<'a> {
                 self.member.troubled(&format!("another session is registered as {id}; waiting for it to end. Two running hosts need different ids"));
                 return Ok(());
             }
-            // In place, so that peers never see this member missing.
+            // Update the node in place, so that peers never see this member missing.
             Some(_) if !before.as_ref().is_some_and(|before| before.keys().eq(topics.keys())) => {
                 self.client.set(&path, &data)?
             }
@@ -149,7 +155,8 @@ impl<'a> Session<'a> {
                 None => {}
             }
         }
-        // Our node went, or was overwritten, between the two reads. Write it again in the next pass.
+        // If our node was deleted or overwritten since `register` read it, the next pass has to
+        // write it again.
         let ours = self
             .members
             .get(&self.member.id)
@@ -202,7 +209,8 @@ impl<'a> Session<'a> {
                     break node;
                 }
             };
-            // The name in it proves nothing: an earlier session of ours would have the same.
+            // Compare sessions and not the member id in the node, which an earlier session of ours
+            // would have written too.
             let held = Some(node.owner) == self.id;
             let before = self
                 .claims
@@ -218,7 +226,8 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    /// Finds the claims that someone deleted from under us.
+    /// Finds the claims of ours that someone else has deleted, and reports their partitions as
+    /// lost.
     fn verify_claims(&mut self, changed: impl Fn(&str) -> bool) -> Result<(), Error> {
         let claimed = self
             .claimed()
@@ -273,7 +282,8 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Cleaning up comes last: any claim of ours would stop it.
+    /// Deregisters and deletes our claims. Removing the group's nodes comes last, since any claim
+    /// of ours would prevent it.
     fn leave(&mut self) -> Result<(), Error> {
         self.delete_if_ours(&self.member.layout.member(&self.member.id))?;
         self.delete_claims(&self.claimed().cloned().collect::<Vec<_>>())?;
