@@ -1,4 +1,5 @@
-//! Bodies stream through, so a limit costs no memory.
+//! Limits on a body's size and time. Bodies are streamed and not buffered, so a high limit costs no
+//! memory.
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -13,12 +14,14 @@ use crate::Error;
 
 pub type Body = UnsyncBoxBody<Bytes, Error>;
 
+/// A body that fails once it exceeds its size limit or its deadline.
 pub struct Bounded {
     inner: Body,
     bytes_left: u64,
+    /// The error for exceeding the size, which differs between requests and responses.
     too_large: Error,
     deadline: Pin<Box<Sleep>>,
-    /// A response's place among the open requests.
+    /// For a response, the permit from `request_turn`. It is given back when the body ends.
     pub turn: Option<SemaphorePermit<'static>>,
 }
 

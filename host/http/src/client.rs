@@ -19,17 +19,20 @@ use crate::descriptors::{Connector, request_turn};
 use crate::resolver::{Lookup, NotPublic, Resolver, is_public, system_lookup};
 use crate::{Error, Policy, WebOrigin};
 
-/// Shorter than the 5 s after which some servers hang up, since a request can cross their closing.
+/// How long an idle connection is kept. Some servers hang up after 5 s, and a request that is sent
+/// just as they do so would fail.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
-/// For each connection, and so also the limit of a response's head.
+/// The size of each connection's buffer, which also limits a response's status line and headers.
 pub const BUFFER_BYTES: usize = 64 << 10;
 
 type Connections = hyper_util::client::legacy::Client<HttpsConnector<Connector>, Bounded>;
 
 pub struct Client {
     pub policy: Policy,
-    /// Apart, so that a wildcard never gets a connection that was made without the address check.
+    /// The connections to origins that the policy names exactly, whose addresses may be private.
     named: Option<Connections>,
+    /// The connections to origins that only a wildcard allows. They are a separate pool, so that
+    /// such a request never gets a connection that was made without the check for a public address.
     wildcard: Option<Connections>,
 }
 
@@ -47,7 +50,8 @@ impl Client {
         Ok(Self { named: make(false)?, wildcard: make(true)?, policy })
     }
 
-    /// Follows no redirect. `patience` can only shorten the wait for the response's head.
+    /// Sends a request, and follows no redirect. `patience` limits the wait for the response's
+    /// headers, but cannot extend it beyond the policy's timeout.
     pub async fn send(
         &self,
         mut request: Request<Body>,
@@ -55,7 +59,7 @@ impl Client {
     ) -> Result<Response<Body>, Error> {
         let origin = WebOrigin::of(request.uri()).ok_or(Error::BadUrl)?;
         let connections = self.route(&origin)?;
-        // One would open a tunnel, and the other would echo the secret headers.
+        // CONNECT would open a tunnel, and TRACE would echo the secret headers.
         if [Method::CONNECT, Method::TRACE]
             .iter()
             .any(|method| request.method().as_str().eq_ignore_ascii_case(method.as_str()))
@@ -100,7 +104,7 @@ impl Client {
             .parse()
             .is_ok_and(|literal| !is_public(literal))
         {
-            // An address is dialled without asking the resolver.
+            // A literal IP address is dialled without asking the resolver, so it is checked here.
             return Err(Error::Private(origin.clone()));
         } else {
             self.wildcard.as_ref()

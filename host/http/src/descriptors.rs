@@ -1,4 +1,4 @@
-//! Keeps HTTP to half of the process's descriptors, so that the Kafka clients always have theirs.
+//! Keeps HTTP to half of the process's file descriptors, so that the Kafka clients never run out.
 
 use std::io;
 use std::pin::Pin;
@@ -18,11 +18,13 @@ use tower_service::Service;
 
 use crate::resolver::Resolver;
 
-/// Longer than an idle connection stays open.
+/// How long a new connection waits for a descriptor. This is longer than an idle connection stays
+/// open, so idle ones give theirs back in time.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 static CONNECTIONS: LazyLock<Semaphore> = LazyLock::new(|| share_of_limit(2));
-/// Fewer than connections, so that a request seldom waits for an idle one to close.
+/// Fewer requests are allowed than connections, so that a request seldom has to wait for an idle
+/// connection to close.
 static REQUESTS: LazyLock<Semaphore> = LazyLock::new(|| share_of_limit(3));
 
 fn share_of_limit(divisor: u64) -> Semaphore {
@@ -30,14 +32,17 @@ fn share_of_limit(divisor: u64) -> Semaphore {
     Semaphore::new((limit / divisor) as usize)
 }
 
-/// To be held until the response has been read.
+/// Waits until the process may have one more request open. Hold the permit until the response has
+/// been read.
 pub async fn request_turn() -> SemaphorePermit<'static> {
     REQUESTS.acquire().await.expect("it is never closed")
 }
 
+/// Opens a TCP connection once `CONNECTIONS` has a permit for it.
 #[derive(Clone)]
 pub struct Connector(pub HttpConnector<Resolver>);
 
+/// A connection that holds its permit until it is closed.
 #[derive(Debug)]
 pub struct Counted {
     stream: TokioIo<TcpStream>,

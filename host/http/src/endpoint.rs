@@ -11,7 +11,7 @@ use crate::{Client, Error, Policy, WebOrigin, X509};
 
 const MAX_BODY: u64 = 1 << 30;
 
-/// It holds secrets, so it has no `Debug`.
+/// A server's URL, and the policy for requests to it. It holds secrets, so it has no `Debug`.
 #[derive(Clone, PartialEq)]
 pub struct Endpoint {
     url: String,

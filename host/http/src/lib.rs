@@ -17,19 +17,20 @@ pub use http::header::{HeaderMap, HeaderName, HeaderValue};
 pub use openssl::x509::X509;
 pub use origin::{Pattern, WebOrigin};
 
-/// It holds secrets, so it has no `Debug`.
+/// Where requests may go, and their limits. It holds secrets, so it has no `Debug`.
 #[derive(Clone, PartialEq)]
 pub struct Policy {
     pub allowed: Vec<Pattern>,
-    /// Set on every request to their origin, over whatever the handler wrote.
+    /// Headers that are set on every request to their origin, replacing any that the handler wrote
+    /// under the same names.
     pub secret_headers: Vec<(WebOrigin, HeaderMap)>,
-    /// Trusted beside the system's.
+    /// Certificate authorities that are trusted besides the system's.
     pub authorities: Vec<X509>,
-    /// From the request's start to its response's last byte.
+    /// The longest time from a request's start to its response's last byte.
     pub timeout: Duration,
-    /// Bytes in a request's body, and in a response's.
+    /// The most bytes in a request's body, and likewise in a response's.
     pub max_body: u64,
-    /// Requests in one call.
+    /// The most requests in one call of a handler.
     pub max_requests: u32,
 }
 

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use http::Uri;
 
+/// The scheme, host and port of a URL.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct WebOrigin {
     secure: bool,
@@ -13,12 +14,13 @@ pub struct WebOrigin {
     port: u16,
 }
 
-/// An origin whose host may be `*`, or start with `*.`.
+/// An entry of `allow_http`: an origin whose host may be `*`, or start with `*.`.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Pattern(WebOrigin);
 
 impl WebOrigin {
-    /// `None` for a URL whose destination two parsers could disagree on.
+    /// The URL's origin. `None` unless it is HTTP or HTTPS, and also if two parsers could disagree
+    /// on its destination, as when it has user-info.
     pub fn of(uri: &Uri) -> Option<Self> {
         let secure = match uri.scheme_str()? {
             "https" => true,
@@ -75,7 +77,8 @@ impl Pattern {
 }
 
 impl FromStr for Pattern {
-    /// The end of a sentence about the entry. It never quotes it, since a URL may hold a secret.
+    /// The end of a sentence about the entry, such as "is not a URL". It never quotes the entry,
+    /// since a URL may hold a secret.
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {

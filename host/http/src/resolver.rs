@@ -1,5 +1,6 @@
-//! Name lookups for destinations that only a wildcard allows. The addresses that are checked are the
-//! ones that are dialled, so a name cannot change its answer in between.
+//! DNS lookups. A destination that only a wildcard allows must have only public addresses. The
+//! addresses that are checked are the ones that are dialled, so a name cannot change its answer in
+//! between.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
@@ -8,6 +9,7 @@ use std::task::{Context, Poll};
 use futures_util::future::BoxFuture;
 use hyper_util::client::legacy::connect::dns::Name;
 
+/// The function that resolves a name, which tests replace.
 pub type Lookup = fn(Name) -> BoxFuture<'static, io::Result<Vec<SocketAddr>>>;
 
 #[derive(Clone)]
@@ -51,7 +53,8 @@ pub fn is_public(address: IpAddr) -> bool {
     };
     match address {
         IpAddr::V4(v4) => {
-            // "This network", carrier-grade NAT, protocol assignments, benchmarks, multicast and reserved.
+            // These ranges are "this network", multicast and reserved, carrier-grade NAT, protocol
+            // assignments, and benchmarks.
             let special = matches!(
                 v4.octets(),
                 [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]
@@ -63,7 +66,7 @@ pub fn is_public(address: IpAddr) -> bool {
             [0, 0, 0, 0, 0, 0xffff, high, low]
             | [0x64, 0xff9b, 0, 0, 0, 0, high, low]
             | [0x2002, high, low, ..] => inner(high, low),
-            // Teredo hides its IPv4 address.
+            // A Teredo address leads to an IPv4 one too, but obscures it, so all are refused.
             [0x2001, 0, ..] => false,
             [first, ..] => (0x2000..0x4000).contains(&first),
         },
@@ -76,7 +79,7 @@ mod tests {
 
     use super::*;
 
-    /// A name is its own addresses, with `+` between them.
+    /// Resolves a name that spells out its addresses, with `+` between them.
     fn stub(name: Name) -> BoxFuture<'static, io::Result<Vec<SocketAddr>>> {
         let addresses =
             name.as_str().split('+').map(|text| SocketAddr::new(text.parse().unwrap(), 0));
