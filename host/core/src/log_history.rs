@@ -1,12 +1,13 @@
 //! What has been read of a partition's log, in enough detail to notice that it was cut back.
 //!
 //! After a power cut or an unclean election, Kafka gives new records the offsets of those that it
-//! lost. They have a later leader epoch than the ones that were read there. A lone broker before
-//! Kafka 4 keeps its epoch, and then only their later timestamps give them away.
+//! lost. The new records have a later leader epoch than the ones that were read there. A lone
+//! broker before Kafka 4 keeps its epoch, and then only their later timestamps tell them apart.
 
 use crate::Record;
 
-/// Older leaders are forgotten. A record from their time passes if its epoch is not too late for it.
+/// How many terms are remembered. A record from before the oldest one is accepted if its leader
+/// epoch is no later than that term's.
 const MAX_TERMS: usize = 3;
 
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
@@ -41,13 +42,15 @@ impl LogHistory {
         !self.terms.is_empty()
     }
 
-    /// A fetch from here first shows whether the log still ends as it did.
+    /// The offset of the last record that was read, or `records_end` if there is none. A fetch from
+    /// here reads that record again, which shows whether the log still holds it.
     pub(crate) fn overlap(&self) -> i64 {
         self.records_end - i64::from(self.has_records())
     }
 
     /// Whether this record, at an offset that was read before, can be the one that was there then.
-    /// Nothing is known of the timestamps before the first term, so those count only on `suspicion`.
+    /// Nothing is known of the timestamps before the first term, so they are compared only with
+    /// `suspicion`, when the caller has other grounds to suspect that the log was cut back.
     pub fn agrees(&self, record: &Record, suspicion: bool) -> bool {
         let in_time = record.timestamp_ms().is_none_or(|millis| millis <= self.newest_ms);
         match (self.terms.iter().rfind(|term| term.first_offset <= record.offset), &*self.terms) {
@@ -60,7 +63,8 @@ impl LogHistory {
         }
     }
 
-    /// Whether a record beyond `end` is from the same leader, who cannot have cut anything back.
+    /// Whether a record beyond `end` is from the same leader as the last one that was read. That
+    /// leader cannot have cut the log back in between.
     pub(crate) fn continues_with(&self, record: &Record) -> bool {
         match self.terms.last() {
             Some(term) => term.leader_epoch == record.leader_epoch,
@@ -85,7 +89,8 @@ impl LogHistory {
         }
     }
 
-    /// Ends at the last record that is still in the log, which is at `last.first_offset`.
+    /// Forgets what was read beyond the last record that is still in the log. `last` has that
+    /// record's leader epoch, and its offset as `first_offset`.
     pub(crate) fn cut_after(&mut self, last: Term) {
         self.terms.retain(|term| term.first_offset <= last.first_offset);
         self.terms.extend(self.terms.is_empty().then_some(last));

@@ -4,7 +4,7 @@
 //! subadditive: when a record finishes and two gaps merge, the result is never longer than the two
 //! were. So a checkpoint that fits today still fits however its records come to finish.
 
-/// The length of the code for a gap of at least one.
+/// The number of bits in the code for `gap`, which must be at least one.
 pub(crate) fn gap_bits(gap: u64) -> usize {
     2 * (gap + 1).ilog2() as usize
 }

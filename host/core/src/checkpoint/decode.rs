@@ -53,7 +53,8 @@ fn parse(raw: &[u8]) -> Option<Checkpoint> {
                 let entries = body.as_chunks().0.iter().map(|&entry| u32::from_be_bytes(entry));
                 checkpoint.topic_entries = Some(entries.collect());
             }
-            // A newer host wrote it. Skipping it keeps that host's acks through a rollback.
+            // A newer host may have written this section. Skipping it, and not failing, keeps that
+            // host's acks through a rollback.
             _ => {}
         }
     }

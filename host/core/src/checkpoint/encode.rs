@@ -9,7 +9,8 @@ use super::{
 use crate::LogHistory;
 
 impl Checkpoint {
-    /// At most `max_bytes` long. Attempt details are shed to fit, newest first.
+    /// Encodes the metadata in at most `max_bytes`. Attempt details that do not fit are left out,
+    /// those of the newest records first.
     ///
     /// The core admits only as many records as leave room for every ack. Should the limit drop
     /// below that, the high-water mark is lowered, which can repeat records but never skips one.
@@ -17,7 +18,8 @@ impl Checkpoint {
         self.sections(max_bytes).map(seal).unwrap_or_default()
     }
 
-    /// The same content, padded to about `padded_bytes`, to see whether the broker takes that much.
+    /// Like `encode`, but padded to about `padded_bytes`, to see whether the broker takes that
+    /// much.
     pub(crate) fn encode_padded(&self, max_bytes: usize, padded_bytes: usize) -> String {
         let mut raw = self.sections(max_bytes).unwrap_or_else(|| varints([self.base as u64]));
         // The section's tag and length take 3 bytes, and the checksum 4.
@@ -50,7 +52,7 @@ impl Checkpoint {
         Some(raw)
     }
 
-    /// The history and the topic entries, each if it fits.
+    /// Encodes the sections for the history and the topic entries, each only if it fits in `room`.
     fn extras_within(&self, room: usize) -> Vec<u8> {
         let history = self.history.as_ref().map(history_bytes);
         let entries = (self.topic_entries.as_ref())
@@ -66,6 +68,8 @@ impl Checkpoint {
         extras
     }
 
+    /// Encodes as many unfinished offsets as fit. Returns those, the high-water mark that is safe
+    /// for them, and the encoded gaps.
     fn gaps_within(&self, mut room_bits: usize) -> (&[Unfinished], i64, Vec<u8>) {
         let mut writer = GapWriter::default();
         let mut previous = self.base - 1;
@@ -106,6 +110,7 @@ impl Checkpoint {
     }
 }
 
+/// Turns the raw bytes into metadata, with the checksum, base64 and the marker.
 fn seal(mut raw: Vec<u8>) -> String {
     raw.extend(crc32fast::hash(&raw).to_be_bytes());
     format!("{MARKER}{}", STANDARD_NO_PAD.encode(raw))

@@ -16,46 +16,52 @@ use crate::{LogHistory, TopicId};
 pub const DEFAULT_MAX_BYTES: usize = 4096;
 
 const MARKER: &str = "ps1:";
+// The tags of the sections.
 const TOPIC_ID: u64 = 1;
 const FIRST_PARTITIONS: u64 = 2;
 const ACKS: u64 = 3;
 const ATTEMPTS: u64 = 4;
 const HISTORY: u64 = 5;
 const TOPIC_ENTRIES: u64 = 6;
-/// No version will ever read this section.
+/// A section that only adds length. No version will ever read it.
 const PADDING: u64 = 127;
-/// The most that sections 1 to 4 can take without their gaps and attempt entries, before base64.
+/// The most bytes that sections 1 to 4 can take without their gaps and attempt entries, before
+/// base64.
 const FRAME_BYTES: usize = 72;
-/// The most that the history and the head of the topic entries can take.
+/// The most bytes that the history section and the header of the topic entries' section can take.
 const EXTRA_BYTES: usize = 76;
 
+/// What a commit says about a partition: the offset, and which later offsets are finished.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 pub struct Checkpoint {
-    /// The committed offset that this belongs to.
+    /// The offset that was committed with this metadata.
     pub base: i64,
     pub topic_id: TopicId,
     /// The topic's partition count when the group first read it.
     pub first_partitions: Option<u32>,
     /// Every offset below this is finished, unless it is listed in `unfinished`.
     pub high_water: i64,
-    /// Ascending, from `base` and below `high_water`.
+    /// In ascending order, at or above `base` and below `high_water`.
     pub unfinished: Vec<Unfinished>,
-    /// The start of the digest of the handler that the `rejected` marks are about.
+    /// The first bytes of the SHA-256 of the handler that rejected the records marked `rejected`.
     pub handler: [u8; 4],
-    /// What the log was like when it was read.
+    /// What was read of the log, so that the next owner can tell whether it was cut back.
     pub history: Option<LogHistory>,
-    /// The CRC-32 of each entry in `topics` under which the group has fixed its starts. A topic that
-    /// one of them matches, and that has no commit, appeared later. `None` if that is not known.
+    /// The CRC-32 of each entry of the `topics` setting that is settled: the group has a start for
+    /// every topic that the entry matched. So a topic that matches one and has no commit appeared
+    /// later. `None` if the settled entries are not known.
     pub topic_entries: Option<Vec<u32>>,
 }
 
+/// A record that the next owner has to deliver, and what its attempts so far have left behind.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub struct Unfinished {
     pub offset: i64,
     pub failed_attempts: u32,
-    /// Seconds since the Unix epoch before which it should not run again.
+    /// The time before which the record should not run again, in seconds since the Unix epoch.
     pub due_secs: Option<u64>,
-    /// Rejected, and blocking until something changes.
+    /// Whether the handler rejected the record, which then blocks until an operator, a deploy or a
+    /// reload frees it.
     pub rejected: bool,
 }
 
@@ -64,6 +70,7 @@ impl Unfinished {
         Self { offset, ..Self::default() }
     }
 
+    /// Whether the record has failed attempts, a due time or a rejection to store.
     pub(crate) fn has_history(&self) -> bool {
         *self != Self::untried(self.offset)
     }

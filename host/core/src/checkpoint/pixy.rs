@@ -1,9 +1,11 @@
-//! kafka-pixy's sparse acks. They carry no marker, so they are read only when the user asks.
+//! Reads the commit metadata in which kafka-pixy lists its acks. That format has no marker to
+//! recognise it by, so it is read only when the user sets `pixy_acks`.
 
 use super::{Checkpoint, DecodeError, Unfinished};
 
 const ALPHABET: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-/// Each unacked offset becomes an entry. Acks beyond this many are dropped, and their records repeat.
+/// Bounds the memory, since each unacked offset becomes an entry. Acks that lie beyond this many
+/// unacked offsets are dropped, and their records repeat.
 const MAX_UNFINISHED: i64 = 10_000;
 
 impl Checkpoint {
@@ -27,7 +29,8 @@ impl Checkpoint {
     }
 }
 
-/// Groups of five bits, lowest first. A sixth bit says that another group follows.
+/// Reads a number in groups of five bits, lowest first. Each group is one base64 character, whose
+/// sixth bit says that another group follows.
 fn take_number(input: &mut &[u8]) -> Option<i64> {
     let mut number = 0;
     for shift in (0..60).step_by(5) {

@@ -1,6 +1,8 @@
-//! `concurrency = "auto"`. By Little's law, the calls that the downstream really serves at once are
-//! its rate of acks times its latency with no queue. The limit stays a little above that, and backs
-//! off when retries rise.
+//! Finds the limit on calls for `concurrency = "auto"`.
+//!
+//! By Little's law, the number of calls that the downstream really serves at once is its rate of
+//! acks times its latency with no queue. The limit stays a little above that number, and backs off
+//! when retries rise.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -10,34 +12,41 @@ use crate::Time;
 
 const MIN_ROUND: Duration = Duration::from_millis(100);
 const MIN_CALLS: usize = 20;
-/// Room for noise and for growth. A downstream that queues ends up this much slower than its best.
+/// How far the limit stays above what the downstream serves, to allow for noise and for growth. A
+/// downstream that queues the excess ends up this many times slower than its best.
 const HEADROOM: f64 = 1.5;
-/// Near a level that has caused retries, each step up costs records an attempt.
+/// The growth in one round near a limit that has caused retries. It is small, since each step too
+/// far costs records an attempt.
 const CAREFUL_GROWTH: f64 = 1.03;
+/// The factor by which the limit shrinks when retries rise.
 const BACK_OFF: f64 = 0.9;
 const MIN_RETRIES: usize = 5;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Auto {
     limit: f64,
-    /// What is usual with no overload.
+    /// The latency of a call with no overload: the lowest average that a round has had.
     base_seconds: Option<f64>,
+    /// The share of calls that end in a retry with no overload.
     base_retry_share: f64,
     /// The limit at which retries last rose.
     ceiling: Option<f64>,
     round: Round,
 }
 
+/// The measurements since the limit was last reviewed.
 #[derive(Clone, Debug, Default)]
 struct Round {
     began: Option<Time>,
     /// Calls in flight, summed over time up to `counted`.
     busy_seconds: f64,
     counted: Time,
+    /// The most calls that were in flight at once.
     most: usize,
     acks: usize,
     retries: usize,
-    /// Retries still to come from the calls that the last cut was too late for.
+    /// How many retries to ignore. They are expected from calls that were already in flight when
+    /// the limit was last lowered.
     stale: usize,
 }
 
@@ -46,7 +55,8 @@ impl Auto {
         (self.limit as usize).clamp(*bounds.start(), *bounds.end())
     }
 
-    /// To be told before the number of calls in flight changes.
+    /// Accounts for the time up to `now`. Call it before each change in the number of calls in
+    /// flight.
     pub fn pass_time(&mut self, in_flight: usize, now: Time) {
         let round = &mut self.round;
         let began = *round.began.get_or_insert(now);
@@ -54,6 +64,8 @@ impl Auto {
         (round.counted, round.most) = (now, round.most.max(in_flight));
     }
 
+    /// Counts calls that have ended. Once the round has enough of them, or shows overload, this
+    /// adjusts the limit and begins a new round.
     pub fn count(
         &mut self,
         (acks, retries): (usize, usize),
@@ -85,7 +97,8 @@ impl Auto {
             self.round.stale = (level - self.limit).ceil() as usize;
             return;
         }
-        // At the lowest level nothing is overload, so a downstream that has changed is learnt anew.
+        // At the lowest limit, slowness and retries cannot be our own doing. So they replace the
+        // base values, and a downstream that has changed is learnt anew.
         let seconds = round.busy_seconds / calls as f64;
         self.base_retry_share +=
             (share - self.base_retry_share) * if is_lowest { 1.0 } else { 0.1 };

@@ -1,26 +1,33 @@
-//! Tells an outage from bad records: an outage fails many keys, with few acks in between.
+//! The circuit breaker, which keeps an outage from using up records' attempts.
+//!
+//! It tells an outage from bad records in that an outage fails many keys, with few acks in between.
+//! While the breaker is open, only single calls, the *probes*, are made. A failure is *excused*
+//! when it costs the record no attempt.
 
 use std::time::Duration;
 
 use super::evidence::{Evidence, Mark};
 use crate::Time;
 
-/// Probes that have to succeed for it to close at once.
+/// The breaker closes as soon as this many probes have been acked.
 const GOOD_PROBES: u32 = 3;
-/// After a good probe it also closes within this many intervals, should only bad records be left.
+/// The breaker also closes this many probe intervals after an acked probe, if no new record has
+/// failed a probe since. Otherwise it would stay open when only bad records are left.
 const LENIENT_INTERVALS: u32 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct BreakerSettings {
-    /// It opens when this many keys have failed...
+    /// The breaker opens when this many keys have failed, subject to `failure_share`.
     pub min_keys: usize,
-    /// ...and all the while have been at least this share of failed keys and acks together.
+    /// The share that failed keys must keep among failed keys and acks together. When they fall
+    /// below it, the count towards `min_keys` starts again.
     pub failure_share: f64,
     pub probe_interval: Duration,
     /// How long concurrency takes to grow back from one.
     pub ramp: Duration,
-    /// How long failures are excused once no further record can be tried. With nothing else to
-    /// call, a bad record looks like an outage for ever.
+    /// How long failures are still excused after the last time that a record failed for the first
+    /// time. Without this limit, a bad record with nothing else to call would look like an outage
+    /// for ever.
     pub patience: Duration,
 }
 
@@ -47,7 +54,8 @@ pub(crate) struct FailedCall {
     pub key: u64,
     pub started: Time,
     pub was_probe: bool,
-    /// The record may have lost its mark, so this may not be its first failure.
+    /// The record may have been shed to free memory and fetched again, which loses its `Mark`. So
+    /// this may not be its first failure.
     pub was_shed: bool,
     /// It was the record's last attempt, and nothing showed that the downstream worked.
     pub is_in_doubt: bool,
@@ -57,18 +65,24 @@ pub(crate) struct FailedCall {
 pub(crate) struct Breaker {
     open: Option<Probing>,
     closed_at: Option<Time>,
+    /// How many times the breaker has closed. A record's failures count as new once in each period
+    /// between closings.
     closings: u32,
     pub evidence: Evidence,
-    /// The hashes of the keys in the present run of failures, and the acks since it began.
+    /// The hashes of the keys in the present streak of failures.
     failed: Vec<u64>,
+    /// The acks since that streak began.
     acks_between: usize,
-    /// When a record last failed for the first time.
+    /// The last time that any record had its first failure.
     last_new_failure: Time,
 }
 
+/// The state of an open breaker.
 #[derive(Clone, Debug)]
 struct Probing {
+    /// When the next probe is due.
     next: Time,
+    /// The probes that were acked since a new record last failed one.
     good: u32,
     last_good: Time,
 }
@@ -99,7 +113,8 @@ impl Breaker {
         self.open.iter_mut().for_each(|probing| probing.next = now + settings.probe_interval);
     }
 
-    /// Grows by the same factor in each moment of the ramp.
+    /// How many of the `full` call slots may be used. During the ramp, the number grows
+    /// exponentially from one.
     pub fn slots(&self, settings: &BreakerSettings, full: usize, now: Time) -> usize {
         match self.closed_at.map(|at| now.since(at).div_duration_f64(settings.ramp)) {
             Some(progress) if progress < 1.0 => (full as f64).powf(progress) as usize,
@@ -120,7 +135,8 @@ impl Breaker {
         }
     }
 
-    /// `mark` is the record's own. Returns whether the failure is to cost no attempt.
+    /// Counts a failed call, and updates the record's `mark`. Returns whether the failure is
+    /// excused.
     pub fn failed(
         &mut self,
         settings: &BreakerSettings,
@@ -148,7 +164,8 @@ impl Breaker {
             if is_news && !self.failed.contains(&call.key) {
                 self.failed.push(call.key);
             }
-            // A topic may have fewer keys than `min_keys`.
+            // A topic may have fewer keys than `min_keys`, so two failing keys are enough when a
+            // record's last attempt is at stake.
             let few_keys =
                 call.is_in_doubt && self.failed.len().min(self.evidence.newly_failed) > 1;
             if self.failed.len() >= settings.min_keys || (few_keys && patient) {
@@ -160,7 +177,8 @@ impl Breaker {
         mark.excused
     }
 
-    /// While further records come and fail too, it is an outage however long it lasts.
+    /// When failures stop being excused. Each record's first failure moves this on, so an outage
+    /// may last any time while new records keep coming and failing.
     pub fn patience_end(&self, settings: &BreakerSettings) -> Time {
         self.last_new_failure + settings.patience
     }

@@ -2,16 +2,19 @@ use std::time::Duration;
 
 use crate::Time;
 
-/// Unused allowance is kept for this long: enough to make up for a late timer, and too little for a burst.
+/// Unused allowance is kept for this long: enough to make up for a late timer, and too little for a
+/// burst.
 const SLACK_SECONDS: f64 = 0.05;
-/// At high rates, waking for each call would cost more than the calls.
+/// The shortest wait. At high rates, waking for each call would cost more than the calls.
 const MIN_WAIT: Duration = Duration::from_millis(1);
 
-/// A token bucket. The rate comes with each question, so a new one applies at once.
+/// A token bucket for a rate limit. The rate is passed in on each use, so a new one applies at
+/// once.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Bucket {
-    /// Below zero after a batch, which goes whole and is paid off afterwards.
+    /// This can fall below zero, since a batch is called whole and paid for afterwards.
     tokens: f64,
+    /// When `tokens` was last topped up.
     at: Time,
 }
 

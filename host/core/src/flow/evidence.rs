@@ -5,31 +5,34 @@ use std::time::Duration;
 
 use crate::{Epoch, Time};
 
-/// An ack this long before a call still says something about the time of that call.
+/// An ack up to this long before a call still counts as a sign that the downstream worked then.
 const RECENT: Duration = Duration::from_secs(1);
 
 /// What the breaker remembers of a record that has failed.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub(crate) struct Mark {
-    /// The breaker's count of closings, at its last failure.
+    /// How many times the breaker had closed when the record last failed.
     pub closings: u32,
-    /// The count of all acks, at its first failure.
+    /// The value of `Evidence::acks` when the record first failed.
     pub acks: u64,
+    /// When the record's first failed call started.
     pub first_start: Time,
     pub last_failure: Time,
-    /// Whether that failure cost no attempt.
+    /// Whether the last failure cost no attempt.
     pub excused: bool,
 }
 
-/// Equal for records that wait for each other. `None` for one that waits for no other.
+/// Equal for records that must run in order, one after another. `None` for a record that waits for
+/// no other.
 pub(crate) type KeyId = Option<(Epoch, u64)>;
 
+/// What recent acks and failures say about the downstream.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Evidence {
     pub acks: u64,
-    /// When the latest of the calls that were acked started.
+    /// The latest start time of any call that was acked.
     newest_start: Time,
-    /// The last ack, and the last one of another key than that.
+    /// The key and time of the last ack, and then those of the last ack for a different key.
     last: [(KeyId, Time); 2],
     /// Records that have failed for the first time since the last ack.
     pub newly_failed: usize,
@@ -45,15 +48,18 @@ impl Evidence {
         (self.acks, self.newly_failed) = (self.acks + 1, 0);
     }
 
-    /// A record with no `mark` brought its failed attempts from another owner or topic.
+    /// Whether other records show that the downstream works, so that a failure of this record is
+    /// its own fault. A record with no `mark` brought its failed attempts from another owner or
+    /// topic.
     pub fn shows_working(&self, key: KeyId, mark: Option<Mark>, admitted: Time, now: Time) -> bool {
         let other_key_acked = self.last[usize::from(key.is_some() && key == self.last[0].0)].1;
         let Some(mark) = mark else {
             return self.newly_failed == 0 && other_key_acked + RECENT >= now;
         };
         let acked_since = self.newest_start >= mark.last_failure;
-        // Its neighbours may all have finished before its first retry. If only it failed among
-        // them, and nothing else has since, that is the mark of a bad record too.
+        // The records around this one may all have finished before its first retry, which leaves no
+        // later ack. If it alone failed among them, and no other has failed since, that also shows
+        // a bad record.
         let failed_alone = self.newly_failed == usize::from(mark.acks == self.acks)
             && other_key_acked >= admitted
             && other_key_acked + RECENT >= mark.first_start;

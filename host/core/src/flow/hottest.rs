@@ -1,5 +1,5 @@
-//! The most frequent keys, by Misra and Gries' count. It never overstates a key, and understates one
-//! by at most a 33rd of all records.
+//! Finds the most frequent keys with the Misra-Gries algorithm. It never overstates a key's count,
+//! and understates it by at most a 33rd of all records.
 
 use std::cmp::Reverse;
 use std::time::Duration;
@@ -13,17 +13,17 @@ const WINDOW: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub struct HotKey {
-    /// Its first 200 bytes.
+    /// The key's first 200 bytes.
     pub key: Vec<u8>,
     pub per_second: f64,
 }
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Hottest {
-    /// A hash, a count and a key.
+    /// The counters of the present window, each with a key's hash, its count and its first bytes.
     totals: Vec<(u64, u32, Vec<u8>)>,
     since: Time,
-    /// Those of the last whole window.
+    /// The hottest keys of the last whole window, hottest first.
     pub keys: Vec<HotKey>,
 }
 
@@ -40,11 +40,12 @@ impl Hottest {
         }
     }
 
+    /// Once the window is over, publishes its hottest keys in `keys` and begins the next.
     pub fn roll(&mut self, now: Time) {
         let span = now.since(self.since);
         if span >= WINDOW && !(self.totals.is_empty() && self.keys.is_empty()) {
             self.totals.sort_by_key(|counter| Reverse(counter.1));
-            // A count of one is only whichever key came last.
+            // A count of one means nothing: any key that came late in the window can have it.
             let hot = self.totals.drain(..).filter(|counter| counter.1 > 1).take(SHOWN);
             self.keys = hot
                 .map(|(_, count, key)| HotKey {

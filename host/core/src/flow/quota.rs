@@ -1,31 +1,33 @@
-//! Each key's rate, in a table of a fixed size.
+//! The key quota, which limits the rate of each key. Keys are tracked in a table of a fixed size.
 
 use std::time::Duration;
 
 use crate::Time;
 
+/// The table is set-associative: a key's hash picks a set, which has this many entries.
 const WAYS: usize = 4;
-/// With the ways, 65,536 keys in 1 MiB.
+/// With `WAYS` entries in each set, the table holds 65,536 keys in 1 MiB.
 const SETS: usize = 1 << 14;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Quota {
     pub rate: f64,
-    /// Records that a quiet key may have at once.
+    /// How many records of a key that has been quiet may pass at once.
     pub burst: u32,
-    /// Without this, a key over its rate is slowed in place.
+    /// Without this, the records of a key that is over its rate wait in memory.
     pub shaping: Option<Shaping>,
 }
 
+/// The topic to which records over their key's quota are moved, to be read at a limited rate.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Shaping {
     pub topic: String,
-    /// For each partition of the topic.
+    /// The records a second at which each partition of that topic is read.
     pub rate: f64,
 }
 
-/// For each key's hash, when its allowance will be whole again. A new key takes the place of the one
-/// that owes least, so a hot key is the last to be forgotten.
+/// Holds, for each key's hash, the time at which the key will have its whole burst again. A new key
+/// replaces the one in its set whose time is earliest, so a hot key is the last to be forgotten.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct KeyMeter(Vec<[(u64, Time); WAYS]>);
 
@@ -39,7 +41,8 @@ impl KeyMeter {
             .min_by_key(|(other, whole_at)| (*other != hash, *whole_at))
             .expect("a way");
         let interval = Duration::from_secs_f64(1.0 / quota.rate);
-        // What a key owes under an earlier, lower rate is forgiven.
+        // `owed` is the time until the key has its whole burst again. It is capped, so that a debt
+        // from an earlier, lower rate is forgiven.
         let owed = if way.0 == hash {
             way.1.since(now).min(interval * quota.burst)
         } else {
