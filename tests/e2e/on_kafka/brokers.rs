@@ -5,7 +5,7 @@ use std::time::Instant;
 use penstock_tests::*;
 use serde_json::json;
 
-each_protocol!(with_no_broker_the_host_says_why_and_then_recovers,);
+each_protocol!(with_no_broker_the_host_says_why_and_then_recovers);
 
 fn with_no_broker_the_host_says_why_and_then_recovers(protocol: Protocol) {
     let s = Scenario::new(protocol);

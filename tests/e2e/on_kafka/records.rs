@@ -7,7 +7,7 @@ use penstock_tests::scenario::in_partition;
 use penstock_tests::*;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 
-each_protocol!(only_the_unfinished_record_runs_again_after_a_crash,);
+each_protocol!(only_the_unfinished_record_runs_again_after_a_crash);
 
 fn offsets(checkpoint: &Checkpoint) -> Vec<i64> {
     checkpoint.unfinished.iter().map(|entry| entry.offset).collect()

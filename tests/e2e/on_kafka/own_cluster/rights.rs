@@ -2,8 +2,8 @@
 
 use penstock_tests::*;
 
-use super::security::secure;
-use super::starts::{assert_passed_over, filled};
+use crate::on_kafka::security::secure;
+use crate::on_kafka::starts::{assert_passed_over, filled};
 
 fn allow(s: &Scenario, rights: &str) {
     s.kafka.tool("AclCommand", &format!("--add --allow-principal User:penstock {rights}"));
