@@ -33,7 +33,7 @@ impl Error {
             Self::UnwritableTopic(topic, error) => {
                 let reason = match error {
                     ProduceError::Refused(reason) | ProduceError::Failed(reason) => reason,
-                    ProduceError::Returned | ProduceError::MustGoAlone => "it was not sent",
+                    ProduceError::HandedBack | ProduceError::MustGoAlone => "it was not sent",
                 };
                 let problem = format!("cannot produce to {topic}: {reason}");
                 Refusal::unavailable(problem, "mend that, and redrive again")

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::fmt;
 
+use crate::ids::{LaneId, RecordId};
 use crate::{Epoch, Event, Histogram, Notice, Time, Totals};
 
 #[derive(Clone)]
@@ -22,9 +23,9 @@ pub(crate) struct Agenda {
 #[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
 pub(crate) enum Timer {
     /// This record's delay is over.
-    Redeliver(u32),
+    Redeliver(RecordId),
     /// This lane may send again.
-    Resend(u32),
+    Resend(LaneId),
     /// The ownership may have calls to make: its batch has lingered, or its rate limit has room.
     Dispatch,
 }

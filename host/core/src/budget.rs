@@ -22,26 +22,28 @@ impl Budget {
         });
     }
 
+    /// Whether a partition that holds `held` bytes has room for `more`, in its share or on loan.
     pub fn fits(&self, held: usize, more: usize) -> bool {
         held + more <= self.share || self.borrowed + more <= self.half
     }
 
-    /// Whether a partition may take in a record. Below its share it always gets one more, of any
-    /// size, while the shares that others leave unused cover it, or else nobody has overdrawn.
-    pub fn admits(&self, held: usize, more: usize) -> bool {
+    /// So that a large record cannot block for ever, a partition below its share may take one that
+    /// does not fit. That needs room in the budget as a whole, or a common half that is not yet
+    /// overdrawn.
+    pub fn may_admit_record(&self, held: usize, more: usize) -> bool {
         let spare = self.total + more <= 2 * self.half || self.borrowed <= self.half;
         self.fits(held, more) || (held < self.share && spare)
     }
 
     /// Whether an evicted record may come back. What fills the budget may all be waiting for it, so
-    /// it can overdraw a little further than a new record.
-    pub fn takes_back(&self) -> bool {
+    /// it may until one and a half times the budget is in use.
+    pub fn may_refetch(&self) -> bool {
         self.total <= 3 * self.half
     }
 
-    /// Whether outputs that nobody expected may stay. Dropping them costs a repeat, so they get the
-    /// budget a second time over, and one call's outputs may be of any size.
-    pub fn tolerates(&self, held: usize, more: usize) -> bool {
+    /// Whether outputs that nobody expected may stay. Dropping them costs a repeat, so they may
+    /// take the total to twice the budget. While the total is within it, they may be of any size.
+    pub fn may_keep_outputs(&self, held: usize, more: usize) -> bool {
         self.fits(held, more) || self.total + more <= 4 * self.half || self.total <= 2 * self.half
     }
 

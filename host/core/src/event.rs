@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::ids::RecordId;
 use crate::{Failure, Output, Start, StartWarning, Topic, TopicPartition};
 
 /// One ownership of one partition. A partition that comes back gets a new epoch.
@@ -57,19 +58,19 @@ pub enum Release {
     /// Every call returned, every output was confirmed, and all of it is committed.
     Clean,
     /// Committed, but some calls or outputs outlasted the drain and will repeat.
-    Cut,
+    Incomplete,
     /// The last commit failed, so what finished since the one before will repeat.
     Uncommitted,
     Lost,
 }
 
 impl Release {
-    pub const ALL: [Self; 4] = [Self::Clean, Self::Cut, Self::Uncommitted, Self::Lost];
+    pub const ALL: [Self; 4] = [Self::Clean, Self::Incomplete, Self::Uncommitted, Self::Lost];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Clean => "clean",
-            Self::Cut => "cut",
+            Self::Incomplete => "cut",
             Self::Uncommitted => "uncommitted",
             Self::Lost => "lost",
         }
@@ -119,7 +120,7 @@ pub enum Fate {
 #[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 pub struct SendId {
     pub(crate) epoch: Epoch,
-    pub(crate) entry: u32,
+    pub(crate) record: RecordId,
     pub(crate) index: u32,
 }
 
@@ -147,7 +148,7 @@ pub enum ProduceError {
     Refused(String),
     Failed(String),
     /// It was taken back from the queue, with nothing wrong about it.
-    Returned,
+    HandedBack,
     /// It was not sent, since the broker may refuse it and its batch with it.
     MustGoAlone,
 }

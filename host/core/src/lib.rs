@@ -11,6 +11,7 @@ mod event;
 mod execution;
 mod flow;
 mod histogram;
+mod ids;
 mod keys;
 mod log_history;
 mod membership;
@@ -51,7 +52,7 @@ pub use outcome::{Failure, FailureKind, Header, Outcome, Output, Verdict};
 pub use pacer::{Pacer, Pacers};
 pub use processor::{Processor, TopicList};
 pub use record::{HeaderRef, Origin, Record, Topic, TopicId, TopicPartition};
-pub use run::{Call, CallResult, Pace, Report, Run, Ticket};
+pub use run::{CallResult, Pace, Report, Run, RunRecord, Ticket};
 pub use settings::{Backoff, Batch, HandlerDigest, LeaseTerms, Settings};
 pub use start::{
     Committed, Facts, LogRange, OutOfRange, Position, Start, StartPolicy, StartWarning,

@@ -2,25 +2,25 @@
 
 use crate::{CanaryId, Epoch, Failure, FailureKind, Outcome, Record, Score, Verdict};
 
-/// Names a record within its ownership.
+/// Names a record within its ownership, for a worker to report on.
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
 pub struct Ticket(pub(crate) u32);
 
 /// One record, on its way to a handler.
 #[derive(Clone, Debug)]
-pub struct Call {
+pub struct RunRecord {
     pub ticket: Ticket,
     pub record: Record,
     /// One more than the failed attempts so far.
     pub attempt: u32,
-    /// The call before this one has the same key: start this one only if that one was acked.
+    /// The record before it in the run is of the same lane, so this starts only if that one is acked.
     pub follows: bool,
     pub(crate) for_canary: bool,
     /// A canary's outputs for it could not be written, so it is for the current handler.
     pub(crate) failed_canary: bool,
 }
 
-impl Call {
+impl RunRecord {
     /// The first attempt at a record that no processor holds.
     pub fn first(record: Record) -> Self {
         let ticket = Ticket::default();
@@ -33,7 +33,7 @@ impl Call {
 #[derive(Clone, Debug)]
 pub struct Run {
     pub epoch: Epoch,
-    pub calls: Vec<Call>,
+    pub records: Vec<RunRecord>,
     pub is_batch: bool,
     /// Set while a canary has a share of the keys.
     pub canary: Option<CanaryId>,
@@ -41,7 +41,8 @@ pub struct Run {
 
 #[derive(Clone, Debug)]
 pub enum CallResult {
-    Returned(Outcome),
+    /// The handler's outcome, or the failed attempt of a record that was alone in its call.
+    Decided(Outcome),
     /// An ack from a canary. It stands only if its outputs can be written.
     FromCanary(Outcome),
     /// A call with several records failed as a whole. No attempt is counted, and each goes alone.
@@ -49,18 +50,18 @@ pub enum CallResult {
     /// Never started, or interrupted. No attempt is counted.
     Withdrawn,
     /// The host had no room for the call. No attempt is counted, and fewer calls run for a while.
-    Crowded,
+    NoMemory,
 }
 
 impl CallResult {
     pub fn is_ack(&self) -> bool {
-        matches!(self, Self::Returned(o) | Self::FromCanary(o) if o.verdict == Verdict::Ack)
+        matches!(self, Self::Decided(o) | Self::FromCanary(o) if o.verdict == Verdict::Ack)
     }
 
     /// For each of this many records that failed together. Only one that was alone is blamed.
     pub(crate) fn failure_of(records: usize, kind: FailureKind, reason: String) -> Self {
         match records {
-            1 => Self::Returned(Outcome::failed(kind, reason)),
+            1 => Self::Decided(Outcome::failed(kind, reason)),
             _ => Self::Inconclusive(Failure::new(kind, reason)),
         }
     }
@@ -84,7 +85,7 @@ pub enum Pace {
     /// The run is over, and no call waited.
     Fast,
     /// The run is over: the worker's time or output allowance ran out after this many calls.
-    Cut(usize),
+    LimitReached(usize),
     /// A call waits, after this many were made. Its result follows in another report.
     Waiting(usize),
     /// The run is over, with the result of the call that waited.

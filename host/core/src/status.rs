@@ -12,7 +12,8 @@ pub struct PartitionStatus {
     pub position: i64,
     /// Records that are fetched and not finished.
     pub unfinished: usize,
-    pub calls: usize,
+    /// With workers. Each makes one call at a time.
+    pub runs: usize,
     /// Records that were given up on, and wait for an operator.
     pub blocked: usize,
     /// The record that holds the commit back.

@@ -21,7 +21,7 @@ pub struct Bounded {
     /// The error for exceeding the size, which differs between requests and responses.
     too_large: Error,
     deadline: Pin<Box<Sleep>>,
-    /// For a response, the permit from `request_turn`. It is given back when the body ends.
+    /// For a response, the permit from `request_permit`. It is given back when the body ends.
     pub turn: Option<SemaphorePermit<'static>>,
 }
 

@@ -15,7 +15,7 @@ use openssl::ssl::{SslConnector, SslMethod};
 use tokio::time::{Instant, timeout_at};
 
 use crate::body::{Body, Bounded};
-use crate::descriptors::{Connector, request_turn};
+use crate::descriptors::{Connector, request_permit};
 use crate::resolver::{Lookup, NotPublic, Resolver, is_public, system_lookup};
 use crate::{Error, Policy, WebOrigin};
 
@@ -77,7 +77,7 @@ impl Client {
         let request = request
             .map(|body| Bounded::new(body, max_body, Error::RequestTooLarge, start + timeout));
         let head_deadline = start + patience.map_or(timeout, |patience| patience.min(timeout));
-        let turn = timeout_at(head_deadline, request_turn()).await.map_err(|_| Error::Timeout)?;
+        let turn = timeout_at(head_deadline, request_permit()).await.map_err(|_| Error::Timeout)?;
         let response = timeout_at(head_deadline, connections.request(request)).await;
         let response =
             response.map_err(|_| Error::Timeout)?.map_err(|error| explain(&error, &origin))?;

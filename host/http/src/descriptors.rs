@@ -34,7 +34,7 @@ fn share_of_limit(divisor: u64) -> Semaphore {
 
 /// Waits until the process may have one more request open. Hold the permit until the response has
 /// been read.
-pub async fn request_turn() -> SemaphorePermit<'static> {
+pub async fn request_permit() -> SemaphorePermit<'static> {
     REQUESTS.acquire().await.expect("it is never closed")
 }
 

@@ -18,11 +18,11 @@ pub struct Group {
     is_member: bool,
     pub(crate) diagnostics: Arc<Diagnostics>,
     /// Any user of the client may poll it, so each event waits here for the user that it concerns.
-    inbox: Mutex<Inbox>,
+    inbox: Mutex<PendingEvents>,
 }
 
 #[derive(Default)]
-struct Inbox {
+struct PendingEvents {
     rebalances: VecDeque<Rebalance>,
     /// The answer to the commit that is under way: its overall result, and each partition's.
     commit: Option<(Code, HashMap<TopicPartition, Code>)>,

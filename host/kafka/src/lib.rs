@@ -28,7 +28,7 @@ pub use info::{GroupInfo, MemberInfo, PartitionInfo, Rights, TopicInfo};
 pub use lookup::Lookup;
 pub use membership::KafkaMembership;
 pub use note_group::{NoteError, NoteGroup};
-pub use producer::{Manner, Producer};
+pub use producer::{Producer, SendAs};
 pub use properties::{Connection, PropertyError, Protocol, Timers, check_property};
 pub use rdkafka::error::RDKafkaErrorCode as Code;
 pub use tool::Tool;

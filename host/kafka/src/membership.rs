@@ -29,7 +29,7 @@ pub struct KafkaMembership {
     heartbeat: Option<Time>,
     /// The thread that is asking whether the group still lists this member, if there is one, and
     /// when the group was last asked.
-    roll_call: (Option<JoinHandle<bool>>, Time),
+    membership_check: (Option<JoinHandle<bool>>, Time),
     changes: VecDeque<Change>,
     /// The topics that the core asks for. `subscribed` catches up once nothing is draining.
     wanted: Vec<Arc<str>>,
@@ -52,7 +52,7 @@ impl KafkaMembership {
             group,
             timers,
             heartbeat: None,
-            roll_call: (None, Time::ZERO),
+            membership_check: (None, Time::ZERO),
             changes: VecDeque::new(),
             wanted: Vec::new(),
             subscribed: Vec::new(),
@@ -108,7 +108,7 @@ impl KafkaMembership {
         // Under classic, commits wait behind a join, and a join waits for every member, even a dead
         // one. The group evicts no member whose join request it is holding, so the lease is kept by
         // asking, on another connection, whether the group still lists this member.
-        let (question, asked) = &mut self.roll_call;
+        let (question, asked) = &mut self.membership_check;
         let length = self.timers.lease() / 3;
         if let Some(answer) = question.take_if(|thread| thread.is_finished())
             && answer.join().unwrap_or(false)
@@ -125,7 +125,7 @@ impl KafkaMembership {
                 let found = lookup.describe_member().ok().flatten();
                 found.is_some_and(|(group, _)| group.state == "PreparingRebalance")
             };
-            *question = thread::Builder::new().name("roll-call".into()).spawn(is_listed).ok();
+            *question = thread::Builder::new().name("member-check".into()).spawn(is_listed).ok();
             *asked = now;
         }
     }
@@ -183,7 +183,7 @@ impl Membership for KafkaMembership {
             let failed = self.step().err();
             if let Some(error) = self.group.client.fatal_error().or(failed) {
                 self.ended = true;
-                self.changes.push_back(verdict_on(&error));
+                self.changes.push_back(change_for_error(&error));
             }
         }
         self.changes.pop_front()
@@ -214,7 +214,7 @@ impl Membership for KafkaMembership {
 }
 
 /// Decides whether a fatal error needs an operator, or whether joining again may work.
-fn verdict_on(error: &Error) -> Change {
+fn change_for_error(error: &Error) -> Change {
     match error.code {
         Code::FencedInstanceId => Change::Refused(format!(
             "another host joined with the same group.instance.id; give each its own ({error})"

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use penstock_core::{Commit, Epoch, Output, ProduceError, Record, TopicId, TopicPartition};
 
 use crate::{
-    Code, Committer, Connection, Diagnostics, Error, Fetched, Fetcher, Group, Lookup, Manner,
-    Producer,
+    Code, Committer, Connection, Diagnostics, Error, Fetched, Fetcher, Group, Lookup, Producer,
+    SendAs,
 };
 
 /// How long to wait for an answer from the cluster.
@@ -64,17 +64,21 @@ impl Tool {
 
     /// Sends copies of records in their order, and returns what became of each. A record that the
     /// broker refuses does not stop the others. After any other failure nothing more is sent, and
-    /// the records that were not sent are `Returned`.
+    /// the records that were not sent are `HandedBack`.
     pub fn produce(&mut self, outputs: &[Output]) -> Vec<Result<(), ProduceError>> {
-        let mut results = vec![Err(ProduceError::Returned); outputs.len()];
-        let mut answered = self.send(outputs, 0..outputs.len(), Manner::Batched, &mut results);
+        let mut results = vec![Err(ProduceError::HandedBack); outputs.len()];
+        let mut answered = self.send(outputs, 0..outputs.len(), SendAs::Batched, &mut results);
         for index in 0..outputs.len() {
             // Try twice, since it may take a refusal for the producer to learn that the record has
             // to be compressed.
             for _ in 0..2 {
                 if answered && results[index].is_err() {
-                    answered =
-                        self.send(outputs, index..index + 1, Manner::AloneAndFitted, &mut results);
+                    answered = self.send(
+                        outputs,
+                        index..index + 1,
+                        SendAs::AloneOrCompressed,
+                        &mut results,
+                    );
                 }
             }
             if matches!(results[index], Err(ProduceError::Failed(_))) {
@@ -90,12 +94,12 @@ impl Tool {
         &mut self,
         outputs: &[Output],
         indexes: Range<usize>,
-        manner: Manner,
+        send_as: SendAs,
         results: &mut [Result<(), ProduceError>],
     ) -> bool {
         let mut open = 0;
         for index in indexes {
-            if let Err(error) = self.producer.send(index, &outputs[index], manner) {
+            if let Err(error) = self.producer.send(index, &outputs[index], send_as) {
                 results[index] = Err(error);
                 break;
             }

@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use penstock_core::{Call, Failure, FailureKind, Topic};
+use penstock_core::{Failure, FailureKind, RunRecord, Topic};
 use wasmtime::component::{ComponentType, Lift, Lower, TypedFunc};
 
 pub const SINGLE: &str = "penstock:handler/single@1.0.0";
@@ -49,7 +49,7 @@ pub struct Event<'a> {
 /// A record's headers with their names as text, for an [`Event`] to borrow.
 pub type NamedHeaders<'a> = Vec<(Cow<'a, str>, Option<&'a [u8]>)>;
 
-pub fn name_headers(call: &Call) -> NamedHeaders<'_> {
+pub fn name_headers(call: &RunRecord) -> NamedHeaders<'_> {
     let headers = call.record.headers();
     headers.map(|(name, value)| (String::from_utf8_lossy(name), value)).collect()
 }
@@ -58,7 +58,7 @@ impl<'a> Event<'a> {
     pub fn new(
         topic: &'a Topic,
         partition: i32,
-        call: &'a Call,
+        call: &'a RunRecord,
         headers: &'a NamedHeaders<'a>,
     ) -> Self {
         let (topic, partition, offset, timestamp_ms) = match call.record.origin.as_deref() {

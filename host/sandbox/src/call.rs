@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use humantime::format_duration;
 use penstock_core::text::printable;
-use penstock_core::{Call, CallFault, FailureKind, Outcome};
+use penstock_core::{CallFault, FailureKind, Outcome, RunRecord};
 use rustix::io::Errno;
 use wasmtime::component::ResourceTableError;
 use wasmtime::{Trap, WasmBacktrace};
@@ -27,11 +27,11 @@ use crate::{Gate, Pool, abi};
 const TICKS_BEFORE_YIELD: u64 = 2;
 const MAX_HEADERS: usize = 100_000;
 
-pub struct Attempt<'a> {
+pub struct Invocation<'a> {
     pub pool: &'a Pool,
     pub gate: &'a Gate,
     /// One, unless the handler takes batches.
-    pub calls: &'a [Call],
+    pub calls: &'a [RunRecord],
     pub started: Instant,
     pub trace: Option<&'a Context>,
 }
@@ -39,13 +39,13 @@ pub struct Attempt<'a> {
 /// Why a call did not return.
 enum Stop {
     Interrupted,
-    Crowded,
+    NoMemory,
     CpuTimeout,
     AckTimeout,
     Error(wasmtime::Error),
 }
 
-impl Attempt<'_> {
+impl Invocation<'_> {
     /// Uses the instance in `slot` if there is one, and leaves one there if it is still good.
     /// `on_wait` is told when the call waits or yields.
     pub async fn make(
@@ -65,7 +65,7 @@ impl Attempt<'_> {
             let result = self.invoke(instance, &mut on_wait).await;
             let result = result.map_err(|stop| self.judge(stop, &instance.console, reused));
             self.pool.log(&instance.console, true, self.gate, self.calls[0].record.offset);
-            if result.is_err() || instance.state.is_evicted() || instance.has_leaked() {
+            if result.is_err() || instance.state.is_cancelled() || instance.has_leaked() {
                 *slot = None;
             }
             match result {
@@ -80,7 +80,7 @@ impl Attempt<'_> {
     }
 
     fn refusal(&self) -> Option<Outcome> {
-        let has_bad_headers = |Call { record, .. }: &Call| {
+        let has_bad_headers = |RunRecord { record, .. }: &RunRecord| {
             // Each header takes several bytes, so only a large record needs counting.
             record.headers_unreadable
                 || (record.size() > MAX_HEADERS && record.headers().count() > MAX_HEADERS)
@@ -162,8 +162,8 @@ impl Attempt<'_> {
             state.waker.register(cx.waker());
             if interruption.as_mut().poll(cx).is_ready() || !self.gate.is_leased() {
                 return Poll::Ready(Err(Stop::Interrupted));
-            } else if state.is_evicted() {
-                return Poll::Ready(Err(Stop::Crowded));
+            } else if state.is_cancelled() {
+                return Poll::Ready(Err(Stop::NoMemory));
             } else if timeout.as_mut().poll(cx).is_ready() {
                 return Poll::Ready(Err(Stop::AckTimeout));
             }
@@ -192,7 +192,7 @@ impl Attempt<'_> {
         let limits = self.pool.limits;
         let (kind, reason) = match stop {
             Stop::Interrupted => return Some(CallFault::Interrupted),
-            Stop::Crowded => return Some(CallFault::Crowded),
+            Stop::NoMemory => return Some(CallFault::NoMemory),
             Stop::CpuTimeout => {
                 let limit = format_duration(limits.cpu_timeout);
                 (
@@ -210,8 +210,8 @@ impl Attempt<'_> {
             Stop::Error(error) => {
                 let out_of_handles = matches!(error.downcast_ref(), Some(ResourceTableError::Full));
                 match error.downcast_ref::<Outgrown>() {
-                    Some(Outgrown::Host) => return Some(CallFault::Crowded),
-                    _ if is_host_exhausted(&error) => return Some(CallFault::Crowded),
+                    Some(Outgrown::Host) => return Some(CallFault::NoMemory),
+                    _ if is_host_exhausted(&error) => return Some(CallFault::NoMemory),
                     Some(Outgrown::Instance) if reused => return None,
                     None if out_of_handles && reused => return None,
                     Some(Outgrown::Instance) => (FailureKind::MemoryLimit, self.memory_reason()),

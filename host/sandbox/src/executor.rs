@@ -8,7 +8,7 @@ use std::time::Instant;
 use penstock_core::{ActiveCall, CallResult, Execution, Histogram, Report, Run, Version};
 
 use crate::abi::Returned;
-use crate::call::Attempt;
+use crate::call::Invocation;
 use crate::{Gate, Pool};
 
 /// A processor's handlers.
@@ -65,9 +65,9 @@ impl<F: FnMut(Report)> Executor<F> {
             }
             // A request can have only one parent, so it gets the first traced record's.
             let trace = spans.iter().take(records.len()).flatten().next().map(|span| &span.context);
-            let attempt = Attempt { pool, gate, calls: records, started, trace };
+            let invocation = Invocation { pool, gate, calls: records, started, trace };
             let report_others = || on_wait.report_others().into_iter().for_each(&mut self.report);
-            let results = match attempt.make(&mut instance, report_others).await {
+            let results = match invocation.make(&mut instance, report_others).await {
                 Ok(Returned::One(outcome)) => {
                     self.execution.call_ended(Ok(once(pool.vet(outcome.into()))))
                 }

@@ -173,7 +173,7 @@ impl WasiView for Guest {
 
 impl WasiHttpView for Guest {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        // With no room, the instance is evicted, which ends its call when that next waits or yields.
+        // With no room, the instance is cancelled, which ends its call when that next waits or yields.
         let more = held_bytes(&mut self.table).saturating_sub(self.http_bytes);
         if more > 0 {
             self.http_bytes += more;

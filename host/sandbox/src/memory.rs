@@ -31,7 +31,7 @@ pub struct InstanceState {
     bytes: AtomicUsize,
     /// Counts up with each instance that is taken for a run, so the highest has the newest call.
     taken_at: AtomicU64,
-    evicted: AtomicBool,
+    cancelled: AtomicBool,
     /// Its call has just been polled again, and has not yet used up a time slice.
     pub resumed: AtomicBool,
     pub waker: AtomicWaker,
@@ -84,7 +84,7 @@ impl<I> GuestMemory<I> {
             let Some((pool, (state, _))) = crowded.or(newest.filter(|_| calls.len() > 1)) else {
                 return;
             };
-            state.evicted.store(true, SeqCst);
+            state.cancelled.store(true, SeqCst);
             self.free(Some(pool), state);
             state.waker.wake();
         }
@@ -130,25 +130,25 @@ impl<I> PoolMemory<I> {
         oldest.is_some()
     }
 
-    /// The instance with the newest call, and how many are not evicted.
+    /// The instance with the newest call, and how many are not cancelled.
     fn newest(&self) -> Option<(Arc<InstanceState>, usize)> {
         let states = self.states.lock();
-        let taken = states.iter().map(|(_, state)| state).filter(|state| !state.is_evicted());
+        let taken = states.iter().map(|(_, state)| state).filter(|state| !state.is_cancelled());
         let newest = taken.clone().max_by_key(|state| state.taken_at.load(Relaxed))?;
         Some((newest.clone(), taken.count()))
     }
 }
 
 impl InstanceState {
-    pub fn is_evicted(&self) -> bool {
-        self.evicted.load(SeqCst)
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled.load(SeqCst)
     }
 }
 
 impl<I> Reservation<I> {
     /// False if this very instance has to go.
     pub fn grow(&self, bytes: usize) -> bool {
-        let Some(pool) = self.pool.upgrade().filter(|_| !self.state.is_evicted()) else {
+        let Some(pool) = self.pool.upgrade().filter(|_| !self.state.is_cancelled()) else {
             return false;
         };
         pool.used.fetch_add(bytes, SeqCst);
@@ -157,7 +157,7 @@ impl<I> Reservation<I> {
         if used > self.memory.limit {
             self.memory.make_room();
         }
-        !self.state.is_evicted()
+        !self.state.is_cancelled()
     }
 }
 

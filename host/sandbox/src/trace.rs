@@ -5,7 +5,7 @@ use std::sync::mpsc::SyncSender;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
-use penstock_core::{Call, CallResult, HandlerDigest, Histogram, Verdict};
+use penstock_core::{CallResult, HandlerDigest, Histogram, RunRecord, Verdict};
 
 use crate::Gate;
 
@@ -120,7 +120,7 @@ impl Telemetry {
         &self,
         (processor, handler): (&str, HandlerDigest),
         gate: &Gate,
-        call: &Call,
+        call: &RunRecord,
     ) -> Option<Box<OpenSpan>> {
         let tracer = self.tracer.as_ref()?;
         let root = || {
@@ -160,7 +160,7 @@ impl Telemetry {
     pub(crate) fn close_span(&self, open: Option<Box<OpenSpan>>, result: &mut CallResult) {
         let Some(mut open) = open else { return };
         open.span.error = match result {
-            CallResult::Returned(outcome) | CallResult::FromCanary(outcome) => {
+            CallResult::Decided(outcome) | CallResult::FromCanary(outcome) => {
                 for output in &mut outcome.outputs {
                     let is_ours = |value: &[u8]| open.context.replaces(value);
                     output.headers.retain(|header| {
@@ -183,7 +183,7 @@ impl Telemetry {
                 }
             }
             CallResult::Inconclusive(failure) => Some(failure.reason().to_owned()),
-            CallResult::Withdrawn | CallResult::Crowded => Some("interrupted".to_owned()),
+            CallResult::Withdrawn | CallResult::NoMemory => Some("interrupted".to_owned()),
         };
         open.close(self);
     }

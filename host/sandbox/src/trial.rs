@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use penstock_core::{Call, CallResult, Epoch, Outcome, Record, Run, Time, Topic};
+use penstock_core::{CallResult, Epoch, Outcome, Record, Run, RunRecord, Time, Topic};
 
 use crate::{Gate, LeaseDeadline, Pool, Pools, execute};
 
@@ -18,14 +18,14 @@ impl Pool {
         let lease = Arc::new(LeaseDeadline::default());
         lease.set(Time::NEVER);
         let gate = Arc::new(Gate::new(topic, partition, lease));
-        let mut call = Call::first(record);
+        let mut call = RunRecord::first(record);
         call.attempt = attempt;
         let is_batch = self.handler.takes_batches;
-        let run = Run { epoch: Epoch::default(), calls: vec![call], is_batch, canary: None };
+        let run = Run { epoch: Epoch::default(), records: vec![call], is_batch, canary: None };
         let (pools, mut results) = (Pools { current: self.clone(), canary: None }, Vec::new());
         execute(run, pools, gate, |report| results.extend(report.results)).await;
         match results.pop()? {
-            (_, CallResult::Returned(outcome)) => Some(outcome),
+            (_, CallResult::Decided(outcome)) => Some(outcome),
             _ => None,
         }
     }

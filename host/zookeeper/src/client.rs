@@ -128,7 +128,7 @@ impl Client {
     /// Has the ensemble's leader confirm that this session lives, with a write that is sure to be
     /// turned down. A read would not do: a follower that has lost its leader still answers reads
     /// for a while.
-    pub fn touch_leader(&self, path: &str) -> Result<(), Error> {
+    pub fn confirm_session(&self, path: &str) -> Result<(), Error> {
         match self.call(path, self.zk.set_data(path, Vec::new(), Some(IMPOSSIBLE_VERSION))) {
             Err(Error::BadVersion | Error::NoNode) => Ok(()),
             result => result.map(drop),

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use penstock_api::status::Totals;
 use penstock_config::ProcessorConfig;
 use penstock_core::text::printable;
-use penstock_core::{Call, FailureKind, Fate, Notice, Outcome, TopicPartition, Verdict};
+use penstock_core::{FailureKind, Fate, Notice, Outcome, RunRecord, TopicPartition, Verdict};
 use penstock_runtime::Observer;
 use tokio::sync::Notify;
 
@@ -61,7 +61,7 @@ impl Printer {
 }
 
 impl Observer for Printer {
-    fn call(&self, source: &TopicPartition, call: &Call, outcome: &Outcome) {
+    fn call(&self, source: &TopicPartition, call: &RunRecord, outcome: &Outcome) {
         let offset = call.record.offset;
         let mut detail = format!("key={}", show(call.record.key(), 60));
         if call.attempt > 1 {

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use crate::{Call, CallResult, CanaryId, Score, Ticket};
+use crate::{CallResult, CanaryId, RunRecord, Score, Ticket};
 
 type Results = Vec<(Ticket, CallResult)>;
 
@@ -11,7 +11,7 @@ type Results = Vec<(Ticket, CallResult)>;
 pub(super) struct Fallback {
     canary: CanaryId,
     /// The whole run.
-    calls: Vec<Call>,
+    calls: Vec<RunRecord>,
     /// What stands of the canary's results.
     results: Results,
     /// The records that the canary failed, in this run or by outputs that could not be written.
@@ -21,7 +21,7 @@ pub(super) struct Fallback {
 
 impl Fallback {
     /// Also returns the canary's calls.
-    pub fn new(canary: CanaryId, calls: Vec<Call>) -> (Self, Vec<Call>) {
+    pub fn new(canary: CanaryId, calls: Vec<RunRecord>) -> (Self, Vec<RunRecord>) {
         // A record that follows one which the canary does not get must wait for that one's ack.
         let (mut picked, mut follows_picked) = (Vec::new(), false);
         for call in &calls {
@@ -32,13 +32,17 @@ impl Fallback {
         (Self { canary, calls, results, failed, score }, picked)
     }
 
-    /// Takes the canary's results, and returns the calls for the current handler.
-    pub fn after_canary(&mut self, results: Results) -> Vec<Call> {
+    /// Takes the canary's results, and returns the records for the current handler.
+    ///
+    /// A canary's ack stands, and a record that it failed goes to the current handler. A record that
+    /// is ordered behind such a failure goes back to its lane uncalled.
+    pub fn after_canary(&mut self, results: Results) -> Vec<RunRecord> {
         let mut results: HashMap<_, _> = results.into_iter().collect();
         let (mut rest, mut acked, mut follows_canary) = (Vec::new(), true, false);
         for call in &self.calls {
             let Some(mut result) = results.remove(&call.ticket) else {
-                // It goes back if it follows one of the canary's, which may not have been acked.
+                // The canary did not get it. If it follows one that the canary did get, which may
+                // have failed, it goes back to its lane.
                 follows_canary &= call.follows;
                 if follows_canary {
                     self.results.push((call.ticket, CallResult::Withdrawn));
@@ -53,14 +57,14 @@ impl Fallback {
             }
             (acked, follows_canary) = (result.is_ack(), true);
             match result {
-                CallResult::Returned(outcome) if acked => {
+                CallResult::Decided(outcome) if acked => {
                     self.score.calls += 1;
                     self.results.push((call.ticket, CallResult::FromCanary(outcome)));
                 }
-                CallResult::Returned(_) | CallResult::Inconclusive(_) => {
+                CallResult::Decided(_) | CallResult::Inconclusive(_) => {
                     self.score.calls += 1;
                     self.failed.push(call.ticket);
-                    rest.push(Call { follows: false, ..call.clone() });
+                    rest.push(RunRecord { follows: false, ..call.clone() });
                 }
                 other => self.results.push((call.ticket, other)),
             }
@@ -71,7 +75,7 @@ impl Fallback {
     /// Takes the current handler's results. Returns all of the run's in its order, and the score.
     pub fn after_current(mut self, current: Results) -> (Results, (CanaryId, Score)) {
         for (ticket, result) in &current {
-            if matches!(result, CallResult::Returned(_)) {
+            if matches!(result, CallResult::Decided(_)) {
                 let canary_failed = self.failed.contains(ticket);
                 self.score.failures += u64::from(canary_failed && result.is_ack());
                 self.score.current_calls += 1;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use self::fallback::Fallback;
 pub use self::pass::CallFault;
 use self::pass::Pass;
-use crate::{Call, CallResult, Epoch, FailureKind, Outcome, Pace, Report, Run, Ticket};
+use crate::{CallResult, Epoch, FailureKind, Outcome, Pace, Report, Run, RunRecord, Ticket};
 
 /// Which of a processor's handlers is called.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -30,7 +30,7 @@ pub struct Execution {
     version: Version,
     is_batch: bool,
     /// The records of the call under way.
-    call: Vec<Call>,
+    call: Vec<RunRecord>,
     progress: Progress,
 }
 
@@ -45,7 +45,7 @@ struct Progress {
 
 pub struct ActiveCall<'a> {
     /// One record, unless the handler takes batches.
-    pub records: &'a [Call],
+    pub records: &'a [RunRecord],
     pub on_wait: OnWait<'a>,
 }
 
@@ -53,7 +53,7 @@ pub struct ActiveCall<'a> {
 pub struct OnWait<'a>(&'a mut Progress);
 
 impl Execution {
-    pub fn new(Run { epoch, calls, is_batch, canary }: Run) -> Self {
+    pub fn new(Run { epoch, records: calls, is_batch, canary }: Run) -> Self {
         let unreported = calls.iter().map(|call| call.ticket).collect();
         let (version, fallback, calls) = match canary {
             Some(canary) => {
@@ -139,12 +139,12 @@ mod tests {
     use crate::{Record, Verdict};
 
     fn execution(records: u32, is_batch: bool) -> Execution {
-        let call = |id: u32| Call {
+        let call = |id: u32| RunRecord {
             ticket: Ticket(id),
-            ..Call::first(Record::new(id.into(), None, None, None, &[]))
+            ..RunRecord::first(Record::new(id.into(), None, None, None, &[]))
         };
         let calls = (0..records).map(call).collect();
-        Execution::new(Run { epoch: Epoch(0), calls, is_batch, canary: None })
+        Execution::new(Run { epoch: Epoch(0), records: calls, is_batch, canary: None })
     }
 
     fn acks(count: usize) -> Result<impl ExactSizeIterator<Item = Outcome>, CallFault> {

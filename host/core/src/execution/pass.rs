@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use crate::{Call, CallResult, Failure, FailureKind, Outcome, Pace, Ticket, Verdict};
+use crate::{CallResult, Failure, FailureKind, Outcome, Pace, RunRecord, Ticket, Verdict};
 
 /// After this long the rest of a run goes back, so that an idle core can take it.
 const RUN_TIME: Duration = Duration::from_millis(2);
@@ -18,13 +18,13 @@ pub enum CallFault {
     /// Its ownership or the lease has ended.
     Interrupted,
     /// The host had no memory for it.
-    Crowded,
+    NoMemory,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Pass {
     /// The records that have no result, and are not in the call under way.
-    rest: VecDeque<Call>,
+    rest: VecDeque<RunRecord>,
     /// For a batch handler, the lengths of the parts that `rest` is split into. The last is next.
     parts: Option<Vec<usize>>,
     pub results: Vec<(Ticket, CallResult)>,
@@ -37,7 +37,7 @@ pub(super) struct Pass {
 }
 
 impl Pass {
-    pub fn new(calls: Vec<Call>, is_batch: bool) -> Self {
+    pub fn new(calls: Vec<RunRecord>, is_batch: bool) -> Self {
         Self {
             parts: is_batch.then(|| vec![calls.len()]),
             results: Vec::with_capacity(calls.len()),
@@ -50,7 +50,7 @@ impl Pass {
     }
 
     /// Moves the records of the next call into `call`. With none, every record has its result.
-    pub fn take_next(&mut self, call: &mut Vec<Call>, may_start: bool, elapsed: Duration) {
+    pub fn take_next(&mut self, call: &mut Vec<RunRecord>, may_start: bool, elapsed: Duration) {
         if self.parts.is_some() {
             return self.take_part(call, may_start);
         }
@@ -58,7 +58,7 @@ impl Pass {
             if self.pace == Pace::Fast
                 && (elapsed > RUN_TIME || self.output_bytes > RUN_OUTPUT_BYTES)
             {
-                self.pace = Pace::Cut(self.made);
+                self.pace = Pace::LimitReached(self.made);
             }
             if may_start && self.pace == Pace::Fast && (self.may_follow || !next.follows) {
                 return call.push(next);
@@ -79,23 +79,24 @@ impl Pass {
 
     pub fn call_returned(
         &mut self,
-        call: &mut Vec<Call>,
+        call: &mut Vec<RunRecord>,
         outcomes: impl ExactSizeIterator<Item = Outcome>,
     ) {
         let (given, wanted) = (outcomes.len(), call.len());
         if given == wanted {
-            return self.decide(call, outcomes.map(CallResult::Returned));
+            return self.decide(call, outcomes.map(CallResult::Decided));
         }
         let reason = format!("the handler gave {given} outcomes for {wanted} records");
         self.decide_all(call, CallResult::failure_of(wanted, FailureKind::BadBatch, reason));
     }
 
-    pub fn call_failed(&mut self, call: &mut Vec<Call>, fault: CallFault) {
+    pub fn call_failed(&mut self, call: &mut Vec<RunRecord>, fault: CallFault) {
         let result = match fault {
             CallFault::Interrupted => CallResult::Withdrawn,
-            CallFault::Crowded => CallResult::Crowded,
-            CallFault::Failed(outcome) if call.len() == 1 => CallResult::Returned(outcome),
-            // Here each half would wait out the timeout in turn. Runs of their own go side by side.
+            CallFault::NoMemory => CallResult::NoMemory,
+            CallFault::Failed(outcome) if call.len() == 1 => CallResult::Decided(outcome),
+            // Halves would time out one after another. So the records go back to their lanes, to
+            // be called singly and at the same time.
             CallFault::Failed(Outcome {
                 verdict:
                     Verdict::Retry {
@@ -109,7 +110,7 @@ impl Pass {
         self.decide_all(call, result);
     }
 
-    fn take_part(&mut self, call: &mut Vec<Call>, may_start: bool) {
+    fn take_part(&mut self, call: &mut Vec<RunRecord>, may_start: bool) {
         let is_in_turn = self.rest.front().is_some_and(|first| self.may_follow || !first.follows);
         match self.parts.as_mut().and_then(Vec::pop) {
             Some(len) if may_start && is_in_turn => call.extend(self.rest.drain(..len)),
@@ -118,23 +119,23 @@ impl Pass {
     }
 
     /// Any of the records may be to blame, so each half gets a call of its own.
-    fn split(&mut self, call: &mut Vec<Call>) {
+    fn split(&mut self, call: &mut Vec<RunRecord>) {
         let half = call.len() / 2;
         self.parts.get_or_insert_default().extend([call.len() - half, half]);
         call.drain(..).rev().for_each(|record| self.rest.push_front(record));
     }
 
-    fn decide_all(&mut self, call: &mut Vec<Call>, result: CallResult) {
+    fn decide_all(&mut self, call: &mut Vec<RunRecord>, result: CallResult) {
         self.decide(call, std::iter::repeat_n(result, call.len()));
     }
 
-    fn decide(&mut self, call: &mut Vec<Call>, results: impl Iterator<Item = CallResult>) {
+    fn decide(&mut self, call: &mut Vec<RunRecord>, results: impl Iterator<Item = CallResult>) {
         // In a run of single calls, a record follows just the one before it.
         self.may_follow |= self.parts.is_none();
         self.made += 1;
         for (record, result) in call.drain(..).zip(results) {
             self.may_follow &= result.is_ack();
-            if let CallResult::Returned(outcome) = &result {
+            if let CallResult::Decided(outcome) = &result {
                 self.output_bytes += outcome.output_cost();
             }
             self.results.push((record.ticket, result));

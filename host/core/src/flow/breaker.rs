@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use super::evidence::{Evidence, Mark};
+use super::evidence::{Evidence, FailureHistory};
 use crate::Time;
 
 /// The breaker closes as soon as this many probes have been acked.
@@ -54,7 +54,7 @@ pub(crate) struct FailedCall {
     pub key: u64,
     pub started: Time,
     pub was_probe: bool,
-    /// The record may have been shed to free memory and fetched again, which loses its `Mark`. So
+    /// The record may have been shed to free memory and fetched again, which loses its `FailureHistory`. So
     /// this may not be its first failure.
     pub was_shed: bool,
     /// It was the record's last attempt, and nothing showed that the downstream worked.
@@ -131,37 +131,37 @@ impl Breaker {
         }
         if let Some(probing) = self.open.as_mut().filter(|_| was_probe) {
             *probing = Probing { next: now, good: probing.good + 1, last_good: now };
-            self.close_if_well(settings, now);
+            self.close_if_recovered(settings, now);
         }
     }
 
-    /// Counts a failed call, and updates the record's `mark`. Returns whether the failure is
+    /// Counts a failed call, and updates the record's `history`. Returns whether the failure is
     /// excused.
     pub fn failed(
         &mut self,
         settings: &BreakerSettings,
         call: FailedCall,
-        mark: &mut Option<Mark>,
+        history: &mut Option<FailureHistory>,
         now: Time,
     ) -> bool {
         // A record that keeps failing says nothing new about the downstream.
-        let is_news = mark.is_none_or(|mark| mark.closings != self.closings);
-        let mark = mark.get_or_insert_with(|| {
+        let is_new_failure = history.is_none_or(|history| history.closings != self.closings);
+        let history = history.get_or_insert_with(|| {
             self.evidence.newly_failed += 1;
             if !call.was_shed {
                 self.last_new_failure = now;
             }
             let (acks, first_start) = (self.evidence.acks, call.started);
-            Mark { closings: 0, acks, first_start, last_failure: now, excused: false }
+            FailureHistory { closings: 0, acks, first_start, last_failure: now, excused: false }
         });
-        (mark.closings, mark.last_failure) = (self.closings, now);
+        (history.closings, history.last_failure) = (self.closings, now);
         let patient = now < self.patience_end(settings);
         let was_open = self.is_open();
         if let Some(probing) = &mut self.open {
-            probing.good = if is_news && call.was_probe { 0 } else { probing.good };
-            self.close_if_well(settings, now);
+            probing.good = if is_new_failure && call.was_probe { 0 } else { probing.good };
+            self.close_if_recovered(settings, now);
         } else {
-            if is_news && !self.failed.contains(&call.key) {
+            if is_new_failure && !self.failed.contains(&call.key) {
                 self.failed.push(call.key);
             }
             // A topic may have fewer keys than `min_keys`, so two failing keys are enough when a
@@ -173,8 +173,8 @@ impl Breaker {
                 self.open = Some(Probing { next, good: 0, last_good: now });
             }
         }
-        mark.excused = patient && (was_open || self.is_open() || call.is_in_doubt);
-        mark.excused
+        history.excused = patient && (was_open || self.is_open() || call.is_in_doubt);
+        history.excused
     }
 
     /// When failures stop being excused. Each record's first failure moves this on, so an outage
@@ -183,7 +183,7 @@ impl Breaker {
         self.last_new_failure + settings.patience
     }
 
-    fn close_if_well(&mut self, settings: &BreakerSettings, now: Time) {
+    fn close_if_recovered(&mut self, settings: &BreakerSettings, now: Time) {
         let is_well = |probing: &mut Probing| {
             probing.good >= GOOD_PROBES
                 || (probing.good > 0

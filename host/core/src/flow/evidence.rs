@@ -10,7 +10,7 @@ const RECENT: Duration = Duration::from_secs(1);
 
 /// What the breaker remembers of a record that has failed.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub(crate) struct Mark {
+pub(crate) struct FailureHistory {
     /// How many times the breaker had closed when the record last failed.
     pub closings: u32,
     /// The value of `Evidence::acks` when the record first failed.
@@ -49,20 +49,26 @@ impl Evidence {
     }
 
     /// Whether other records show that the downstream works, so that a failure of this record is
-    /// its own fault. A record with no `mark` brought its failed attempts from another owner or
+    /// its own fault. A record with no `history` brought its failed attempts from another owner or
     /// topic.
-    pub fn shows_working(&self, key: KeyId, mark: Option<Mark>, admitted: Time, now: Time) -> bool {
+    pub fn shows_working(
+        &self,
+        key: KeyId,
+        history: Option<FailureHistory>,
+        admitted: Time,
+        now: Time,
+    ) -> bool {
         let other_key_acked = self.last[usize::from(key.is_some() && key == self.last[0].0)].1;
-        let Some(mark) = mark else {
+        let Some(history) = history else {
             return self.newly_failed == 0 && other_key_acked + RECENT >= now;
         };
-        let acked_since = self.newest_start >= mark.last_failure;
+        let acked_since = self.newest_start >= history.last_failure;
         // The records around this one may all have finished before its first retry, which leaves no
         // later ack. If it alone failed among them, and no other has failed since, that also shows
         // a bad record.
-        let failed_alone = self.newly_failed == usize::from(mark.acks == self.acks)
+        let failed_alone = self.newly_failed == usize::from(history.acks == self.acks)
             && other_key_acked >= admitted
-            && other_key_acked + RECENT >= mark.first_start;
+            && other_key_acked + RECENT >= history.first_start;
         acked_since || failed_alone
     }
 }

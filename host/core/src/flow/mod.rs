@@ -18,7 +18,7 @@ pub(crate) use self::auto::Auto;
 pub(crate) use self::breaker::{Breaker, FailedCall};
 pub use self::breaker::{BreakerSettings, BreakerState};
 pub(crate) use self::bucket::Bucket;
-pub(crate) use self::evidence::{KeyId, Mark};
+pub(crate) use self::evidence::{FailureHistory, KeyId};
 pub use self::hottest::HotKey;
 pub(crate) use self::hottest::Hottest;
 pub(crate) use self::quota::KeyMeter;

@@ -33,7 +33,7 @@ pub(crate) struct KeyMeter(Vec<[(u64, Time); WAYS]>);
 
 impl KeyMeter {
     /// Counts one record against its key, or else says when that will be possible.
-    pub fn pass(&mut self, hash: u64, quota: &Quota, now: Time) -> Result<(), Time> {
+    pub fn try_take(&mut self, hash: u64, quota: &Quota, now: Time) -> Result<(), Time> {
         self.0.resize(SETS, Default::default());
         let set = &mut self.0[hash as usize % SETS];
         let way = set

@@ -10,7 +10,7 @@ use crate::{Ordering, Record, Settings, Time};
 
 impl Keys {
     pub fn has_memory_for(&self, cost: usize, budget: &Budget) -> bool {
-        budget.admits(self.bytes, cost)
+        budget.may_admit_record(self.bytes, cost)
     }
 
     /// The bits that the commit's metadata would need for offsets, once this one is admitted.
@@ -59,7 +59,7 @@ impl Keys {
             Stage::Queued | Stage::Delayed(_) | Stage::Backoff(_) | Stage::Rejected
         );
         let (lane, cost) = (entry.lane, entry.record.cost());
-        let must_stay = self.queues.is_passed(id) || self.remedies.any_in(lane);
+        let must_stay = self.queues.is_before_cursor(id) || self.remedies.any_in(lane);
         if !is_idle || must_stay || !cx.budget.overdrawn(self.bytes - cost) {
             return None;
         }

@@ -19,7 +19,7 @@ impl Keys {
         let (mut count, mut bytes, mut oldest) = (0, 0, Time::NEVER);
         for entry in waiting {
             bytes += entry.record.size();
-            if bytes > batch.max_bytes || entry.flags.alone {
+            if bytes > batch.max_bytes || entry.flags.called_singly {
                 return count.max(1);
             }
             count += 1;

@@ -6,8 +6,9 @@ use super::entry::Stage;
 use super::{Context, Keys};
 use crate::agenda::Timer;
 use crate::flow::Role;
+use crate::ids::{LaneId, RecordId};
 use crate::outbox::Outbox;
-use crate::{Call, Ordering, Settings, Ticket, Time};
+use crate::{Ordering, RunRecord, Settings, Ticket, Time};
 
 /// How often a record looks again whether there is room for the outputs that it is known to have.
 const ROOM_INTERVAL: Duration = Duration::from_millis(100);
@@ -24,7 +25,7 @@ impl Keys {
         allowed: usize,
         run_len: usize,
         cx: &mut Context<'_>,
-    ) -> (Vec<Call>, bool) {
+    ) -> (Vec<RunRecord>, bool) {
         let limit = match (allowed.min(self.allowance(cx)), cx.settings.batch) {
             (0, _) => return (Vec::new(), false),
             (_, Some(batch)) if !cx.flow.breaker.is_open() => self.batch_len(batch, cx),
@@ -36,7 +37,7 @@ impl Keys {
     }
 
     /// The timer for a record's backoff or delay has fired.
-    pub fn redeliver(&mut self, id: u32, due: Time, outbox: &Outbox) {
+    pub fn redeliver(&mut self, id: RecordId, due: Time, outbox: &Outbox) {
         let stage = self.queues.ledger().get(id).map(|entry| entry.stage);
         if stage == Some(Stage::Backoff(due)) || stage == Some(Stage::Delayed(due)) {
             self.queues[id].stage = Stage::Queued;
@@ -44,7 +45,7 @@ impl Keys {
         }
     }
 
-    pub(super) fn runnable(&self, lane: u32, outbox: &Outbox) -> Option<u32> {
+    pub(super) fn runnable(&self, lane: LaneId, outbox: &Outbox) -> Option<RecordId> {
         self.next_call(lane, outbox).filter(|&id| !self.queues[id].flags.evicted)
     }
 
@@ -54,13 +55,13 @@ impl Keys {
         cx.flow.rate.spend(cx.settings.flow.rate_limit, -1);
     }
 
-    pub(super) fn delay(&mut self, id: u32, due: Time, cx: &mut Context<'_>) {
+    pub(super) fn delay(&mut self, id: RecordId, due: Time, cx: &mut Context<'_>) {
         self.queues[id].stage = Stage::Delayed(due);
         cx.agenda.set_timer(due, self.epoch, Timer::Redeliver(id));
     }
 
     /// Up to `limit` calls, lane by lane, for as long as there is room for their outputs.
-    fn take_calls(&mut self, limit: usize, cx: &mut Context<'_>) -> (Vec<Call>, bool) {
+    fn take_calls(&mut self, limit: usize, cx: &mut Context<'_>) -> (Vec<RunRecord>, bool) {
         let mut calls = Vec::with_capacity(limit.min(self.len()));
         let one_per_key =
             cx.settings.batch.is_some() && cx.settings.options.ordering == Ordering::Key;
@@ -82,13 +83,13 @@ impl Keys {
             {
                 let entry = &self.queues[id];
                 let (size, alone, output_bytes) =
-                    (entry.record.size(), entry.flags.alone, entry.output_bytes as usize);
+                    (entry.record.size(), entry.flags.called_singly, entry.output_bytes as usize);
                 if !calls.is_empty() && (alone || bytes + size > max_bytes) {
                     self.wake(lane, cx.outbox);
                     break 'lanes;
                 }
                 // A record that follows another is delayed or diverted once it is first in its lane.
-                if output_bytes > 0 && !cx.outbox.tolerates(output_bytes, cx.outgoing) {
+                if output_bytes > 0 && !cx.outbox.may_keep_outputs(output_bytes, cx.outgoing) {
                     if !follows {
                         self.delay(id, cx.agenda.now + ROOM_INTERVAL, cx);
                     }
@@ -112,7 +113,7 @@ impl Keys {
         (calls, policy_acted)
     }
 
-    fn start_call(&mut self, id: u32, follows: bool, cx: &mut Context<'_>) -> Call {
+    fn start_call(&mut self, id: RecordId, follows: bool, cx: &mut Context<'_>) -> RunRecord {
         let reserved = cx.outbox.reserve(self.queues[id].output_bytes as usize, cx.outgoing);
         self.queues.start_call(id, reserved);
         let downstream_worked = self.has_downstream_worked(id, cx);
@@ -121,7 +122,7 @@ impl Keys {
         entry.flags.probe = cx.flow.breaker.is_open();
         entry.flags.downstream_worked = downstream_worked;
         entry.flags.outdated = false;
-        Call {
+        RunRecord {
             ticket: Ticket(id),
             record: entry.record.clone(),
             attempt: entry.failed_attempts.saturating_add(1),

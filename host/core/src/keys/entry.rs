@@ -1,5 +1,6 @@
 use crate::checkpoint::Unfinished;
-use crate::flow::Mark;
+use crate::flow::FailureHistory;
+use crate::ids::{LaneId, RecordId};
 use crate::{Failure, OnFailure, Record, Settings, Time};
 
 /// An admitted record.
@@ -16,9 +17,9 @@ pub(super) struct Entry {
     pub flags: Flags,
     pub failures: Option<Box<Failures>>,
     /// Its lane, and its neighbours there. [`Queues`](super::queues::Queues) sets these.
-    pub lane: u32,
-    pub previous: Option<u32>,
-    pub next: Option<u32>,
+    pub lane: LaneId,
+    pub previous: Option<RecordId>,
+    pub next: Option<RecordId>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -35,14 +36,14 @@ pub(super) struct Flags {
     pub downstream_worked: bool,
     /// The handler or its settings changed after its last call started.
     pub outdated: bool,
-    /// It is settled by an ack, and not by giving up or moving.
+    /// It is finishing by an ack, and not by giving up or moving.
     pub acked: bool,
     /// That ack came from a canary.
     pub canary: bool,
     /// A canary's outputs for it could not be written.
     pub failed_canary: bool,
     /// It shares no call, since it was in one that failed as a whole.
-    pub alone: bool,
+    pub called_singly: bool,
     /// Only its key is in memory.
     pub evicted: bool,
 }
@@ -54,18 +55,19 @@ pub(super) enum Stage {
     /// Held back by a quota, a compaction window or a lack of room, which no commit records.
     Delayed(Time),
     /// Compacted away. It finishes when this later record of its lane does.
-    Replaced(u32),
+    Replaced(RecordId),
     /// With a worker, and this many bytes are set aside for its outputs.
     Running(usize),
-    /// It has failed, and is called again at this time.
+    /// It has failed, or the host had no memory for its call. It is called again at this time.
     Backoff(Time),
-    /// Rejected under `on_failure = "block"`.
+    /// Rejected under `on_failure = "block"`. Under any policy, a record whose output was refused
+    /// also waits here if it is to be rewound, until its lane has nothing in flight.
     Rejected,
     /// A retry or a reject that takes effect once its outputs are confirmed.
-    Deferred,
+    VerdictAwaitsOutputs,
     /// It needs no further call. It finishes once its sends are confirmed and its lane's earlier
     /// records have finished.
-    Settled,
+    Finishing,
 }
 
 /// What is kept about a record that has failed on this host.
@@ -74,8 +76,8 @@ pub(super) struct Failures {
     pub last: Failure,
     /// Throttled retries spend no attempt, but still back off further each time.
     pub throttles: u32,
-    /// The breaker's note on it.
-    pub mark: Option<Mark>,
+    /// What the breaker remembers of it, to tell a new failure from a repeated one.
+    pub history: Option<FailureHistory>,
 }
 
 impl Entry {
@@ -96,7 +98,7 @@ impl Entry {
     }
 
     pub fn needs_call(&self) -> bool {
-        !matches!(self.stage, Stage::Settled | Stage::Replaced(_))
+        !matches!(self.stage, Stage::Finishing | Stage::Replaced(_))
     }
 
     pub fn is_untried(&self) -> bool {
@@ -108,7 +110,8 @@ impl Entry {
         settings.exhausted(self.failed_attempts.saturating_add(1))
     }
 
-    /// Whether it was rejected, or has used up its attempts, and is still here.
+    /// Whether it was rejected, or has used up its attempts. Under `block`, the latter goes on being
+    /// tried at the longest backoff.
     pub fn is_given_up(&self, settings: &Settings) -> bool {
         self.stage == Stage::Rejected
             || (matches!(self.stage, Stage::Backoff(_)) && settings.exhausted(self.failed_attempts))

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::entry::Stage;
 use super::{Context, Keys};
 use crate::budget::Budget;
+use crate::ids::RecordId;
 use crate::{Notice, Record};
 
 /// A smaller record is not worth a fetch of its own.
@@ -18,7 +19,7 @@ const MIN_WAIT: Duration = Duration::from_secs(2);
 #[derive(Clone, Debug, Default)]
 pub(super) struct Evicted {
     /// By offset, each record's number and how many bytes it freed.
-    records: BTreeMap<i64, (u32, usize)>,
+    records: BTreeMap<i64, (RecordId, usize)>,
     /// The offsets of those that are to be fetched again.
     wanted_back: BTreeSet<i64>,
     /// Set aside for the one that is being fetched.
@@ -43,7 +44,7 @@ impl Evicted {
     }
 
     /// Returns the record's number, if it was evicted.
-    pub fn forget(&mut self, offset: i64) -> Option<u32> {
+    pub fn forget(&mut self, offset: i64) -> Option<RecordId> {
         self.wanted_back.remove(&offset);
         self.records.remove(&offset).map(|(id, _)| id)
     }
@@ -54,15 +55,15 @@ impl Keys {
         if !cx.budget.overdrawn(self.bytes) {
             return;
         }
-        let waits_long = |id: u32| match self.queues[id].stage {
+        let waits_long = |id: RecordId| match self.queues[id].stage {
             Stage::Rejected => true,
             Stage::Backoff(due) => due > cx.agenda.now + MIN_WAIT,
             // It may need the very memory that the records behind it hold.
             _ => self.queues[id].flags.evicted,
         };
-        let is_stuck = |&id: &u32| {
+        let is_stuck = |&id: &RecordId| {
             let (entry, lane) = (&self.queues[id], self.queues.lane_of(id));
-            let is_held_up = lane.blocked
+            let is_held_up = lane.has_rejected
                 || cx.outbox.is_repairing(entry.lane)
                 || lane.cursor.is_some_and(waits_long);
             let is_idle =
@@ -88,7 +89,7 @@ impl Keys {
 
     /// Sets memory aside for the oldest record that is wanted back, and returns its offset.
     pub fn start_refetch(&mut self, budget: &mut Budget) -> Option<i64> {
-        let &offset = self.evicted.wanted_back.first().filter(|_| budget.takes_back())?;
+        let &offset = self.evicted.wanted_back.first().filter(|_| budget.may_refetch())?;
         self.evicted.reserved = self.evicted.records[&offset].1;
         budget.charge(&mut self.bytes, self.evicted.reserved);
         Some(offset)

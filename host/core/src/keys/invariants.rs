@@ -38,18 +38,23 @@ impl Keys {
             busy |= matches!(entry.stage, Stage::Running(_)) || self.evicted.is_wanted_back(offset);
             match entry.stage {
                 Stage::Rejected => blocked |= passed,
-                Stage::Settled | Stage::Replaced(_) => {
+                Stage::Finishing | Stage::Replaced(_) => {
                     assert!(lane.cursor != Some(id), "the cursor rests on {offset}, which is done")
                 }
                 _ if passed => panic!("the cursor has passed {offset}, which needs a call"),
                 Stage::Backoff(due) | Stage::Delayed(due) => {
                     assert!(has_timer(due, Timer::Redeliver(id)), "{offset} has no timer")
                 }
-                Stage::Deferred => assert!(outbox.get(id).is_some(), "{offset} waits for no send"),
+                Stage::VerdictAwaitsOutputs => {
+                    assert!(outbox.get(id).is_some(), "{offset} waits for no send")
+                }
                 Stage::Queued | Stage::Running(_) => {}
             }
         }
-        assert_eq!(blocked, lane.blocked, "a lane is blocked exactly while a passed record is");
+        assert_eq!(
+            blocked, lane.has_rejected,
+            "a lane is blocked exactly while a passed record is"
+        );
         assert!(!self.can_finish(lane.head, outbox), "a record that can finish has not");
         // A dead letter may wait for memory, which each sweep looks for.
         assert!(

@@ -6,20 +6,22 @@ use std::ops::{Index, IndexMut};
 use hashbrown::HashTable;
 use slab::Slab;
 
+use crate::ids::{LaneId, RecordId};
+
 #[derive(Clone, Debug)]
 pub(super) struct Lane {
     /// The hash under which later records find this lane, if any may join it.
     pub hash: Option<u64>,
     /// The oldest unfinished record. Only it can finish.
-    pub head: u32,
-    pub tail: u32,
+    pub head: RecordId,
+    pub tail: RecordId,
     pub len: u32,
     /// The first record that may still need a call. Those before it wait only for the broker.
-    pub cursor: Option<u32>,
+    pub cursor: Option<RecordId>,
     /// Whether the lane is in the ready queue.
     queued: bool,
-    /// A record before the cursor turned out to be blocked, so no further one may start.
-    pub blocked: bool,
+    /// A record before the cursor is `Rejected`, so no further one may start.
+    pub has_rejected: bool,
     /// Its records that are with a worker.
     pub running: u32,
 }
@@ -33,12 +35,12 @@ pub(super) struct Lanes {
 }
 
 impl Lanes {
-    pub fn find(&self, hash: u64, same_key: impl Fn(&Lane) -> bool) -> Option<u32> {
-        let matches = |id: &u32| self[*id].hash == Some(hash) && same_key(&self[*id]);
+    pub fn find(&self, hash: u64, same_key: impl Fn(&Lane) -> bool) -> Option<LaneId> {
+        let matches = |id: &LaneId| self[*id].hash == Some(hash) && same_key(&self[*id]);
         self.by_hash.find(hash, matches).copied()
     }
 
-    pub fn open(&mut self, hash: Option<u64>, entry: u32) -> u32 {
+    pub fn open(&mut self, hash: Option<u64>, entry: RecordId) -> LaneId {
         let id = self.lanes.insert(Lane {
             hash,
             head: entry,
@@ -46,7 +48,7 @@ impl Lanes {
             len: 1,
             cursor: Some(entry),
             queued: false,
-            blocked: false,
+            has_rejected: false,
             running: 0,
         }) as u32;
         if let Some(hash) = hash {
@@ -55,7 +57,7 @@ impl Lanes {
         id
     }
 
-    pub fn close(&mut self, id: u32) {
+    pub fn close(&mut self, id: LaneId) {
         let lane = self.lanes.remove(id as usize);
         if let Some(hash) = lane.hash
             && let Ok(entry) = self.by_hash.find_entry(hash, |other| *other == id)
@@ -64,7 +66,7 @@ impl Lanes {
         }
     }
 
-    pub fn get(&self, id: u32) -> Option<&Lane> {
+    pub fn get(&self, id: LaneId) -> Option<&Lane> {
         self.lanes.get(id as usize)
     }
 
@@ -72,13 +74,13 @@ impl Lanes {
         self.lanes.iter().map(|(_, lane)| lane)
     }
 
-    pub fn push_ready(&mut self, id: u32) {
+    pub fn push_ready(&mut self, id: LaneId) {
         if !std::mem::replace(&mut self[id].queued, true) {
             self.ready.push_back(id);
         }
     }
 
-    pub fn pop_ready(&mut self) -> Option<u32> {
+    pub fn pop_ready(&mut self) -> Option<LaneId> {
         loop {
             let id = self.ready.pop_front()?;
             if let Some(lane) = self.lanes.get_mut(id as usize)
@@ -90,7 +92,7 @@ impl Lanes {
     }
 
     /// In the order in which they will be popped.
-    pub fn ready(&self) -> impl Iterator<Item = u32> {
+    pub fn ready(&self) -> impl Iterator<Item = LaneId> {
         self.ready.iter().copied()
     }
 
@@ -109,16 +111,16 @@ fn rehash(lanes: &Slab<Lane>) -> impl Fn(&u32) -> u64 {
     |id| lanes[*id as usize].hash.unwrap_or_default()
 }
 
-impl Index<u32> for Lanes {
+impl Index<LaneId> for Lanes {
     type Output = Lane;
 
-    fn index(&self, id: u32) -> &Lane {
+    fn index(&self, id: LaneId) -> &Lane {
         &self.lanes[id as usize]
     }
 }
 
-impl IndexMut<u32> for Lanes {
-    fn index_mut(&mut self, id: u32) -> &mut Lane {
+impl IndexMut<LaneId> for Lanes {
+    fn index_mut(&mut self, id: LaneId) -> &mut Lane {
         &mut self.lanes[id as usize]
     }
 }

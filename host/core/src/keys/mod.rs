@@ -29,6 +29,7 @@ pub use self::remedies::Remedy;
 use crate::agenda::Agenda;
 use crate::budget::Budget;
 use crate::flow::{Bucket, FlowState, Role};
+use crate::ids::{LaneId, RecordId};
 use crate::outbox::{Outbox, Outgoing, Purpose};
 use crate::{Epoch, Notice, Repeat, Settings, Time, Topic};
 
@@ -99,7 +100,7 @@ impl Keys {
     }
 
     /// Takes every step that a lane is ready for: remedies, resends, finishing and the next call.
-    pub fn advance(&mut self, lane: u32, cx: &mut Context<'_>) {
+    pub fn advance(&mut self, lane: LaneId, cx: &mut Context<'_>) {
         self.apply_remedies(lane, cx);
         // A record that is to run again must not be overtaken by what its key has sent since.
         if cx.outbox.is_repairing(lane) && !self.remedies.has_retry_in(lane) {
@@ -118,17 +119,19 @@ impl Keys {
         self.wake(lane, cx.outbox);
     }
 
-    /// The one way to take a call back. The record is called again, and so are the later ones of
+    /// The one way to discard a call's result. The record is called again, and so are the later ones of
     /// its key that have run ahead of it, as they would be after a restart. That way the key's last
     /// effect is its newest. Their sends are dropped, so none may be in flight.
     ///
     /// `why` is for the log, and is left out for a call that never returned.
-    fn rewind(&mut self, first: u32, why: Option<Repeat>, cx: &mut Context<'_>) {
-        let has_had_effect = self.queues.is_passed(first) || cx.outbox.get(first).is_some();
+    fn rewind(&mut self, first: RecordId, why: Option<Repeat>, cx: &mut Context<'_>) {
+        let has_had_effect = self.queues.is_before_cursor(first) || cx.outbox.get(first).is_some();
         self.forget_call(first, why, cx);
         if has_had_effect {
             for id in self.queues.lane_from(first).skip(1).collect::<Vec<_>>() {
-                if self.queues[id].flags.acked || self.queues[id].stage == Stage::Deferred {
+                if self.queues[id].flags.acked
+                    || self.queues[id].stage == Stage::VerdictAwaitsOutputs
+                {
                     self.forget_call(id, Some(Repeat::Rewound), cx);
                 }
             }
@@ -137,7 +140,7 @@ impl Keys {
         }
     }
 
-    fn forget_call(&mut self, id: u32, why: Option<Repeat>, cx: &mut Context<'_>) {
+    fn forget_call(&mut self, id: RecordId, why: Option<Repeat>, cx: &mut Context<'_>) {
         cx.outbox.take(id, cx.outgoing);
         self.queues.requeue(id);
         self.queues[id].flags.acked = false;
@@ -146,11 +149,11 @@ impl Keys {
         }
     }
 
-    fn can_finish(&self, id: u32, outbox: &Outbox) -> bool {
-        self.queues[id].stage == Stage::Settled && outbox.is_confirmed(id)
+    fn can_finish(&self, id: RecordId, outbox: &Outbox) -> bool {
+        self.queues[id].stage == Stage::Finishing && outbox.is_confirmed(id)
     }
 
-    fn finish(&mut self, id: u32, cx: &mut Context<'_>) {
+    fn finish(&mut self, id: RecordId, cx: &mut Context<'_>) {
         let (sent, record) = (cx.outbox.take(id, cx.outgoing), self.remove(id, cx).record);
         let (totals, moved) = (&mut cx.agenda.totals, sent == Some(Purpose::Move));
         totals.finished += 1;
@@ -165,7 +168,7 @@ impl Keys {
         self.changed = true;
     }
 
-    fn remove(&mut self, id: u32, cx: &mut Context<'_>) -> Entry {
+    fn remove(&mut self, id: RecordId, cx: &mut Context<'_>) -> Entry {
         let entry = self.queues.remove(id);
         if entry.flags.evicted {
             self.evicted.forget(entry.record.offset);
@@ -179,7 +182,7 @@ impl Keys {
     }
 
     /// Queues a lane for dispatch if its next record can start.
-    fn wake(&mut self, lane: u32, outbox: &Outbox) {
+    fn wake(&mut self, lane: LaneId, outbox: &Outbox) {
         match self.next_call(lane, outbox).map(|id| &self.queues[id]) {
             Some(entry) if entry.flags.evicted => self.evicted.want_back(entry.record.offset),
             Some(_) => self.queues.push_ready(lane),
@@ -188,12 +191,12 @@ impl Keys {
     }
 
     /// The record whose turn it is, if nothing holds its lane up.
-    fn next_call(&self, lane: u32, outbox: &Outbox) -> Option<u32> {
+    fn next_call(&self, lane: LaneId, outbox: &Outbox) -> Option<RecordId> {
         let next = self.queues.next_in_turn(lane)?;
         (!outbox.is_repairing(lane) && !self.remedies.any_in(lane)).then_some(next)
     }
 
-    fn notify(&self, id: u32, notice: Notice, cx: &mut Context<'_>) {
+    fn notify(&self, id: RecordId, notice: Notice, cx: &mut Context<'_>) {
         cx.agenda.notify(self.epoch, self.queues[id].record.offset, notice);
     }
 }

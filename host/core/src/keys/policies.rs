@@ -4,6 +4,7 @@
 use super::entry::{Entry, Stage};
 use super::{Context, Keys, Remedy};
 use crate::flow::Role;
+use crate::ids::{LaneId, RecordId};
 use crate::{Failure, FailureKind, OnFailure, Ordering, Record, Time};
 
 /// A key with this many records waiting outruns its handler, even if it keeps to its rate.
@@ -39,7 +40,7 @@ impl Keys {
     pub(super) fn arrives_over_quota(
         &self,
         record: &Record,
-        lane: Option<u32>,
+        lane: Option<LaneId>,
         cx: &mut Context<'_>,
     ) -> bool {
         let (Some(quota), Some(key), Role::Source) =
@@ -54,10 +55,14 @@ impl Keys {
         // A copy of a record whose headers cannot be read would pass for a sound one.
         quota.shaping.is_some()
             && !record.headers_unreadable
-            && (backed_up || cx.flow.keys.pass(hash, quota, cx.agenda.now).is_err())
+            && (backed_up || cx.flow.keys.try_take(hash, quota, cx.agenda.now).is_err())
     }
 
-    pub(super) fn ask_policies(&mut self, id: u32, cx: &mut Context<'_>) -> Option<PolicyAction> {
+    pub(super) fn ask_policies(
+        &mut self,
+        id: RecordId,
+        cx: &mut Context<'_>,
+    ) -> Option<PolicyAction> {
         let (flow, entry, now) = (&cx.settings.flow, &mut self.queues[id], cx.agenda.now);
         let key = entry.record.key()?;
         if let Some(list) = flow.blocklist.as_ref().filter(|list| list.keys.contains(key)) {
@@ -77,7 +82,7 @@ impl Keys {
             return (entry.flags.over_quota && !entry.record.headers_unreadable)
                 .then(|| PolicyAction::Divert(shaping.topic.clone()));
         } else if !entry.flags.counted_in_quota
-            && let Err(due) = cx.flow.keys.pass(cx.flow.hash(key), quota, now)
+            && let Err(due) = cx.flow.keys.try_take(cx.flow.hash(key), quota, now)
         {
             cx.agenda.totals.over_quota +=
                 u64::from(!std::mem::replace(&mut entry.flags.over_quota, true));
@@ -87,7 +92,12 @@ impl Keys {
         None
     }
 
-    pub(super) fn apply_policy(&mut self, id: u32, action: PolicyAction, cx: &mut Context<'_>) {
+    pub(super) fn apply_policy(
+        &mut self,
+        id: RecordId,
+        action: PolicyAction,
+        cx: &mut Context<'_>,
+    ) {
         let lane = self.queues[id].lane;
         match action {
             PolicyAction::GiveUp(how) => {

@@ -6,8 +6,8 @@ use super::entry::{Entry, Stage};
 use super::lanes::{Lane, Lanes};
 use super::ledger::Ledger;
 use crate::Record;
+use crate::ids::{LaneId, RecordId};
 
-/// A record is known by its number here, which another record gets once it has left.
 #[derive(Clone, Debug)]
 pub(super) struct Queues {
     ledger: Ledger<Entry>,
@@ -27,17 +27,17 @@ impl Queues {
         &self.lanes
     }
 
-    pub fn lane_of(&self, id: u32) -> &Lane {
+    pub fn lane_of(&self, id: RecordId) -> &Lane {
         &self.lanes[self[id].lane]
     }
 
     /// The lane with this hash whose newest record `belongs` with the one that is looked for.
-    pub fn find_lane(&self, hash: u64, belongs: impl Fn(&Record) -> bool) -> Option<u32> {
+    pub fn find_lane(&self, hash: u64, belongs: impl Fn(&Record) -> bool) -> Option<LaneId> {
         self.lanes.find(hash, |lane| belongs(&self[lane.tail].record))
     }
 
     /// Adds a record to the end of `lane`, or else opens a lane for it under `hash`.
-    pub fn push(&mut self, mut entry: Entry, lane: Option<u32>, hash: Option<u64>) -> u32 {
+    pub fn push(&mut self, mut entry: Entry, lane: Option<LaneId>, hash: Option<u64>) -> RecordId {
         entry.previous = lane.map(|lane| self.lanes[lane].tail);
         let id = self.ledger.push(entry.record.offset, entry);
         self.ledger[id].lane = match lane {
@@ -55,7 +55,7 @@ impl Queues {
     }
 
     /// The record must be the first or the last of its lane. A lane closes with its only record.
-    pub fn remove(&mut self, id: u32) -> Entry {
+    pub fn remove(&mut self, id: RecordId) -> Entry {
         let entry = self.ledger.remove(id);
         let lane = &mut self.lanes[entry.lane];
         lane.len -= 1;
@@ -78,41 +78,41 @@ impl Queues {
     }
 
     /// This record, and the later ones of its lane.
-    pub fn lane_from(&self, id: u32) -> impl Iterator<Item = u32> {
+    pub fn lane_from(&self, id: RecordId) -> impl Iterator<Item = RecordId> {
         std::iter::successors(Some(id), |&id| self[id].next)
     }
 
-    pub fn in_lane(&self, lane: u32) -> impl Iterator<Item = u32> {
+    pub fn in_lane(&self, lane: LaneId) -> impl Iterator<Item = RecordId> {
         self.lane_from(self.lanes[lane].head)
     }
 
     /// The record at the lane's cursor, if it is queued and no other record of the lane holds it up.
-    pub fn next_in_turn(&self, lane: u32) -> Option<u32> {
-        let lane = self.lanes.get(lane).filter(|lane| lane.running == 0 && !lane.blocked)?;
+    pub fn next_in_turn(&self, lane: LaneId) -> Option<RecordId> {
+        let lane = self.lanes.get(lane).filter(|lane| lane.running == 0 && !lane.has_rejected)?;
         lane.cursor.filter(|&id| self[id].stage == Stage::Queued)
     }
 
-    pub fn push_ready(&mut self, lane: u32) {
+    pub fn push_ready(&mut self, lane: LaneId) {
         self.lanes.push_ready(lane);
     }
 
-    pub fn pop_ready(&mut self) -> Option<u32> {
+    pub fn pop_ready(&mut self) -> Option<LaneId> {
         self.lanes.pop_ready()
     }
 
     /// Whether its lane's cursor has moved beyond it.
-    pub fn is_passed(&self, id: u32) -> bool {
+    pub fn is_before_cursor(&self, id: RecordId) -> bool {
         let cursor = self.lane_of(id).cursor;
         cursor.is_none_or(|cursor| self[cursor].record.offset > self[id].record.offset)
     }
 
-    pub fn start_call(&mut self, id: u32, reserved: usize) {
+    pub fn start_call(&mut self, id: RecordId, reserved: usize) {
         self.ledger[id].stage = Stage::Running(reserved);
         self.lanes[self.ledger[id].lane].running += 1;
     }
 
     /// Returns what was reserved for the call. The caller gives the record its next stage.
-    pub fn end_call(&mut self, id: u32) -> usize {
+    pub fn end_call(&mut self, id: RecordId) -> usize {
         let Stage::Running(reserved) = self[id].stage else {
             unreachable!("a result for a record that is not running");
         };
@@ -121,40 +121,40 @@ impl Queues {
     }
 
     /// The record needs no further call, so its lane's next record may start.
-    pub fn settle(&mut self, id: u32) {
-        self.ledger[id].stage = Stage::Settled;
+    pub fn settle(&mut self, id: RecordId) {
+        self.ledger[id].stage = Stage::Finishing;
         if self.lane_of(id).cursor == Some(id) {
             let next = self.lane_from(id).find(|&id| self[id].needs_call());
             self.lanes[self.ledger[id].lane].cursor = next;
         }
     }
 
-    pub fn block(&mut self, id: u32) {
+    pub fn block(&mut self, id: RecordId) {
         self.ledger[id].stage = Stage::Rejected;
-        self.lanes[self.ledger[id].lane].blocked |= self.is_passed(id);
+        self.lanes[self.ledger[id].lane].has_rejected |= self.is_before_cursor(id);
     }
 
     /// Queues the record again, and moves its lane's cursor back if that has passed it.
-    pub fn requeue(&mut self, id: u32) {
+    pub fn requeue(&mut self, id: RecordId) {
         self.ledger[id].stage = Stage::Queued;
-        if self.is_passed(id) {
+        if self.is_before_cursor(id) {
             self.lanes[self.ledger[id].lane].cursor = Some(id);
         }
     }
 
     /// To be called when a record before the cursor may have stopped being blocked.
-    pub fn review_block(&mut self, lane: u32) {
-        let Lane { cursor, blocked, .. } = self.lanes[lane];
+    pub fn review_block(&mut self, lane: LaneId) {
+        let Lane { cursor, has_rejected, .. } = self.lanes[lane];
         let mut passed = self.in_lane(lane).take_while(|&id| Some(id) != cursor);
-        let blocked = blocked && passed.any(|id| self[id].stage == Stage::Rejected);
+        let blocked = has_rejected && passed.any(|id| self[id].stage == Stage::Rejected);
         drop(passed);
-        self.lanes[lane].blocked = blocked;
+        self.lanes[lane].has_rejected = blocked;
     }
 
     /// Has the newest record from `first` on replace the others. One that has been tried ends the
     /// stretch, so that it keeps its attempts and its backoff.
-    pub fn compact(&mut self, first: u32) {
-        let newer = |&id: &u32| {
+    pub fn compact(&mut self, first: RecordId) {
+        let newer = |&id: &RecordId| {
             self[id].next.filter(|&next| self[id].is_untried() && self[next].needs_call())
         };
         let mut replaced: Vec<u32> = std::iter::successors(Some(first), newer).collect();
@@ -165,7 +165,7 @@ impl Queues {
     }
 
     /// For when the record that replaced others will not run here after all.
-    pub fn undo_compaction(&mut self, newest: u32) {
+    pub fn undo_compaction(&mut self, newest: RecordId) {
         let mut next = newest;
         while let Some(id) =
             self[next].previous.filter(|&id| self[id].stage == Stage::Replaced(newest))
@@ -181,16 +181,16 @@ impl Queues {
     }
 }
 
-impl Index<u32> for Queues {
+impl Index<RecordId> for Queues {
     type Output = Entry;
 
-    fn index(&self, id: u32) -> &Entry {
+    fn index(&self, id: RecordId) -> &Entry {
         &self.ledger[id]
     }
 }
 
-impl IndexMut<u32> for Queues {
-    fn index_mut(&mut self, id: u32) -> &mut Entry {
+impl IndexMut<RecordId> for Queues {
+    fn index_mut(&mut self, id: RecordId) -> &mut Entry {
         &mut self.ledger[id]
     }
 }

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::entry::Stage;
 use super::{Context, Keys};
+use crate::ids::{LaneId, RecordId};
 use crate::outbox::Outbox;
 use crate::{DeadLetter, Event, Failure, FailureKind, OnFailure, Repeat};
 
-/// What an operator can do about an unfinished record.
+/// What can be done about a record that is held up. Operators ask for these, and the core itself
+/// retries after a deploy, a reload or a failed send.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum Remedy {
     Retry,
@@ -18,10 +20,10 @@ pub enum Remedy {
 /// By lane and record, the remedies that wait for a call, a send, a fetch or memory. A lane starts
 /// no call while it has one.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Remedies(BTreeMap<(u32, u32), Remedy>);
+pub(super) struct Remedies(BTreeMap<(LaneId, RecordId), Remedy>);
 
 impl Remedies {
-    pub fn add(&mut self, lane: u32, id: u32, remedy: &Remedy) {
+    pub fn add(&mut self, lane: LaneId, id: RecordId, remedy: &Remedy) {
         let waiting = self.0.entry((lane, id)).or_insert(Remedy::Retry);
         // A new try does not undo an operator's decision to give up.
         if *remedy != Remedy::Retry {
@@ -29,29 +31,29 @@ impl Remedies {
         }
     }
 
-    pub fn remove(&mut self, lane: u32, id: u32) {
+    pub fn remove(&mut self, lane: LaneId, id: RecordId) {
         if !self.0.is_empty() {
             self.0.remove(&(lane, id));
         }
     }
 
-    pub fn has(&self, lane: u32, id: u32) -> bool {
+    pub fn has(&self, lane: LaneId, id: RecordId) -> bool {
         self.0.contains_key(&(lane, id))
     }
 
-    pub fn any_in(&self, lane: u32) -> bool {
+    pub fn any_in(&self, lane: LaneId) -> bool {
         !self.0.is_empty() && self.in_lane(lane).next().is_some()
     }
 
-    pub fn has_retry_in(&self, lane: u32) -> bool {
+    pub fn has_retry_in(&self, lane: LaneId) -> bool {
         self.in_lane(lane).any(|(_, remedy)| *remedy == Remedy::Retry)
     }
 
-    pub fn are_all_dead_letters_in(&self, lane: u32) -> bool {
+    pub fn are_all_dead_letters_in(&self, lane: LaneId) -> bool {
         self.in_lane(lane).all(|(_, remedy)| matches!(remedy, Remedy::DeadLetter { .. }))
     }
 
-    fn in_lane(&self, lane: u32) -> impl Iterator<Item = (u32, &Remedy)> {
+    fn in_lane(&self, lane: LaneId) -> impl Iterator<Item = (RecordId, &Remedy)> {
         self.0.range((lane, 0)..=(lane, u32::MAX)).map(|(&(_, id), remedy)| (id, remedy))
     }
 }
@@ -64,7 +66,7 @@ impl Keys {
         offsets: Option<&BTreeSet<i64>>,
         cx: &mut Context<'_>,
     ) -> usize {
-        let is_chosen = |&id: &u32| {
+        let is_chosen = |&id: &RecordId| {
             let entry = &self.queues[id];
             let is_named = offsets.map_or_else(
                 || entry.is_blocked(cx.settings),
@@ -96,13 +98,13 @@ impl Keys {
     }
 
     /// Each takes effect as soon as its lane allows.
-    pub(super) fn add_remedies(&mut self, ids: &[u32], remedy: &Remedy, cx: &mut Context<'_>) {
+    pub(super) fn add_remedies(&mut self, ids: &[RecordId], remedy: &Remedy, cx: &mut Context<'_>) {
         ids.iter().for_each(|&id| self.remedies.add(self.queues[id].lane, id, remedy));
         let lanes: BTreeSet<u32> = ids.iter().map(|&id| self.queues[id].lane).collect();
         lanes.into_iter().for_each(|lane| self.advance(lane, cx));
     }
 
-    pub(super) fn apply_remedies(&mut self, lane: u32, cx: &mut Context<'_>) {
+    pub(super) fn apply_remedies(&mut self, lane: LaneId, cx: &mut Context<'_>) {
         if !self.remedies.any_in(lane) {
             return;
         }
@@ -117,7 +119,7 @@ impl Keys {
     }
 
     /// Gives up on a record with no further call. None of its sends may be in flight.
-    pub(super) fn discard(&mut self, id: u32, how: &OnFailure, cx: &mut Context<'_>) {
+    pub(super) fn discard(&mut self, id: RecordId, how: &OnFailure, cx: &mut Context<'_>) {
         let unknown = || Failure::new(FailureKind::Reject, "given up by an operator".to_owned());
         let failures = self.queues[id].failures.as_ref();
         let failure = failures.map_or_else(unknown, |failures| failures.last.clone());
@@ -125,26 +127,27 @@ impl Keys {
         self.give_up(id, failure, true, how, cx);
     }
 
-    fn is_open_to(&self, id: u32, remedy: &Remedy, outbox: &Outbox) -> bool {
+    fn is_open_to(&self, id: RecordId, remedy: &Remedy, outbox: &Outbox) -> bool {
         match self.queues[id].stage {
-            Stage::Rejected | Stage::Backoff(_) | Stage::Deferred => true,
-            Stage::Settled => !outbox.is_confirmed(id),
+            Stage::Rejected | Stage::Backoff(_) | Stage::VerdictAwaitsOutputs => true,
+            Stage::Finishing => !outbox.is_confirmed(id),
             Stage::Queued | Stage::Delayed(_) | Stage::Running(_) => *remedy != Remedy::Retry,
             Stage::Replaced(_) => false,
         }
     }
 
     /// Returns false if it has to wait.
-    fn try_remedy(&mut self, id: u32, remedy: Remedy, cx: &mut Context<'_>) -> bool {
+    fn try_remedy(&mut self, id: RecordId, remedy: Remedy, cx: &mut Context<'_>) -> bool {
         if !self.is_open_to(id, &remedy, cx.outbox) {
             return true;
         }
         let (entry, has_sends) = (&self.queues[id], cx.outbox.get(id).is_some());
         let is_running = matches!(entry.stage, Stage::Running(_));
         let lane_is_sending = cx.outbox.is_sending(entry.lane);
-        let has_room = cx.outbox.tolerates(DeadLetter::cost(&entry.record), cx.outgoing);
+        let has_room = cx.outbox.may_keep_outputs(DeadLetter::cost(&entry.record), cx.outgoing);
         match remedy {
-            Remedy::Retry if !has_sends && !self.queues.is_passed(id) => {
+            // It has no result to discard, so only its wait ends.
+            Remedy::Retry if !has_sends && !self.queues.is_before_cursor(id) => {
                 (self.queues[id].stage, self.changed) = (Stage::Queued, true);
             }
             Remedy::Retry if lane_is_sending || self.queues.lane_of(id).running > 0 => {

@@ -6,6 +6,7 @@ use super::entry::{Failures, Stage};
 use super::{Context, Keys};
 use crate::agenda::Timer;
 use crate::flow::{FailedCall, FlowState, KeyId};
+use crate::ids::RecordId;
 use crate::outbox::Purpose;
 use crate::{Event, Failure, Notice, Origin, Settings, Time};
 
@@ -15,7 +16,7 @@ const MIN_DELAY: Duration = Duration::from_millis(5);
 impl Keys {
     pub(super) fn retry(
         &mut self,
-        id: u32,
+        id: RecordId,
         failure: Failure,
         after: Option<Duration>,
         throttled: bool,
@@ -49,7 +50,7 @@ impl Keys {
 
     pub(super) fn count_failure(
         &mut self,
-        id: u32,
+        id: RecordId,
         failure: &Failure,
         throttled: bool,
         cx: &mut Context<'_>,
@@ -63,7 +64,7 @@ impl Keys {
         }
     }
 
-    pub(super) fn back_off(&mut self, id: u32, delay: Duration, cx: &mut Context<'_>) {
+    pub(super) fn back_off(&mut self, id: RecordId, delay: Duration, cx: &mut Context<'_>) {
         let due = cx.agenda.now + delay;
         self.queues[id].stage = Stage::Backoff(due);
         cx.agenda.set_timer(due, self.epoch, Timer::Redeliver(id));
@@ -72,7 +73,7 @@ impl Keys {
     /// The record finishes here once the broker has confirmed its copy.
     pub(super) fn move_to(
         &mut self,
-        id: u32,
+        id: RecordId,
         topic: &str,
         due: Option<Time>,
         cx: &mut Context<'_>,
@@ -88,7 +89,7 @@ impl Keys {
         self.send(id, vec![copy], Purpose::Move, cx);
     }
 
-    pub(super) fn tell_breaker_of_ack(&self, id: u32, cx: &mut Context<'_>) {
+    pub(super) fn tell_breaker_of_ack(&self, id: RecordId, cx: &mut Context<'_>) {
         if let Some(settings) = cx.settings.flow.breaker {
             let (entry, breaker) = (&self.queues[id], &mut cx.flow.breaker);
             let was_open = breaker.is_open();
@@ -99,34 +100,34 @@ impl Keys {
     }
 
     /// Whether a failure of the call that starts now would be known to be the record's own.
-    pub(super) fn has_downstream_worked(&self, id: u32, cx: &Context<'_>) -> bool {
+    pub(super) fn has_downstream_worked(&self, id: RecordId, cx: &Context<'_>) -> bool {
         let (entry, evidence) = (&self.queues[id], &cx.flow.breaker.evidence);
-        let mark = entry.failures.as_ref().and_then(|failures| failures.mark);
-        (mark.is_some() || entry.failed_attempts > 0)
-            && evidence.shows_working(self.key_id(id), mark, entry.admitted, cx.agenda.now)
+        let history = entry.failures.as_ref().and_then(|failures| failures.history);
+        (history.is_some() || entry.failed_attempts > 0)
+            && evidence.shows_working(self.key_id(id), history, entry.admitted, cx.agenda.now)
     }
 
     /// How long the breaker will go on sparing a record that has failed, if it does.
     pub(super) fn patience_left(
         &self,
-        id: u32,
+        id: RecordId,
         settings: &Settings,
         flow: &FlowState,
         now: Time,
     ) -> Option<Duration> {
-        self.queues[id].failures.as_ref()?.mark.filter(|mark| mark.excused)?;
+        self.queues[id].failures.as_ref()?.history.filter(|history| history.excused)?;
         let end = flow.breaker.patience_end(&settings.flow.breaker?);
         (end > now).then(|| end.since(now))
     }
 
-    fn key_id(&self, id: u32) -> KeyId {
+    fn key_id(&self, id: RecordId) -> KeyId {
         self.queues.lane_of(id).hash.map(|hash| (self.epoch, hash))
     }
 
     /// Returns whether the breaker puts this failure down to the downstream.
     fn tell_breaker_of_failure(
         &mut self,
-        id: u32,
+        id: RecordId,
         failure: &Failure,
         throttled: bool,
         cx: &mut Context<'_>,
@@ -151,16 +152,16 @@ impl Keys {
             was_shed: entry.record.offset < self.shed_failed_until,
             is_in_doubt: is_last && !entry.flags.downstream_worked,
         };
-        let (was_open, mark) =
-            (cx.flow.breaker.is_open(), &mut self.remember_failure(id, failure).mark);
-        let is_outage = cx.flow.breaker.failed(&settings, call, mark, cx.agenda.now);
+        let (was_open, history) =
+            (cx.flow.breaker.is_open(), &mut self.remember_failure(id, failure).history);
+        let is_outage = cx.flow.breaker.failed(&settings, call, history, cx.agenda.now);
         announce_breaker(was_open, cx);
         is_outage
     }
 
-    fn remember_failure(&mut self, id: u32, failure: &Failure) -> &mut Failures {
+    fn remember_failure(&mut self, id: RecordId, failure: &Failure) -> &mut Failures {
         self.changed = true;
-        let first = || Box::new(Failures { last: failure.clone(), throttles: 0, mark: None });
+        let first = || Box::new(Failures { last: failure.clone(), throttles: 0, history: None });
         let failures = self.queues[id].failures.get_or_insert_with(first);
         failures.last.clone_from(failure);
         failures

@@ -2,11 +2,12 @@
 
 use super::entry::Stage;
 use super::{Context, Keys, Remedy};
+use crate::ids::{LaneId, RecordId};
 use crate::outbox::{Answer, Purpose, Sends};
 use crate::{Event, Failure, OnFailure, Output, Time};
 
 impl Keys {
-    pub fn send_answered(&mut self, id: u32, answer: Answer, cx: &mut Context<'_>) {
+    pub fn send_answered(&mut self, id: RecordId, answer: Answer, cx: &mut Context<'_>) {
         let lane = self.queues[id].lane;
         match answer {
             Answer::Pending => {}
@@ -18,14 +19,14 @@ impl Keys {
 
     /// A send that the producer keeps trying would never come back by itself. So it is taken back
     /// if something waits to replace it.
-    pub fn send_stalled(&mut self, id: u32, cx: &mut Context<'_>) {
+    pub fn send_stalled(&mut self, id: RecordId, cx: &mut Context<'_>) {
         if self.remedies.any_in(self.queues[id].lane) || self.is_superseded(id, cx) {
             cx.agenda.tell(Event::PurgeOutputs);
         }
     }
 
     /// The timer for a lane's next resend has fired.
-    pub fn resend(&mut self, lane: u32, due: Time, cx: &mut Context<'_>) {
+    pub fn resend(&mut self, lane: LaneId, due: Time, cx: &mut Context<'_>) {
         if cx.outbox.paused_until(lane) == Some(due) {
             self.replace_superseded(lane, cx);
             cx.outbox.end_pause(lane);
@@ -33,13 +34,19 @@ impl Keys {
         }
     }
 
-    pub(super) fn send(&self, id: u32, outputs: Vec<Output>, why: Purpose, cx: &mut Context<'_>) {
+    pub(super) fn send(
+        &self,
+        id: RecordId,
+        outputs: Vec<Output>,
+        why: Purpose,
+        cx: &mut Context<'_>,
+    ) {
         let entry = &self.queues[id];
         cx.outbox.put(id, Sends::new(entry.record.offset, entry.lane, outputs, why), cx.outgoing);
     }
 
-    fn confirmed(&mut self, id: u32, cx: &mut Context<'_>) {
-        if self.queues[id].stage != Stage::Deferred {
+    fn confirmed(&mut self, id: RecordId, cx: &mut Context<'_>) {
+        if self.queues[id].stage != Stage::VerdictAwaitsOutputs {
             // It may yet wait for an earlier record, whose call needs this memory.
             cx.outbox.drop_content(id, cx.outgoing);
             self.changed |= !self.queues[id].flags.acked;
@@ -48,7 +55,7 @@ impl Keys {
         }
     }
 
-    fn refused(&mut self, id: u32, failure: Failure, cx: &mut Context<'_>) {
+    fn refused(&mut self, id: RecordId, failure: Failure, cx: &mut Context<'_>) {
         let (flags, on_failure) = (self.queues[id].flags, &cx.settings.on_failure);
         cx.outbox.take(id, cx.outgoing);
         // Neither a canary nor a handler that has been replaced may block a record for good.
@@ -62,7 +69,7 @@ impl Keys {
     }
 
     /// Whether its sends are stuck, and are no longer what the handler or the settings would send.
-    fn is_superseded(&self, id: u32, cx: &Context<'_>) -> bool {
+    fn is_superseded(&self, id: RecordId, cx: &Context<'_>) -> bool {
         let Some(sends) = cx.outbox.get(id).filter(|sends| sends.is_stuck()) else { return false };
         let (flags, settings) = (self.queues[id].flags, cx.settings);
         sends.first_topic().is_some_and(|topic| match sends.purpose {
@@ -73,7 +80,7 @@ impl Keys {
     }
 
     /// Lets a deploy or a reload reach the lane's stuck sends, none of which is in flight.
-    fn replace_superseded(&mut self, lane: u32, cx: &mut Context<'_>) {
+    fn replace_superseded(&mut self, lane: LaneId, cx: &mut Context<'_>) {
         let superseded = self.queues.in_lane(lane).filter(|&id| self.is_superseded(id, cx));
         for id in superseded.collect::<Vec<_>>() {
             if cx.outbox.get(id).is_some_and(|sends| sends.purpose != Purpose::DeadLetter) {
@@ -89,7 +96,7 @@ impl Keys {
     }
 
     /// Rewinds to this record once its lane has no call and no send in flight.
-    fn rewind_when_quiet(&mut self, id: u32) {
+    fn rewind_when_quiet(&mut self, id: RecordId) {
         let entry = &mut self.queues[id];
         entry.flags.failed_canary |= entry.flags.canary;
         self.remedies.add(entry.lane, id, &Remedy::Retry);

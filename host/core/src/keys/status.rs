@@ -6,6 +6,7 @@ use super::Keys;
 use super::entry::Stage;
 use crate::checkpoint::Unfinished;
 use crate::flow::FlowState;
+use crate::ids::RecordId;
 use crate::outbox::{Outbox, Sends};
 use crate::{Holdup, Settings, Time, Waiting};
 
@@ -17,7 +18,8 @@ impl Keys {
     pub fn unfinished(&self, outbox: &Outbox) -> impl Iterator<Item = Unfinished> {
         // An ack finishes only in its key's order, so that after a crash the newest effect is the
         // last. A record that was given up on has no effect to repeat.
-        let is_open = move |&id: &u32| self.queues[id].flags.acked || !self.can_finish(id, outbox);
+        let is_open =
+            move |&id: &RecordId| self.queues[id].flags.acked || !self.can_finish(id, outbox);
         self.queues.ledger().ids().filter(is_open).map(|id| self.queues[id].unfinished())
     }
 
@@ -25,13 +27,13 @@ impl Keys {
         self.queues.ledger().iter().filter(|entry| entry.is_blocked(settings)).count()
     }
 
-    pub fn oldest(&self) -> Option<u32> {
+    pub fn oldest(&self) -> Option<RecordId> {
         self.queues.ledger().first()
     }
 
     /// The records that are blocked, wait for a retry or have a send that is stuck, and the oldest
     /// one if it is slow.
-    pub fn holding_up(&self, outbox: &Outbox, now: Time) -> impl Iterator<Item = u32> {
+    pub fn holding_up(&self, outbox: &Outbox, now: Time) -> impl Iterator<Item = RecordId> {
         self.queues.ledger().ids().filter(move |&id| {
             let entry = &self.queues[id];
             (Some(id) == self.oldest() && now.since(entry.admitted) >= SLOW)
@@ -42,7 +44,7 @@ impl Keys {
 
     pub fn describe(
         &self,
-        id: u32,
+        id: RecordId,
         outbox: &Outbox,
         (settings, flow): (&Settings, &FlowState),
         now: Time,
@@ -61,7 +63,7 @@ impl Keys {
                 Stage::Replaced(_) => Waiting::Successor,
                 Stage::Running(_) => Waiting::Handler,
                 Stage::Backoff(_) | Stage::Rejected => Waiting::Backoff,
-                Stage::Deferred | Stage::Settled => Waiting::Broker,
+                Stage::VerdictAwaitsOutputs | Stage::Finishing => Waiting::Broker,
             },
             error: outbox.last_error(entry.lane).or(stalled).or(last_failure).map(str::to_owned),
             patience: self.patience_left(id, settings, flow, now).filter(|_| sends.is_none()),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::entry::Stage;
 use super::{Context, Keys};
+use crate::ids::RecordId;
 use crate::outbox::Purpose;
 use crate::{
     CallResult, DeadLetter, Failure, Fate, Notice, OnFailure, Outcome, Repeat, Settings, Ticket,
@@ -11,7 +12,7 @@ use crate::{
 };
 
 /// How long a record waits after the host had no memory for its call.
-const CROWDED_DELAY: Duration = Duration::from_millis(20);
+const NO_MEMORY_DELAY: Duration = Duration::from_millis(20);
 
 impl Keys {
     pub fn call_ended(&mut self, Ticket(id): Ticket, result: CallResult, cx: &mut Context<'_>) {
@@ -26,19 +27,19 @@ impl Keys {
                 self.refund_rates(cx);
             }
             CallResult::Inconclusive(failure) => {
-                entry.flags.alone = true;
+                entry.flags.called_singly = true;
                 self.rewind(id, Some(Repeat::SharedFailure(failure)), cx);
             }
             // An earlier record of the same run has to run again, and this one after it.
             _ if self.queues.lane_of(id).cursor != Some(id) => {
                 self.rewind(id, Some(Repeat::Rewound), cx)
             }
-            CallResult::Crowded => self.back_off(id, CROWDED_DELAY, cx),
-            CallResult::Returned(outcome) | CallResult::FromCanary(outcome) => {
+            CallResult::NoMemory => self.back_off(id, NO_MEMORY_DELAY, cx),
+            CallResult::Decided(outcome) | CallResult::FromCanary(outcome) => {
                 let output_cost = outcome.output_cost();
                 cx.outgoing.observe(output_cost);
                 let cost = output_cost + self.copy_cost(id, &outcome.verdict, cx.settings);
-                if cost <= reserved || cx.outbox.tolerates(cost, cx.outgoing) {
+                if cost <= reserved || cx.outbox.may_keep_outputs(cost, cx.outgoing) {
                     self.returned(id, outcome, cx);
                 } else {
                     self.queues[id].output_bytes = cost.try_into().unwrap_or(u32::MAX);
@@ -49,7 +50,7 @@ impl Keys {
         self.advance(lane, cx);
     }
 
-    pub(super) fn apply_verdict(&mut self, id: u32, verdict: Verdict, cx: &mut Context<'_>) {
+    pub(super) fn apply_verdict(&mut self, id: RecordId, verdict: Verdict, cx: &mut Context<'_>) {
         let entry = &self.queues[id];
         let gives_up = match verdict {
             Verdict::Ack => false,
@@ -74,7 +75,7 @@ impl Keys {
     /// up its attempts goes on being tried.
     pub(super) fn give_up(
         &mut self,
-        id: u32,
+        id: RecordId,
         failure: Failure,
         rejected: bool,
         how: &OnFailure,
@@ -110,12 +111,17 @@ impl Keys {
         self.notify(id, Notice::GaveUp { failure, failed_attempts, fate }, cx);
     }
 
-    pub(super) fn block(&mut self, id: u32) {
+    pub(super) fn block(&mut self, id: RecordId) {
         self.queues.block(id);
         self.changed = true;
     }
 
-    fn returned(&mut self, id: u32, Outcome { verdict, outputs }: Outcome, cx: &mut Context<'_>) {
+    fn returned(
+        &mut self,
+        id: RecordId,
+        Outcome { verdict, outputs }: Outcome,
+        cx: &mut Context<'_>,
+    ) {
         *match verdict {
             Verdict::Ack => &mut cx.agenda.totals.acks,
             Verdict::Retry { .. } => &mut cx.agenda.totals.retries,
@@ -132,13 +138,13 @@ impl Keys {
         }
         match verdict {
             Verdict::Ack => self.queues.settle(id),
-            _ => self.queues[id].stage = Stage::Deferred,
+            _ => self.queues[id].stage = Stage::VerdictAwaitsOutputs,
         }
         self.send(id, outputs, Purpose::Outputs(verdict), cx);
     }
 
     /// What its dead letter or its copy in a retry topic will cost, if the verdict can lead to one.
-    fn copy_cost(&self, id: u32, verdict: &Verdict, settings: &Settings) -> usize {
+    fn copy_cost(&self, id: RecordId, verdict: &Verdict, settings: &Settings) -> usize {
         let entry = &self.queues[id];
         let writes_letters = matches!(settings.on_failure, OnFailure::DeadLetter { .. });
         let is_copied = match verdict {

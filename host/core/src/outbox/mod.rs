@@ -13,6 +13,7 @@ use self::repair::Repair;
 use self::sends::SendState;
 pub(crate) use self::sends::{Purpose, Sends};
 use crate::agenda::Agenda;
+use crate::ids::{LaneId, RecordId};
 use crate::{Epoch, Failure, Output, Produce, ProduceError, SendId};
 
 #[derive(Clone, Debug, Default)]
@@ -51,12 +52,12 @@ impl Outbox {
         self.bytes
     }
 
-    pub fn get(&self, record: u32) -> Option<&Sends> {
+    pub fn get(&self, record: RecordId) -> Option<&Sends> {
         self.sends.get(record as usize)?.as_deref()
     }
 
     /// True too for a record that has nothing to send.
-    pub fn is_confirmed(&self, record: u32) -> bool {
+    pub fn is_confirmed(&self, record: RecordId) -> bool {
         self.get(record).is_none_or(|sends| sends.unconfirmed == 0)
     }
 
@@ -69,7 +70,7 @@ impl Outbox {
     }
 
     /// Whether the producer has yet to answer a send of this lane.
-    pub fn is_sending(&self, lane: u32) -> bool {
+    pub fn is_sending(&self, lane: LaneId) -> bool {
         self.lanes.get(lane as usize).is_some_and(|lane| lane.in_flight > 0)
     }
 
@@ -79,8 +80,8 @@ impl Outbox {
     }
 
     /// Whether this much may stay, though no room was set aside for it.
-    pub fn tolerates(&self, bytes: usize, outgoing: &Outgoing) -> bool {
-        outgoing.budget.tolerates(self.bytes, bytes)
+    pub fn may_keep_outputs(&self, bytes: usize, outgoing: &Outgoing) -> bool {
+        outgoing.budget.may_keep_outputs(self.bytes, bytes)
     }
 
     /// Sets room aside for a call's outputs, and returns how much. `known` is their size, or zero.
@@ -97,7 +98,7 @@ impl Outbox {
     }
 
     /// Sends them at once, unless their lane is under repair.
-    pub fn put(&mut self, record: u32, sends: Sends, outgoing: &mut Outgoing) {
+    pub fn put(&mut self, record: RecordId, sends: Sends, outgoing: &mut Outgoing) {
         let (lane, count) = (sends.lane, sends.items.len());
         outgoing.budget.charge(&mut self.bytes, sends.cost);
         *grow_to(&mut self.sends, record) = Some(Box::new(sends));
@@ -107,14 +108,14 @@ impl Outbox {
     }
 
     /// Forgets a record's sends, none of which may be in flight.
-    pub fn take(&mut self, record: u32, outgoing: &mut Outgoing) -> Option<Purpose> {
+    pub fn take(&mut self, record: RecordId, outgoing: &mut Outgoing) -> Option<Purpose> {
         let sends = self.sends.get_mut(record as usize)?.take()?;
         outgoing.budget.refund(&mut self.bytes, sends.cost);
         Some(sends.purpose)
     }
 
     /// Frees the memory of sends that are all confirmed, and keeps only their purpose.
-    pub fn drop_content(&mut self, record: u32, outgoing: &mut Outgoing) {
+    pub fn drop_content(&mut self, record: RecordId, outgoing: &mut Outgoing) {
         let sends = self.sends_mut(record);
         sends.items = Vec::new();
         let cost = std::mem::take(&mut sends.cost);
@@ -122,7 +123,7 @@ impl Outbox {
     }
 
     /// The lane has no record left, and its number may go to another key.
-    pub fn close_lane(&mut self, lane: u32) {
+    pub fn close_lane(&mut self, lane: LaneId) {
         if let Some(lane) = self.lanes.get_mut(lane as usize) {
             lane.repair = None;
         }
@@ -144,7 +145,7 @@ impl Outbox {
     }
 
     pub fn produce(&self, QueuedSend { id, alone, .. }: QueuedSend) -> Produce<'_> {
-        let sends = self.get(id.entry).expect("it has sends");
+        let sends = self.get(id.record).expect("it has sends");
         let output = &sends.items[id.index as usize].0;
         Produce { id, output, alone, is_copy: !sends.are_outputs() }
     }
@@ -155,7 +156,7 @@ impl Outbox {
         result: Result<(), ProduceError>,
         agenda: &mut Agenda,
     ) -> Answer {
-        let lane = self.sends_mut(id.entry).lane;
+        let lane = self.sends_mut(id.record).lane;
         self.end_flight(lane);
         match result {
             Ok(()) => self.confirmed(id, lane, agenda),
@@ -176,39 +177,39 @@ impl Outbox {
         }
     }
 
-    fn confirmed(&mut self, id: SendId, lane: u32, agenda: &mut Agenda) -> Answer {
+    fn confirmed(&mut self, id: SendId, lane: LaneId, agenda: &mut Agenda) -> Answer {
         let before = std::mem::replace(&mut self.item_mut(id).1, SendState::Confirmed);
         if let Some(repair) = &mut self.lanes[lane as usize].repair
             && before == (SendState::InFlight { alone: true })
         {
             repair.succeeded_alone();
         }
-        let sends = self.sends_mut(id.entry);
+        let sends = self.sends_mut(id.record);
         sends.unconfirmed -= 1;
         (sends.stalled, sends.failed_alone) = (None, false);
         agenda.totals.outputs += u64::from(sends.are_outputs());
         if sends.unconfirmed == 0 { Answer::AllConfirmed } else { Answer::Pending }
     }
 
-    fn enqueue(&mut self, record: u32, index: usize, alone: bool, outgoing: &mut Outgoing) {
+    fn enqueue(&mut self, record: RecordId, index: usize, alone: bool, outgoing: &mut Outgoing) {
         let lane = self.sends_mut(record).lane;
         self.lanes[lane as usize].in_flight += 1;
         self.in_flight += 1;
-        let id = SendId { epoch: self.epoch, entry: record, index: index as u32 };
+        let id = SendId { epoch: self.epoch, record, index: index as u32 };
         outgoing.queue.push_back(QueuedSend { id, lane, alone });
     }
 
-    fn end_flight(&mut self, lane: u32) {
+    fn end_flight(&mut self, lane: LaneId) {
         self.lanes[lane as usize].in_flight -= 1;
         self.in_flight -= 1;
     }
 
-    fn sends_mut(&mut self, record: u32) -> &mut Sends {
+    fn sends_mut(&mut self, record: RecordId) -> &mut Sends {
         self.sends[record as usize].as_mut().expect("it has sends")
     }
 
     fn item_mut(&mut self, id: SendId) -> &mut (Output, SendState) {
-        &mut self.sends_mut(id.entry).items[id.index as usize]
+        &mut self.sends_mut(id.record).items[id.index as usize]
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use crate::SendId;
 use crate::budget::Budget;
+use crate::ids::LaneId;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Outgoing {
@@ -16,7 +17,7 @@ pub(crate) struct Outgoing {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct QueuedSend {
     pub id: SendId,
-    pub lane: u32,
+    pub lane: LaneId,
     pub(super) alone: bool,
 }
 

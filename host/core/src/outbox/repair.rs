@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::sends::SendState;
 use super::{Answer, Outbox, Outgoing};
 use crate::agenda::{Agenda, Timer};
+use crate::ids::{LaneId, RecordId};
 use crate::{Backoff, Failure, FailureKind, Notice, ProduceError, SendId, Time};
 
 const RESEND_BACKOFF: Backoff =
@@ -45,19 +46,19 @@ impl Repair {
 }
 
 impl Outbox {
-    pub fn is_repairing(&self, lane: u32) -> bool {
+    pub fn is_repairing(&self, lane: LaneId) -> bool {
         self.repair(lane).is_some()
     }
 
     /// When the lane's backoff ends, while it waits for one.
-    pub fn paused_until(&self, lane: u32) -> Option<Time> {
+    pub fn paused_until(&self, lane: LaneId) -> Option<Time> {
         match self.repair(lane)?.step {
             Step::Pausing(due) => Some(due),
             Step::Collecting | Step::Resending => None,
         }
     }
 
-    pub fn last_error(&self, lane: u32) -> Option<&str> {
+    pub fn last_error(&self, lane: LaneId) -> Option<&str> {
         self.repair(lane)?.error.as_deref()
     }
 
@@ -70,15 +71,15 @@ impl Outbox {
     /// The producer keeps trying this send, so far in vain.
     pub fn stalled(&mut self, id: SendId, reason: &str, agenda: &mut Agenda) {
         let error = self.report_failure(id, reason, agenda);
-        self.sends_mut(id.entry).stalled = Some(error);
+        self.sends_mut(id.record).stalled = Some(error);
     }
 
     /// Takes the repair's next step, once the producer has answered for the whole lane. `records`
     /// are the lane's, in order.
     pub fn continue_repair(
         &mut self,
-        lane: u32,
-        records: impl Iterator<Item = u32>,
+        lane: LaneId,
+        records: impl Iterator<Item = RecordId>,
         outgoing: &mut Outgoing,
         agenda: &mut Agenda,
     ) {
@@ -93,18 +94,18 @@ impl Outbox {
         }
     }
 
-    pub fn end_pause(&mut self, lane: u32) {
+    pub fn end_pause(&mut self, lane: LaneId) {
         self.repair_mut(lane).step = Step::Collecting;
     }
 
-    pub(super) fn repair(&self, lane: u32) -> Option<&Repair> {
+    pub(super) fn repair(&self, lane: LaneId) -> Option<&Repair> {
         self.lanes.get(lane as usize)?.repair.as_deref()
     }
 
     pub(super) fn failed(
         &mut self,
         id: SendId,
-        lane: u32,
+        lane: LaneId,
         error: ProduceError,
         agenda: &mut Agenda,
     ) -> Answer {
@@ -118,9 +119,9 @@ impl Outbox {
         self.repair_mut(lane).step = Step::Collecting;
         match error {
             ProduceError::MustGoAlone => {}
-            ProduceError::Returned => self.repair_mut(lane).needs_pause = true,
+            ProduceError::HandedBack => self.repair_mut(lane).needs_pause = true,
             ProduceError::Refused(reason)
-                if was_alone && self.sends_mut(id.entry).are_outputs() =>
+                if was_alone && self.sends_mut(id.record).are_outputs() =>
             {
                 agenda.totals.produce_errors += 1;
                 let topic = &self.item_mut(id).0.topic;
@@ -129,7 +130,7 @@ impl Outbox {
             }
             ProduceError::Refused(reason) | ProduceError::Failed(reason) => {
                 let error = self.report_failure(id, &reason, agenda);
-                self.sends_mut(id.entry).failed_alone |= was_alone;
+                self.sends_mut(id.record).failed_alone |= was_alone;
                 let repair = self.repair_mut(lane);
                 if was_alone || repair.failures == 0 {
                     repair.failures = repair.failures.saturating_add(1);
@@ -141,9 +142,14 @@ impl Outbox {
         Answer::Pending
     }
 
-    /// Sends one record alone, or else all up to the next that must go alone. With no such record
-    /// left, the repair is over.
-    fn resend(&mut self, lane: u32, records: impl Iterator<Item = u32>, outgoing: &mut Outgoing) {
+    /// Sends the lane's unconfirmed outputs again, in order. One that must go in a Kafka batch of its
+    /// own waits for those before it, and those after it wait for it. If none must, the repair ends.
+    fn resend(
+        &mut self,
+        lane: LaneId,
+        records: impl Iterator<Item = RecordId>,
+        outgoing: &mut Outgoing,
+    ) {
         let tries_alone = self.repair_mut(lane).tries_alone;
         let mut unsent = records.flat_map(|record| {
             let items = self.get(record).into_iter().flat_map(|sends| &sends.items).enumerate();
@@ -174,11 +180,11 @@ impl Outbox {
         let topic = self.item_mut(id).0.topic.clone();
         let error = format!("cannot produce to {topic}: {reason}");
         let notice = Notice::ProduceFailed { topic, reason: reason.to_owned() };
-        agenda.notify(self.epoch, self.sends_mut(id.entry).offset, notice);
+        agenda.notify(self.epoch, self.sends_mut(id.record).offset, notice);
         error
     }
 
-    fn repair_mut(&mut self, lane: u32) -> &mut Repair {
+    fn repair_mut(&mut self, lane: LaneId) -> &mut Repair {
         self.lanes[lane as usize].repair.get_or_insert_default()
     }
 }

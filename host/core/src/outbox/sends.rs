@@ -1,3 +1,4 @@
+use crate::ids::LaneId;
 use crate::{Output, Verdict};
 
 /// All that one record has to send.
@@ -9,7 +10,7 @@ pub(crate) struct Sends {
     /// One has failed in a batch of its own, and none was confirmed since.
     pub failed_alone: bool,
     pub(super) offset: i64,
-    pub(super) lane: u32,
+    pub(super) lane: LaneId,
     pub(super) items: Vec<(Output, SendState)>,
     pub(super) unconfirmed: usize,
     pub(super) cost: usize,
@@ -37,7 +38,7 @@ pub(super) enum SendState {
 
 impl Sends {
     /// For the record at `offset`, which is in `lane`.
-    pub fn new(offset: i64, lane: u32, outputs: Vec<Output>, purpose: Purpose) -> Self {
+    pub fn new(offset: i64, lane: LaneId, outputs: Vec<Output>, purpose: Purpose) -> Self {
         Self {
             purpose,
             stalled: None,

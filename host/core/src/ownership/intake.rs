@@ -13,8 +13,8 @@ impl Ownership {
         self.source.position()
     }
 
-    pub fn is_cut(&self) -> bool {
-        self.source.is_cut()
+    pub fn is_truncated(&self) -> bool {
+        self.source.is_truncated()
     }
 
     pub fn is_backlogged(&self) -> bool {
@@ -68,7 +68,7 @@ impl Ownership {
         if !self.source.is_refetching() {
             self.keys.end_refetch(&mut shared.records);
         }
-        if !self.is_open() || self.source.is_cut() {
+        if !self.is_open() || self.source.is_truncated() {
             return;
         }
         while self.source.next_in_inbox().is_some_and(|next| self.can_admit(next, shared))
@@ -112,7 +112,7 @@ impl Ownership {
             Arrival::Next(record)
                 if self.source.inbox_len() == 0 && self.can_admit(&record, shared) =>
             {
-                self.source.pass_by(&record);
+                self.source.admitted_directly(&record);
                 self.admit(record, shared);
             }
             Arrival::Next(record) => self.source.keep(record, &mut shared.for_source()),

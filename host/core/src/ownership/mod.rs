@@ -19,8 +19,8 @@ use crate::keys::Keys;
 use crate::outbox::{Outbox, QueuedSend};
 use crate::source::Source;
 use crate::{
-    Call, CallResult, Epoch, Event, Holdup, OnFailure, PartitionStatus, Produce, ProduceError,
-    Release, Remedy, SendId, Settings, Start, Ticket, Time, Topic, TopicId, TopicPartition,
+    CallResult, Epoch, Event, Holdup, OnFailure, PartitionStatus, Produce, ProduceError, Release,
+    Remedy, RunRecord, SendId, Settings, Start, Ticket, Time, Topic, TopicId, TopicPartition,
 };
 
 #[derive(Clone, Debug)]
@@ -96,7 +96,7 @@ impl Ownership {
         allowed: usize,
         run_len: usize,
         shared: &mut Shared,
-    ) -> (Vec<Call>, bool) {
+    ) -> (Vec<RunRecord>, bool) {
         self.keys.take_run(allowed, run_len, &mut shared.for_keys(&mut self.outbox))
     }
 
@@ -130,12 +130,12 @@ impl Ownership {
 
     pub fn produced(&mut self, id: SendId, result: Result<(), ProduceError>, shared: &mut Shared) {
         let answer = self.outbox.answered(id, result, &mut shared.agenda);
-        self.keys.send_answered(id.entry, answer, &mut shared.for_keys(&mut self.outbox));
+        self.keys.send_answered(id.record, answer, &mut shared.for_keys(&mut self.outbox));
     }
 
     pub fn stalled(&mut self, id: SendId, reason: &str, shared: &mut Shared) {
         self.outbox.stalled(id, reason, &mut shared.agenda);
-        self.keys.send_stalled(id.entry, &mut shared.for_keys(&mut self.outbox));
+        self.keys.send_stalled(id.record, &mut shared.for_keys(&mut self.outbox));
     }
 
     /// See [`Keys::remedy`].
@@ -227,7 +227,7 @@ impl Ownership {
             committed: self.committed,
             position: self.source.position(),
             unfinished: self.keys.len() + self.source.inbox_len(),
-            calls: self.runs,
+            runs: self.runs,
             blocked: self.keys.blocked(&shared.settings),
             oldest: self.keys.oldest().map(|id| self.describe(id, shared)),
         }

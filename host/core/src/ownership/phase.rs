@@ -65,7 +65,7 @@ impl Phase {
     pub fn release(self, is_committed: bool, now: Time) -> Option<Release> {
         match self {
             Self::Committing { clean: true, .. } if is_committed => Some(Release::Clean),
-            Self::Committing { clean: false, .. } if is_committed => Some(Release::Cut),
+            Self::Committing { clean: false, .. } if is_committed => Some(Release::Incomplete),
             Self::Committing { deadline, .. } if now >= deadline => Some(Release::Uncommitted),
             _ => None,
         }

@@ -20,8 +20,8 @@ pub(super) struct Dispatch {
     pub runs: usize,
     /// Partitions that have a run.
     pub busy: usize,
-    /// Calls with workers, started or not.
-    pub calls: usize,
+    /// Records with workers, started or not.
+    pub records: usize,
     run_len: usize,
     /// `concurrency`, or less for a while after guest memory ran out.
     pub slots: usize,
@@ -36,7 +36,7 @@ impl Dispatch {
             ready: VecDeque::new(),
             runs: 0,
             busy: 0,
-            calls: 0,
+            records: 0,
             run_len: 1,
             slots: settings.concurrency,
             streak: 0,
@@ -55,19 +55,19 @@ impl Dispatch {
         }
     }
 
-    /// Calls that wait their turn inside runs.
+    /// Records that wait their turn inside runs.
     fn backlog(&self) -> usize {
-        self.calls - self.runs
+        self.records - self.runs
     }
 
     fn adapt(&mut self, report: &Report, concurrency: usize) {
         self.run_len = match report.pace {
             Pace::Fast if report.results.len() >= self.run_len => (self.run_len * 2).min(MAX_RUN),
             Pace::Fast => self.run_len,
-            Pace::Cut(made) | Pace::Waiting(made) => made.clamp(1, MAX_RUN),
+            Pace::LimitReached(made) | Pace::Waiting(made) => made.clamp(1, MAX_RUN),
             Pace::Waited => (self.run_len / 2).max(1),
         };
-        if report.results.iter().any(|(_, result)| matches!(result, CallResult::Crowded)) {
+        if report.results.iter().any(|(_, result)| matches!(result, CallResult::NoMemory)) {
             self.slots = self.slots.min(self.runs).max(1);
             self.streak = 0;
         } else if self.slots < concurrency {
@@ -135,8 +135,8 @@ impl Processor {
                 let (is_batch, canary) = (shared.settings.batch.is_some(), canary.map(|c| c.id));
                 self.run_starts(calls.len());
                 self.dispatch.runs += 1;
-                self.dispatch.calls += calls.len();
-                return Some(Run { epoch, calls, is_batch, canary });
+                self.dispatch.records += calls.len();
+                return Some(Run { epoch, records: calls, is_batch, canary });
             }
         }
         None
@@ -151,7 +151,7 @@ impl Processor {
             canary.score.add(score);
         }
         self.dispatch.runs -= ended;
-        self.dispatch.calls -= report.results.len();
+        self.dispatch.records -= report.results.len();
         self.dispatch.adapt(&report, self.shared.settings.concurrency);
         if let Some(owned) = self.ownerships.get_mut(&report.epoch) {
             owned.runs -= ended;
@@ -172,8 +172,8 @@ impl Processor {
         !fast_and_fed && !saturated()
     }
 
-    /// Calls in flight, those of ended ownerships included.
-    pub fn calls_in_flight(&self) -> usize {
+    /// Those of ended ownerships included. Each makes one call at a time.
+    pub fn runs_in_flight(&self) -> usize {
         self.dispatch.runs
     }
 

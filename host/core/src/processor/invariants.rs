@@ -15,7 +15,7 @@ impl Processor {
         // Calls of ownerships that have ended are still with workers.
         assert!(self.dispatch.runs >= all().map(|owned| owned.runs).sum());
         assert_eq!(self.dispatch.busy, all().filter(|owned| owned.runs > 0).count());
-        let are_all_out = self.dispatch.calls >= running.into_iter().sum();
+        let are_all_out = self.dispatch.records >= running.into_iter().sum();
         assert!(are_all_out || all().any(|owned| owned.is_committing()));
     }
 }

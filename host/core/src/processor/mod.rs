@@ -177,7 +177,7 @@ impl Processor {
             if owned.take_fetch_failure() {
                 self.assignment.look_up_later(&owned.partition, self.shared.agenda.now);
             }
-            if owned.is_cut() && owned.is_open() {
+            if owned.is_truncated() && owned.is_open() {
                 self.drain(epoch, Duration::MAX);
             }
         }

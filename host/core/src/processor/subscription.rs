@@ -81,7 +81,7 @@ impl Processor {
 
     /// Whether no partition is draining for the group, and each assigned one that exists is open,
     /// has a committed start, and is covered by the lease.
-    pub fn is_settled(&self) -> bool {
+    pub fn is_assignment_stable(&self) -> bool {
         let Some(present) = &self.subscription.present else { return false };
         let mut opening = self.assignment.opening();
         !opening.any(|at| present.get(&at.topic).is_some_and(|topic| at.partition < topic.1))
@@ -100,7 +100,7 @@ impl Processor {
         };
         let long_paused =
             is_past(self.dispatch.paused_since, settings.options.subscription_timeout);
-        (long_paused && self.calls_in_flight() == 0)
+        (long_paused && self.runs_in_flight() == 0)
             || is_past(self.subscription.no_broker_since, settings.lease.max_without_brokers)
             || now < self.subscription.absent_until
     }

@@ -43,7 +43,7 @@ impl Processor {
 
     /// Before the run counts as in flight.
     pub(super) fn run_starts(&mut self, calls: usize) {
-        let (in_flight, shared) = (self.calls_in_flight(), &mut self.shared);
+        let (in_flight, shared) = (self.runs_in_flight(), &mut self.shared);
         let (flow, state) = (&shared.settings.flow, &mut shared.flow);
         state.rate.spend(flow.rate_limit, calls as isize);
         flow.breaker
@@ -56,19 +56,19 @@ impl Processor {
 
     /// Before the run stops counting as in flight.
     pub(super) fn run_reports(&mut self, report: &Report) {
-        let (in_flight, shared) = (self.calls_in_flight(), &mut self.shared);
+        let (in_flight, shared) = (self.runs_in_flight(), &mut self.shared);
         let Some(min) = shared.settings.flow.min_concurrency else { return };
         let (mut acks, mut retries) = (0, 0);
         for (_, result) in &report.results {
             match result {
-                CallResult::Returned(outcome)
+                CallResult::Decided(outcome)
                     if matches!(outcome.verdict, Verdict::Retry { .. }) =>
                 {
                     retries += 1
                 }
-                CallResult::Returned(_) | CallResult::FromCanary(_) => acks += 1,
+                CallResult::Decided(_) | CallResult::FromCanary(_) => acks += 1,
                 CallResult::Inconclusive(_) => retries += 1,
-                CallResult::Withdrawn | CallResult::Crowded => {}
+                CallResult::Withdrawn | CallResult::NoMemory => {}
             }
         }
         if shared.settings.batch.is_some() {

@@ -31,7 +31,7 @@ pub(crate) struct Source {
     /// As of the last time that the log's range was looked up.
     log_start: i64,
     /// The log was cut back to here, so nothing that is known about later offsets holds.
-    cut: Option<i64>,
+    truncated_at: Option<i64>,
     inbox: VecDeque<Record>,
     inbox_bytes: usize,
     /// A sweep takes the inbox from a partition that has admitted nothing, if others wait for it.
@@ -63,7 +63,7 @@ enum SideRead {
 
 /// What a fetch has brought.
 pub(crate) enum Arrival {
-    /// The log's next record. Follow with [`Source::pass_by`] or [`Source::keep`].
+    /// The log's next record. Follow with [`Source::admitted_directly`] or [`Source::keep`].
     Next(Record),
     /// The evicted record at this offset, or `None` if the log no longer has it.
     Refetched(i64, Option<Record>),
@@ -81,7 +81,7 @@ impl Source {
             history: start.history.unwrap_or_default(),
             overlapped: false,
             log_start: 0,
-            cut: None,
+            truncated_at: None,
             inbox: VecDeque::new(),
             inbox_bytes: 0,
             admitted_since_sweep: true,
@@ -99,8 +99,8 @@ impl Source {
     }
 
     /// Whether the log was found to be cut back. Only a new ownership can read on.
-    pub fn is_cut(&self) -> bool {
-        self.cut.is_some()
+    pub fn is_truncated(&self) -> bool {
+        self.truncated_at.is_some()
     }
 
     pub fn inbox_len(&self) -> usize {
@@ -134,7 +134,7 @@ impl Source {
     }
 
     /// The log's next record is admitted at once, and never enters the inbox.
-    pub fn pass_by(&mut self, record: &Record) {
+    pub fn admitted_directly(&mut self, record: &Record) {
         self.position = record.offset + 1;
     }
 
@@ -222,11 +222,11 @@ impl Source {
         let mut unfinished: Vec<Unfinished> =
             admitted.chain(self.still_expected().copied()).collect();
         let mut high_water = self.first_unadmitted().max(self.known_until);
-        if let Some(cut) = self.cut {
+        if let Some(cut) = self.truncated_at {
             unfinished.retain(|entry| entry.offset < cut);
             high_water = high_water.min(cut);
         }
-        // Untried records at the very top say nothing that a lower mark would not.
+        // The next owner reads all from `high_water` on, so untried records just below it need no entry.
         while unfinished.pop_if(|last| *last == Unfinished::untried(high_water - 1)).is_some() {
             high_water -= 1;
         }

@@ -188,7 +188,7 @@ impl Source {
             None => self.history = LogHistory::starting_at(otherwise),
         }
         self.stop_fetch(cx);
-        (self.side_read, self.cut, self.changed) = (None, Some(self.history.end), true);
+        (self.side_read, self.truncated_at, self.changed) = (None, Some(self.history.end), true);
         cx.agenda.totals.log_truncations += 1;
         cx.agenda.tell(Event::Truncated(self.epoch, self.history.end..read_until));
     }

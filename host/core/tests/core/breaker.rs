@@ -43,7 +43,7 @@ fn an_outage_makes_no_dead_letter_at_a_trickle_or_in_a_flood() {
 
 #[test]
 fn poison_neither_opens_the_breaker_nor_keeps_it_open() {
-    let poison = |call: &Call, _| {
+    let poison = |call: &RunRecord, _| {
         (millis(1), if key(call).is_multiple_of(10) { retry() } else { Verdict::Ack })
     };
     let mut rig = with_breaker();
@@ -70,8 +70,9 @@ fn poison_neither_opens_the_breaker_nor_keeps_it_open() {
 fn poison_ahead_of_every_other_record_holds_the_breaker_open_only_for_its_patience() {
     let mut rig = with_breaker();
     rig.feed(0, (0..20).chain(0..20));
-    let sink =
-        |call: &Call, _| (millis(1), if call.record.offset < 20 { retry() } else { Verdict::Ack });
+    let sink = |call: &RunRecord, _| {
+        (millis(1), if call.record.offset < 20 { retry() } else { Verdict::Ack })
+    };
     rig.run(3590 * SECOND, sink);
     assert_eq!(rig.core.totals().finished, 0);
     rig.run(200 * SECOND, sink);
@@ -87,7 +88,7 @@ fn an_outage_on_a_topic_with_few_keys_makes_no_dead_letter() {
     for keys in [1, 2, 5] {
         let mut rig = with_breaker();
         rig.feed(0, (0..1000).map(|n| n % keys));
-        let sink = |call: &Call, _| {
+        let sink = |call: &RunRecord, _| {
             (millis(1), if call.record.offset < 100 { Verdict::Ack } else { retry() })
         };
         rig.run(1800 * SECOND, sink);
@@ -115,7 +116,7 @@ fn with_no_other_key_to_try_a_record_waits_for_patience_or_the_next_ack() {
     for next_comes in [false, true] {
         let mut rig = with_breaker();
         let sink =
-            |call: &Call, _| (millis(1), if key(call) == 7 { retry() } else { Verdict::Ack });
+            |call: &RunRecord, _| (millis(1), if key(call) == 7 { retry() } else { Verdict::Ack });
         rig.feed(0, [1]);
         rig.run(millis(100), sink);
         rig.feed(0, [7]);

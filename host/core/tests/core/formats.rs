@@ -84,11 +84,11 @@ fn a_dead_letter_has_every_header_of_the_first_format() {
         epoch,
         [Record::new(42, Some(1_700_000_000_000), None, None, &[(b"own", Some(b"kept"))])],
     );
-    let ticket = core.poll_run().unwrap().calls[0].ticket;
+    let ticket = core.poll_run().unwrap().records[0].ticket;
     let outcome = Outcome::failed(FailureKind::CpuTimeout, "too slow".to_owned());
     core.handle_report(Report {
         epoch,
-        results: vec![(ticket, CallResult::Returned(outcome))],
+        results: vec![(ticket, CallResult::Decided(outcome))],
         pace: Pace::Fast,
         score: None,
     });

@@ -35,7 +35,7 @@ pub struct Rig {
     pub epochs: Vec<Epoch>,
     /// By when they return.
     running: BTreeMap<(Time, usize), Report>,
-    pub calls: Vec<(Time, Epoch, Call)>,
+    pub calls: Vec<(Time, Epoch, RunRecord)>,
     pub sent: Vec<Output>,
 }
 
@@ -93,8 +93,8 @@ impl Rig {
     pub fn run(
         &mut self,
         span: Duration,
-        mut sink: impl FnMut(&Call, usize) -> (Duration, Verdict),
-    ) -> &[(Time, Epoch, Call)] {
+        mut sink: impl FnMut(&RunRecord, usize) -> (Duration, Verdict),
+    ) -> &[(Time, Epoch, RunRecord)] {
         let (end, before) = (self.now + span, self.calls.len());
         while self.now < end {
             self.core.handle_time(self.now);
@@ -109,11 +109,11 @@ impl Rig {
             if let Some(commits) = self.core.poll_commit() {
                 self.core.handle_committed(&vec![Ok(()); commits.len()]);
             }
-            while let Some(Run { epoch, calls, .. }) = self.core.poll_run() {
+            while let Some(Run { epoch, records: calls, .. }) = self.core.poll_run() {
                 let (takes, verdict) = sink(&calls[0], self.running.len());
                 let results = calls
                     .iter()
-                    .map(|call| (call.ticket, CallResult::Returned(verdict.clone().into())))
+                    .map(|call| (call.ticket, CallResult::Decided(verdict.clone().into())))
                     .collect();
                 self.running.insert(
                     (self.now + takes, self.calls.len()),
@@ -133,7 +133,7 @@ impl Rig {
         &self.calls[before..]
     }
 
-    pub fn acks(&mut self, span: Duration) -> &[(Time, Epoch, Call)] {
+    pub fn acks(&mut self, span: Duration) -> &[(Time, Epoch, RunRecord)] {
         self.run(span, |_, _| (millis(1), Verdict::Ack))
     }
 
@@ -143,7 +143,7 @@ impl Rig {
     }
 }
 
-pub fn key(call: &Call) -> u32 {
+pub fn key(call: &RunRecord) -> u32 {
     u32::from_be_bytes(call.record.key().unwrap().try_into().unwrap())
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use penstock_core::Output;
 
-use super::facts::Facts;
+use super::facts::TopicMetadata;
 use crate::properties::Mode;
 use crate::raw::Partitioner;
 
@@ -14,11 +14,11 @@ const MIN_BATCH_BYTES: usize = 512;
 const FRAMING_BYTES: usize = 100;
 /// How long after a confirmed send a partition's broker is trusted to remember this producer.
 /// Brokers forget a producer after a day by default, or when retention takes its last record.
-const MEMORY: Duration = Duration::from_secs(60);
+const PRODUCER_STATE_TTL: Duration = Duration::from_secs(60);
 
 pub struct Destination {
     pub name: String,
-    pub facts: Facts,
+    pub facts: TopicMetadata,
     /// When the last completed lookup of the facts began, even if it found nothing. While this is
     /// `None`, sends wait for a new lookup.
     pub asked: Option<Instant>,
@@ -43,7 +43,7 @@ pub struct Destination {
     pub waiting: Vec<usize>,
     /// The tokens of the sends that name a partition which the facts lack. They wait for newer
     /// facts.
-    pub doubtful: Vec<usize>,
+    pub awaiting_partition: Vec<usize>,
     partitions: HashMap<usize, Partition>,
 }
 
@@ -74,7 +74,7 @@ impl Destination {
     ) -> Self {
         Self {
             name: name.to_owned(),
-            facts: Facts::default(),
+            facts: TopicMetadata::default(),
             asked: None,
             described: None,
             partitioner,
@@ -86,7 +86,7 @@ impl Destination {
             usual_batch,
             too_large: usize::MAX,
             waiting: Vec::new(),
-            doubtful: Vec::new(),
+            awaiting_partition: Vec::new(),
             partitions: HashMap::default(),
         }
     }
@@ -94,7 +94,12 @@ impl Destination {
     /// Takes the result of a lookup, and returns the tokens of the sends that have to be routed
     /// anew, in their order. With no `facts`, the old ones stand: forgetting the partitions would
     /// let new sends overtake those that are held. `renewed` says that the old facts had expired.
-    pub fn learn(&mut self, facts: Option<Facts>, asked: Instant, renewed: bool) -> Vec<usize> {
+    pub fn learn(
+        &mut self,
+        facts: Option<TopicMetadata>,
+        asked: Instant,
+        renewed: bool,
+    ) -> Vec<usize> {
         let mut tokens = Vec::new();
         self.asked = Some(asked);
         if let Some(facts) = facts {
@@ -109,7 +114,7 @@ impl Destination {
                     }
                 }
             }
-            (self.facts, self.described) = (Facts { max_bytes, ..facts }, Some(asked));
+            (self.facts, self.described) = (TopicMetadata { max_bytes, ..facts }, Some(asked));
             // The sizes that were learnt from refusals stand until the topic's limit changes, or
             // the facts expire.
             if changed || renewed {
@@ -118,7 +123,7 @@ impl Destination {
             }
         }
         tokens.append(&mut self.waiting);
-        tokens.append(&mut self.doubtful);
+        tokens.append(&mut self.awaiting_partition);
         tokens
     }
 
@@ -169,7 +174,7 @@ impl Destination {
         }
         let Some(partition) = partition else { return Turn::Now };
         match self.partitions.get_mut(&partition) {
-            Some(Partition::Open(confirmed)) if now < *confirmed + MEMORY => Turn::Now,
+            Some(Partition::Open(confirmed)) if now < *confirmed + PRODUCER_STATE_TTL => Turn::Now,
             Some(Partition::Opening(waiting)) => {
                 waiting.push(token);
                 Turn::Later

@@ -11,7 +11,7 @@ use crate::raw::{Client, Resource};
 
 /// A topic's partitions and limits. Empty until the cluster has described the topic.
 #[derive(Clone, Default)]
-pub struct Facts {
+pub struct TopicMetadata {
     pub partitions: Vec<PartitionInfo>,
     /// The topic's `max.message.bytes`. This and `min_in_sync` are unknown without the right to
     /// describe the topic's configuration.
@@ -20,16 +20,16 @@ pub struct Facts {
 }
 
 /// Each topic's facts, or `None` if the topic is missing or the cluster did not answer.
-type Answers = Vec<(String, Option<Facts>)>;
+type Answers = Vec<(String, Option<TopicMetadata>)>;
 
 /// The topics whose facts are wanted, and the one lookup that may be under way.
 #[derive(Default)]
-pub struct Questions {
+pub struct MetadataLookups {
     wanted: BTreeSet<String>,
     open: Option<(mpsc::Receiver<Answers>, Instant)>,
 }
 
-impl Questions {
+impl MetadataLookups {
     pub fn want(&mut self, topic: &str) {
         if !self.wanted.contains(topic) {
             self.wanted.insert(topic.to_owned());
@@ -66,7 +66,7 @@ impl Questions {
     }
 }
 
-fn look_up(client: &Client, name: &str) -> Option<Facts> {
+fn look_up(client: &Client, name: &str) -> Option<TopicMetadata> {
     let broker = client.live_broker(TIMEOUT).ok()?;
     let topic =
         client.describe_topics(broker, &[name.to_owned()], TIMEOUT).ok()?.remove(name)?.ok()?;
@@ -74,14 +74,14 @@ fn look_up(client: &Client, name: &str) -> Option<Facts> {
         .then(|| client.settings(broker, Resource::Topic(name), TIMEOUT).ok())
         .flatten();
     let number = |key| settings.as_ref()?.get(key)?.parse().ok();
-    Some(Facts {
+    Some(TopicMetadata {
         partitions: topic.details,
         max_bytes: number("max.message.bytes"),
         min_in_sync: number("min.insync.replicas"),
     })
 }
 
-impl Facts {
+impl TopicMetadata {
     /// Why this partition may be taking no writes, if the facts show a cause. With no `partition`,
     /// it reports the first one that has a fault.
     pub fn fault(&self, partition: Option<usize>) -> Option<String> {

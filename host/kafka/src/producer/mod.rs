@@ -2,7 +2,7 @@
 //!
 //! No batched send lands ahead of an earlier one to the same partition. When a send fails, its
 //! client stops and a new client takes over. Every send behind the failed one is *returned*: it is
-//! reported as `ProduceError::Returned`, for the caller to send again.
+//! reported as `ProduceError::HandedBack`, for the caller to send again.
 
 mod clients;
 mod destination;
@@ -18,12 +18,12 @@ use slab::Slab;
 
 use self::clients::Clients;
 use self::destination::{Destination, Turn, size_of};
-use self::facts::Questions;
+use self::facts::MetadataLookups;
 use crate::properties::Mode;
 use crate::raw::Partitioner;
 use crate::{Code, Connection, Diagnostics, Error};
 
-/// A topic's `Facts` are looked up again when they are this old.
+/// A topic's `TopicMetadata` are looked up again when they are this old.
 const FACTS_LIFETIME: Duration = Duration::from_secs(300);
 /// The time allowed for all brokers to learn of a new partition or topic.
 const PROPAGATION: Duration = Duration::from_secs(1);
@@ -32,12 +32,12 @@ const STALL: Duration = Duration::from_secs(3);
 
 /// How the caller wants an output to be sent.
 #[derive(Clone, Copy)]
-pub enum Manner {
+pub enum SendAs {
     Batched,
     /// In a batch of its own, with no promise of order.
     Alone,
     /// Like `Alone`, but compressed if it might not fit otherwise. This is for copies of records.
-    AloneAndFitted,
+    AloneOrCompressed,
 }
 
 /// Sends outputs, and reports each send's result exactly once. `T` is the caller's id for a send.
@@ -47,7 +47,7 @@ pub struct Producer<T> {
     destinations: Vec<Destination>,
     /// Each topic's index in `destinations`.
     by_name: HashMap<String, usize>,
-    questions: Questions,
+    questions: MetadataLookups,
     /// The sends that have no result yet. A send's key in this slab is called its *token*.
     pending: Slab<Pending<T>>,
     /// Results that the next `poll` will report.
@@ -61,7 +61,7 @@ pub struct Producer<T> {
 struct Pending<T> {
     id: T,
     destination: usize,
-    manner: Manner,
+    send_as: SendAs,
     bytes: usize,
     partition: Option<usize>,
     /// When the caller made the send, or when it was last reported as stalled.
@@ -87,7 +87,7 @@ impl<T: Copy> Producer<T> {
             partitioner: Partitioner::named(connection.properties.get("partitioner")),
             destinations: Vec::new(),
             by_name: HashMap::default(),
-            questions: Questions::default(),
+            questions: MetadataLookups::default(),
             pending: Slab::new(),
             answers: Vec::new(),
             now: Instant::now(),
@@ -101,10 +101,10 @@ impl<T: Copy> Producer<T> {
     }
 
     /// If this returns an error, `poll` will not report the send.
-    pub fn send(&mut self, id: T, output: &Output, manner: Manner) -> Result<(), ProduceError> {
+    pub fn send(&mut self, id: T, output: &Output, send_as: SendAs) -> Result<(), ProduceError> {
         // A batched send must not overtake one whose failure the caller has yet to hear of.
-        if matches!(manner, Manner::Batched) && !self.answers.is_empty() {
-            return Err(ProduceError::Returned);
+        if matches!(send_as, SendAs::Batched) && !self.answers.is_empty() {
+            return Err(ProduceError::HandedBack);
         }
         let destination = self.by_name.get(&output.topic).copied().unwrap_or_else(|| {
             let new = Destination::new(
@@ -126,9 +126,9 @@ impl<T: Copy> Producer<T> {
         if age > Some(FACTS_LIFETIME) {
             self.questions.want(&target.name);
         }
-        let (place, partition) = self.route(token, destination, output, manner)?;
+        let (place, partition) = self.route(token, destination, output, send_as)?;
         let place = place.unwrap_or_else(|| Place::Held(Box::new(output.clone())));
-        self.pending.insert(Pending { id, destination, manner, bytes, partition, since, place });
+        self.pending.insert(Pending { id, destination, send_as, bytes, partition, since, place });
         self.questions.ask(|| self.clients.any().ok());
         Ok(())
     }
@@ -194,19 +194,21 @@ impl<T: Copy> Producer<T> {
                 report(pending.id, reason);
             }
         }
-        for target in self.destinations.iter().filter(|target| !target.doubtful.is_empty()) {
+        for target in
+            self.destinations.iter().filter(|target| !target.awaiting_partition.is_empty())
+        {
             self.questions.want(&target.name);
         }
     }
 
-    /// Fails every send that has not gone out yet, as `Returned`. Call `poll` before sending more,
+    /// Fails every send that has not gone out yet, as `HandedBack`. Call `poll` before sending more,
     /// or new sends would overtake the purged ones.
     pub fn purge(&mut self) {
         self.clients.purge();
         for index in 0..self.destinations.len() {
             self.return_held(index);
-            for token in std::mem::take(&mut self.destinations[index].doubtful) {
-                self.answer(token, Err(ProduceError::Returned));
+            for token in std::mem::take(&mut self.destinations[index].awaiting_partition) {
+                self.answer(token, Err(ProduceError::HandedBack));
             }
         }
     }
@@ -218,23 +220,23 @@ impl<T: Copy> Producer<T> {
         token: usize,
         destination: usize,
         output: &Output,
-        manner: Manner,
+        send_as: SendAs,
     ) -> Result<(Option<Place>, Option<usize>), ProduceError> {
         let target = &mut self.destinations[destination];
         let (partition, is_large) =
             (target.partition_of(output), target.may_be_too_large(size_of(output)));
-        if let (Manner::Batched, Some(reason)) = (manner, &target.trouble) {
+        if let (SendAs::Batched, Some(reason)) = (send_as, &target.trouble) {
             return Err(ProduceError::Failed(reason.clone()));
         } else if target.asked.is_none() {
             self.questions.want(&target.name);
             target.waiting.push(token);
             return Ok((None, partition));
         }
-        let (mode, is_first) = match manner {
-            Manner::Batched if is_large || target.lacks_partition(output) => {
+        let (mode, is_first) = match send_as {
+            SendAs::Batched if is_large || target.lacks_partition(output) => {
                 return Err(ProduceError::MustGoAlone);
             }
-            Manner::Batched => match target.take_turn(token, partition, self.now) {
+            SendAs::Batched => match target.take_turn(token, partition, self.now) {
                 Turn::Later => return Ok((None, partition)),
                 turn => (target.mode, matches!(turn, Turn::First)),
             },
@@ -247,10 +249,10 @@ impl<T: Copy> Producer<T> {
                         "the topic has no such partition".to_owned(),
                     ));
                 }
-                target.doubtful.push(token);
+                target.awaiting_partition.push(token);
                 return Ok((None, partition));
             }
-            Manner::AloneAndFitted if is_large => (Mode::Compressed, false),
+            SendAs::AloneOrCompressed if is_large => (Mode::Compressed, false),
             _ => (Mode::Alone, false),
         };
         let sent =
@@ -266,7 +268,7 @@ impl<T: Copy> Producer<T> {
     }
 
     /// Routes sends that were held. Once one has failed, the batched sends behind it to the same
-    /// topic fail as `Returned`. `ended` lists the modes whose clients have just stopped.
+    /// topic fail as `HandedBack`. `ended` lists the modes whose clients have just stopped.
     fn release(&mut self, tokens: Vec<usize>, ended: &[Mode]) {
         let mut failed: Vec<bool> = Vec::new();
         if !tokens.is_empty() {
@@ -275,12 +277,12 @@ impl<T: Copy> Producer<T> {
                 self.destinations.iter().map(|to| any_failed || ended.contains(&to.mode)).collect();
         }
         for token in tokens {
-            let Pending { destination, manner, ref mut place, .. } = self.pending[token];
+            let Pending { destination, send_as, ref mut place, .. } = self.pending[token];
             let Place::Held(held) = place else { unreachable!("only held sends are queued") };
             let output = std::mem::take(&mut **held);
-            let routed = match manner {
-                Manner::Batched if failed[destination] => Err(ProduceError::Returned),
-                _ => self.route(token, destination, &output, manner),
+            let routed = match send_as {
+                SendAs::Batched if failed[destination] => Err(ProduceError::HandedBack),
+                _ => self.route(token, destination, &output, send_as),
             };
             match routed {
                 Ok((place, partition)) => {
@@ -337,10 +339,10 @@ impl<T: Copy> Producer<T> {
         }
     }
 
-    /// Fails the sends that wait for this topic's facts or for a first send, as `Returned`.
+    /// Fails the sends that wait for this topic's facts or for a first send, as `HandedBack`.
     fn return_held(&mut self, destination: usize) {
         for token in self.destinations[destination].start_over() {
-            self.answer(token, Err(ProduceError::Returned));
+            self.answer(token, Err(ProduceError::HandedBack));
         }
     }
 
@@ -367,7 +369,7 @@ fn classify(error: &Error, fatal: Option<&Error>) -> ProduceError {
         (
             Code::PurgeQueue | Code::PurgeInflight | Code::Fatal | Code::OutOfOrderSequenceNumber,
             _,
-        ) => ProduceError::Returned,
+        ) => ProduceError::HandedBack,
         _ => failed(&error.message),
     }
 }

@@ -36,7 +36,7 @@ impl Client {
             while let Some(wait) = round_end.checked_duration_since(Instant::now()) {
                 match replies.answer(wait).and_then(&read) {
                     Err(Error { code: Code::NotCoordinator | Code::OperationTimedOut, .. }) => {}
-                    Err(error) if !is_verdict(error.code) => failure = error,
+                    Err(error) if !is_final(error.code) => failure = error,
                     result => return result,
                 }
             }
@@ -48,7 +48,7 @@ impl Client {
 
 /// Whether this error is final, so that asking again cannot help. Errors that arise in the client
 /// and not on a broker have codes below -1.
-fn is_verdict(code: Code) -> bool {
+fn is_final(code: Code) -> bool {
     match code {
         Code::CoordinatorNotAvailable | Code::CoordinatorLoadInProgress => false,
         // The group is not a consumer group.

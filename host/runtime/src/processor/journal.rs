@@ -71,7 +71,7 @@ impl Journal {
         let (topic, partition) = (&*at.topic, at.partition);
         let why = match release {
             Release::Clean => return info!(topic, partition, "released"),
-            Release::Cut => {
+            Release::Incomplete => {
                 "released, not clean: calls or outputs outlasted the drain and will repeat"
             }
             Release::Uncommitted => {

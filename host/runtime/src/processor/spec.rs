@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use penstock_config::{GroupProtocol, ProcessorConfig};
-use penstock_core::{Call, LeaseTerms, Notice, Outcome, Score, Settings, TopicPartition};
+use penstock_core::{LeaseTerms, Notice, Outcome, RunRecord, Score, Settings, TopicPartition};
 use penstock_kafka::Timers;
 use penstock_sandbox::{Handler, Pool};
 
@@ -19,7 +19,7 @@ const SESSIONS_WITHOUT_BROKERS: u32 = 3;
 
 /// Is told of every verdict, in place of the log. It runs on the event loop.
 pub trait Observer: Send + Sync {
-    fn call(&self, partition: &TopicPartition, call: &Call, outcome: &Outcome);
+    fn call(&self, partition: &TopicPartition, call: &RunRecord, outcome: &Outcome);
     fn notice(&self, partition: &TopicPartition, offset: i64, notice: &Notice);
 }
 

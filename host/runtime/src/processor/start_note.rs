@@ -27,14 +27,14 @@ pub struct StartNote {
     pub entries: Option<Vec<u32>>,
     /// The digests of topics on which the group had commits. If one of them is still there and has
     /// none, the group was deleted, and is to start anew.
-    pub witnesses: Vec<u32>,
+    pub topics_with_commits: Vec<u32>,
 }
 
 impl StartNote {
-    pub fn new(entries: &BTreeSet<u32>, witnesses: &BTreeSet<u32>) -> Self {
+    pub fn new(entries: &BTreeSet<u32>, topics_with_commits: &BTreeSet<u32>) -> Self {
         Self {
             entries: (entries.len() <= MAX_ENTRIES).then(|| entries.iter().copied().collect()),
-            witnesses: witnesses.iter().copied().take(MAX_WITNESSES).collect(),
+            topics_with_commits: topics_with_commits.iter().copied().take(MAX_WITNESSES).collect(),
         }
     }
 
@@ -43,7 +43,7 @@ impl StartNote {
             Vec::from_iter(digests.iter().map(|digest| format!("{digest:08x}"))).join(",")
         };
         let entries = self.entries.as_deref().map_or("?".to_owned(), list);
-        format!("pss1:{entries}:{}", list(&self.witnesses))
+        format!("pss1:{entries}:{}", list(&self.topics_with_commits))
     }
 
     /// One that cannot be read still shows that the group has run.
@@ -52,9 +52,9 @@ impl StartNote {
             text.split_terminator(',').map(|hex| u32::from_str_radix(hex, 16).ok()).collect()
         };
         let read = || {
-            let (entries, witnesses) =
+            let (entries, topics_with_commits) =
                 str::from_utf8(text).ok()?.trim().strip_prefix("pss1:")?.split_once(':')?;
-            Some(Self { entries: list(entries), witnesses: list(witnesses)? })
+            Some(Self { entries: list(entries), topics_with_commits: list(topics_with_commits)? })
         };
         read().unwrap_or_default()
     }
@@ -126,7 +126,7 @@ mod tests {
     #[test]
     fn a_start_note_of_the_first_format_opens_whole() {
         let text = include_str!("../../../../tests/fixtures/start-note-v1.txt");
-        let note = StartNote { entries: Some(vec![2, 7]), witnesses: vec![0xabcd_0123] };
+        let note = StartNote { entries: Some(vec![2, 7]), topics_with_commits: vec![0xabcd_0123] };
         assert_eq!(StartNote::decode(text.as_bytes()), note);
         assert_eq!(note.encode(), text.trim());
     }

@@ -23,14 +23,19 @@ pub struct Starts {
     /// Whether every partition has had a committed start, by whichever member.
     pub all_have_starts: bool,
     /// The digests of the topics that were seen to have commits.
-    witnesses: BTreeSet<u32>,
+    topics_with_commits: BTreeSet<u32>,
     notes: NoteKeeper,
 }
 
 impl Starts {
     pub fn new(spec: &Spec) -> Self {
         let notes = NoteKeeper::new(&spec.config, spec.start_note.clone());
-        Self { settled: BTreeSet::new(), all_have_starts: false, witnesses: BTreeSet::new(), notes }
+        Self {
+            settled: BTreeSet::new(),
+            all_have_starts: false,
+            topics_with_commits: BTreeSet::new(),
+            notes,
+        }
     }
 
     pub fn review(&mut self, spec: &Spec, watch: &TopicWatch, lookup: &Lookup) {
@@ -40,16 +45,19 @@ impl Starts {
             return;
         }
         let present: BTreeSet<u32> = watch.known.keys().map(|name| digest(name, watch)).collect();
-        self.witnesses.retain(|topic| present.contains(topic));
+        self.topics_with_commits.retain(|topic| present.contains(topic));
         if watch.known.is_empty() {
             (self.settled, self.all_have_starts) = (entries.clone(), true);
-        } else if !self.all_have_starts || self.settled != entries || self.witnesses != present {
+        } else if !self.all_have_starts
+            || self.settled != entries
+            || self.topics_with_commits != present
+        {
             let Ok(commits) = lookup.committed(&watch.partitions()) else { return };
             self.settle(&entries, &commits, (spec, watch));
         }
         // Until then, the former note is needed to judge the topics that have no start yet.
         if self.settled == entries
-            && let Err(error) = self.notes.keep(StartNote::new(&entries, &self.witnesses))
+            && let Err(error) = self.notes.keep(StartNote::new(&entries, &self.topics_with_commits))
         {
             lookup.warn(&format!("cannot write the start note, and will try again: {error}"));
         }
@@ -78,7 +86,7 @@ impl Starts {
         }
         self.settled = settled;
         self.all_have_starts |= commits.len() == watch.partitions().len();
-        self.witnesses = commits.keys().map(|at| digest(&at.topic, watch)).collect();
+        self.topics_with_commits = commits.keys().map(|at| digest(&at.topic, watch)).collect();
     }
 
     /// For each of these topics, its partition count when the group first read it. A partition from
@@ -152,7 +160,7 @@ fn entries_in(commit: &Committed) -> Option<Vec<u32>> {
 
 fn is_of_deleted_group(note: &StartNote, commits: &Commits, watch: &TopicWatch) -> bool {
     let mut uncommitted = watch.known.keys().filter(|name| commits_on(name, commits).count() == 0);
-    uncommitted.any(|name| note.witnesses.contains(&digest(name, watch)))
+    uncommitted.any(|name| note.topics_with_commits.contains(&digest(name, watch)))
 }
 
 /// It has the name too, since before Kafka 2.8 every id is zero.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use penstock_core::{Call, CallResult, Epoch, Report, Run, Score, Ticket, Time, Topic};
+use penstock_core::{CallResult, Epoch, Report, Run, RunRecord, Score, Ticket, Time, Topic};
 use penstock_sandbox::{Gate, LeaseDeadline, Pool, Pools, execute};
 use tokio::runtime::Handle;
 
@@ -24,7 +24,7 @@ pub struct Workers {
     gates: BTreeMap<Epoch, Arc<Gate>>,
     observer: Option<Arc<dyn Observer>>,
     /// Calls with workers, kept only for an observer.
-    observed: HashMap<(Epoch, Ticket), Call>,
+    observed: HashMap<(Epoch, Ticket), RunRecord>,
 }
 
 impl Workers {
@@ -100,7 +100,7 @@ impl Workers {
 
     pub fn start(&mut self, run: Run) {
         if self.observer.is_some() {
-            let calls = run.calls.iter().map(|call| ((run.epoch, call.ticket), call.clone()));
+            let calls = run.records.iter().map(|call| ((run.epoch, call.ticket), call.clone()));
             self.observed.extend(calls);
         }
         let canary = self.canary.as_ref().map(|canary| canary.pool.clone());
@@ -116,8 +116,7 @@ impl Workers {
         let partition = self.gates.get(&report.epoch).map(|gate| gate.topic_partition());
         for (ticket, result) in &report.results {
             let call = self.observed.remove(&(report.epoch, *ticket));
-            if let (Some(at), Some(call), CallResult::Returned(outcome)) =
-                (&partition, call, result)
+            if let (Some(at), Some(call), CallResult::Decided(outcome)) = (&partition, call, result)
             {
                 observer.call(at, &call, outcome);
             }

@@ -71,7 +71,7 @@ impl Member {
             if self.shared.topics.lock().is_none() {
                 thread::park();
             } else if let Err(error) = self.serve() {
-                self.troubled(&format!("ZooKeeper: {error}"));
+                self.report_trouble(&format!("ZooKeeper: {error}"));
                 let retry = Instant::now() + RETRY_DELAY;
                 self.sleep_while(|| Instant::now() < retry);
             }
@@ -89,7 +89,7 @@ impl Member {
 
     /// Logs a problem and reports it as the member's trouble, which keeps the processor from being
     /// ready until the member next registers.
-    pub fn troubled(&self, message: &str) {
+    pub fn report_trouble(&self, message: &str) {
         *self.shared.trouble.lock() = Some(message.to_owned());
         self.warn("trouble", message);
     }
@@ -102,7 +102,7 @@ impl Member {
     }
 
     /// Reports these partitions as lost, and waits until the event loop has released them all.
-    pub fn abandon(&self, mut partitions: BTreeSet<TopicPartition>) {
+    pub fn report_lost(&self, mut partitions: BTreeSet<TopicPartition>) {
         self.tell(Change::Lost(partitions.iter().cloned().collect()));
         self.sleep_while(|| {
             self.shared.released.lock().retain(|partition| !partitions.remove(partition));
@@ -125,7 +125,7 @@ impl Member {
         let result = session.run();
         self.shared.joined.store(false, SeqCst);
         // Closing the client frees the claims, so all work on their partitions has to stop first.
-        self.abandon(session.into_claims());
+        self.report_lost(session.into_claims());
         result
     }
 

@@ -63,15 +63,15 @@ impl<'a> Session<'a> {
     /// Returns once the member has left, or the session is broken.
     pub fn run(&mut self) -> Result<(), Error> {
         let mut changed = BTreeSet::new();
-        let mut next_sweep = Instant::now();
+        let mut next_full_read = Instant::now();
         while !self.member.is_leaving() {
-            let sweep = Instant::now() >= next_sweep;
-            if sweep {
-                next_sweep = Instant::now() + self.client.granted;
+            let full_read = Instant::now() >= next_full_read;
+            if full_read {
+                next_full_read = Instant::now() + self.client.granted;
             }
-            self.pass(
-                |path| sweep || changed.contains(path),
-                sweep || self.any_member_in(&changed),
+            self.reconcile(
+                |path| full_read || changed.contains(path),
+                full_read || self.any_member_in(&changed),
             )?;
             changed = self.client.wait(self.next_renewal)?;
         }
@@ -83,7 +83,11 @@ impl<'a> Session<'a> {
         self.claimed().cloned().collect()
     }
 
-    fn pass(&mut self, changed: impl Fn(&str) -> bool, members_changed: bool) -> Result<(), Error> {
+    fn reconcile(
+        &mut self,
+        changed: impl Fn(&str) -> bool,
+        members_changed: bool,
+    ) -> Result<(), Error> {
         self.keep_lease()?;
         self.delete_released()?;
         self.verify_claims(&changed)?;
@@ -110,7 +114,7 @@ impl<'a> Session<'a> {
         let (sent, leased_from) = (Instant::now(), penstock_clock::now());
         if sent >= self.next_renewal {
             self.next_renewal = sent + self.client.granted / RENEWALS_PER_SESSION;
-            self.client.touch_leader(&self.member.layout.member(&self.member.id))?;
+            self.client.confirm_session(&self.member.layout.member(&self.member.id))?;
             self.member.tell(Change::Lease(leased_from + self.client.granted / 2));
         }
         Ok(())
@@ -123,7 +127,7 @@ impl<'a> Session<'a> {
         match self.client.read_one(&path)? {
             Some(node) if Some(node.owner) != self.id => {
                 let id = &self.member.id;
-                self.member.troubled(&format!("another session is registered as {id}; waiting for it to end. Two running hosts need different ids"));
+                self.member.report_trouble(&format!("another session is registered as {id}; waiting for it to end. Two running hosts need different ids"));
                 return Ok(());
             }
             // Update the node in place, so that peers never see this member missing.
@@ -243,7 +247,7 @@ impl<'a> Session<'a> {
             .collect();
         if !lost.is_empty() {
             self.claims.retain(|partition, _| !lost.contains(partition));
-            self.member.abandon(lost);
+            self.member.report_lost(lost);
         }
         Ok(())
     }

@@ -24,7 +24,7 @@ impl Producer {
     ) -> Result<(), ProduceError> {
         self.stopped &= !self.answers.is_empty();
         if !alone && self.stopped {
-            return Err(ProduceError::Returned);
+            return Err(ProduceError::HandedBack);
         } else if !alone && output.cost() > 8000 {
             return Err(ProduceError::MustGoAlone);
         }
@@ -52,13 +52,13 @@ impl Producer {
         if stops {
             self.stopped = true;
             let behind = self.sends.iter().filter(|(.., alone)| !alone);
-            self.answers.extend(behind.map(|&(id, ..)| (id, Err(ProduceError::Returned))));
+            self.answers.extend(behind.map(|&(id, ..)| (id, Err(ProduceError::HandedBack))));
             self.sends.retain(|&(.., alone)| alone);
         }
     }
 
     pub fn purge(&mut self) -> Vec<Answer> {
-        let purged = self.sends.drain(..).map(|(id, ..)| (id, Err(ProduceError::Returned)));
+        let purged = self.sends.drain(..).map(|(id, ..)| (id, Err(ProduceError::HandedBack)));
         self.answers.drain(..).chain(purged).collect()
     }
 }

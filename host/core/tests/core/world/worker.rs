@@ -24,9 +24,9 @@ pub struct Worker {
     handler: Handler,
     execution: Execution,
     /// The run, for the judge.
-    calls: Vec<Call>,
+    calls: Vec<RunRecord>,
     /// The records of the call that waits, and when it returns.
-    waiting: Option<(Vec<Call>, Time)>,
+    waiting: Option<(Vec<RunRecord>, Time)>,
 }
 
 impl Worker {
@@ -38,7 +38,7 @@ impl Worker {
             interrupted: false,
             is_done: false,
             handler,
-            calls: run.calls.clone(),
+            calls: run.records.clone(),
             execution: Execution::new(run),
             waiting: None,
         }
@@ -53,7 +53,7 @@ impl Worker {
         if let Some((records, _)) = self.waiting.take() {
             let fault = match (self.interrupted || !leased, crowded) {
                 (true, _) => Some(CallFault::Interrupted),
-                (_, true) => Some(CallFault::Crowded),
+                (_, true) => Some(CallFault::NoMemory),
                 _ => None,
             };
             self.end_call(&records, fault, outside);
@@ -89,7 +89,7 @@ impl Worker {
             outside.judge.call_ended(self.ownership, &call, &outside.logs);
         }
         let report = self.execution.abandon()?;
-        if let [(ticket, CallResult::Returned(outcome))] = &report.results[..] {
+        if let [(ticket, CallResult::Decided(outcome))] = &report.results[..] {
             let call = self.calls.iter().find(|call| call.ticket == *ticket).unwrap();
             outside.judge.call_returned(self.ownership, call, (outcome, None));
         }
@@ -112,7 +112,7 @@ impl Worker {
         report
     }
 
-    fn end_call(&mut self, records: &[Call], fault: Option<CallFault>, outside: &mut Outside) {
+    fn end_call(&mut self, records: &[RunRecord], fault: Option<CallFault>, outside: &mut Outside) {
         let end = match fault.or_else(|| self.trap(records, outside)) {
             Some(fault) => Err(fault),
             None => Ok(self.answer_all(records, outside).into_iter()),
@@ -125,8 +125,8 @@ impl Worker {
 
     /// A batch fails as a whole for some of the records that would fail alone. It does for all those
     /// after which the judge could not tell which answers of their key the core is to keep.
-    fn trap(&self, records: &[Call], outside: &Outside) -> Option<CallFault> {
-        let traps = |(index, call): (usize, &Call)| {
+    fn trap(&self, records: &[RunRecord], outside: &Outside) -> Option<CallFault> {
+        let traps = |(index, call): (usize, &RunRecord)| {
             let is_followed = records.get(index + 1).is_some_and(|next| next.follows);
             let stays = self.handler.answers_past_a_retry && call.attempt == 1;
             match self.scripted(call, outside).verdict {
@@ -139,7 +139,7 @@ impl Worker {
         (records.len() > 1 && records.iter().enumerate().any(traps)).then_some(trap)
     }
 
-    fn answer_all(&self, records: &[Call], outside: &mut Outside) -> Vec<Outcome> {
+    fn answer_all(&self, records: &[RunRecord], outside: &mut Outside) -> Vec<Outcome> {
         let (mut outcomes, mut is_stopped) = (Vec::new(), false);
         for (index, call) in records.iter().enumerate() {
             let follows = index > 0 && call.follows;
@@ -160,7 +160,7 @@ impl Worker {
     }
 
     /// The canary fails an eighth of the records that the current handler would ack.
-    fn scripted(&self, call: &Call, outside: &Outside) -> Outcome {
+    fn scripted(&self, call: &RunRecord, outside: &Outside) -> Outcome {
         let partition = self.ownership.partition;
         let is_canary = self.execution.version() == Version::Canary;
         match item_of(call, self.ownership, outside) {
@@ -177,7 +177,7 @@ impl Worker {
         }
     }
 
-    fn answer(&self, call: &Call, outside: &mut Outside) -> Outcome {
+    fn answer(&self, call: &RunRecord, outside: &mut Outside) -> Outcome {
         let mut outcome = self.scripted(call, outside);
         let (is_canary, acked) =
             (self.execution.version() == Version::Canary, outcome.verdict == Verdict::Ack);
@@ -204,6 +204,6 @@ impl Worker {
 }
 
 /// `None` if the record has been cut off the log.
-fn item_of<'a>(call: &Call, at: Ownership, outside: &'a Outside) -> Option<&'a Item> {
+fn item_of<'a>(call: &RunRecord, at: Ownership, outside: &'a Outside) -> Option<&'a Item> {
     outside.logs[at.partition].find(call.record.offset, call.record.timestamp_ms())
 }

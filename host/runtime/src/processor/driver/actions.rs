@@ -1,7 +1,7 @@
 //! Carrying out what the core asks for.
 
 use penstock_core::Event;
-use penstock_kafka::{Error, Manner};
+use penstock_kafka::{Error, SendAs};
 
 use super::Driver;
 
@@ -100,12 +100,12 @@ impl Driver {
         let mut failed = false;
         while let Some(produce) = self.core.poll_produce() {
             let id = produce.id;
-            let manner = match (produce.alone, produce.is_copy) {
-                (false, _) => Manner::Batched,
-                (true, false) => Manner::Alone,
-                (true, true) => Manner::AloneAndFitted,
+            let send_as = match (produce.alone, produce.is_copy) {
+                (false, _) => SendAs::Batched,
+                (true, false) => SendAs::Alone,
+                (true, true) => SendAs::AloneOrCompressed,
             };
-            if let Err(error) = self.producer.send(id, produce.output, manner) {
+            if let Err(error) = self.producer.send(id, produce.output, send_as) {
                 self.core.handle_produced(id, Err(error));
                 failed = true;
             }

@@ -138,22 +138,22 @@ impl Driver {
         }
         let state = match self.life.state {
             State::Starting
-                if !self.is_settled()
+                if !self.is_assignment_stable()
                     || !self.topics.as_ref().is_some_and(|t| t.all_have_starts) =>
             {
                 State::Starting
             }
             State::Starting => State::Running,
             _ if self.core.lease_expired() || self.core.is_paused() => State::Paused,
-            _ if self.is_settled() => State::Running,
+            _ if self.is_assignment_stable() => State::Running,
             _ => State::Rebalancing,
         };
         self.life.enter(state);
     }
 
-    fn is_settled(&self) -> bool {
+    fn is_assignment_stable(&self) -> bool {
         self.clients.as_ref().is_some_and(|clients| clients.membership.has_joined())
-            && self.core.is_settled()
+            && self.core.is_assignment_stable()
     }
 
     fn wind_down(&mut self, now: Instant, deadline: Instant) {

@@ -27,7 +27,7 @@ impl Driver {
                     lag: self.lag(&status),
                     blocked: status.blocked,
                     unfinished: status.unfinished,
-                    calls_in_flight: status.calls,
+                    calls_in_flight: status.runs,
                     oldest: status.oldest.map(held_record),
                 }
             })
@@ -66,7 +66,7 @@ impl Driver {
             blocked: partitions.iter().map(|at| at.blocked).sum(),
             call_latency: (&*pool.telemetry.call_latency.lock()).into(),
             end_to_end_latency: self.core.end_to_end().into(),
-            calls_in_flight: self.core.calls_in_flight(),
+            calls_in_flight: self.core.runs_in_flight(),
             instances: self.workers.all_pools().map(|pool| pool.instances()).sum(),
             buffer_bytes: self.core.buffered_bytes(),
             guest_bytes: self.workers.all_pools().map(|pool| pool.memory_bytes()).sum(),

@@ -71,7 +71,7 @@ impl Host {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.crashed || (self.core.buffered_bytes() == 0 && self.core.calls_in_flight() == 0)
+        self.crashed || (self.core.buffered_bytes() == 0 && self.core.runs_in_flight() == 0)
     }
 
     pub fn ordinary_acts(&self, outside: &Outside, fetch_size: usize) -> Vec<Act> {

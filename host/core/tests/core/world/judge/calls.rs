@@ -10,14 +10,14 @@ use super::{Judge, Ownership};
 
 impl Judge {
     /// A breaker may excuse a failure, so under one a script goes by calls and not by attempts.
-    pub fn attempt_as_scripted(&self, partition: usize, call: &Call) -> u32 {
+    pub fn attempt_as_scripted(&self, partition: usize, call: &RunRecord) -> u32 {
         match self.settings.flow.breaker {
             Some(_) => 1 + self.calls.get(&(partition, call.record.offset)).unwrap_or(&0),
             None => call.attempt,
         }
     }
 
-    pub fn count_scripted_call(&mut self, partition: usize, call: &Call) {
+    pub fn count_scripted_call(&mut self, partition: usize, call: &RunRecord) {
         if self.settings.flow.breaker.is_some() {
             *self.calls.entry((partition, call.record.offset)).or_default() += 1;
         }
@@ -27,10 +27,10 @@ impl Judge {
         demand!(self, !paused, "pause: a run started");
         let Some(batch) = self.settings.batch else { return };
         let (count, bytes) =
-            (run.calls.len(), run.calls.iter().map(|call| call.record.size()).sum::<usize>());
+            (run.records.len(), run.records.iter().map(|call| call.record.size()).sum::<usize>());
         let fits = count <= batch.max_records && (count == 1 || bytes <= batch.max_bytes);
         demand!(self, fits, "batch: {count} records of {bytes} bytes");
-        let keys: Vec<&[u8]> = run.calls.iter().filter_map(|call| call.record.key()).collect();
+        let keys: Vec<&[u8]> = run.records.iter().filter_map(|call| call.record.key()).collect();
         let distinct = keys.iter().collect::<BTreeSet<_>>().len() == keys.len();
         demand!(
             self,
@@ -42,7 +42,7 @@ impl Judge {
     pub fn call_started(
         &mut self,
         at: Ownership,
-        call: &Call,
+        call: &RunRecord,
         (log, group): (&Log, &Group),
         now: Time,
     ) {
@@ -53,7 +53,7 @@ impl Judge {
     }
 
     /// A call that has started comes to this record. Only a batch has more than one.
-    pub fn call_goes_on(&mut self, at: Ownership, call: &Call, log: &Log, now: Time) {
+    pub fn call_goes_on(&mut self, at: Ownership, call: &RunRecord, log: &Log, now: Time) {
         let (offset, origin) = (call.record.offset, call.record.origin.as_deref());
         demand!(self, !self.is_listed(&call.record), "blocklist: {at:?} called {offset}");
         let due = origin.and_then(|origin| origin.due_ms).unwrap_or(0);
@@ -115,7 +115,7 @@ impl Judge {
     pub fn call_returned(
         &mut self,
         at: Ownership,
-        call: &Call,
+        call: &RunRecord,
         (outcome, astray): (&Outcome, Option<u8>),
     ) {
         let (offset, id) = (call.record.offset, (at.partition, call.record.offset));
@@ -141,7 +141,7 @@ impl Judge {
         self.acked.entry(id).or_insert_with(|| (0..outcome.outputs.len() as u8).collect());
     }
 
-    pub fn call_ended(&mut self, at: Ownership, call: &Call, logs: &[Log]) {
+    pub fn call_ended(&mut self, at: Ownership, call: &RunRecord, logs: &[Log]) {
         if logs[at.partition].find(call.record.offset, call.record.timestamp_ms()).is_some() {
             self.tenure(at).running.remove(&call.record.offset);
         }
