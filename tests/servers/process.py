@@ -22,7 +22,9 @@ def spawn(cluster: Cluster, node: Node, argv: list[str]) -> None:
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            start_new_session=True,
+            # Not a session of its own: Linux shares the CPU between sessions, so a few servers
+            # would starve the tests, and `nice` would mean nothing to them.
+            preexec_fn=os.setpgrp,
         )
     node.pid = child.pid
     cluster.save()
