@@ -64,13 +64,14 @@ fn profile_dir() -> PathBuf {
 /// Polls until `probe` gives a value.
 #[track_caller]
 pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let began = Instant::now();
     loop {
         if let Some(value) = probe() {
             return value;
         }
-        assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(50));
+        assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
+        // A probe costs CPU that the hosts need, so a long wait asks less often.
+        std::thread::sleep((began.elapsed() / 20).clamp(Duration::from_millis(50), Duration::from_millis(200)));
     }
 }
 
