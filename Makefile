@@ -1,10 +1,11 @@
 GUESTS = -p bare -p batched -p bulk-sink -p conformance -p conformance-batch -p orders -p probe -p webhook -p workloads
 # End-to-end tests mostly wait for timers, so more of them run at once than there are cores.
-E2E_THREADS ?= 6
+E2E_THREADS ?= 5
 # Run without Cargo, which would wait for as long as Clippy has the build folder.
 E2E = target/debug/e2e
 # Runs targets side by side. Each one's output is shown when it ends.
 TOGETHER = make --no-print-directory --jobs --output-sync=target
+CRATE_TESTS = cargo test --locked --workspace -- --skip on_kafka:: --skip soak::
 KAFKA_3 = 3.9.2
 # What also runs on older brokers. They lack the `consumer` protocol, and 2.4 lacks Kafka's newer tools.
 CORE_PER_PROTOCOL = \
@@ -18,8 +19,8 @@ CORE_TESTS = $(CORE_PER_PROTOCOL:%=%::classic) $(CORE_PER_PROTOCOL:%=%::zookeepe
 	truncation::records_that_replace_a_lost_end
 RUN_CORE_TESTS = tests/with-cluster $(E2E) $(CORE_TESTS) --test-threads $(E2E_THREADS)
 
-.PHONY: demo test lint unit e2e soak kafka-3 oldest-kafka simulate chaos measure bench fuzz release
-.PHONY: on-shared-cluster on-own-clusters languages shared-then-bench own-then-chaos unit-then-lint binaries programs guests tools
+.PHONY: demo test lint unit sdk-tests e2e soak kafka-3 oldest-kafka simulate chaos measure bench fuzz release
+.PHONY: on-shared-cluster on-own-clusters languages shared-then-kafka-3 own-then-chaos languages-then-crates gentle-lint binaries programs guests tools
 
 ## Run the example's sample orders on the embedded broker. Needs no Java and no Kafka.
 demo:
@@ -32,7 +33,7 @@ test: export CARGO_INCREMENTAL = 0
 test:
 	tests/setup build
 	$(TOGETHER) binaries tools
-	tests/with-cluster $(TOGETHER) --old-file=binaries shared-then-bench own-then-chaos languages unit-then-lint
+	tests/with-cluster $(TOGETHER) --old-file=binaries shared-then-kafka-3 own-then-chaos languages-then-crates gentle-lint
 
 lint:
 	tests/setup build
@@ -54,10 +55,12 @@ lint:
 	shellcheck .ci/run tests/sdks tests/setup tests/with-cluster tests/bench/peers/run
 
 ## The tests that need no server.
-unit: binaries
+unit: binaries sdk-tests
+	$(CRATE_TESTS)
+
+sdk-tests:
 	tests/setup sdks
 	tests/sdks unit
-	cargo test --locked --workspace -- --skip on_kafka:: --skip soak::
 
 ## The real binary on real servers. ONLY=word picks tests by name.
 e2e: binaries tools
@@ -67,10 +70,12 @@ else
 	tests/with-cluster $(TOGETHER) on-shared-cluster on-own-clusters languages
 endif
 
-## What takes too long for CI: tests that repeat for minutes, the whole model check, and chaos.
+## What takes too long for CI: tests that repeat for minutes, the whole model check, chaos,
+## and a trial of the benchmark with its JVM peers.
 soak: binaries tools
 	tests/with-cluster cargo test --locked --workspace -- soak:: --test-threads 3
 	target/debug/chaos --seconds 30 --seed 1
+	tests/with-cluster target/debug/bench --size tiny --out target/tiny-bench
 
 ## The core of those tests on Kafka 3.9, and on the oldest release that docs/guarantees.md names.
 kafka-3: CORE_KAFKA = $(KAFKA_3)
@@ -105,21 +110,24 @@ on-shared-cluster:
 	$(E2E) on_kafka:: --skip own_cluster:: --skip languages:: --skip soak:: --test-threads $(E2E_THREADS)
 
 on-own-clusters:
-	$(E2E) own_cluster:: --test-threads 2
+	$(E2E) own_cluster:: --test-threads 1
 
 languages:
 	$(E2E) languages:: --test-threads 1
 
-shared-then-bench: on-shared-cluster
+shared-then-kafka-3: on-shared-cluster
 	KAFKA_VERSION=$(KAFKA_3) $(RUN_CORE_TESTS)
-	target/debug/bench --size tiny --out target/tiny-bench
 
 own-then-chaos: on-own-clusters
 	target/debug/chaos --seconds 30 --seed 1 --protocol classic
 
+languages-then-crates: languages
+	$(CRATE_TESTS)
+	target/debug/bench --size tiny --contenders penstock,bare-loop --out target/tiny-bench
+
 # Lint gets the time that the tests leave, so that it delays none of their timers.
-unit-then-lint: unit
-	nice -n 19 make lint
+gentle-lint:
+	nice -n 19 make lint sdk-tests
 
 binaries: guests programs
 
