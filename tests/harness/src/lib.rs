@@ -71,7 +71,9 @@ pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
         }
         assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
         // A probe costs CPU that the hosts need, so a long wait asks less often.
-        std::thread::sleep((began.elapsed() / 20).clamp(Duration::from_millis(50), Duration::from_millis(200)));
+        std::thread::sleep(
+            (began.elapsed() / 20).clamp(Duration::from_millis(50), Duration::from_millis(200)),
+        );
     }
 }
 
