@@ -41,7 +41,7 @@ lint:
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check host/core/fuzz/checkpoint.rs
 # Nothing is linked, so libFuzzer itself need not be compiled.
-	CUSTOM_LIBFUZZER_PATH=libunused.a cargo clippy --locked --manifest-path host/core/fuzz/Cargo.toml --target-dir target -- -D warnings
+	CUSTOM_LIBFUZZER_PATH=./libunused.a cargo clippy --locked --manifest-path host/core/fuzz/Cargo.toml --target-dir target -- -D warnings
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --release --target wasm32-wasip2 -p penstock-sdk $(GUESTS) -- -D warnings
 	target/venv/bin/ruff check
