@@ -127,7 +127,7 @@ languages-then-crates: languages
 
 # Lint gets the time that the tests leave, so that it delays none of their timers.
 gentle-lint:
-	nice -n 19 make lint sdk-tests
+	nice -n 19 make --jobs=1 lint sdk-tests
 
 binaries: guests programs
 
