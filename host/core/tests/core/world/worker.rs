@@ -22,6 +22,7 @@ pub struct Worker {
     pub interrupted: bool,
     pub is_done: bool,
     handler: Handler,
+    calls_canary_first: bool,
     execution: Execution,
     /// The run, for the judge.
     calls: Vec<RunRecord>,
@@ -31,15 +32,18 @@ pub struct Worker {
 
 impl Worker {
     pub fn new(run: Run, ownership: Ownership, handler: Handler) -> Self {
+        let (epoch, calls) = (run.epoch, run.records.clone());
+        let execution = Execution::new(run);
         Self {
-            epoch: run.epoch,
+            epoch,
             ownership,
             halted: false,
             interrupted: false,
             is_done: false,
             handler,
-            calls: run.records.clone(),
-            execution: Execution::new(run),
+            calls_canary_first: execution.version() == Version::Canary,
+            calls,
+            execution,
             waiting: None,
         }
     }
@@ -91,6 +95,10 @@ impl Worker {
         let report = self.execution.abandon()?;
         if let [(ticket, CallResult::Decided(outcome))] = &report.results[..] {
             let call = self.calls.iter().find(|call| call.ticket == *ticket).unwrap();
+            // A canary's ack is not reported until the run's second pass ends.
+            if self.calls_canary_first {
+                outside.judge.answer_was_lost(self.ownership, call);
+            }
             outside.judge.call_returned(self.ownership, call, (outcome, None));
         }
         Some(report)

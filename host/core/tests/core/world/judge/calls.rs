@@ -141,6 +141,13 @@ impl Judge {
         self.acked.entry(id).or_insert_with(|| (0..outcome.outputs.len() as u8).collect());
     }
 
+    /// The core never heard of an ack that this record may have got, so it has to run again.
+    pub fn answer_was_lost(&mut self, at: Ownership, call: &RunRecord) {
+        if self.tenure(at).settled.remove(&call.record.offset) {
+            self.undone.insert((at.partition, call.record.offset));
+        }
+    }
+
     pub fn call_ended(&mut self, at: Ownership, call: &RunRecord, logs: &[Log]) {
         if logs[at.partition].find(call.record.offset, call.record.timestamp_ms()).is_some() {
             self.tenure(at).running.remove(&call.record.offset);
