@@ -95,6 +95,7 @@ impl Worker {
         let report = self.execution.abandon()?;
         if let [(ticket, CallResult::Decided(outcome))] = &report.results[..] {
             let call = self.calls.iter().find(|call| call.ticket == *ticket).unwrap();
+            outside.judge.core_holds(self.ownership, call);
             // A canary's ack is not reported until the run's second pass ends.
             if self.calls_canary_first {
                 outside.judge.answer_was_lost(self.ownership, call);

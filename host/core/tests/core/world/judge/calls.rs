@@ -52,6 +52,11 @@ impl Judge {
         self.call_goes_on(at, call, log, now);
     }
 
+    /// The core may have turned away the first record that it got at this offset.
+    pub fn core_holds(&mut self, at: Ownership, call: &RunRecord) {
+        self.tenure(at).read.entry(call.record.offset).or_default().0 = call.record.timestamp_ms();
+    }
+
     /// A call that has started comes to this record. Only a batch has more than one.
     pub fn call_goes_on(&mut self, at: Ownership, call: &RunRecord, log: &Log, now: Time) {
         let (offset, origin) = (call.record.offset, call.record.origin.as_deref());
@@ -59,8 +64,7 @@ impl Judge {
         let due = origin.and_then(|origin| origin.due_ms).unwrap_or(0);
         let is_due = now.0 >= due * 1000 || self.may_rewind;
         demand!(self, is_due, "retry topic: {at:?} called {offset} before it was due");
-        // The core may have turned away the first record that it got at this offset.
-        self.tenure(at).read.entry(offset).or_default().0 = call.record.timestamp_ms();
+        self.core_holds(at, call);
         let (may_rewind, tenure) = (self.may_rewind, self.tenure(at));
         if tenure.blocked.remove(&offset) && may_rewind && tenure.settled.remove(&offset) {
             self.undone.insert((at.partition, offset));
