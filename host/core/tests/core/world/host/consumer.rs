@@ -119,7 +119,7 @@ impl Host {
                 outside.judge.acks_may_be_forgotten();
                 return Err(CommitError::MetadataTooLarge);
             }
-            outside.judge.commit_landed(ownership, &outside.group);
+            outside.judge.commit_landed(ownership, &commit, &outside.group);
             outside.logs[ownership.partition].committed =
                 Some(Committed { offset: commit.offset, metadata: commit.metadata.into() });
             if act == Act::LandCommit { Ok(()) } else { Err(CommitError::Other) }

@@ -38,8 +38,12 @@ impl Judge {
         demand!(self, lost.is_none(), "safe commit: {at:?} passed the unfinished record {lost:?}");
     }
 
-    pub fn commit_landed(&mut self, at: Ownership, group: &Group) {
-        let release = self.tenures[&at].release;
+    pub fn commit_landed(&mut self, at: Ownership, commit: &Commit, group: &Group) {
+        let tenure = self.tenure(at);
+        let release = tenure.release;
+        if release.is_none() {
+            tenure.committed = claims(commit.offset, commit.metadata.as_bytes());
+        }
         demand!(
             self,
             release.is_none_or(|how| how == Release::Lost),
@@ -49,8 +53,6 @@ impl Judge {
     }
 
     pub fn released(&mut self, at: Ownership, release: Release, log: &Log) {
-        // A host can hear of its last commit so late that the next owner has found a cut by then.
-        let is_outdated = log.cuts > 0 && self.serials[&at.partition] > at.serial;
         let tenure = self.tenures.get_mut(&at).unwrap();
         tenure.release = Some(release);
         demand!(
@@ -58,12 +60,8 @@ impl Judge {
             release == Release::Clean || !self.forbid_repeats,
             "clean hand-over: {at:?} ended as {release:?}"
         );
-        if release == Release::Clean && !self.forgetful && !is_outdated {
-            let kept = log
-                .committed
-                .as_ref()
-                .map(|commit| claims(commit.offset, &commit.metadata))
-                .unwrap_or_default();
+        if release == Release::Clean && !self.forgetful {
+            let kept = &tenure.committed;
             let is_blocked =
                 |offset: &i64| kept.unfinished.iter().any(|u| u.offset == *offset && u.rejected);
             // What ran ahead of a refused output finishes only after that one.
@@ -93,7 +91,7 @@ impl Judge {
     }
 }
 
-fn claims(offset: i64, metadata: &[u8]) -> Checkpoint {
+pub(super) fn claims(offset: i64, metadata: &[u8]) -> Checkpoint {
     Checkpoint::decode(metadata).unwrap_or(Checkpoint {
         base: offset,
         high_water: offset,

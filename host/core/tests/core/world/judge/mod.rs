@@ -66,6 +66,9 @@ pub struct Judge {
 #[derive(Clone, Debug, Default)]
 struct Tenure {
     inherited: Checkpoint,
+    /// Its own last commit that landed, or else the one that it found. The log's will not do: a host
+    /// can hear of its last commit so late that the next owner has committed over it.
+    committed: Checkpoint,
     /// The timestamp of the first record that it got at each offset, and under a breaker, when.
     read: BTreeMap<i64, (Option<i64>, Time)>,
     running: BTreeSet<i64>,
@@ -182,7 +185,11 @@ impl Judge {
             .iter()
             .map(|entry| (entry.offset, entry.failed_attempts))
             .collect();
-        self.tenures.insert(ownership, Tenure { inherited, attempts, ..Tenure::default() });
+        let found = log.committed.as_ref();
+        let committed =
+            found.map(|it| commits::claims(it.offset, &it.metadata)).unwrap_or_default();
+        self.tenures
+            .insert(ownership, Tenure { inherited, committed, attempts, ..Tenure::default() });
         ownership
     }
 
