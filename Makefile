@@ -20,7 +20,7 @@ CORE_TESTS = $(CORE_PER_PROTOCOL:%=%::classic) $(CORE_PER_PROTOCOL:%=%::zookeepe
 RUN_CORE_TESTS = tests/with-cluster $(E2E) $(CORE_TESTS) --test-threads $(E2E_THREADS)
 
 .PHONY: demo test lint unit sdk-tests e2e soak kafka-3 oldest-kafka simulate chaos measure bench fuzz release
-.PHONY: on-shared-cluster on-own-clusters languages shared-then-kafka-3 own-then-chaos languages-then-crates gentle-lint binaries programs guests tools
+.PHONY: on-shared-cluster on-own-clusters languages shared-lane languages-lane lint-lane binaries programs guests tools
 
 ## Run the example's sample orders on the embedded broker. Needs no Java and no Kafka.
 demo:
@@ -33,7 +33,7 @@ test: export CARGO_INCREMENTAL = 0
 test:
 	tests/setup build
 	$(TOGETHER) binaries tools
-	tests/with-cluster $(TOGETHER) --old-file=binaries shared-then-kafka-3 own-then-chaos languages-then-crates gentle-lint
+	tests/with-cluster $(TOGETHER) --old-file=binaries shared-lane on-own-clusters languages-lane lint-lane
 
 lint:
 	tests/setup build
@@ -115,18 +115,17 @@ on-own-clusters:
 languages:
 	$(E2E) languages:: --test-threads 1
 
-shared-then-kafka-3: on-shared-cluster
+# Each lane takes about as long as the others.
+shared-lane: on-shared-cluster
 	KAFKA_VERSION=$(KAFKA_3) $(RUN_CORE_TESTS)
-
-own-then-chaos: on-own-clusters
 	target/debug/chaos --seconds 30 --seed 1 --protocol classic
 
-languages-then-crates: languages
+languages-lane: languages
 	$(CRATE_TESTS)
 	target/debug/bench --size tiny --contenders penstock,bare-loop --out target/tiny-bench
 
 # Lint gets the time that the tests leave, so that it delays none of their timers.
-gentle-lint:
+lint-lane:
 	nice -n 19 make --jobs=1 lint sdk-tests
 
 binaries: guests programs
