@@ -71,3 +71,20 @@ fn a_second_signal_exits_at_once() {
     assert_eq!(a.exit().code(), Some(1));
     s.checker().safe();
 }
+
+#[test]
+fn a_host_that_is_fenced_while_it_drains_does_not_claim_to_have_committed() {
+    let s = Scenario::new(Protocol::Classic);
+    s.input(1);
+    s.put(0, &[("k", "a:hang")]);
+    let member = |name| s.host(name).property("group.instance.id", "twin");
+    let mut a = member("a").set("drain_timeout", "10m").top("host.shutdown_timeout", "10m").start();
+    a.await_number("calls_in_flight", 1);
+    a.signal(Signal::TERM);
+    a.await_drain();
+    let _b = member("b").start();
+    assert_eq!(a.exit().code(), Some(1));
+    a.await_log("another host joined with the same group.instance.id");
+    assert!(!a.log().contains("the last commit succeeded"));
+    s.checker().complete();
+}
