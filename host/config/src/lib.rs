@@ -24,7 +24,7 @@ pub use model::{
 pub use restart::HeldBack;
 pub use schema::schema;
 pub use source::{ConfigError, Place};
-pub use topics::{Subscription, entry_digest, is_pattern_digest};
+pub use topics::Subscription;
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self, ConfigError> {

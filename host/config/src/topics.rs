@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use penstock_core::Topic;
+use penstock_core::{Topic, entry_digest};
 use regex::{Regex, RegexBuilder};
 
 /// The topics that a processor reads. The host matches patterns itself, so that they mean the same
@@ -43,15 +43,6 @@ impl Subscription {
     pub fn entries(&self) -> impl Iterator<Item = &str> {
         self.names.iter().map(String::as_str).chain(self.patterns.iter().map(Regex::as_str))
     }
-}
-
-/// What a commit keeps of an entry. The lowest bit is set for a pattern.
-pub fn entry_digest(entry: &str) -> u32 {
-    crc32fast::hash(entry.as_bytes()) & !1 | u32::from(entry.starts_with('^'))
-}
-
-pub fn is_pattern_digest(digest: u32) -> bool {
-    digest & 1 == 1
 }
 
 /// The name of a topic that Penstock keeps for a group, whose id need not be fit for a name.

@@ -27,10 +27,12 @@ mod run;
 mod settings;
 mod source;
 mod start;
+mod start_note;
 mod state;
 mod status;
 pub mod text;
 mod time;
+mod topic_starts;
 mod totals;
 
 pub use canary::{CanaryId, Score};
@@ -57,7 +59,9 @@ pub use settings::{Backoff, Batch, HandlerDigest, LeaseTerms, Settings};
 pub use start::{
     Committed, Facts, LogRange, OutOfRange, Position, Start, StartPolicy, StartWarning,
 };
+pub use start_note::StartNote;
 pub use state::State;
 pub use status::{Holdup, PartitionStatus, Waiting};
 pub use time::Time;
+pub use topic_starts::{InputTopic, Inputs, TopicStarts, entry_digest};
 pub use totals::Totals;

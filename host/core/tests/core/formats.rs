@@ -115,3 +115,11 @@ fn the_manual_lists_the_legal_transitions() {
         assert!(manual.contains(&row), "no row {row}");
     }
 }
+
+#[test]
+fn a_start_note_of_the_first_format_opens_whole() {
+    let text = include_str!("../../../../tests/fixtures/start-note-v1.txt");
+    let note = StartNote { entries: Some(vec![2, 7]), topics_with_commits: vec![0xabcd_0123] };
+    assert_eq!(StartNote::decode(text.as_bytes()), note);
+    assert_eq!(note.encode(), text.trim());
+}

@@ -6,4 +6,5 @@ mod model_check;
 mod rig;
 mod simulator;
 mod start;
+mod topic_starts;
 mod world;

@@ -5,12 +5,12 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use std::{io, thread};
 
-use penstock_core::{Facts, Position, Question, Topic, TopicList, TopicPartition};
+use penstock_core::{Facts, Position, Question, Topic, TopicList, TopicPartition, TopicStarts};
 use penstock_kafka::{Code, Error, Lookup, Protocol, Timers};
 
 use super::mailbox::Mailbox;
+use super::note_keeper::NoteKeeper;
 use super::spec::Spec;
-use super::starts::Starts;
 use super::topic_watch::TopicWatch;
 
 const REFRESH: Duration = Duration::from_secs(1);
@@ -60,7 +60,8 @@ impl Lookups {
             misassigned: (spec.config.protocol.kafka() == Some(Protocol::Classic)
                 && spec.config.connection.properties.contains_key("group.instance.id"))
             .then_some(0),
-            starts: Starts::new(&spec),
+            starts: TopicStarts::default(),
+            notes: NoteKeeper::new(&spec.config, spec.start_note.clone()),
             spec,
             lookup,
             mailbox: Mailbox::new(sender, thread::current()),
@@ -95,7 +96,8 @@ struct LookupThread {
     /// For a static member, until its assignment is seen to fit: how many looks in a row it did not.
     misassigned: Option<u32>,
     watch: TopicWatch,
-    starts: Starts,
+    starts: TopicStarts,
+    notes: NoteKeeper,
 }
 
 impl LookupThread {
@@ -133,7 +135,7 @@ impl LookupThread {
         } else if self.needs_timers {
             self.read_timers()?;
         }
-        self.starts.review(&self.spec, &self.watch, &self.lookup);
+        self.review_starts();
         let known = &self.watch.known;
         let present = known
             .iter()
@@ -141,8 +143,8 @@ impl LookupThread {
         self.mailbox.post(Finding::Topics(Topics {
             present: present.collect(),
             missing,
-            all_have_starts: self.starts.all_have_starts,
-            entries: self.starts.settled.iter().copied().collect(),
+            all_have_starts: self.starts.all_have_starts(),
+            entries: self.starts.settled(),
         }));
         let exists = |at: &&TopicPartition| {
             known.get(&*at.topic).is_some_and(|(topic, _)| at.partition < topic.partitions)
@@ -154,6 +156,16 @@ impl LookupThread {
                 .warn(&format!("cannot read the offsets of assigned partitions yet: {error}"));
             BTreeMap::new()
         }))
+    }
+
+    fn review_starts(&mut self) {
+        let inputs = self.watch.inputs(&self.spec.config);
+        let read_commits = || self.lookup.committed(&self.watch.partitions()).ok();
+        if let Some(note) = self.starts.review(&inputs, read_commits)
+            && let Err(error) = self.notes.keep(note)
+        {
+            self.lookup.warn(&format!("cannot write the start note, and will try again: {error}"));
+        }
     }
 
     /// Kafka gives a static member that returns its old assignment, whatever it now subscribes to.
@@ -209,8 +221,12 @@ impl LookupThread {
             Position::Latest => self.lookup.committed(&self.watch.partitions())?,
         };
         let names: BTreeSet<&str> = wanted.iter().map(|at| &*at.topic).collect();
-        let context = (&*self.spec, &self.watch, &self.lookup);
-        let first = self.starts.first_partitions(names, &commits, context);
+        let inputs = self.watch.inputs(&self.spec.config);
+        let warn = |error| {
+            self.lookup.warn(&format!("cannot read the start note, so new topics wait: {error}"));
+        };
+        let read_notes = || self.notes.read().map_err(warn).ok();
+        let first = self.starts.first_partitions(names, &inputs, &commits, read_notes);
         // The log is read after the commits, so that no commit can seem to lie beyond its end.
         let logs = self.lookup.log_ranges(wanted)?;
         if let Some(at) = wanted.iter().find(|at| !logs.contains_key(at)) {

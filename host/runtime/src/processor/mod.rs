@@ -7,9 +7,8 @@ mod journal;
 mod lag;
 mod lookups;
 mod mailbox;
+mod note_keeper;
 mod spec;
-mod start_note;
-mod starts;
 mod topic_watch;
 mod workers;
 

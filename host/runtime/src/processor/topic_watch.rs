@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use penstock_config::{ProcessorConfig, Subscription};
-use penstock_core::TopicPartition;
+use penstock_core::{InputTopic, Inputs, TopicPartition};
 use penstock_kafka::{Code, Error, Lookup, TopicInfo};
 
 /// Listing every topic of a large cluster is costly, so it is done less often than a look.
@@ -81,6 +81,23 @@ impl TopicWatch {
         }
         (self.known, self.watched) = (known, Some(subscription.clone()));
         Ok(missing)
+    }
+
+    pub fn inputs(&self, config: &ProcessorConfig) -> Inputs<'_> {
+        let topics = self.known.iter().map(|(name, (info, first_seen))| {
+            let topic = InputTopic {
+                id: info.id,
+                partitions: info.partitions as u32,
+                first_seen: *first_seen,
+                entries: config.topics.digests_matching(name).collect(),
+            };
+            (name.as_str(), topic)
+        });
+        Inputs {
+            start_from: config.options.start_from,
+            entries: config.topics.digests().collect(),
+            topics: topics.collect(),
+        }
     }
 
     pub fn partitions(&self) -> Vec<TopicPartition> {
