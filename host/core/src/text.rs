@@ -15,7 +15,7 @@ pub fn truncate(mut text: String, max_bytes: usize) -> String {
 /// One line that no terminal interprets: control characters and invalid UTF-8 become escapes.
 pub fn printable(bytes: &[u8], max_bytes: usize) -> String {
     let mut line = String::new();
-    // Escapes only lengthen, so one byte past the limit is enough to show the cut.
+    // Escapes only lengthen, so one character past the limit is enough to show the cut.
     for chunk in bytes[..bytes.len().min(max_bytes.saturating_add(4))].utf8_chunks() {
         for c in chunk.valid().chars() {
             let reorders = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');

@@ -1,4 +1,4 @@
-//! MetadataLookups to the cluster. Each blocks, so they belong on a thread of their own.
+//! Questions to the cluster. Each blocks, so they belong on a thread of their own.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;

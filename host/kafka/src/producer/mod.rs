@@ -1,8 +1,8 @@
 //! Outputs and dead letters, on their way to the broker.
 //!
 //! No batched send lands ahead of an earlier one to the same partition. When a send fails, its
-//! client stops and a new client takes over. Every send behind the failed one is *returned*: it is
-//! reported as `ProduceError::HandedBack`, for the caller to send again.
+//! client stops and a new client takes over. Every send behind the failed one is *handed back*: it
+//! is reported as `ProduceError::HandedBack`, for the caller to send again.
 
 mod clients;
 mod destination;
@@ -23,7 +23,7 @@ use crate::properties::Mode;
 use crate::raw::Partitioner;
 use crate::{Code, Connection, Diagnostics, Error};
 
-/// A topic's `TopicMetadata` are looked up again when they are this old.
+/// A topic's `TopicMetadata` is looked up again when it is this old.
 const FACTS_LIFETIME: Duration = Duration::from_secs(300);
 /// The time allowed for all brokers to learn of a new partition or topic.
 const PROPAGATION: Duration = Duration::from_secs(1);
