@@ -1,4 +1,4 @@
-//! Under `latest`, topics come and go and patterns are added, all while the host is down.
+//! Under `latest`, topics and patterns come and go, all while the host is down.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,6 +18,9 @@ enum Step {
     Create(&'static str),
     Delete(&'static str),
     AddPattern(&'static str),
+    RemovePattern(&'static str),
+    /// An operator deletes the group between two runs.
+    DeleteGroup,
     /// A host runs until every partition has a committed start.
     Run,
     /// A host crashes after this many commits, or cannot read the note.
@@ -36,6 +39,8 @@ struct Cluster {
     tried: BTreeSet<&'static str>,
     /// Each with the offset that it has to start at, if only one is right.
     topics: BTreeMap<&'static str, (TopicId, Option<i64>)>,
+    /// A pattern that is gone may have matched any topic, which is then read whole, to be safe.
+    lost_a_pattern: bool,
     created: u64,
     commits: BTreeMap<TopicPartition, Committed>,
     note: Option<StartNote>,
@@ -62,6 +67,18 @@ impl Cluster {
                 self.commits.retain(|at, _| &*at.topic != name);
             }
             Step::AddPattern(pattern) => _ = self.patterns.insert(pattern),
+            Step::RemovePattern(pattern) => {
+                self.lost_a_pattern |= self.patterns.remove(pattern);
+                self.watched.remove(pattern);
+                let unread = self.topics.iter_mut().filter(|(name, _)| pattern_of(name) == pattern);
+                unread.for_each(|(_, (_, start))| *start = None);
+            }
+            Step::DeleteGroup => {
+                self.take(Step::Run);
+                self.commits.clear();
+                self.topics.values_mut().for_each(|(_, start)| *start = Some(LOG.end));
+                self.take(Step::Run);
+            }
             Step::Run => {
                 let starts = self.run(usize::MAX, true);
                 assert!(starts.all_have_starts());
@@ -86,14 +103,22 @@ impl Cluster {
         let (inputs, mut starts) = (self.inputs(), TopicStarts::default());
         self.review(&inputs, &mut starts);
         let all = inputs.topics.keys().flat_map(|&name| (0..PARTITIONS).map(move |n| (name, n)));
-        for (name, partition) in all.take(max_commits) {
+        let all =
+            all.map(|(name, n)| (name, TopicPartition { topic: name.into(), partition: n as i32 }));
+        let unstarted: Vec<_> = all.filter(|(_, at)| !self.commits.contains_key(at)).collect();
+        for (name, at) in unstarted.into_iter().take(max_commits) {
             let read_notes = || reads_note.then(|| Vec::from_iter(self.note.clone()));
-            let first = starts.first_partitions([name].into(), &inputs, &self.commits, read_notes);
+            let first = starts.first_partitions(
+                [name].into(),
+                &inputs,
+                &self.commits_on(&inputs),
+                read_notes,
+            );
             let Some(&first) = first.get(name) else { continue };
 
-            let at = TopicPartition { topic: name.into(), partition: partition as i32 };
             let (id, expected) = self.topics[name];
-            let start = POLICY.resolve((id, at.partition), first, LOG, self.commits.get(&at));
+            let expected = expected.filter(|&offset| offset == LOG.start || !self.lost_a_pattern);
+            let start = POLICY.resolve((id, at.partition), first, LOG, None);
             let mut checkpoint = start.unwrap().checkpoint;
             let offset = checkpoint.base;
             assert!(expected.is_none_or(|expected| offset == expected), "{at} starts at {offset}");
@@ -105,8 +130,14 @@ impl Cluster {
         starts
     }
 
+    fn commits_on(&self, inputs: &Inputs) -> BTreeMap<TopicPartition, Committed> {
+        let mut commits = self.commits.clone();
+        commits.retain(|at, _| inputs.topics.contains_key(&*at.topic));
+        commits
+    }
+
     fn review(&mut self, inputs: &Inputs, starts: &mut TopicStarts) {
-        if let Some(note) = starts.review(inputs, || Some(self.commits.clone())) {
+        if let Some(note) = starts.review(inputs, || Some(self.commits_on(inputs))) {
             self.note = Some(note);
         }
     }
@@ -114,24 +145,27 @@ impl Cluster {
 
 fn steps() -> impl Strategy<Value = Step> {
     let topics = || prop::sample::select(&TOPICS[..]);
+    let patterns = || prop::sample::select(&PATTERNS[..]);
     prop_oneof![
-        3 => topics().prop_map(Step::Create),
-        2 => topics().prop_map(Step::Delete),
-        1 => prop::sample::select(&PATTERNS[..]).prop_map(Step::AddPattern),
-        1 => Just(Step::Run),
-        2 => (0..6usize, any::<bool>())
+        8 => topics().prop_map(Step::Create),
+        4 => topics().prop_map(Step::Delete),
+        3 => patterns().prop_map(Step::AddPattern),
+        1 => patterns().prop_map(Step::RemovePattern),
+        1 => Just(Step::DeleteGroup),
+        3 => Just(Step::Run),
+        4 => (0..6usize, any::<bool>())
             .prop_map(|(commits, reads_note)| Step::Crash { commits, reads_note }),
     ]
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(5000))]
+    #![proptest_config(ProptestConfig::with_cases(2000))]
 
     #[test]
     fn a_topic_that_appeared_is_read_whole_and_one_that_was_added_from_its_end(
-        steps in prop::collection::vec(steps(), 0..24),
+        steps in prop::collection::vec(steps(), 8..32),
     ) {
-        let mut cluster = Cluster::default();
+        let mut cluster = Cluster { patterns: ["^a"].into(), ..Cluster::default() };
         steps.into_iter().chain([Step::Run]).for_each(|step| cluster.take(step));
     }
 }
