@@ -21,7 +21,7 @@ pub struct HotKey {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Hottest {
     /// The counters of the present window, each with a key's hash, its count and its first bytes.
-    totals: Vec<(u64, u32, Vec<u8>)>,
+    counters: Vec<(u64, u32, Vec<u8>)>,
     since: Time,
     /// The hottest keys of the last whole window, hottest first.
     pub keys: Vec<HotKey>,
@@ -29,24 +29,24 @@ pub(crate) struct Hottest {
 
 impl Hottest {
     pub fn count(&mut self, hash: u64, key: &[u8]) {
-        self.totals.resize_with(COUNTERS, Default::default);
-        if let Some(counter) = self.totals.iter_mut().find(|counter| counter.0 == hash) {
+        self.counters.resize_with(COUNTERS, Default::default);
+        if let Some(counter) = self.counters.iter_mut().find(|counter| counter.0 == hash) {
             counter.1 += 1;
-        } else if let Some(free) = self.totals.iter_mut().find(|counter| counter.1 == 0) {
+        } else if let Some(free) = self.counters.iter_mut().find(|counter| counter.1 == 0) {
             (free.0, free.1) = (hash, 1);
             key[..key.len().min(KEY_BYTES)].clone_into(&mut free.2);
         } else {
-            self.totals.iter_mut().for_each(|counter| counter.1 -= 1);
+            self.counters.iter_mut().for_each(|counter| counter.1 -= 1);
         }
     }
 
     /// Once the window is over, publishes its hottest keys in `keys` and begins the next.
     pub fn roll(&mut self, now: Time) {
         let span = now.since(self.since);
-        if span >= WINDOW && !(self.totals.is_empty() && self.keys.is_empty()) {
-            self.totals.sort_by_key(|counter| Reverse(counter.1));
+        if span >= WINDOW && !(self.counters.is_empty() && self.keys.is_empty()) {
+            self.counters.sort_by_key(|counter| Reverse(counter.1));
             // A count of one means nothing: any key that came late in the window can have it.
-            let hot = self.totals.drain(..).filter(|counter| counter.1 > 1).take(SHOWN);
+            let hot = self.counters.drain(..).filter(|counter| counter.1 > 1).take(SHOWN);
             self.keys = hot
                 .map(|(_, count, key)| HotKey {
                     key,
@@ -54,7 +54,7 @@ impl Hottest {
                 })
                 .collect();
             self.since = now;
-        } else if self.totals.is_empty() && self.keys.is_empty() {
+        } else if self.counters.is_empty() && self.keys.is_empty() {
             self.since = now;
         }
     }

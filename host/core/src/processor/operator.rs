@@ -8,8 +8,8 @@ use crate::ownership::Ownership;
 use crate::{CanaryId, Epoch, Holdup, Remedy, Score, Settings};
 
 impl Processor {
-    /// The lease's terms stay, and options that need a restart must not differ. Another handler, or another `on_failure`, gives blocked
-    /// records a new try.
+    /// The lease's terms stay, and options that need a restart must not differ. Another handler, or
+    /// another `on_failure`, gives blocked records a new try.
     pub fn reconfigure(&mut self, settings: Settings) {
         let old = &self.shared.settings;
         let unblock = settings.handler != old.handler || settings.on_failure != old.on_failure;
