@@ -139,6 +139,7 @@ programs:
 
 tools:
 	tests/setup servers
+	tests/cluster archive-classes
 	tests/setup sdks
 	tests/setup operations
 

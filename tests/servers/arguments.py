@@ -83,6 +83,7 @@ def _parser(common: argparse.ArgumentParser) -> argparse.ArgumentParser:
         help="batches that start at or after this offset are lost",
     )
     command("add-broker", "start one more broker and print the lines anew")
+    command("archive-classes", "make later brokers of this release start in half the time")
     tool = command("tool", "run a Java class on Kafka's class path")
     tool.add_argument("main_class", metavar="CLASS")
     tool.add_argument("arguments", metavar="ARGS", nargs=argparse.REMAINDER)

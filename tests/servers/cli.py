@@ -62,6 +62,8 @@ def _dispatch(args: Namespace) -> None:
             cluster = commands.running(args.dir)
             commands.add_broker(cluster)
             _print_environment(cluster)
+        case "archive-classes":
+            commands.archive_classes(_kafka_version())
         case "down":
             commands.down(args.dir)
 

@@ -3,6 +3,8 @@
 import base64
 import secrets
 import shutil
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from . import jars, java, kafka, kafka_config, launch, layout, ports, power_cut, process, state, tls
@@ -77,6 +79,22 @@ def add_broker(cluster: Cluster) -> None:
         raise
 
 
+def archive_classes(kafka_version: str) -> None:
+    """Run a broker once, so that its JVM writes the archive as it exits."""
+    archive = java.class_archive(jars.kafka(kafka_version))
+    if archive.exists():
+        return
+    with tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
+        written = Path(scratch) / archive.name
+        options = Options(kafka_version, zookeepers=0)
+        cluster = _create(
+            Path(scratch) / "cluster", options, [f"-XX:ArchiveClassesAtExit={written}"]
+        )
+        process.stop(cluster, cluster.nodes[0], kill=False)
+        _remove(cluster)
+        written.rename(archive)
+
+
 def environment(cluster: Cluster) -> dict[str, str]:
     brokers = cluster.having("broker")
     lines = {"KAFKA": ",".join(broker.address() for broker in brokers)}
@@ -96,7 +114,7 @@ def environment(cluster: Cluster) -> dict[str, str]:
     return lines
 
 
-def _create(directory: Path, options: Options) -> Cluster:
+def _create(directory: Path, options: Options, jvm_flags: Sequence[str] = ()) -> Cluster:
     # First whatever may be missing, so that failing here leaves no directory behind.
     java.executable()
     jars.kafka(options.kafka_version)
@@ -112,7 +130,7 @@ def _create(directory: Path, options: Options) -> Cluster:
         tls.generate(cluster)
     for node in cluster.nodes:
         launch.prepare(cluster, node)
-    launch.start(cluster, cluster.nodes)
+    launch.start(cluster, cluster.nodes, jvm_flags)
     if options.secure and not options.kraft:
         kafka.add_scram_user(cluster)
     cluster.complete = True

@@ -37,10 +37,17 @@ def keytool() -> str:
     return found
 
 
+def class_archive(jars: Path) -> Path:
+    """The classes of these jars as a JVM had loaded them. With it, one starts in half the time."""
+    return jars.with_name(f"{jars.name}.jsa")
+
+
 def command(jars: Path, heap_mb: int, log_level: str, *, tuned: bool = False) -> list[str]:
     """A JVM command line, up to the main class. The log goes to stderr."""
+    archive = class_archive(jars)
     return [
         executable(),
+        *([f"-XX:SharedArchiveFile={archive}"] if archive.exists() else []),
         *(TUNED if tuned else FAST_START),
         f"-Xms{heap_mb if tuned else 64}m",
         f"-Xmx{heap_mb}m",

@@ -1,7 +1,7 @@
 """Starting servers so that either all of them serve or none is left running."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol
 
@@ -25,7 +25,7 @@ def prepare(cluster: Cluster, node: Node) -> None:
     _server(node).prepare(cluster, node)
 
 
-def start(cluster: Cluster, nodes: list[Node]) -> None:
+def start(cluster: Cluster, nodes: list[Node], jvm_flags: Sequence[str] = ()) -> None:
     """Start those of `nodes` that are not running, and wait until they serve."""
     stopped = [node for node in nodes if not process.running(cluster, node)]
     if not stopped:
@@ -39,7 +39,7 @@ def start(cluster: Cluster, nodes: list[Node]) -> None:
             server = _server(node)
             # A killed JVM leaves its unpacked native libraries behind, so keep them with it.
             scratch = f"-Djava.io.tmpdir={cluster.home(node)}"
-            argv = [*server.jvm(cluster, node), scratch, server.MAIN_CLASS]
+            argv = [*server.jvm(cluster, node), scratch, *jvm_flags, server.MAIN_CLASS]
             process.spawn(cluster, node, [*argv, str(cluster.config(node))])
         _wait(cluster, stopped, began + _TIMEOUT_SECONDS)
     progress(f"ready in {time.monotonic() - began:.1f} s")

@@ -16,14 +16,14 @@ Role = Literal["broker", "controller", "zookeeper"]
 
 @dataclass
 class Options:
-    brokers: int
-    zookeepers: int
-    secure: bool
-    authorizer: bool
-    relays: int
-    tuned: bool
-    overrides: dict[str, str]
     kafka_version: str
+    brokers: int = 1
+    zookeepers: int = 1
+    secure: bool = False
+    authorizer: bool = False
+    relays: int = 0
+    tuned: bool = False
+    overrides: dict[str, str] = field(default_factory=dict)
 
     @property
     def kraft(self) -> bool:
