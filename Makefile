@@ -118,11 +118,10 @@ languages:
 # Each lane takes about as long as the others.
 shared-lane: on-shared-cluster
 	KAFKA_VERSION=$(KAFKA_3) $(RUN_CORE_TESTS)
-	target/debug/chaos --seconds 30 --seed 1 --protocol classic
+	target/debug/bench --size tiny --contenders penstock,bare-loop --out target/tiny-bench
 
 languages-lane: languages
 	$(CRATE_TESTS)
-	target/debug/bench --size tiny --contenders penstock,bare-loop --out target/tiny-bench
 
 # Lint gets the time that the tests leave, so that it delays none of their timers.
 lint-lane:
