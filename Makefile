@@ -1,11 +1,14 @@
 GUESTS = -p bare -p batched -p bulk-sink -p conformance -p conformance-batch -p orders -p probe -p webhook -p workloads
 # End-to-end tests mostly wait for timers, so more of them run at once than there are cores.
 E2E_THREADS ?= 5
-# Run without Cargo, which would wait for as long as Clippy has the build folder.
+# Run without Cargo, so that several runs need not share its lock.
 E2E = target/debug/e2e
 # Runs targets side by side. Each one's output is shown when it ends.
 TOGETHER = make --no-print-directory --jobs --output-sync=target
-CRATE_TESTS = cargo test --locked --workspace -- --skip on_kafka:: --skip soak::
+# A check of its own would have Clippy go through every dependency again, which takes minutes.
+# So `test` has it lint the workspace's crates as they are built.
+WITH_CLIPPY = --config 'build.rustc-workspace-wrapper="clippy-driver"' --config 'env.CLIPPY_ARGS="-Dwarnings"'
+CRATE_TESTS = cargo test $(BUILD_FLAGS) --locked --workspace -- --skip on_kafka:: --skip soak::
 KAFKA_3 = 3.9.2
 # What also runs on older brokers. They lack the `consumer` protocol, and 2.4 lacks Kafka's newer tools.
 CORE_PER_PROTOCOL = \
@@ -20,7 +23,7 @@ CORE_TESTS = $(CORE_PER_PROTOCOL:%=%::classic) $(CORE_PER_PROTOCOL:%=%::zookeepe
 RUN_CORE_TESTS = tests/with-cluster $(E2E) $(CORE_TESTS) --test-threads $(E2E_THREADS)
 
 .PHONY: demo test lint unit sdk-tests e2e soak kafka-3 oldest-kafka simulate chaos measure bench fuzz release
-.PHONY: on-shared-cluster on-own-clusters languages shared-lane languages-lane lint-lane binaries programs guests tools
+.PHONY: on-shared-cluster on-own-clusters languages shared-lane languages-lane lint-lane lint-rest binaries programs guests tools
 
 ## Run the example's sample orders on the embedded broker. Needs no Java and no Kafka.
 demo:
@@ -30,19 +33,23 @@ demo:
 
 ## Everything that CI runs. What waits for servers and what only computes go side by side.
 test: export CARGO_INCREMENTAL = 0
+test: export BUILD_FLAGS = $(WITH_CLIPPY)
 test:
 	tests/setup build
+	tests/setup lint
 	$(TOGETHER) binaries tools
 	tests/with-cluster $(TOGETHER) --old-file=binaries shared-lane on-own-clusters languages-lane lint-lane
 
-lint:
+lint: lint-rest
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+lint-rest:
 	tests/setup build
 	tests/setup lint
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check host/core/fuzz/checkpoint.rs
 # Nothing is linked, so libFuzzer itself need not be compiled.
-	CUSTOM_LIBFUZZER_PATH=./libunused.a cargo clippy --locked --manifest-path host/core/fuzz/Cargo.toml --target-dir target -- -D warnings
-	cargo clippy --locked --workspace --all-targets -- -D warnings
+	CUSTOM_LIBFUZZER_PATH=./libunused.a cargo clippy --locked --manifest-path host/core/fuzz/Cargo.toml --target-dir target/fuzz -- -D warnings
 	cargo clippy --locked --release --target wasm32-wasip2 -p penstock-sdk $(GUESTS) -- -D warnings
 	target/venv/bin/ruff check
 	target/venv/bin/ruff format --check
@@ -125,7 +132,7 @@ languages-lane: languages
 
 # Lint gets the time that the tests leave, so that it delays none of their timers.
 lint-lane:
-	nice -n 19 make --jobs=1 lint sdk-tests
+	nice -n 19 make --jobs=1 lint-rest sdk-tests
 
 binaries: guests programs
 
@@ -133,7 +140,7 @@ binaries: guests programs
 programs:
 	tests/setup build
 	mkdir -p target
-	cargo build --locked --workspace --bins --tests --message-format=json-render-diagnostics >target/built.json
+	cargo build $(BUILD_FLAGS) --locked --workspace --bins --tests --message-format=json-render-diagnostics >target/built.json
 	ln -sf "$$(sed -n 's|.*"executable":"\([^"]*/deps/e2e-[^"]*\)".*|\1|p' target/built.json)" $(E2E)
 
 tools:
