@@ -5,10 +5,15 @@ use std::{env, fs, io};
 
 const FOLDERS: [&str; 3] = ["guest-sdk", "wit", "host/cli/templates"];
 const LEFT_OUT: [&str; 4] = ["tests", "target", "node_modules", "__pycache__"];
+/// Functions of librdkafka. `unpacking.rs` and `heartbeats.rs` in `host/kafka/src/raw/` have their
+/// wrappers, and say why.
+const WRAPPED: [&str; 3] =
+    ["rd_slice_peek", "rd_kafka_buf_new_shadow", "rd_kafka_broker_buf_enq_replyq"];
 
 fn main() -> io::Result<()> {
-    // `host/kafka/src/raw/unpacking.rs` has the wrappers, and says why.
-    println!("cargo::rustc-link-arg=-Wl,--wrap=rd_slice_peek,--wrap=rd_kafka_buf_new_shadow");
+    for function in WRAPPED {
+        println!("cargo::rustc-link-arg=-Wl,--wrap={function}");
+    }
     let root = Path::new("../..").canonicalize()?;
     let mut files = Vec::new();
     for folder in FOLDERS {

@@ -209,6 +209,36 @@ fn a_rolling_restart_of_three_loaded_hosts_repeats_nothing(protocol: Protocol) {
     s.checker().exactly_once();
 }
 
+#[test]
+fn a_revocation_whose_heartbeat_timed_out_is_carried_out() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(6);
+    let (relays, setup, _) = s.relay_to_coordinator(s.host("a"));
+    let a = setup.start();
+    a.await_share(6);
+    relays.swallow_next_assignment();
+    let b = s.host("b").start();
+    await_shares([&a, &b], 3);
+    assert!(relays.has_swallowed_the_assignment());
+    assert_eq!((a.number("totals/releases/clean"), a.number("totals/releases/lost")), (3, 0));
+    s.assert_flowing(0..6);
+}
+
+#[test]
+fn an_assignment_whose_heartbeat_timed_out_is_taken_up_and_costs_no_partition() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(6);
+    let (relays, setup, _) = s.relay_to_coordinator(s.host("a"));
+    let (a, mut b) = (setup.start(), s.host("b").start());
+    await_shares([&a, &b], 3);
+    relays.swallow_next_assignment();
+    b.stop();
+    a.await_share(6);
+    assert!(relays.has_swallowed_the_assignment());
+    assert_eq!(a.number("totals/releases/lost"), 0);
+    s.assert_flowing(0..6);
+}
+
 fn a_static_member_restarts_without_a_rebalance(protocol: Protocol) {
     let s = Scenario::new(protocol);
     s.input(6);

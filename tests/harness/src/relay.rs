@@ -15,6 +15,9 @@ use crate::{Cluster, sleep_ms, wait_for};
 /// OffsetCommit, OffsetFetch, JoinGroup, Heartbeat, LeaveGroup, SyncGroup, ConsumerGroupHeartbeat.
 const GROUP_REQUESTS: [i16; 7] = [8, 9, 11, 12, 13, 14, 68];
 const PRODUCE_REQUESTS: [i16; 1] = [0];
+const CONSUMER_GROUP_HEARTBEAT: i16 = 68;
+/// How its answer ends when it has no assignment: a null, and no tagged fields.
+const NO_ASSIGNMENT: [u8; 2] = [0xff, 0];
 
 /// The cluster's relayed listeners that some test stands in front of, each by its routes.
 static TAKEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
@@ -46,6 +49,7 @@ struct State {
     accepted: AtomicUsize,
     /// Closes a connection in place of passing on the answer to a request that holds these bytes.
     lose_answer: Mutex<Option<Vec<u8>>>,
+    swallow_assignment: AtomicBool,
 }
 
 #[derive(Default)]
@@ -53,6 +57,8 @@ struct Roles {
     coordinator: AtomicBool,
     producer: AtomicBool,
     doomed: AtomicBool,
+    /// The correlation id of the last KIP-848 heartbeat.
+    heartbeat: Mutex<Option<Vec<u8>>>,
 }
 
 impl Relays {
@@ -91,12 +97,23 @@ impl Relays {
         self.state.lose_answer.lock().is_none()
     }
 
+    /// Drops the next KIP-848 heartbeat answer that has an assignment, and closes nothing. So the
+    /// client's request times out.
+    pub fn swallow_next_assignment(&self) {
+        self.state.swallow_assignment.store(true, SeqCst);
+    }
+
+    pub fn has_swallowed_the_assignment(&self) -> bool {
+        !self.state.swallow_assignment.load(SeqCst)
+    }
+
     fn start<'a>(routes: impl Iterator<Item = (&'a str, &'a str)>, taken: Option<String>) -> Self {
         let state = Arc::new(State {
             link: Mutex::new(Link::Open),
             ended: AtomicBool::new(false),
             accepted: AtomicUsize::new(0),
             lose_answer: Mutex::new(None),
+            swallow_assignment: AtomicBool::new(false),
         });
         let listen = |(from, to): (&str, &str)| {
             let listener = TcpListener::bind(from).expect("the relay's port is free");
@@ -173,9 +190,20 @@ fn pump(
             let marked =
                 |bytes: &mut Vec<u8>| frame.windows(bytes.len()).any(|window| window == bytes);
             roles.doomed.fetch_or(state.lose_answer.lock().take_if(marked).is_some(), SeqCst);
+            if api == CONSUMER_GROUP_HEARTBEAT {
+                *roles.heartbeat.lock() = frame.get(8..12).map(Vec::from);
+            }
         }
         if !requests && roles.doomed.load(SeqCst) {
             return Ok(());
+        }
+        let answers_heartbeat =
+            !requests && roles.heartbeat.lock().as_deref() == Some(&frame[4..8]);
+        if answers_heartbeat
+            && !frame.ends_with(&NO_ASSIGNMENT)
+            && state.swallow_assignment.swap(false, SeqCst)
+        {
+            continue;
         }
         hold(state, roles)?;
         to.write_all(&frame)?;

@@ -9,6 +9,7 @@ mod client;
 mod consume;
 mod coordinator;
 mod groups;
+mod heartbeats;
 mod list;
 mod produce;
 mod traffic;
