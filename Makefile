@@ -32,13 +32,16 @@ demo:
 	cargo run --locked --bin penstock -- dev target/wasm32-wasip2/release/orders.wasm --config examples/orders/penstock.toml --records examples/orders/records.jsonl
 
 ## Everything that CI runs. What waits for servers and what only computes go side by side.
+test: SHELL = bash -o pipefail
 test: export CARGO_INCREMENTAL = 0
 test: export BUILD_FLAGS = $(WITH_CLIPPY)
 test:
 	tests/setup build
 	tests/setup lint
 	$(TOGETHER) binaries tools
-	tests/with-cluster $(TOGETHER) --old-file=binaries shared-lane on-own-clusters languages-lane lint-lane
+# A lane that fails may end long before the others, so its failures are repeated last.
+	tests/with-cluster $(TOGETHER) --old-file=binaries shared-lane on-own-clusters languages-lane lint-lane 2>&1 \
+		| tee target/test.log || { grep --after-context=2 -e 'panicked at' -e '^make.*\*\*\*' target/test.log; false; }
 
 lint: lint-rest
 	cargo clippy --locked --workspace --all-targets -- -D warnings
