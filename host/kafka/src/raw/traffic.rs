@@ -1,6 +1,7 @@
 //! Watches a client's requests and responses through interceptors, to learn what librdkafka does
 //! not report: heartbeats, pending joins, reconnections and the brokers' version.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::Ordering::SeqCst;
@@ -25,6 +26,11 @@ const CONSUMER_GROUP_HEARTBEAT: i16 = 68;
 const KAFKA_4_METADATA: i16 = 13;
 /// The version of ListGroups, from Kafka 2.6 on, whose response has the groups' states.
 const LIST_WITH_STATES: i16 = 4;
+
+thread_local! {
+    /// Whether this thread has sent a request, which only those that serve a broker do.
+    static SERVES_A_BROKER: Cell<bool> = const { Cell::new(false) };
+}
 
 /// What the interceptors have seen. The client's threads write it.
 #[derive(Default)]
@@ -117,6 +123,7 @@ unsafe extern "C" fn sent(
     _size: usize,
     traffic: *mut c_void,
 ) -> sys::rd_kafka_resp_err_t {
+    SERVES_A_BROKER.set(true);
     if api == JOIN_GROUP {
         // SAFETY: this is the pointer from `watch`.
         unsafe { &*traffic.cast::<Traffic>() }.join_sent.store(penstock_clock::now().0, SeqCst);
@@ -125,7 +132,7 @@ unsafe extern "C" fn sent(
 }
 
 /// Runs on librdkafka's thread for that broker, before the response is parsed. It is also called
-/// for a request that failed.
+/// for a request that failed, and once more on any other thread that goes on to handle the response.
 unsafe extern "C" fn received(
     client: *mut sys::rd_kafka_t,
     _socket: c_int,
@@ -156,9 +163,38 @@ unsafe extern "C" fn received(
         }
         METADATA => _ = traffic.metadata_version.fetch_max(version, SeqCst),
         LIST_GROUPS if version < LIST_WITH_STATES => traffic.lacks_group_states.store(true, SeqCst),
+        // The time that the response waited for that other thread would lengthen the lease.
+        _ if !SERVES_A_BROKER.get() => {}
         HEARTBEAT | SYNC_GROUP => traffic.session_renewed.store(sent(), SeqCst),
         CONSUMER_GROUP_HEARTBEAT => traffic.heartbeat_sent.store(sent(), SeqCst),
         _ => {}
     }
     NO_ERROR
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ptr::{from_ref, null, null_mut};
+
+    use super::*;
+
+    #[test]
+    fn a_heartbeat_is_no_newer_for_being_handled_late() {
+        let traffic = Traffic::default();
+        let pointer = || from_ref(&traffic).cast_mut().cast();
+        let api = CONSUMER_GROUP_HEARTBEAT;
+        // SAFETY: for a heartbeat, only the last pointer is used.
+        let send = || unsafe { sent(null_mut(), 0, null(), 1, api, 1, 1, 0, pointer()) };
+        let answer = |round_trip| {
+            // SAFETY: as above.
+            unsafe {
+                received(null_mut(), 0, null(), 1, api, 1, 1, 0, round_trip, NO_ERROR, pointer())
+            }
+        };
+        send();
+        answer(1_000_000);
+        let first = traffic.last_heartbeat().expect("a heartbeat");
+        std::thread::scope(|scope| _ = scope.spawn(|| answer(0)));
+        assert_eq!(traffic.last_heartbeat(), Some(first));
+    }
 }
