@@ -41,7 +41,7 @@ test:
 	$(TOGETHER) binaries tools
 # A lane that fails may end long before the others, so its failures are repeated last.
 	tests/with-cluster $(TOGETHER) --old-file=binaries shared-lane on-own-clusters languages-lane lint-lane 2>&1 \
-		| tee target/test.log || { grep --after-context=2 -e 'panicked at' -e '^make.*\*\*\*' target/test.log; false; }
+		| tee target/test.log || { grep --text --after-context=2 -e 'panicked at' -e '^make.*\*\*\*' target/test.log; false; }
 
 lint: lint-rest
 	cargo clippy --locked --workspace --all-targets -- -D warnings
