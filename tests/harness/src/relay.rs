@@ -197,8 +197,8 @@ fn pump(
         if !requests && roles.doomed.load(SeqCst) {
             return Ok(());
         }
-        let answers_heartbeat =
-            !requests && roles.heartbeat.lock().as_deref() == Some(&frame[4..8]);
+        let answers_heartbeat = !requests
+            && roles.heartbeat.lock().as_ref().is_some_and(|id| frame[4..].starts_with(id));
         if answers_heartbeat
             && !frame.ends_with(&NO_ASSIGNMENT)
             && state.swallow_assignment.swap(false, SeqCst)

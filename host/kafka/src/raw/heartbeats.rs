@@ -1,16 +1,17 @@
 //! Makes a KIP-848 member ask for its assignment again after a heartbeat that got no answer.
 //!
 //! The broker sends each assignment once, and repeats it only in answer to a *full* heartbeat.
-//! librdkafka sends one after a broken connection, but not after a timeout or a TLS error. A member
-//! that missed its assignment that way would stall the rebalance, leave partitions unread, or be
-//! fenced. The client has no hook for this, so the `penstock` binary is linked with one of its
-//! functions wrapped (see `host/cli/build.rs`), and those errors are passed on as a broken connection.
+//! librdkafka sends one after a broken connection, but not after a timeout or the rarer errors that
+//! lose an answer. A member that missed its assignment that way would stall the rebalance, leave
+//! partitions unread, or be fenced. The client has no hook for this, so the `penstock` binary is
+//! linked with one of its functions wrapped (see `host/cli/build.rs`), and those errors are passed
+//! on as a broken connection.
 
 use std::ffi::c_void;
 
 use sys::rd_kafka_resp_err_t::{
-    RD_KAFKA_RESP_ERR__SSL as TLS_ERROR, RD_KAFKA_RESP_ERR__TIMED_OUT as TIMED_OUT,
-    RD_KAFKA_RESP_ERR__TRANSPORT as BROKEN_CONNECTION,
+    RD_KAFKA_RESP_ERR__AUTHENTICATION as LOGIN_FAILED, RD_KAFKA_RESP_ERR__BAD_MSG as BAD_FRAME,
+    RD_KAFKA_RESP_ERR__TIMED_OUT as TIMED_OUT, RD_KAFKA_RESP_ERR__TRANSPORT as BROKEN_CONNECTION,
 };
 
 use super::sys;
@@ -73,7 +74,10 @@ unsafe extern "C" fn on_heartbeat_answer(
     request: Opaque,
     context: Opaque,
 ) {
-    let error = if matches!(error, TIMED_OUT | TLS_ERROR) { BROKEN_CONNECTION } else { error };
+    let error = match error {
+        TIMED_OUT | BAD_FRAME | LOGIN_FAILED => BROKEN_CONNECTION,
+        other => other,
+    };
     // SAFETY: the arguments are librdkafka's own, and with any error it reads no answer.
     unsafe {
         rd_kafka_cgrp_handle_ConsumerGroupHeartbeat(client, broker, error, answer, request, context)
