@@ -1,4 +1,4 @@
-"""Builds the handler in the current folder: python3 .penstock/sdk/build.py OUT.wasm"""
+"""Builds the handler in the current folder: python3 .penstock/sdk/build.py [--draft] OUT.wasm"""
 
 import sys
 

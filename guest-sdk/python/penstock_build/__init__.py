@@ -1,1 +1,1 @@
-"""The steps of build.py. They need only the standard library."""
+"""The steps of build.py. Those that run before `tools.install` need only the standard library."""

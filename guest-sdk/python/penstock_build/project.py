@@ -2,7 +2,6 @@
 
 import ast
 import re
-import shutil
 from pathlib import Path
 
 from .steps import BuildError
@@ -37,19 +36,3 @@ def _bound_names(node: ast.AST) -> set[str]:
         case ast.Name(ctx=ast.Store()):
             return {node.id}
     return {name for child in ast.iter_child_nodes(node) for name in _bound_names(child)}
-
-
-def stage(source: Path, target: Path) -> None:
-    """The compiler follows no link out of a folder, and searches every folder that it is given."""
-
-    def unwanted(folder: str, names: list[str]) -> list[str]:
-        return [
-            name
-            for name in names
-            if name.startswith(".")
-            or name.endswith(".wasm")
-            or name in ("__pycache__", "node_modules")
-            or Path(folder, name, "pyvenv.cfg").exists()
-        ]
-
-    shutil.copytree(source, target, ignore=unwanted)

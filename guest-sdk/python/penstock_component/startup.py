@@ -1,4 +1,4 @@
-"""Imports the user's module. This runs in the build, whose memory every instance starts from."""
+"""Imports the user's module, in the build or on a draft's first call."""
 
 import importlib
 import inspect
@@ -6,38 +6,59 @@ import io
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
-from penstock_sdk import http
+from penstock_sdk import _call, _clients, http
+from penstock_sdk._patching import Patch, Patcher
 
-from . import wasi_http
+from . import files, hashing, local_time, refusals, wasi_http
 
-# A running handler has no files to import from, and the standard library loads these on first use.
-_LAZY_MODULES = (
-    "_strptime",
-    "encodings.ascii",
-    "encodings.cp1252",
-    "encodings.idna",
-    "encodings.latin_1",
-    "encodings.unicode_escape",
-    "encodings.utf_8_sig",
-    "encodings.utf_16",
-    "encodings.utf_16_be",
-    "encodings.utf_16_le",
-    "unicodedata",
-)
-# The project is first on the module path, so componentize-py mounts it here.
-_PROJECT = "/0/"
+_PATCHES: dict[str, Patch] = {
+    **_clients.PATCHES,
+    "asyncio": refusals.patch_asyncio,
+    "dateutil.tz.tz": local_time.patch_dateutil,
+    "hashlib": hashing.patch_hashlib,
+    "locale": local_time.patch_locale,
+    "socket": refusals.patch_socket,
+    "tempfile": refusals.patch_tempfile,
+    "threading": refusals.patch_threading,
+    "time": local_time.patch_time,
+    "zoneinfo": local_time.patch_zoneinfo,
+}
+# Everyday calls load these on first use. Each instance would otherwise do so anew.
+_LAZY_MODULES = ("_strptime", "encodings.ascii", "encodings.latin_1", "encodings.utf_8_sig")
 
 
-def load(name: str) -> Callable[..., Any]:
-    for module in _LAZY_MODULES:
-        importlib.import_module(module)
+def prepare() -> None:
+    """Sets Python up for the sandbox. It runs in the build, whose memory instances start from."""
+    sys.dont_write_bytecode = True
+    # Without the compiler's own environment, which the running handler will not have.
+    sys.path[:] = ["/python", "/world", files.SDK, files.PACKAGES, "/bundled"]
+    os.chdir(files.PROJECT)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Lines printed before a trap or a timeout are the ones most wanted.
         sys.stdout.reconfigure(line_buffering=True)
-    with _environment_closed():
+    Patcher(_PATCHES, setattr).start()
+    files.explain_left_out_files()
+    _call.advise = refusals.advise
+    for module in _LAZY_MODULES:
+        importlib.import_module(module)
+
+
+def preload(modules: list[str]) -> None:
+    with files.closed_afterwards():
+        for module in modules:
+            # If it matters, the project's own import fails too, and shows the project's line.
+            with suppress(Exception):
+                importlib.import_module(module)
+    flush_logs()
+
+
+def load(name: str) -> Callable[..., Any]:
+    sys.path.insert(2, str(Path(files.PROJECT, files.settings()["source"])))
+    with files.closed_afterwards(), _environment_closed():
         handle: Callable[..., Any] | None = getattr(importlib.import_module("handler"), name, None)
     if not callable(handle):
         raise TypeError("handler.py must define handle(record) or handle_batch(records)")
@@ -63,7 +84,7 @@ def _environment_closed() -> Iterator[None]:
         frame = sys._getframe(1)
         while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc"):
             frame = frame.f_back
-        if frame.f_code.co_filename.startswith(_PROJECT):
+        if frame.f_code.co_filename.startswith(f"{files.PROJECT}/"):
             raise RuntimeError(
                 f"{name} is read during the build, when there is no environment yet; "
                 "read it inside the handler"

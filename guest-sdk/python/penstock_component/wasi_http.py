@@ -37,9 +37,8 @@ class _Exchange:
         self._request = request
         self._own = handles.enter_context
         self._deadline: poll.Pollable | None = None
-        if request.timeout_ms is not None:
-            nanos = min(request.timeout_ms * 1_000_000, _MAX_NANOS)
-            self._deadline = self._own(monotonic_clock.subscribe_duration(nanos))
+        if request.timeout_ms is not None and not request.timeout_each_wait:
+            self._deadline = self._own(_timer(request.timeout_ms))
 
     def run(self) -> Response:
         outgoing = _outgoing(self._request)
@@ -62,8 +61,11 @@ class _Exchange:
             raise _Failure(result.value.value)
         response = self._own(result.value.value)
         with response.headers() as fields:
-            headers = [(name, _field_text(value)) for name, value in fields.entries()]
-        return Response(response.status(), headers=headers, body=self._read(response))
+            entries = fields.entries()
+        headers = [(name, value.decode(errors="replace")) for name, value in entries]
+        whole = Response(response.status(), headers=headers, body=self._read(response))
+        vars(whole)["_raw_headers"] = tuple((name.encode(), value) for name, value in entries)
+        return whole
 
     def _write(self, body: types.OutgoingBody) -> bool:
         """False if the other side stopped reading. The response then says why."""
@@ -95,10 +97,20 @@ class _Exchange:
         return b"".join(chunks)
 
     def _wait(self, pollable: poll.Pollable) -> None:
-        if self._deadline is None:
+        if self._request.timeout_ms is None:
             poll.poll([pollable])
-        elif 0 in poll.poll([self._deadline, pollable]):
+            return
+        if self._deadline is None:
+            with _timer(self._request.timeout_ms) as timer:
+                late = 1 not in poll.poll([timer, pollable])
+        else:
+            late = 0 in poll.poll([self._deadline, pollable])
+        if late:
             raise _Failure(types.ErrorCode_HttpResponseTimeout())
+
+
+def _timer(millis: int) -> poll.Pollable:
+    return monotonic_clock.subscribe_duration(min(millis * 1_000_000, _MAX_NANOS))
 
 
 def _outgoing(request: Request) -> types.OutgoingRequest:
@@ -108,7 +120,7 @@ def _outgoing(request: Request) -> types.OutgoingRequest:
     fields = types.Fields()
     for name, value in headers:
         try:
-            fields.append(name, value.encode())
+            fields.append(name, value.encode(errors="surrogateescape"))
         except Err as error:
             forbidden = isinstance(error.value, types.HeaderError_Forbidden)
             problem = "is the host's to set" if forbidden else "is not valid in HTTP"
@@ -136,7 +148,3 @@ def _stream_failure(error: streams.StreamError) -> types.ErrorCode | None:
     with error.value as cause:
         code = types.http_error_code(cause)
     return code or types.ErrorCode_HttpResponseIncomplete()
-
-
-def _field_text(value: bytes) -> str:
-    return value.decode(errors="replace")

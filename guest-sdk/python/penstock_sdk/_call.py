@@ -15,9 +15,14 @@ BatchHandler = Callable[[list[Record]], Iterable[Outcome | None] | None]
 # The host cuts a reason to 1,024 bytes, and the stack must still fit.
 _MAX_MESSAGE = 400
 _MAX_FRAMES = 12
+_MAX_CAUSES = 10
+_CLIENTS = ("httpx", "requests", "urllib", "urllib3")
 _OWN_MODULES = ("penstock_sdk.", "penstock_component.")
 # componentize-py mounts each folder of the module path as /0, /1, ...
 _MOUNT = re.compile(r"^/\d+/")
+
+# The component puts its own here, which knows the fixes for what only the sandbox lacks.
+advise: Callable[[BaseException], str | None] = lambda error: None  # noqa: E731
 
 
 def call(handle: Handler, record: Record) -> Outcome:
@@ -37,13 +42,26 @@ def call_batch(handle: BatchHandler, records: list[Record]) -> list[Outcome]:
     try:
         results = handle(records)
         return [ACK] * count if results is None else [_outcome(result) for result in results]
-    except (Retry, HttpError) as error:
-        return [_failure(error)] * count
     except Exception as error:
         # One record may be to blame. A trap has the host split the batch until it stands alone.
-        if count > 1:
+        if count > 1 and not isinstance(error, Retry) and _http_error(error) is None:
             raise
         return [_failure(error)] * count
+
+
+def _http_error(error: BaseException) -> HttpError | None:
+    """The failed request, if `error` is that or a client's own exception for it."""
+    link: BaseException | None = error
+    for _ in range(_MAX_CAUSES):
+        if isinstance(link, HttpError):
+            return link
+        if link is None or not (
+            isinstance(link, ConnectionError | TimeoutError)
+            or type(link).__module__.partition(".")[0] in _CLIENTS
+        ):
+            break
+        link = link.__cause__ or link.__context__
+    return None
 
 
 def _outcome(result: object) -> Outcome:
@@ -61,17 +79,25 @@ def _failure(error: Exception) -> Outcome:
         return Outcome("retry", reason_text(error), error.after_ms, isinstance(error, Throttled))
     if isinstance(error, Reject):
         return reject(error)
-    return retry(_describe(error))
+    return retry(describe(error))
 
 
-def _describe(error: Exception) -> str:
+def describe(error: BaseException) -> str:
     """The message, then the stack from the innermost frame, so that a cut loses the least."""
     frames = [
         f"  at {frame.f_code.co_name} ({_MOUNT.sub('', frame.f_code.co_filename)}:{line})"
         for frame, line in traceback.walk_tb(error.__traceback__)
         if not str(frame.f_globals.get("__name__")).startswith(_OWN_MODULES)
+        and not frame.f_code.co_filename.startswith("<frozen importlib")
     ]
-    lines = [_headline(error), *reversed(frames[-_MAX_FRAMES:])]
+    lines = [_headline(error)]
+    if fix := advise(error):
+        lines.append(f"  fix: {fix}")
+    if (failed := _http_error(error)) and str(failed) not in lines[0]:
+        lines.append(f"  {_headline(failed)}")
+    if isinstance(error, SyntaxError) and error.filename:
+        frames.append(f"  at {_MOUNT.sub('', error.filename)}:{error.lineno}")
+    lines += reversed(frames[-_MAX_FRAMES:])
     if error.__cause__ is not None:
         lines.append(f"caused by {_headline(error.__cause__)}")
     return "\n".join(lines)

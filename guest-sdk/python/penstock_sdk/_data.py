@@ -1,10 +1,7 @@
-"""Bytes, text, JSON and headers, as records, outputs and requests share them."""
+"""Bytes, text and headers, as records, outputs and requests share them."""
 
-import json
-import re
 from collections.abc import Iterable, Mapping
-from itertools import accumulate
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 Data = bytes | bytearray | memoryview | str
 """Text stands for its UTF-8."""
@@ -47,29 +44,3 @@ def to_headers(headers: Headers) -> tuple[Header, ...]:
         Header(to_name("a header's name", name), to_bytes(f"header {name!r}", value))
         for name, value in pairs
     )
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not JSON")
-
-
-# Python's defaults read and write NaN and Infinity, which other consumers cannot parse.
-_DECODER = json.JSONDecoder(parse_constant=_refuse_constant)
-_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-
-
-# In WebAssembly the parser overflows the stack, which traps, before Python sees the recursion.
-_MAX_DEPTH = 256
-_NOT_BRACKETS = re.compile(rb"""(?:"[^"\\]*(?:\\.[^"\\]*)*"?|[^"\[\]{}]+)+""", re.DOTALL)
-
-
-def from_json(data: bytes) -> Any:
-    if len(data) > _MAX_DEPTH and data.count(b"[") + data.count(b"{") > _MAX_DEPTH:
-        steps = (1 if bracket in b"[{" else -1 for bracket in _NOT_BRACKETS.sub(b"", data))
-        if max(accumulate(steps), default=0) > _MAX_DEPTH:
-            raise ValueError(f"it nests deeper than {_MAX_DEPTH} levels")
-    return _DECODER.decode(data.decode())
-
-
-def to_json(value: object) -> bytes:
-    return _ENCODER.encode(value).encode()

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ._data import NO_JSON, Data, Header, Headers, from_json, to_bytes, to_headers, to_json, to_name
+from ._data import NO_JSON, Data, Header, Headers, to_bytes, to_headers, to_name
 from ._errors import Delay, Reject, millis
+from ._json import ParseFloat, from_json, to_json
 
 
 @dataclass(frozen=True, init=False)
@@ -52,9 +53,9 @@ class Output:
             timestamp_ms=_signed("the timestamp", timestamp_ms, 64),
         )
 
-    def json(self) -> Any:
+    def json(self, *, parse_float: ParseFloat | None = None) -> Any:
         """The value parsed as JSON, for tests."""
-        return from_json(self.value or b"")
+        return from_json(self.value or b"", parse_float)
 
 
 @dataclass(frozen=True, slots=True)

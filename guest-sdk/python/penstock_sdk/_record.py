@@ -4,8 +4,9 @@ import builtins
 from dataclasses import dataclass
 from typing import Any
 
-from ._data import Header, from_json
+from ._data import Header
 from ._errors import Reject
+from ._json import ParseFloat, from_json
 
 
 @dataclass(slots=True)
@@ -41,10 +42,13 @@ class Record:
         """The value as text. Rejects one that is absent or not UTF-8."""
         return _utf8("value", self.bytes())
 
-    def json(self) -> Any:
-        """The value parsed as JSON. Rejects one that is absent or does not parse."""
+    def json(self, *, parse_float: ParseFloat | None = None) -> Any:
+        """The value parsed as JSON. Rejects one that is absent or does not parse.
+
+        With `parse_float=Decimal`, amounts such as 19.99 are not rounded.
+        """
         try:
-            return from_json(self.bytes())
+            return from_json(self.bytes(), parse_float)
         except ValueError as error:
             raise Reject(f"the value is not the expected JSON: {error}") from None
 

@@ -3,19 +3,32 @@
 Every status is a Response, redirects included. HttpError means that no whole response came.
 """
 
+import codecs
+import re
+import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
-from ._data import NO_JSON, Data, from_json, to_bytes, to_json
+from ._data import NO_JSON, Data, to_bytes
 from ._errors import Delay, millis
+from ._json import ParseFloat, from_json, to_json
+from ._url import normal
 
 __all__ = ["HttpError", "Request", "Response", "get", "post", "request"]
 
 Fields = Mapping[str, str] | Iterable[tuple[str, str]]
 
 _DENIED = "HTTP-request-denied"
+_CHARSET = re.compile(r""";\s*charset\s*=\s*["']?([^\s;,"']+)""", re.IGNORECASE)
+# UTF-32's come first, as one of them starts with UTF-16's.
+_BYTE_ORDER_MARKS = (
+    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+    ((codecs.BOM_UTF8,), "utf-8-sig"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,12 +43,25 @@ class _Message:
         return ", ".join(values) if values else None
 
     def text(self) -> str:
-        """The body as UTF-8, with U+FFFD for bytes that are not."""
-        return self.body.decode(errors="replace")
+        """The body by its byte order mark, else its charset, else as UTF-8.
 
-    def json(self) -> Any:
+        Bytes that do not fit become U+FFFD.
+        """
+        return self._decoded("replace")
+
+    def json(self, *, parse_float: ParseFloat | None = None) -> Any:
         """The body as JSON. Raises ValueError, not Reject: the record is not at fault."""
-        return from_json(self.body)
+        return from_json(self._decoded("strict").encode(), parse_float)
+
+    def _decoded(self, errors: str) -> str:
+        for marks, encoding in _BYTE_ORDER_MARKS:
+            if self.body.startswith(marks):
+                return self.body.decode(encoding, errors)
+        declared = _CHARSET.search(self.header("content-type") or "")
+        try:
+            return self.body.decode(declared[1] if declared else "utf-8", errors)
+        except LookupError:
+            return self.body.decode(errors=errors)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +69,8 @@ class Request(_Message):
     method: str
     url: str
     timeout_ms: int | None
+    timeout_each_wait: bool = False
+    """The timeout bounds each silence, as a socket's does, and not the whole exchange."""
 
     @property
     def origin(self) -> str:
@@ -54,6 +82,8 @@ class Request(_Message):
 @dataclass(frozen=True, init=False)
 class Response(_Message):
     status: int
+    _raw_headers: tuple[tuple[bytes, bytes], ...] = field(default=(), repr=False, compare=False)
+    """As they arrived, for clients that decode them in their own way."""
 
     def __init__(
         self,
@@ -71,9 +101,15 @@ class Response(_Message):
 
     @property
     def retry_after(self) -> float | None:
-        """The Retry-After header, if it is a number of seconds."""
+        """The seconds that the Retry-After header asks for, be it a number or a date."""
         value = (self.header("retry-after") or "").strip()
-        return float(value) if value.isascii() and value.isdigit() else None
+        if value.isascii() and value.isdigit():
+            return float(value)
+        try:
+            date = parsedate_tz(value)
+            return None if date is None else max(mktime_tz(date) - time.time(), 0)
+        except (ValueError, OverflowError):
+            return None
 
 
 class HttpError(Exception):
@@ -85,6 +121,7 @@ class HttpError(Exception):
             detail = "the host denied the request; check the processor's allow_http"
         super().__init__(f"{message} ({detail})" if detail else message)
         self.code = code
+        self.detail = detail
 
     @property
     def denied(self) -> bool:
@@ -109,18 +146,18 @@ def request(
     timeout: Delay | None = None,
 ) -> Response:
     """Sends a request and reads the whole response, within `timeout` and the host's own limits."""
-    url = quote(url, safe="!#$%&'()*+,/:;=?@[]")
     content = _content(headers, body, json)
-    prepared = Request(method=method.upper(), url=url, timeout_ms=millis(timeout), **content)
     try:
-        parts = urlsplit(url)
-    except ValueError:
-        parts = urlsplit("")
-    if parts.scheme not in ("http", "https") or not parts.netloc:
-        raise HttpError("HTTP-request-URI-invalid", None, "not an http:// or https:// URL")
-    if "@" in parts.netloc:
-        raise HttpError("HTTP-request-URI-invalid", prepared, "the URL holds user-info")
-    return _send(prepared)
+        url = normal(url)
+    except ValueError as error:
+        raise HttpError("HTTP-request-URI-invalid", None, str(error)) from None
+    # The host then asks for what it can decompress.
+    content["headers"] = tuple(
+        (name, value)
+        for name, value in content["headers"]
+        if name != "accept-encoding" or value.strip().lower() == "identity"
+    )
+    return _send(Request(method=method.upper(), url=url, timeout_ms=millis(timeout), **content))
 
 
 def get(url: str, *, headers: Fields = (), timeout: Delay | None = None) -> Response:

@@ -2,14 +2,18 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 from . import http as _http
 from ._call import BatchHandler, Handler, call, call_batch
-from ._data import NO_JSON, Data, Headers, to_bytes, to_headers, to_json
+from ._clients import PATCHES
+from ._data import NO_JSON, Data, Headers, to_bytes, to_headers
+from ._json import to_json
 from ._outcome import Outcome
+from ._patching import Patcher
 from ._record import Record
+from ._url import normal
 from .http import HttpError, Request, Response
 
 __all__ = ["FakeHttp", "record", "run", "run_batch"]
@@ -44,24 +48,34 @@ def record(
 
 
 class FakeHttp:
-    """Answers the requests that `on` names, and denies the rest as the host would."""
+    """Answers the requests that `on` names, and denies the rest as the host would.
+
+    It also gets the requests of `requests`, `httpx` and `urllib`.
+    """
 
     def __init__(self) -> None:
         self.requests: list[Request] = []
         self._replies: dict[tuple[str, str], Reply] = {}
 
     def on(self, method: str, url: str, reply: Reply) -> "FakeHttp":
-        self._replies[method.upper(), url] = reply
+        self._replies[method.upper(), _key(url)] = reply
         return self
 
     def __call__(self, request: Request) -> Response:
         self.requests.append(request)
-        reply = self._replies.get((request.method, request.url))
+        reply = self._replies.get((request.method, _key(request.url)))
         if reply is None:
             raise HttpError("HTTP-request-denied", request, f"no fake reply for {request.url}")
         if isinstance(reply, HttpError):
             raise reply
         return reply if isinstance(reply, Response) else reply(request)
+
+
+def _key(url: str) -> str:
+    try:
+        return normal(url)
+    except ValueError:
+        return url
 
 
 def run(
@@ -95,8 +109,14 @@ def run_batch(
 
 @contextmanager
 def _sandbox(env: Mapping[str, str] | None, http: FakeHttp | None) -> Iterator[None]:
-    with (
-        mock.patch.dict(os.environ, env or {}, clear=True),
-        mock.patch.object(_http, "_send", http or FakeHttp()),
-    ):
+    with ExitStack() as undo:
+
+        def replace(owner: object, name: str, value: object) -> None:
+            undo.enter_context(mock.patch.object(owner, name, value))
+
+        undo.enter_context(mock.patch.dict(os.environ, env or {}, clear=True))
+        replace(_http, "_send", http or FakeHttp())
+        clients = Patcher(PATCHES, replace)
+        clients.start()
+        undo.callback(clients.stop)
         yield

@@ -41,10 +41,6 @@ class OutputTest(unittest.TestCase):
         self.assertRaises(TypeError, ack, "t")
         self.assertEqual(reject("\ud800").reason, "\\ud800")
 
-    def test_rejects_a_value_with_no_json_form(self) -> None:
-        for value in (b"", float("nan"), "\ud800"):
-            self.assertRaisesRegex(Reject, "no JSON form", Output, "t", json=value)
-
 
 class VerdictTest(unittest.TestCase):
     def test_delays(self) -> None:

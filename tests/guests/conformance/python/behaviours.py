@@ -39,6 +39,12 @@ def behave(record: Record) -> Outcome:
             return ack(Output("out", value=random.randbytes(16)))
         case "http":
             return post(record)
+        case "get":
+            response = get(record)
+            waits = (response.retry_after or 0) > 60
+            return answer({"status": response.status, "text": response.text(), "waits": waits})
+        case "get-json":
+            return answer({"got": get(record).json()})
         case "throw":
             return throw()
         case unknown:
@@ -68,6 +74,12 @@ def post(record: Record) -> Outcome:
         return retry(error)
     reply = response.header("x-reply")
     return answer({"status": response.status, "reply": reply, "body": response.text()})
+
+
+def get(record: Record) -> http.Response:
+    encoding = record.header_text("accept-encoding")
+    headers = {} if encoding is None else {"accept-encoding": encoding}
+    return http.get(record.header_text("url") or "", headers=headers)
 
 
 def throw() -> Outcome:

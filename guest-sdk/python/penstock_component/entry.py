@@ -1,0 +1,71 @@
+"""Leads each call to the user's function."""
+
+import os
+import random
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from penstock_sdk import Record, Reject, Retry
+from penstock_sdk._call import describe
+
+from . import files, local_time, refusals, startup
+
+
+class Entry:
+    """It is made during the build. Call `function` with a record, or with a batch."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        startup.prepare()
+        self._loaded: Callable[..., Any] | None = None
+        try:
+            if (preload := files.settings().get("preload")) is None:
+                self._loaded = startup.load(name)
+            else:
+                startup.preload(preload)
+        except SystemExit as error:
+            # It would end the compiler, with no word of where it came from.
+            raise RuntimeError("top-level code called sys.exit") from error
+        except Exception as error:
+            if fix := refusals.advise(error):
+                error.add_note(f"  fix: {fix}")
+            raise
+        files.forget()
+        self.function: Callable[..., Any] = self._first_call
+
+    def _first_call(self, given: Record | list[Record]) -> Any:
+        if not files.are_served():
+            raise Retry(
+                "this host serves no files to a handler, and Python needs them for its modules "
+                "and time zones; upgrade the host to the Penstock that built this handler"
+            )
+        if self._loaded is None:
+            return self._call_draft(given)
+        local_time.check()
+        self.function = self._loaded
+        return self.function(given)
+
+    def _call_draft(self, given: Record | list[Record]) -> Any:
+        """The host probes a draft with a record that has no topic, to learn if it loads."""
+        is_probe = (given[0] if isinstance(given, list) else given).topic == ""
+        if isinstance(self._draft, str):
+            raise (Reject if is_probe else Retry)(self._draft)
+        if is_probe:
+            return None
+        local_time.check()
+        return self._draft(given)
+
+    @cached_property
+    def _draft(self) -> Callable[..., Any] | str:
+        """The user's function, or why there is none. It loads as it would in a real build."""
+        environment = dict(os.environ)
+        os.environ.clear()
+        try:
+            return startup.load(self._name)
+        except BaseException as error:
+            return describe(error)
+        finally:
+            os.environ.clear()
+            os.environ.update(environment)
+            random.seed()
