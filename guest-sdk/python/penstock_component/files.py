@@ -13,6 +13,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from penstock_sdk._patching import Replace
+
 # componentize-py numbers the folders that it mounts.
 PROJECT, SDK, PACKAGES = "/0", "/1", "/2"
 ZONES = f"{PACKAGES}/tzdata/zoneinfo"
@@ -51,6 +53,24 @@ def explain_left_out_files() -> None:
 
     # Like the built-in, and unlike a function, this does not bind when a class holds it.
     builtins.open = io.open = staticmethod(explaining_open)
+
+
+def patch_sqlite(sqlite: Any, replace: Replace) -> None:
+    """SQLite takes a lock even to read, which means a write, unless the file cannot change."""
+    plain_connect = sqlite.connect
+
+    def connect(database: Any, *arguments: Any, **options: Any) -> Any:
+        name = os.fsdecode(database)
+        if options.get("uri") and name.startswith("file:"):
+            if "memory" not in name and "memdb" not in name:
+                database = f"{name}{'&' if '?' in name else '?'}immutable=1"
+        elif Path(name).is_file():
+            database, options["uri"] = f"{Path(name).resolve().as_uri()}?immutable=1", True
+        elif explanation := why_absent(name):
+            raise sqlite.OperationalError(explanation)
+        return plain_connect(database, *arguments, **options)
+
+    replace(sqlite, "connect", connect)
 
 
 def why_absent(name: object) -> str | None:

@@ -1,4 +1,4 @@
-"""The part of `hashlib` that needs OpenSSL, which the guest lacks, and is simple without it."""
+"""The parts of `hashlib` that need OpenSSL, which the guest lacks, and are simple without it."""
 
 from collections.abc import Buffer
 from typing import Any
@@ -7,6 +7,13 @@ from penstock_sdk._patching import Replace
 
 
 def patch_hashlib(hashlib: Any, replace: Replace) -> None:
+    plain_new = hashlib.new
+
+    def new(name: str, *arguments: Any, **options: Any) -> Any:
+        """Also by OpenSSL's names, such as SHA-256 and SHA3-256."""
+        name = name.lower().replace("sha-", "sha").replace("-", "_")
+        return plain_new(name, *arguments, **options)
+
     def pbkdf2_hmac(
         hash_name: str, password: Buffer, salt: Buffer, iterations: int, dklen: int | None = None
     ) -> bytes:
@@ -36,4 +43,5 @@ def patch_hashlib(hashlib: Any, replace: Replace) -> None:
             derived += block.to_bytes(size)
         return derived[:length]
 
+    replace(hashlib, "new", new)
     replace(hashlib, "pbkdf2_hmac", pbkdf2_hmac)

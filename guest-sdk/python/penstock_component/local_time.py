@@ -28,11 +28,8 @@ def check() -> None:
 
 
 def patch_zoneinfo(zoneinfo: Any, replace: Replace) -> None:
+    """dateutil 2 is left to its own copy of the zones: it would misread these compact files."""
     zoneinfo.reset_tzpath([ZONES])
-
-
-def patch_dateutil(tz: Any, replace: Replace) -> None:
-    tz.TZPATHS[:] = [ZONES]
 
 
 def patch_locale(locale: Any, replace: Replace) -> None:

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 # These need a screen, processes or native code, or are tools and not libraries.
 _CANNOT_RUN = {
-    *("__phello__", "_pyrepl", "antigravity", "ensurepip", "idlelib", "pydoc_data"),
+    *("__phello__", "antigravity", "ensurepip", "idlelib", "pydoc_data"),
     *("site-packages", "tkinter", "turtle", "turtledemo", "venv"),
 }
 # Larger modules are tables of data, which would take long and double in size for little gain.

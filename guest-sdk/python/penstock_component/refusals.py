@@ -1,6 +1,7 @@
 """What the sandbox cannot do raises an exception that names the fix."""
 
 import errno
+import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -37,6 +38,15 @@ def patch_threading(threading: Any, replace: Replace) -> None:
     message = f"a Penstock handler cannot start threads; {_CONCURRENCY}"
     replace(threading.Thread, "start", _raising(RuntimeError, message))
 
+    def wait(condition: object, timeout: float | None = None) -> bool:
+        """The guest's locks never block, so `Event.wait(5)` would return at once."""
+        if timeout is None:
+            raise RuntimeError(f"this wait would never end, as {message}")
+        time.sleep(max(timeout, 0))
+        return False
+
+    replace(threading.Condition, "wait", wait)
+
 
 def patch_asyncio(asyncio: Any, replace: Replace) -> None:
     refuse = _raising(RuntimeError, f"a Penstock handler has no event loop; {_CONCURRENCY}")
@@ -62,6 +72,8 @@ def advise(error: BaseException) -> str | None:
             return files.why_absent(error.filename)
         case AttributeError(name="scrypt"):
             return "the sandbox has no OpenSSL; use hashlib.pbkdf2_hmac"
+        case OverflowError() if "C ssize_t" in str(error) or "C long" in str(error):
+            return "lengths and indexes have 32 bits in the sandbox; keep them under 2**31"
         case AttributeError(name="tzset"):
             return "local time in the sandbox is always UTC; use zoneinfo.ZoneInfo"
     if "closed file" in str(error) or "closed database" in str(error):

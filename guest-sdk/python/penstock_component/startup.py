@@ -18,10 +18,10 @@ from . import files, hashing, local_time, refusals, wasi_http
 _PATCHES: dict[str, Patch] = {
     **_clients.PATCHES,
     "asyncio": refusals.patch_asyncio,
-    "dateutil.tz.tz": local_time.patch_dateutil,
     "hashlib": hashing.patch_hashlib,
     "locale": local_time.patch_locale,
     "socket": refusals.patch_socket,
+    "sqlite3": files.patch_sqlite,
     "tempfile": refusals.patch_tempfile,
     "threading": refusals.patch_threading,
     "time": local_time.patch_time,
@@ -39,7 +39,7 @@ def prepare() -> None:
     os.chdir(files.PROJECT)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Lines printed before a trap or a timeout are the ones most wanted.
-        sys.stdout.reconfigure(line_buffering=True)
+        sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
     Patcher(_PATCHES, setattr).start()
     files.explain_left_out_files()
     _call.advise = refusals.advise

@@ -17,7 +17,7 @@ _MAX_MESSAGE = 400
 _MAX_FRAMES = 12
 _MAX_CAUSES = 10
 _CLIENTS = ("httpx", "requests", "urllib", "urllib3")
-_OWN_MODULES = ("penstock_sdk.", "penstock_component.")
+_PLUMBING = ("penstock_sdk.", "penstock_component.", "importlib")
 # componentize-py mounts each folder of the module path as /0, /1, ...
 _MOUNT = re.compile(r"^/\d+/")
 
@@ -87,8 +87,7 @@ def describe(error: BaseException) -> str:
     frames = [
         f"  at {frame.f_code.co_name} ({_MOUNT.sub('', frame.f_code.co_filename)}:{line})"
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if not str(frame.f_globals.get("__name__")).startswith(_OWN_MODULES)
-        and not frame.f_code.co_filename.startswith("<frozen importlib")
+        if not str(frame.f_globals.get("__name__")).startswith(_PLUMBING)
     ]
     lines = [_headline(error)]
     if fix := advise(error):

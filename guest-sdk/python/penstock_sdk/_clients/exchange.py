@@ -16,6 +16,7 @@ _UNSUPPORTED = {
     "cert": "the host sends no client certificates; use a token, or `http.secret_headers`",
     "proxy": "the host uses no proxy; remove the option, or HTTP_PROXY and its like from `env`",
     "socket": "the host opens the connections; remove the Unix socket or the local address",
+    "async": "there is no event loop; use httpx.Client",
     "host": "the host sets the header Host from the URL; put that name in the URL",
 }
 

@@ -3,7 +3,7 @@
 import importlib.util
 import inspect
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, NoReturn
 
 from .._patching import Replace
 from .._url import origin
@@ -55,12 +55,26 @@ def patch(httpx: Any, replace: Replace) -> None:
                 decompress=True,
             )
         except HttpError as error:
-            if exchange.never_sent(error):
-                raise httpx.ConnectError(str(error)) from error
-            kind = httpx.ReadTimeout if exchange.timed_out(error) else httpx.ReadError
-            raise kind(str(error)) from error
+            raise getattr(httpx, _exception_name(error))(str(error)) from error
         stream = httpx.ByteStream(response.body)
         return httpx.Response(response.status, headers=exchange.fields_of(response), stream=stream)
 
     replace(httpx.HTTPTransport, "__init__", init)
     replace(httpx.HTTPTransport, "handle_request", handle_request)
+    # Its own imports httpcore, which imports ssl.
+    replace(httpx.HTTPTransport, "__exit__", lambda self, *_: self.close())
+    replace(httpx.AsyncHTTPTransport, "__init__", _refuse_async)
+    replace(httpx.AsyncHTTPTransport, "handle_async_request", _refuse_async)
+
+
+def _exception_name(error: HttpError) -> str:
+    if exchange.never_sent(error):
+        return "ConnectError"
+    if exchange.timed_out(error):
+        return "ReadTimeout"
+    cut_short = error.code == "HTTP-response-incomplete" or "before message" in error.detail
+    return "RemoteProtocolError" if cut_short else "ReadError"
+
+
+def _refuse_async(*arguments: object, **options: object) -> NoReturn:
+    raise exchange.unsupported("async")

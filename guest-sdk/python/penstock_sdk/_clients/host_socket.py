@@ -30,10 +30,8 @@ class HostSocket:
         self.flush()
         reply, self._reply = self._reply, None
         if reply is None:
-            raise ConnectionError("the request's body is shorter than its Content-Length")
-        if isinstance(reply, HttpError):
-            raise os_error(reply) from reply
-        return io.BufferedReader(io.BytesIO(reply))
+            reply = HttpError("HTTP-request-body-size", None, "less than its Content-Length")
+        return io.BufferedReader(io.BytesIO(reply) if isinstance(reply, bytes) else _Broken(reply))
 
     def close(self) -> None:
         self._written.clear()
@@ -78,6 +76,19 @@ class HostSocket:
             chunks.append(stream.read(size))
             stream.readline()
         return None
+
+
+class _Broken(io.RawIOBase):
+    """`http.client` expects a failure from reading, and not from `makefile`."""
+
+    def __init__(self, error: HttpError) -> None:
+        self._error = error
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: object) -> int:
+        raise os_error(self._error) from self._error
 
 
 def os_error(error: HttpError) -> OSError:
