@@ -51,6 +51,6 @@ export function toHeaders(headers) {
   return entries.map((entry) => {
     const [name, value] = "name" in entry ? [entry.name, entry.value] : entry;
     if (typeof name !== "string") throw new TypeError("a header's name must be a string");
-    return { name, value: toBytes(`header ${name}`, value) };
+    return { name: name.toWellFormed(), value: toBytes(`header ${name}`, value) };
   });
 }

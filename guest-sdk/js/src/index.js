@@ -6,6 +6,7 @@ export { HttpError, Reject, Retry, Throttled } from "./errors.js";
 export { Outcome, ack, reject, retry } from "./outcome.js";
 export { Output } from "./output.js";
 export { KafkaRecord } from "./record.js";
+export { retryAfterMs } from "./response.js";
 
 /** @typedef {import("./call.js").Handler} Handler */
 /** @typedef {import("./call.js").BatchHandler} BatchHandler */

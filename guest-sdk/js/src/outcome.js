@@ -16,8 +16,9 @@ export class Outcome {
   constructor(verdict, reason, { afterMs, throttled, outputs = [] }) {
     /** @readonly */
     this.verdict = verdict;
+    // The bindings would trap on half of a surrogate pair.
     /** @readonly */
-    this.reason = messageOf(reason);
+    this.reason = String(messageOf(reason)).toWellFormed();
     /** @readonly */
     this.afterMs = delay(afterMs);
     /** @readonly */

@@ -1,5 +1,6 @@
 import { toBytes, toHeaders, toText } from "./data.js";
 import { Reject, messageOf } from "./errors.js";
+import { parseJson, toJson } from "./json.js";
 
 /**
  * A record for the host to produce. With neither `value` nor `json`, it is a tombstone.
@@ -25,7 +26,7 @@ export class Output {
     if (unknown !== undefined) throw new TypeError(`an output has no field named ${unknown}`);
     const partition = signed("the partition", init.partition, 32);
 
-    this.topic = init.topic;
+    this.topic = init.topic.toWellFormed();
     this.key = toBytes("the key", init.key);
     this.value = toBytes("the value", Object.hasOwn(init, "json") ? jsonText(init) : init.value);
     this.headers = init.headers ? toHeaders(init.headers) : [];
@@ -43,7 +44,7 @@ export class Output {
    * @returns {unknown}
    */
   json() {
-    return JSON.parse(this.text());
+    return parseJson(this.text());
   }
 }
 
@@ -52,7 +53,7 @@ function jsonText({ json, value }) {
   if (value !== undefined) throw new TypeError("give an output either value or json");
   let text;
   try {
-    text = JSON.stringify(json);
+    text = toJson(json);
   } catch (error) {
     throw new Reject(`the output has no JSON form: ${messageOf(error)}`);
   }

@@ -1,5 +1,6 @@
 import { toText } from "./data.js";
 import { Reject, messageOf } from "./errors.js";
+import { parseJson } from "./json.js";
 
 /**
  * The WIT's `event`.
@@ -55,13 +56,14 @@ export class KafkaRecord {
 
   /**
    * The value parsed as JSON. Rejects one that is absent or does not parse. `T` is not checked.
+   * An integer that a number cannot hold is a `bigint`.
    * @template [T=unknown]
    * @returns {T}
    */
   json() {
     const text = this.text();
     try {
-      return JSON.parse(text);
+      return parseJson(text);
     } catch (error) {
       throw new Reject(`the value is not the expected JSON: ${messageOf(error)}`);
     }

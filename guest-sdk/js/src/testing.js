@@ -1,10 +1,17 @@
 // Run a handler under Node in a unit test, with the verdicts that the host would get.
 
+import { syncBuiltinESMExports } from "node:module";
+
 import { call, callBatch } from "./call.js";
 import { toBytes, toHeaders } from "./data.js";
 import { HttpError } from "./errors.js";
+import { stringify, toJson } from "./json.js";
 import { KafkaRecord } from "./record.js";
+import { withBodyReaders } from "./response.js";
 import { runtime } from "./runtime.js";
+
+// As in the sandbox, so that `JSON.stringify(record.json())` works whatever the record holds.
+JSON.stringify = stringify;
 
 /**
  * @typedef {object} RecordInit
@@ -37,7 +44,7 @@ export function record(init = {}) {
     offset: BigInt(init.offset ?? 0),
     timestampMs: init.timestampMs === undefined ? null : BigInt(init.timestampMs),
     key: toBytes("the key", init.key),
-    value: toBytes("the value", "json" in init ? JSON.stringify(init.json) : init.value),
+    value: toBytes("the value", "json" in init ? toJson(init.json) : init.value),
     headers: toHeaders(init.headers ?? []),
     attempt: init.attempt ?? 1,
   });
@@ -73,7 +80,7 @@ export class FakeHttp {
       throw new HttpError("HTTP-request-denied", request, `no fake reply for ${request.url}`);
     }
     if (reply instanceof Error) throw reply;
-    return typeof reply === "function" ? reply(request) : reply.clone();
+    return withBodyReaders(typeof reply === "function" ? await reply(request) : reply.clone());
   }
 }
 
@@ -114,15 +121,25 @@ let previous = Promise.resolve();
 function inside({ env = {}, http = new FakeHttp() }, work) {
   const result = previous.then(async () => {
     const [environment, fetch] = [runtime.environment, globalThis.fetch];
+    const processEnv = globalThis.process.env;
     runtime.environment = () => ({ ...env });
+    setProcessEnv({ ...env });
     globalThis.fetch = (input, init) => http.fetch(input, init);
     try {
       return await work();
     } finally {
       runtime.environment = environment;
+      setProcessEnv(processEnv);
       globalThis.fetch = fetch;
     }
   });
   previous = result.catch(() => {});
   return result;
+}
+
+/** @param {Record<string, string | undefined>} env */
+function setProcessEnv(env) {
+  globalThis.process.env = env;
+  // For `import { env } from "node:process"`.
+  syncBuiltinESMExports();
 }

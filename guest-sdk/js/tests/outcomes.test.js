@@ -40,7 +40,7 @@ test("an output refuses what would trap or be lost", () => {
   ]) {
     assert.throws(() => output(fields), /TypeError|RangeError/);
   }
-  for (const json of [undefined, 1n]) assert.throws(() => output({ json }), Reject);
+  for (const json of [undefined, () => {}]) assert.throws(() => output({ json }), Reject);
 });
 
 test("delays are whole and never negative", () => {

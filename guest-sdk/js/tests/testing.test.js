@@ -39,3 +39,12 @@ test("each run sees its own whole environment", async () => {
   const reasons = (await Promise.all(runs)).map(({ reason }) => reason);
   assert.deepEqual(reasons, ['{"A":"1"}', '{"B":"2"}']);
 });
+
+test("process.env is the run's env, and is put back", async () => {
+  const real = process.env;
+  const { reason } = await run(() => reject(JSON.stringify(process.env)), record(), {
+    env: { A: "1" },
+  });
+  assert.equal(reason, '{"A":"1"}');
+  assert.equal(process.env, real);
+});

@@ -2,6 +2,7 @@ export { each } from "./call.js";
 export { env } from "./env.js";
 export { Output } from "./output.js";
 export { KafkaRecord } from "./record.js";
+export { retryAfterMs } from "./response.js";
 export type Handler = import("./call.js").Handler;
 export type BatchHandler = import("./call.js").BatchHandler;
 export type Header = import("./data.js").Header;

@@ -38,6 +38,7 @@ export class KafkaRecord {
     text(): string;
     /**
      * The value parsed as JSON. Rejects one that is absent or does not parse. `T` is not checked.
+     * An integer that a number cannot hold is a `bigint`.
      * @template [T=unknown]
      * @returns {T}
      */

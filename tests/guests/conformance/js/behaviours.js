@@ -1,6 +1,6 @@
 // What every SDK must do alike. The header `do` picks the behaviour.
 
-import { HttpError, Retry, Throttled, ack, env, reject, retry } from "penstock-sdk";
+import { HttpError, Retry, Throttled, ack, env, reject, retry, retryAfterMs } from "penstock-sdk";
 
 /** @typedef {import("penstock-sdk").KafkaRecord} KafkaRecord */
 
@@ -41,6 +41,10 @@ export function behave(record) {
       return ack({ topic: "out", value: new Uint8Array(16).map(() => Math.random() * 256) });
     case "http":
       return post(record);
+    case "get":
+      return get(record);
+    case "get-json":
+      return getJson(record);
     case "throw":
       return fail();
     default:
@@ -77,6 +81,21 @@ async function post(record) {
     if (error instanceof HttpError) return retry(error);
     throw error;
   }
+}
+
+/** @param {KafkaRecord} record */
+async function get(record) {
+  const encoding = record.headerText("accept-encoding");
+  const init = encoding === null ? {} : { headers: { "accept-encoding": encoding } };
+  const response = await fetch(record.headerText("url") ?? "", init);
+  const waits = (retryAfterMs(response) ?? 0) > 60_000;
+  return answer({ status: response.status, text: await response.text(), waits });
+}
+
+/** @param {KafkaRecord} record */
+async function getJson(record) {
+  const response = await fetch(record.headerText("url") ?? "");
+  return answer({ got: await response.json() });
 }
 
 function fail() {

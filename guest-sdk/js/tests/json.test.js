@@ -1,0 +1,55 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { ack, reject } from "penstock-sdk";
+import { record } from "penstock-sdk/testing";
+
+const read = (value) => record({ value }).json();
+const output = (json) => ack({ topic: "t", json }).outputs[0];
+
+test("an integer that a number cannot hold is a bigint, and no other number is", () => {
+  const text =
+    '[9007199254740991, -9007199254740993, 1.7e18, 94.958862831581031234, "1700000000000123457"]';
+  assert.deepEqual(read(text), [
+    2 ** 53 - 1,
+    -(2n ** 53n) - 1n,
+    1.7e18,
+    94.95886283158103,
+    "1700000000000123457",
+  ]);
+  assert.equal(read("1700000000000123457"), 1700000000000123457n);
+});
+
+test("every way of writing JSON keeps a large integer's digits", () => {
+  const text = '{"a\\"1":"\\\\","__proto__":{"id":1700000000000123457},"n":[null,25]}';
+  assert.equal(JSON.stringify(read(text)), text);
+  assert.equal(output(read(text)).text(), text);
+  assert.equal(record({ json: read(text) }).text(), text);
+  assert.deepEqual(output({ id: 2n ** 64n }).json(), { id: 2n ** 64n });
+});
+
+test("JSON.stringify still heeds its other arguments", () => {
+  const value = { id: 1n, rest: [2n] };
+  const asText = (_, field) => (typeof field === "bigint" ? String(field) : field);
+  assert.equal(JSON.stringify(value, asText), '{"id":"1","rest":["2"]}');
+  assert.equal(JSON.stringify(value, ["id"], 1), '{\n "id": 1\n}');
+  value.rest.push(value);
+  assert.throws(() => JSON.stringify(value), /circular/);
+});
+
+test("no number becomes null", () => {
+  for (const text of ["1e999", '{"a":[-1.5E+400]}', `${"9".repeat(400)}.5`]) {
+    assert.throws(() => read(text), { name: "Reject", message: /too large for a number/ });
+  }
+  for (const total of [NaN, -Infinity, new Date(NaN)]) {
+    assert.throws(() => output([{ total }]), { name: "Reject", message: /"total" is / });
+  }
+});
+
+test("a byte order mark and half an emoji are read and written", () => {
+  assert.equal(output(read('\ufeff"a\\ud83d"')).text(), '"a\\ud83d"');
+  const { reason, outputs } = reject("\ud83d", {
+    outputs: [{ topic: "t", headers: { "\ud83d": null } }],
+  });
+  assert.deepEqual([reason, outputs[0].headers[0].name], ["\ufffd", "\ufffd"]);
+});

@@ -1,0 +1,12 @@
+/**
+ * How long the response's `Retry-After` asks to wait, be it in seconds or a date.
+ * Gives `undefined` if there is none that can be read, which as `afterMs` is the usual backoff.
+ * @param {Response} response
+ * @returns {number | undefined}
+ */
+export function retryAfterMs(response: Response): number | undefined;
+/**
+ * Makes `text()` heed a declared charset, and `json()` keep large integers.
+ * @param {Response} response
+ */
+export function withBodyReaders(response: Response): Response;
