@@ -1,4 +1,4 @@
-// Builds the handler in the current folder: node .penstock/sdk/build.mjs OUT.wasm
+// Builds the handler in the current folder: node .penstock/sdk/build.mjs [--draft] OUT.wasm
 
 const [major, minor] = process.versions.node.split(".").map(Number);
 // Checked before the import, which an older Node could not run.

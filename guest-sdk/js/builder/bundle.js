@@ -2,16 +2,26 @@
 
 import { existsSync } from "node:fs";
 import { SourceMap } from "node:module";
-import { join, relative, resolve, sep } from "node:path";
+import { join, resolve } from "node:path";
 
 import { BUNDLE } from "../component/frames.js";
+import { compatFor, refuseMissingIntl } from "./compat.js";
+import { withAdvice } from "./messages.js";
+import { dependencyImport, isDependency, nodeModulesPlugin } from "./node-modules.js";
 import { BuildError } from "./steps.js";
+import { tablesPlugin } from "./tables/index.js";
 
-/** @typedef {typeof import("esbuild")} Esbuild */
+/** @typedef {import("./main.js").Toolchain} Toolchain */
 
 const ENTRIES = ["", "src/"].flatMap((folder) =>
   ["ts", "js", "mts", "mjs"].map((extension) => `${folder}handler.${extension}`),
 );
+
+// esbuild's own switch for `\p{...}` overlooks one that is inside brackets.
+const UNICODE_LITERALS_AS_CALLS = {
+  "regexp-sticky-and-unicode-flags": false,
+  "regexp-set-notation": false,
+};
 
 export function findEntry() {
   const entry = ENTRIES.find((path) => existsSync(path));
@@ -21,13 +31,15 @@ export function findEntry() {
 }
 
 /**
- * @param {Esbuild} esbuild
- * @param {string} sdk
+ * @param {Toolchain} toolchain
  * @param {string} entry
  */
-export async function bundle(esbuild, sdk, entry) {
-  const { metafile } = await build(esbuild, sdk, { entryPoints: [entry] });
-  const names = metafile.outputs[BUNDLE].exports;
+export async function bundle(toolchain, entry) {
+  const { sdk } = toolchain;
+  const tolerated = new Set();
+  // The handler alone first, to learn what it exports and what it needs.
+  const alone = await build(toolchain, tolerated, { entryPoints: [entry] });
+  const names = alone.metafile.outputs[BUNDLE].exports;
   // A batch handler often applies a function named handle to each record.
   const [kind, name] = names.includes("handleBatch")
     ? ["batch", "handleBatch"]
@@ -37,57 +49,90 @@ export async function bundle(esbuild, sdk, entry) {
     throw new BuildError(`${entry} exports neither handle nor handleBatch`, fix);
   }
 
+  const source = sourceOf(alone.outputFiles[0].text, Object.keys(alone.metafile.inputs), sdk);
+  const compat = compatFor(source.all);
   const contents = `
     import { ${kind} as wrap } from "./component/exports.js";
+    ${compat.map((file) => `import "./compat/${file}";`).join("")}
     import { ${name} } from ${JSON.stringify(resolve(entry))};
     export const ${kind} = wrap(${name});`;
-  const stdin = { contents, resolveDir: sdk, sourcefile: "entry.js" };
-  const { outputFiles } = await build(esbuild, sdk, { stdin });
+  const { outputFiles } = await build(toolchain, tolerated, {
+    stdin: { contents, resolveDir: sdk, sourcefile: "entry.js" },
+    sourcemap: "external",
+    plugins: [tablesPlugin(toolchain, source)],
+    supported: compat.includes("regexp.js") ? UNICODE_LITERALS_AS_CALLS : {},
+  });
   const [map, code] = outputFiles.map((file) => file.text);
   const table = lineTable(code, map, sdk);
-  // Appended, so that no line moves. It stays text until an error needs it.
-  const tail = `globalThis.penstockLines = ${JSON.stringify(JSON.stringify(table))};\n`;
-  return { kind, code: code + tail, table };
+  refuseMissingIntl(code, table);
+  // It takes the place of the banner, so that no line moves, and stays text until it is needed.
+  const head = `globalThis.penstockLines = ${JSON.stringify(JSON.stringify(table))};`;
+  return { kind, code: head + code, table };
 }
 
 /**
- * @param {Esbuild} esbuild
- * @param {string} sdk
- * @param {Pick<import("esbuild").BuildOptions, "entryPoints" | "stdin">} input
+ * @param {Toolchain} toolchain
+ * @param {Set<string>} tolerated Gains the missing Node modules that dependencies import.
+ * @param {Pick<import("esbuild").BuildOptions, "entryPoints" | "stdin" | "sourcemap" | "plugins" | "supported">} input
+ * @returns {Promise<import("esbuild").BuildResult<{ write: false, metafile: true }>>}
  */
-async function build(esbuild, sdk, input) {
+async function build(toolchain, tolerated, input) {
+  const { esbuild, sdk } = toolchain;
   try {
     return await esbuild.build({
       ...input,
       absWorkingDir: process.cwd(),
       outfile: BUNDLE,
+      banner: { js: "//" },
       write: false,
       bundle: true,
       metafile: true,
-      sourcemap: "external",
       sourcesContent: false,
+      legalComments: "inline",
       format: "esm",
       target: "es2023",
+      // A draft is not a module.
+      supported: { "import-meta": false, ...input.supported },
       platform: "browser",
+      // For browsers, esbuild would put "development" in its place.
+      define: { "process.env.NODE_ENV": "process.env.NODE_ENV" },
       conditions: ["worker", "module"],
       external: ["wasi:*"],
       // One copy, or `instanceof` would not know the handler's outcomes.
       alias: { "penstock-sdk": join(sdk, "src", "index.js") },
+      plugins: [nodeModulesPlugin(toolchain, tolerated), ...(input.plugins ?? [])],
       logLevel: "silent",
     });
   } catch (error) {
     const { errors } = /** @type {Partial<import("esbuild").BuildFailure>} */ (error);
     if (!errors) throw error;
-    for (const note of errors.flatMap(({ notes }) => notes)) {
-      // esbuild's advice names options that the user cannot set.
-      if (note.text.includes("built into node"))
-        note.text = "A handler has Web APIs, not Node's modules.";
-      if (note.text.includes("as external"))
-        note.text = "Check the name, or add it to package.json.";
-    }
-    const messages = await esbuild.formatMessages(errors, { kind: "error" });
+    // Only now, since esbuild lets an import in a `try` fail at run time, as its author expects.
+    const before = tolerated.size;
+    for (const found of errors.flatMap(dependencyImport)) tolerated.add(found);
+    if (tolerated.size > before) return build(toolchain, tolerated, input);
+    const messages = await esbuild.formatMessages(errors.map(withAdvice), { kind: "error" });
     throw new BuildError(`cannot bundle the handler\n${messages.join("").trim()}`);
   }
+}
+
+/**
+ * Tells the project's own code from that of its dependencies, and drops the SDK's.
+ * @param {string} code Each file in it starts with a comment that holds its path.
+ * @param {string[]} paths
+ * @param {string} sdk
+ */
+function sourceOf(code, paths, sdk) {
+  const known = new Set(paths);
+  const source = { all: "", own: "" };
+  let path = sdk;
+  for (const piece of code.split(/^(?=\/\/ )/m)) {
+    const comment = piece.slice(3, piece.indexOf("\n"));
+    if (known.has(comment)) path = comment;
+    if (isSdk(path, sdk)) continue;
+    source.all += piece;
+    if (!isDependency(path)) source.own += piece;
+  }
+  return source;
 }
 
 /**
@@ -97,18 +142,27 @@ async function build(esbuild, sdk, input) {
  * @returns {import("../component/frames.js").LineTable}
  */
 function lineTable(code, json, sdk) {
-  const map = new SourceMap(JSON.parse(json));
+  const payload = JSON.parse(json);
+  const map = new SourceMap(payload);
   /** @type {string[]} */
-  const files = JSON.parse(json).sources;
-  const own = relative(process.cwd(), sdk) + sep;
+  const files = payload.sources.map((/** @type {string} */ file) => (isSdk(file, sdk) ? "" : file));
+  const indexes = new Map(files.map((file, index) => [file, index]));
   const lines = code.split("\n").map((text, line) => {
     const entry = map.findEntry(line, text.length);
     if (!("originalSource" in entry) || entry.generatedLine !== line) return 0;
-    if (entry.originalSource.startsWith(own)) return 0;
-    return /** @type {[number, number]} */ ([
-      files.indexOf(entry.originalSource),
-      entry.originalLine + 1,
-    ]);
+    const file = indexes.get(entry.originalSource);
+    return file === undefined
+      ? 0
+      : /** @type {[number, number]} */ ([file, entry.originalLine + 1]);
   });
-  return { files: files.map((file) => (file.startsWith(own) ? "" : file)), lines };
+  return { files, lines };
+}
+
+/**
+ * Whether a bundled file is the SDK's, one of its libraries', or made by one of its plugins.
+ * @param {string} path
+ * @param {string} sdk
+ */
+function isSdk(path, sdk) {
+  return /^(?:\.penstock\/|penstock-\w+:)/.test(path) || resolve(path).startsWith(sdk);
 }

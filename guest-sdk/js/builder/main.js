@@ -1,61 +1,65 @@
 // From a project to a component.
 
-import { cpSync, mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync } from "node:fs";
 import { createRequire } from "node:module";
-import { basename, dirname, join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
-import { BUNDLE } from "../component/frames.js";
 import { messageOf } from "../src/errors.js";
 import { bundle, findEntry } from "./bundle.js";
+import { compile } from "./compile.js";
+import { draft } from "./draft.js";
 import { readable } from "./messages.js";
-import { BuildError, progress, run } from "./steps.js";
+import { BuildError, progress, writeWhole } from "./steps.js";
 import { installCompiler, installDependencies } from "./tools.js";
 
+/**
+ * @typedef {object} Toolchain
+ * @property {typeof import("esbuild")} esbuild
+ * @property {string} sdk The SDK's folder.
+ * @property {string} tools The folder whose `node_modules` has the compiler and its libraries.
+ * @property {string} cache A folder for what is slow to make, and does not change with each edit.
+ */
+
 const SDK = dirname(dirname(fileURLToPath(import.meta.url)));
-const STATE = ".penstock";
-const TOOLS = join(STATE, "tools");
+const TOOLS = join(".penstock", "tools");
 
 /** @param {string[]} args */
 export async function main(args) {
   try {
-    if (args.length !== 1) throw new BuildError("usage: node .penstock/sdk/build.mjs OUT.wasm");
-    await build(resolve(args[0]));
+    const isDraft = args[0] === "--draft";
+    if (args.length !== (isDraft ? 2 : 1)) {
+      throw new BuildError("usage: node .penstock/sdk/build.mjs [--draft] OUT.wasm");
+    }
+    const out = resolve(args[args.length - 1]);
+    const component = await build(isDraft);
+    mkdirSync(dirname(out), { recursive: true });
+    writeWhole(out, component);
   } catch (error) {
     console.error(`error: ${messageOf(error)}`);
     process.exitCode = 1;
   }
 }
 
-/** @param {string} out */
-async function build(out) {
+/** @param {boolean} isDraft */
+async function build(isDraft) {
   const entry = findEntry();
   installCompiler(TOOLS);
   installDependencies();
+  const tools = resolve(TOOLS);
+  const esbuild = createRequire(join(tools, "package.json"))("esbuild");
+  // Inside the tools' folder, so that it is emptied when their versions change.
+  const toolchain = { esbuild, sdk: SDK, tools, cache: join(tools, "cache") };
 
   progress(`Bundling ${entry}`);
-  const esbuild = createRequire(resolve(TOOLS, "package.json"))("esbuild");
-  const { kind, code, table } = await bundle(esbuild, SDK, entry);
+  const bundled = await bundle(toolchain, entry);
+  if (isDraft) return draft(toolchain, bundled);
 
+  const { kind, code, table } = bundled;
   progress(`Compiling ${entry}${kind === "batch" ? " as a batch handler" : ""}`);
-  mkdirSync(dirname(out), { recursive: true });
-  const partial = join(dirname(out), `.${basename(out)}.${process.pid}.partial`);
-  const work = mkdtempSync(resolve(STATE, "build-"));
   try {
-    const wit = join(work, "wit");
-    cpSync(join(SDK, "wit"), wit, { recursive: true });
-    cpSync(join(STATE, "wit", "handler.wit"), join(wit, "deps", "handler.wit"));
-    writeFileSync(join(work, BUNDLE), code);
-    run("compile the handler", process.execPath, [
-      resolve(TOOLS, "node_modules", ".bin", "jco"),
-      ...["componentize", join(work, BUNDLE), "--out", partial],
-      ...["--wit", wit, "--world-name", `${kind}-guest`, "--disable", "fetch-event"],
-    ]);
-    renameSync(partial, out);
+    return compile(toolchain, code, `penstock:sdk/${kind}-guest`);
   } catch (error) {
     throw error instanceof BuildError ? new BuildError(readable(error.message, table)) : error;
-  } finally {
-    rmSync(work, { recursive: true, force: true });
-    rmSync(partial, { force: true });
   }
 }

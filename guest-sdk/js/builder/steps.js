@@ -1,6 +1,8 @@
-// Progress, child processes and failure.
+// Progress, child processes, files and failure.
 
 import { spawnSync } from "node:child_process";
+import { renameSync, rmSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 
 export class BuildError extends Error {
   /**
@@ -37,5 +39,20 @@ export function run(what, program, args) {
   if (done.status !== 0) {
     const output = `${done.stdout ?? ""}${done.stderr ?? ""}`.trim();
     throw new BuildError(`cannot ${what}\n${output || done.error?.message || done.signal}`);
+  }
+}
+
+/**
+ * Writes in two steps, so that nobody reads half a file.
+ * @param {string} path
+ * @param {string | Uint8Array} content
+ */
+export function writeWhole(path, content) {
+  const partial = join(dirname(path), `.${basename(path)}.${process.pid}.partial`);
+  try {
+    writeFileSync(partial, content);
+    renameSync(partial, path);
+  } finally {
+    rmSync(partial, { force: true });
   }
 }

@@ -11,6 +11,13 @@ export const TOOLS = {
   // The engine. jco asks only for a range, and wit/worlds.wit must match its WASI version.
   "@bytecodealliance/componentize-js": "0.23.0",
   esbuild: "0.28.2",
+  // What compat/ bundles into a handler that needs it.
+  "@noble/hashes": "2.5.1",
+  buffer: "6.0.3",
+  events: "3.3.0",
+  pako: "3.0.3",
+  // Tells the build which time zones to ask Node about.
+  "moment-timezone": "0.6.6",
 };
 const INSTALL = ["install", "--no-audit", "--no-fund", "--loglevel=error"];
 

@@ -3,12 +3,14 @@
 import { call, callBatch, describe } from "../src/call.js";
 import { KafkaRecord } from "../src/record.js";
 import { beginCall, endCall } from "./startup.js";
+import { checkTopLevel } from "./top-level.js";
 
 /** @typedef {import("../src/record.js").Event} Event */
 
 /** @param {import("../src/call.js").Handler} handle */
 export function single(handle) {
   requireFunction("handle", handle);
+  checkTopLevel();
   return {
     /** @param {Event} event */
     async handle(event) {
@@ -23,6 +25,7 @@ export function single(handle) {
 /** @param {import("../src/call.js").BatchHandler} handle */
 export function batch(handle) {
   requireFunction("handleBatch", handle);
+  checkTopLevel();
   return {
     /** @param {Event[]} events */
     async handle(events) {

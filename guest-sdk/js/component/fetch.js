@@ -5,7 +5,9 @@ import * as outgoingHandler from "wasi:http/outgoing-handler@0.2.10";
 import { Fields, OutgoingBody, OutgoingRequest, httpErrorCode } from "wasi:http/types@0.2.10";
 
 import { HttpError } from "../src/errors.js";
-import { ready } from "./waiting.js";
+import { withBodyReaders } from "../src/response.js";
+import { callNumber, calling, setImmediate } from "./timers.js";
+import { abandoned, ready } from "./waiting.js";
 
 /** @typedef {import("wasi:http/types@0.2.10").ErrorCode} ErrorCode */
 /** @typedef {AbortSignal | null | undefined} Signal */
@@ -19,10 +21,14 @@ const WITHOUT_BODY = [204, 205, 304];
  * @param {RequestInit} [init]
  */
 export async function fetch(input, init) {
+  // Parked, not refused, or a loop that retries after the handler returned would never end.
+  if (!calling) await new Promise((resolve) => setImmediate(resolve));
+  const startedIn = callNumber;
   const request = new Request(input, init);
   const signal = init?.signal ?? (input instanceof Request ? input.signal : undefined);
   const bytes = new Uint8Array(request.body ? await request.arrayBuffer() : []);
   signal?.throwIfAborted();
+  if (!calling || callNumber !== startedIn) throw abandoned();
 
   using future = await send(request, bytes, signal);
   using arrived = future.subscribe();
@@ -50,7 +56,7 @@ export async function fetch(input, init) {
  * @returns {Response}
  */
 function respond(body, init, url) {
-  return Object.defineProperties(new Response(body, init), {
+  return Object.defineProperties(withBodyReaders(new Response(body, init)), {
     url: { value: url },
     clone: { value: () => respond(body, init, url) },
   });
@@ -110,7 +116,7 @@ function prepare(request, length) {
  * @param {number} length
  */
 function headerFields(request, length) {
-  const headers = [...request.headers].filter(([name]) => name !== "content-length");
+  const headers = [...request.headers].filter(([name, value]) => isSent(name, value));
   if (length > 0 || ["POST", "PUT", "PATCH"].includes(request.method.toUpperCase())) {
     headers.push(["content-length", String(length)]);
   }
@@ -126,6 +132,16 @@ function headerFields(request, length) {
     }
   }
   return fields;
+}
+
+/**
+ * The host decompresses a response only if the request names no encoding, and Node always does.
+ * @param {string} name
+ * @param {string} value
+ */
+function isSent(name, value) {
+  if (name === "accept-encoding") return value.toLowerCase() === "identity";
+  return name !== "content-length";
 }
 
 /**

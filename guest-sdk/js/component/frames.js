@@ -5,6 +5,8 @@
  */
 
 export const BUNDLE = "bundle.js";
+/** The file of a draft that holds its line table. */
+export const LINES = "lines.json";
 
 /**
  * The frames of the engine's stack that lie in the user's code, as `name (file:line)`.
@@ -17,4 +19,14 @@ export function userFrames(stack, { files, lines }) {
     const place = file?.endsWith(BUNDLE) && lines[Number(line) - 1];
     return place ? `${name || "<anonymous>"} (${files[place[0]]}:${place[1]})` : [];
   });
+}
+
+/**
+ * @param {string} headline
+ * @param {string} stack
+ * @param {LineTable} table
+ */
+export function topLevelFailure(headline, stack, table) {
+  const frames = userFrames(stack, table).map((frame) => `  at ${frame}`);
+  return ["the handler's top-level code threw", headline, ...new Set(frames)].join("\n");
 }

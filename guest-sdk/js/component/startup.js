@@ -1,25 +1,28 @@
-// Runs before the user's module, during the build, whose memory every instance starts from.
+// Runs before the user's module, and puts the SDK's globals in place of the engine's.
 
 import { getEnvironment } from "wasi:cli/environment@0.2.10";
 
+import { stringify } from "../src/json.js";
 import { runtime } from "../src/runtime.js";
 import { fetch } from "./fetch.js";
 import { userFrames } from "./frames.js";
+import * as timers from "./timers.js";
+import { building, leaveTopLevel, tooEarly } from "./top-level.js";
 import { abandon } from "./waiting.js";
 
-let building = true;
 /** @type {Record<string, string> | undefined} */
 let environment;
-/** @type {ReturnType<typeof setTimeout>[]} */
-const timeouts = [];
+/** @type {import("./frames.js").LineTable | undefined} */
+let lines;
 
 runtime.environment = () => {
   if (building) throw tooEarly("env");
   return (environment ??= Object.fromEntries(getEnvironment()));
 };
 
-// The build appends the table to the bundle.
-runtime.frames = (stack) => userFrames(stack, JSON.parse(Reflect.get(globalThis, "penstockLines")));
+// The build puts the table before the bundle.
+runtime.frames = (stack) =>
+  userFrames(stack, (lines ??= JSON.parse(Reflect.get(globalThis, "penstockLines"))));
 
 /** @type {typeof fetch} */
 globalThis.fetch = (input, init) => {
@@ -27,27 +30,32 @@ globalThis.fetch = (input, init) => {
   return fetch(input, init);
 };
 
+JSON.stringify = stringify;
+
+Object.assign(globalThis, {
+  setTimeout: timers.setTimeout,
+  setInterval: timers.setInterval,
+  setImmediate: timers.setImmediate,
+  clearTimeout: timers.clear,
+  clearInterval: timers.clear,
+  clearImmediate: timers.clear,
+});
+
 // The engine's own holds a WASI handle until it fires, and a busy instance would run out of them.
 AbortSignal.timeout = (ms) => {
   const controller = new AbortController();
   const abort = () =>
     controller.abort(new DOMException("The operation timed out.", "TimeoutError"));
-  timeouts.push(setTimeout(abort, ms));
+  timers.setTimeout(abort, ms).disposable = true;
   return controller.signal;
 };
 
 export function beginCall() {
-  building = false;
+  if (building) leaveTopLevel();
+  timers.startTimers();
 }
 
 export function endCall() {
   abandon();
-  while (timeouts.length > 0) clearTimeout(timeouts.pop());
-}
-
-/** @param {string} what */
-function tooEarly(what) {
-  return new Error(
-    `${what} is used by top-level code, which runs during the build; use it inside the handler`,
-  );
+  timers.parkTimers();
 }

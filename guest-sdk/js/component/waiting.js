@@ -3,6 +3,8 @@
 import { subscribeDuration } from "wasi:clocks/monotonic-clock@0.2.10";
 import { poll } from "wasi:io/poll@0.2.10";
 
+import { calling, clear, setImmediate } from "./timers.js";
+
 /** @typedef {import("wasi:io/poll@0.2.10").Pollable} Pollable */
 
 // `poll` blocks the engine, so this is how late a timer can fire while a request waits.
@@ -10,7 +12,7 @@ const SLICE_NANOS = 20_000_000n;
 
 /** @type {Map<Pollable, { resolve: (value: void) => void, reject: (reason: unknown) => void }>} */
 const waiters = new Map();
-/** @type {ReturnType<typeof setTimeout> | undefined} */
+/** @type {ReturnType<typeof setImmediate> | undefined} */
 let pumping;
 
 /**
@@ -19,13 +21,14 @@ let pumping;
  */
 export async function ready(pollable, signal) {
   signal?.throwIfAborted();
+  if (!calling) throw abandoned();
   if (pollable.ready()) return;
   const abort = () => waiters.get(pollable)?.reject(signal?.reason);
   signal?.addEventListener("abort", abort);
   try {
     await new Promise((resolve, reject) => {
       waiters.set(pollable, { resolve, reject });
-      pumping ??= setTimeout(pump, 0);
+      pumping ??= setImmediate(pump);
     });
   } finally {
     waiters.delete(pollable);
@@ -35,9 +38,15 @@ export async function ready(pollable, signal) {
 
 /** Ends the requests that a call left behind, which would otherwise go on in the next call. */
 export function abandon() {
-  for (const waiter of waiters.values()) {
-    waiter.reject(new DOMException("the handler returned before the response came", "AbortError"));
-  }
+  if (pumping === undefined) return;
+  clear(pumping);
+  pumping = undefined;
+  for (const waiter of waiters.values()) waiter.reject(abandoned());
+}
+
+export function abandoned() {
+  const problem = "the handler returned before the response came; await each request";
+  return new DOMException(problem, "AbortError");
 }
 
 function pump() {
@@ -47,5 +56,5 @@ function pump() {
   const pollables = [...waiters.keys(), slice];
   for (const index of poll(pollables)) waiters.get(pollables[index])?.resolve();
   slice[Symbol.dispose]();
-  pumping = setTimeout(pump, 0);
+  pumping = setImmediate(pump);
 }

@@ -60,3 +60,11 @@ declare module "wasi:http/outgoing-handler@0.2.10" {
 
   export function handle(request: OutgoingRequest, options: undefined): FutureIncomingResponse;
 }
+
+declare module "wasi:filesystem/preopens@0.2.10" {
+  interface Descriptor extends Disposable {
+    openAt(pathFlags: object, path: string, openFlags: object, flags: { read: true }): Descriptor;
+    read(length: bigint, offset: bigint): [Uint8Array, boolean];
+  }
+  export function getDirectories(): [Descriptor, string][];
+}

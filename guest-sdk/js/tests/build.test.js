@@ -1,13 +1,15 @@
 import assert from "node:assert/strict";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { fileURLToPath } from "node:url";
+import { runInNewContext } from "node:vm";
 
 import * as esbuild from "esbuild";
 
 import { bundle } from "../builder/bundle.js";
+import { asFunctionBody, fileSection } from "../builder/draft.js";
 import { readable } from "../builder/messages.js";
 import { installDependencies } from "../builder/tools.js";
 
@@ -18,7 +20,34 @@ after(() => rmSync(project, { recursive: true }));
 
 function bundled(source) {
   writeFileSync("handler.ts", source);
-  return bundle(esbuild, sdk, "handler.ts");
+  return bundle({ esbuild, sdk, tools: sdk, cache: join(project, "cache") }, "handler.ts");
+}
+
+function dependency(name, source) {
+  mkdirSync(`node_modules/${name}`, { recursive: true });
+  writeFileSync(`node_modules/${name}/index.js`, source);
+}
+
+/** Runs a handler's top-level code as a draft does, in a realm of its own. Gives its globals. */
+async function loaded(source) {
+  const { code } = await bundled(`${source}\nexport function handle() {}`);
+  const globals = { TextDecoder, TextEncoder, setTimeout, clearTimeout, console: { warn() {} } };
+  const classes =
+    "AbortSignal URL URLSearchParams Headers Request Response FormData ReadableStream SubtleCrypto";
+  for (const name of classes.split(" ")) globals[name] = class {};
+  globals.crypto = {};
+  const load = runInNewContext(
+    `(async (penstockModules) => { ${asFunctionBody(code)} })`,
+    globals,
+    "bundle.js",
+  );
+  // Stacks in the form that the engine gives them.
+  runInNewContext(
+    `Error.prepareStackTrace = (_, frames) => frames.map((f) => "@bundle.js:" + f.getLineNumber() + ":1").join("\\n")`,
+    globals,
+  );
+  await load(new Proxy({}, { get: () => ({}) }));
+  return globals;
 }
 
 test("the exports choose the world", async () => {
@@ -30,7 +59,75 @@ test("the exports choose the world", async () => {
 
 test("an import of Node's modules is explained", async () => {
   const source = 'export { readFile as handle } from "node:fs";';
-  await assert.rejects(bundled(source), /handler\.ts:1:.*not Node's modules/s);
+  await assert.rejects(bundled(source), /has no node:fs\n.*handler\.ts:1:.*fix: .*no files/s);
+});
+
+test("an import of what a supplied module lacks is explained", async () => {
+  const source =
+    '\nimport { createCipheriv } from "crypto";\nexport const handle = createCipheriv;';
+  await assert.rejects(
+    bundled(source),
+    /no createCipheriv in node:crypto\n.*handler\.ts:2:.*fix: /s,
+  );
+});
+
+test("a missing Intl class fails the build, with its line", async () => {
+  const source = "export function handle() {\n  return new Intl.PluralRules().select(1);\n}";
+  await assert.rejects(
+    bundled(source),
+    /handler\.ts:2: .*no Intl.PluralRules\n {2}fix: import @formatjs/,
+  );
+});
+
+test("a dependency that mentions what is missing loads, and throws when it gets there", async () => {
+  dependency(
+    "mentions",
+    `import { readFileSync } from "fs";
+    import net from "node:net";
+    class Socket extends net.Socket {}
+    const words = Intl.Segmenter && new Intl.Segmenter();
+    export const uses = [() => readFileSync("a"), () => new Socket(), () => words.segment("a")];`,
+  );
+  const { uses } = await loaded('import { uses } from "mentions"; globalThis.uses = uses;');
+  assert.throws(uses[0], /node:fs's readFileSync; a handler has no files/);
+  assert.throws(uses[1], /node:net's Socket; use fetch/);
+  assert.throws(uses[2], /Intl.Segmenter; import @formatjs/);
+});
+
+test("a dependency that tries for a missing module takes its own fallback", async () => {
+  dependency("tries", 'try { require("fs"); exports.has = true; } catch { exports.has = false; }');
+  assert.equal((await loaded('globalThis.has = require("tries").has;')).has, false);
+});
+
+test("only a dependency may read process.env as it loads", async () => {
+  dependency("reads", "export const mode = String(process.env.NODE_ENV);");
+  const { mode } = await loaded('import { mode } from "reads"; globalThis.mode = mode;');
+  assert.equal(mode, "undefined");
+  await assert.rejects(
+    loaded("globalThis.mode = process.env.NODE_ENV;"),
+    /process.env is used by top-level code/,
+  );
+});
+
+test("top-level code gets no timer, and no randomness even if it catches the error", async () => {
+  await assert.rejects(loaded("setTimeout(() => {});"), /a timer is used by top-level code/);
+  const caught = "try { globalThis.seed = Math.random(); } catch {}";
+  await assert.rejects(loaded(caught), /randomness is used by top-level code/);
+});
+
+test("a handler gets only the supplements that it mentions", async () => {
+  const { code } = await bundled("export function handle() {}");
+  assert.doesNotMatch(code, /compat\/(?:intl|buffer|normalize|regexp|decompression)/);
+  assert.match((await bundled("export const handle = () => Buffer.of(1);")).code, /compat\/buffer/);
+});
+
+test("a draft's file is a custom section", () => {
+  const content = "é".repeat(20_000);
+  const module = new WebAssembly.Module(
+    Buffer.concat([Buffer.from("\0asm\x01\0\0\0"), fileSection("a.js", content)]),
+  );
+  const [found] = WebAssembly.Module.customSections(module, "penstock:file@1/a.js");
+  assert.equal(Buffer.from(found).toString(), content);
 });
 
 test("a stack points at the source, not the bundle", async () => {

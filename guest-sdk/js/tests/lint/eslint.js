@@ -10,9 +10,15 @@ export default [
     languageOptions: { globals: globals["shared-node-browser"] },
     rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" },
   },
-  // Everything else also runs in the sandbox, which has none of Node's globals.
+  // Everything else also runs in the sandbox, which has few of Node's globals.
   {
-    files: ["**/build.mjs", "**/builder/**", "**/*.test.*", "tests/browser/**"],
+    files: [
+      "**/build.mjs",
+      "**/builder/**",
+      "**/*.test.*",
+      "tests/browser/**",
+      "tests/guests/everyday/**",
+    ],
     languageOptions: { globals: globals.nodeBuiltin },
   },
   { files: ["host/admin/dashboard/**"], languageOptions: { globals: globals.browser } },

@@ -1,0 +1,4 @@
+import { define } from "./define.js";
+import { Buffer } from "./node/buffer.js";
+
+define(globalThis, { Buffer });

@@ -1,0 +1,6 @@
+// `node:process`.
+
+import { process } from "../process.js";
+
+export default process;
+export const { env, nextTick } = process;

@@ -1,0 +1,3 @@
+// `node:url`: the standard classes.
+
+export const { URL, URLSearchParams } = globalThis;
