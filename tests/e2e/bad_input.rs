@@ -24,6 +24,7 @@ fn penstock(command: &str, config: impl AsRef<[u8]>, handler: Option<&[u8]>) -> 
         .args([command, "--config", "c.toml"])
         .current_dir(&dir)
         .env("SET", "16")
+        .env("XDG_CACHE_HOME", dir.path())
         .output()
         .unwrap()
 }
@@ -120,6 +121,11 @@ fn a_bad_setting_is_refused_with_its_line_and_its_fix() {
             "no colon",
             "user:password",
         ),
+        ("concurrency\u{a0}= 4", 8, "a no-break space (U+00A0) in column 12", "plain space"),
+        ("concurrency =\u{a0}4", 8, "a no-break space", "plain space"),
+        ("\u{a0}\u{a0}concurrency = 4", 8, "a no-break space", "plain space"),
+        ("\u{200b}concurrency = 4", 8, "an invisible character (U+200B)", "delete"),
+        ("env.A = “hunter2”", 8, "a curly quote", "straight"),
         ("concurrency = 0", 8, "out of range", "1 to 10000"),
         ("ordering = \"keyed\"", 8, "not a choice", "key, partition, none"),
         ("env = { A = \"${UNSET_FOR_SURE}\" }", 8, "UNSET_FOR_SURE is not set", "set it"),

@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use encoding_rs::UTF_8;
-use penstock_core::text::printable;
+use penstock_core::text::{lookalike_in, printable};
 use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -73,8 +73,15 @@ impl<'a> Source<'a> {
     pub fn parse(path: &'a Path, text: &'a str) -> Result<Self, ConfigError> {
         let root = DeTable::parse(text).map_err(|error| {
             let line = error.span().map(|span| line_at(text.as_bytes(), span.start));
-            let fix = "correct the TOML; text, durations and sizes go in straight double quotes";
-            Place { file: path.to_owned(), line }.error(error.message(), fix)
+            let place = Place { file: path.to_owned(), line };
+            let faulty = line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default();
+            match lookalike_in(faulty) {
+                Some((what, fix)) => place.error(format!("{}: {what}", error.message()), fix),
+                None => place.error(
+                    error.message(),
+                    "correct the TOML; text, durations and sizes go in straight double quotes",
+                ),
+            }
         })?;
         Ok(Self { path, text, root })
     }

@@ -32,6 +32,26 @@ pub fn printable(bytes: &[u8], max_bytes: usize) -> String {
     truncate(line, max_bytes)
 }
 
+/// Names the first character that a web page or a word processor puts in place of a plain one, and
+/// says what to do about it. It is for a line that did not parse.
+pub fn lookalike_in(line: &str) -> Option<(String, &'static str)> {
+    line.chars().zip(1..).find_map(|(c, column)| {
+        let (name, fix) = match c {
+            '\u{a0}' | '\u{2007}' | '\u{202f}' => ("a no-break space", "type a plain space there"),
+            _ if c.is_whitespace() && !c.is_ascii() => {
+                ("a special space", "type a plain space there")
+            }
+            '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{feff}' => {
+                ("an invisible character", "delete it")
+            }
+            '\u{2018}'..='\u{201f}' => ("a curly quote", "type straight double quotes"),
+            '\u{2010}'..='\u{2015}' | '\u{2212}' => ("a dash", "type a plain hyphen there"),
+            _ => return None,
+        };
+        Some((format!("there is {name} (U+{:04X}) in column {column}", u32::from(c)), fix))
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
