@@ -2,7 +2,7 @@
 
 use penstock_tests::guest;
 use penstock_tests::project::{Project, run};
-use penstock_tests::web::{Reply, Request, Server};
+use penstock_tests::web::{Reply, Request, Server, gzip};
 use serde_json::{Value, json};
 
 fn echo(request: Request) -> Reply {
@@ -168,6 +168,41 @@ fn bodies_and_requests_are_bounded_and_connections_are_reused() {
             post(200_000, "reject", "bytes=200000"),
             post(200_001, "retry", "max_body"),
             get(&format!("{url}/large"), "retry", "max_body"),
+        ],
+    );
+}
+
+#[test]
+fn a_compressed_response_is_unpacked_within_max_body() {
+    let server = Server::start(|request| {
+        let packed = |body| Reply::Bytes("content-encoding: GZIP\r\n", body);
+        match &*request.path {
+            "/fits" => packed([gzip(b"two "), gzip(b"members"), gzip(&[b' '; 99_989])].concat()),
+            "/bomb" => packed(gzip(&[b' '; 100_001])),
+            "/cut" => packed(gzip(b"half a payment")[..20].to_vec()),
+            "/empty" => packed(Vec::new()),
+            // "hello" in zlib's format.
+            "/deflate" => Reply::Bytes(
+                "content-encoding: deflate\r\n",
+                b"\x78\x9c\xcb\x48\xcd\xc9\xc9\x07\x00\x06\x2c\x02\x15".to_vec(),
+            ),
+            _ => Reply::ok(
+                ["user-agent", "accept-encoding"].map(|name| &*request.headers[name]).join(" "),
+            ),
+        }
+    });
+    let at = |path: &str, verdict, reason| get(&format!("{}{path}", server.url), verdict, reason);
+    let own = json!({"user-agent": "mine", "accept-encoding": "identity"});
+    check(
+        &format!("allow_http = '{}'\nhttp.max_body = '100 kB'", server.url),
+        &[
+            at("/fits", "reject", "200 two members "),
+            at("/bomb", "retry", "max_body"),
+            at("/cut", "retry", "compressed body is damaged"),
+            at("/empty", "reject", "200"),
+            at("/deflate", "reject", "200 hello"),
+            at("/", "reject", concat!("200 penstock/", env!("CARGO_PKG_VERSION"), " gzip")),
+            with(at("/", "reject", "200 mine identity"), "headers", own),
         ],
     );
 }

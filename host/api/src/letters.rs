@@ -53,7 +53,7 @@ pub struct Letter {
 }
 
 /// Text if it is UTF-8.
-#[derive(Serialize, JsonSchema)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Data {
     Text(String),
@@ -81,29 +81,29 @@ pub struct ReplayRequest {
     pub allow_http: bool,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 pub struct Replay {
     /// `ack`, `retry` or `reject`.
-    pub verdict: &'static str,
-    pub failure: Option<&'static str>,
+    pub verdict: String,
+    pub failure: Option<String>,
     pub reason: Option<String>,
     pub outputs: Vec<ReplayOutput>,
     /// The call, and then its HTTP requests.
     pub trace: Vec<ReplaySpan>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 pub struct ReplayOutput {
     pub topic: String,
     pub key: Option<Data>,
     pub value: Option<Data>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 pub struct ReplaySpan {
     pub name: String,
     pub seconds: f64,
-    pub attributes: Vec<(&'static str, String)>,
+    pub attributes: Vec<(String, String)>,
     pub error: Option<String>,
 }
 

@@ -6,6 +6,7 @@ use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full};
 use hyper::body::{Frame, SizeHint};
 use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, Sleep, sleep_until};
@@ -13,6 +14,10 @@ use tokio::time::{Instant, Sleep, sleep_until};
 use crate::Error;
 
 pub type Body = UnsyncBoxBody<Bytes, Error>;
+
+pub fn whole(bytes: Bytes) -> Body {
+    Full::new(bytes).map_err(|never| match never {}).boxed_unsync()
+}
 
 /// A body that fails once it exceeds its size limit or its deadline.
 pub struct Bounded {

@@ -1,9 +1,11 @@
 //! Sends a request if the policy allows it, on a connection that later requests can reuse.
 
 use std::error::Error as StdError;
+use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::HOST;
+use bytes::Bytes;
+use http::header::{HOST, USER_AGENT};
 use http::{HeaderValue, Method, Request, Response};
 use http_body_util::BodyExt;
 use hyper::body::Body as _;
@@ -14,16 +16,21 @@ use openssl::error::ErrorStack;
 use openssl::ssl::{SslConnector, SslMethod};
 use tokio::time::{Instant, timeout_at};
 
-use crate::body::{Body, Bounded};
+use crate::body::{Body, Bounded, whole};
 use crate::descriptors::{Connector, request_permit};
 use crate::resolver::{Lookup, NotPublic, Resolver, is_public, system_lookup};
-use crate::{Error, Policy, WebOrigin};
+use crate::{Error, Policy, WebOrigin, decoding};
 
 /// How long an idle connection is kept. Some servers hang up after 5 s, and a request that is sent
 /// just as they do so would fail.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 /// The size of each connection's buffer, which also limits a response's status line and headers.
 pub const BUFFER_BYTES: usize = 64 << 10;
+/// Some services refuse a request that has none.
+const DEFAULT_USER_AGENT: &str = concat!("penstock/", env!("CARGO_PKG_VERSION"));
+
+/// Answers requests in place of their servers, in a test. It never sees a secret header.
+pub type StandIn = Arc<dyn Fn(Request<Bytes>) -> Result<Response<Bytes>, Error> + Send + Sync>;
 
 type Connections = hyper_util::client::legacy::Client<HttpsConnector<Connector>, Bounded>;
 
@@ -56,6 +63,7 @@ impl Client {
         &self,
         mut request: Request<Body>,
         patience: Option<Duration>,
+        stand_in: Option<StandIn>,
     ) -> Result<Response<Body>, Error> {
         let origin = WebOrigin::of(request.uri()).ok_or(Error::BadUrl)?;
         let connections = self.route(&origin)?;
@@ -69,23 +77,31 @@ impl Client {
         let Policy { timeout, max_body, ref secret_headers, .. } = self.policy;
         let headers = request.headers_mut();
         headers.insert(HOST, HeaderValue::try_from(origin.authority()).map_err(|_| Error::BadUrl)?);
-        for (_, secrets) in secret_headers.iter().filter(|(other, _)| *other == origin) {
-            headers.extend(secrets.clone());
-        }
+        headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(DEFAULT_USER_AGENT));
+        let decodes = decoding::offer(headers);
 
         let start = Instant::now();
-        let request = request
+        let mut request = request
             .map(|body| Bounded::new(body, max_body, Error::RequestTooLarge, start + timeout));
         let head_deadline = start + patience.map_or(timeout, |patience| patience.min(timeout));
         let turn = timeout_at(head_deadline, request_permit()).await.map_err(|_| Error::Timeout)?;
-        let response = timeout_at(head_deadline, connections.request(request)).await;
-        let response =
-            response.map_err(|_| Error::Timeout)?.map_err(|error| explain(&error, &origin))?;
+        let response = if let Some(answer) = stand_in {
+            let (head, body) = request.into_parts();
+            answer(Request::from_parts(head, body.collect().await?.to_bytes()))?.map(whole)
+        } else {
+            for (_, secrets) in secret_headers.iter().filter(|(other, _)| *other == origin) {
+                request.headers_mut().extend(secrets.clone());
+            }
+            let response = timeout_at(head_deadline, connections.request(request)).await;
+            let response =
+                response.map_err(|_| Error::Timeout)?.map_err(|error| explain(&error, &origin))?;
+            response.map(|body| body.map_err(move |error| explain(&error, &origin)).boxed_unsync())
+        };
         if response.body().size_hint().lower() > max_body {
             return Err(Error::ResponseTooLarge);
         }
+        let response = if decodes { decoding::decode(response) } else { response };
         Ok(response.map(|body| {
-            let body = body.map_err(move |error| explain(&error, &origin)).boxed_unsync();
             let mut body = Bounded::new(body, max_body, Error::ResponseTooLarge, start + timeout);
             body.turn = Some(turn);
             body.boxed_unsync()
@@ -169,7 +185,10 @@ mod tests {
         for host in ["hooks.example.com", "127.0.0.1", "[::ffff:127.0.0.1]", "2130706433"] {
             let request =
                 Request::get(format!("http://{host}:{port}/")).body(Body::default()).unwrap();
-            assert!(matches!(client.send(request, None).await, Err(Error::Private(_))), "{host}");
+            assert!(
+                matches!(client.send(request, None, None).await, Err(Error::Private(_))),
+                "{host}"
+            );
         }
         assert!(listener.accept().is_err());
     }

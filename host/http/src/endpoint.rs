@@ -5,9 +5,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::CONTENT_TYPE;
 use http::{HeaderMap, Method, Request, Uri};
-use http_body_util::{BodyExt, Full};
+use http_body_util::BodyExt;
 
-use crate::{Client, Error, Policy, WebOrigin, X509};
+use crate::{Client, Error, Policy, WebOrigin, X509, body};
 
 const MAX_BODY: u64 = 1 << 30;
 
@@ -56,8 +56,8 @@ impl Endpoint {
             .method(method)
             .uri(format!("{}{path}", self.url))
             .header(CONTENT_TYPE, content_type);
-        let request = request.body(Full::new(body).map_err(|never| match never {}).boxed_unsync());
-        let response = client.send(request.map_err(|_| Error::BadUrl)?, None).await?;
+        let request = request.body(body::whole(body));
+        let response = client.send(request.map_err(|_| Error::BadUrl)?, None, None).await?;
         Ok((response.status().as_u16(), response.into_body().collect().await?.to_bytes()))
     }
 }

@@ -2,6 +2,7 @@
 
 mod body;
 mod client;
+mod decoding;
 mod descriptors;
 mod endpoint;
 mod origin;
@@ -10,10 +11,10 @@ mod resolver;
 use std::time::Duration;
 
 pub use body::Body;
-pub use client::{BUFFER_BYTES, Client};
+pub use client::{BUFFER_BYTES, Client, StandIn};
 pub use endpoint::Endpoint;
-pub use http::Method;
 pub use http::header::{HeaderMap, HeaderName, HeaderValue};
+pub use http::{Method, Request, Response};
 pub use openssl::x509::X509;
 pub use origin::{Pattern, WebOrigin};
 

@@ -28,7 +28,12 @@ impl DataDir {
         }
     }
 
-    pub fn cache(&self) -> PathBuf {
+    /// For reading what a host may have left there.
+    pub(crate) fn unopened(path: &Path) -> Self {
+        Self(path.to_owned())
+    }
+
+    pub(crate) fn cache(&self) -> PathBuf {
         self.0.join("cache")
     }
 

@@ -11,9 +11,9 @@ mod replay;
 
 pub use data_dir::DataDir;
 pub use error::StartError;
-pub use host::{Action, Host, Prepared, Slot, Watcher};
+pub use host::{Action, Host, Prepared, Slot, Watcher, running_version};
 pub use loader::Loader;
-pub use penstock_sandbox::{COMPILE_COMMAND, CompileLimits, serve_compile};
+pub use penstock_sandbox::{COMPILE_COMMAND, CompileLimits, Pool, serve_compile};
 pub use processor::{Ending, Observer, ProcessorHandle};
 pub use replay::replay;
 

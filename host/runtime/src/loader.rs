@@ -1,5 +1,6 @@
 //! From a processor's configuration to the pool that runs its handler.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use penstock_config::{Config, ConfigError, ProcessorConfig};
@@ -8,17 +9,41 @@ use penstock_sandbox::{Handler, HandlerFile, LoadError, Pool, Sandbox, Telemetry
 use crate::{DataDir, StartError};
 
 #[derive(Clone)]
-pub struct Loader(pub(crate) Arc<Sandbox>);
+pub struct Loader {
+    pub(crate) sandbox: Arc<Sandbox>,
+    /// Told before a compile that takes seconds.
+    on_slow_compile: fn(&ProcessorConfig),
+    is_for_host: bool,
+}
 
 impl Loader {
-    /// Without a data folder nothing is cached.
-    pub fn new(config: &Config, data_dir: Option<&DataDir>) -> Result<Self, StartError> {
+    /// For `run`. It keeps compiled code in its data folder, and also reads the user's cache.
+    pub fn for_host(config: &Config, data_dir: &DataDir) -> Result<Self, StartError> {
+        let loader = Self::new(config, [Some(data_dir.cache()), user_cache()], |_| {})?;
+        Ok(Self { is_for_host: true, ..loader })
+    }
+
+    /// For the other commands, which leave nothing in the data folder, but read what is there.
+    pub fn for_command(
+        config: &Config,
+        on_slow_compile: fn(&ProcessorConfig),
+    ) -> Result<Self, StartError> {
+        let host_cache = DataDir::unopened(&config.data_dir).cache();
+        Self::new(config, [user_cache(), Some(host_cache)], on_slow_compile)
+    }
+
+    fn new(
+        config: &Config,
+        caches: [Option<PathBuf>; 2],
+        on_slow_compile: fn(&ProcessorConfig),
+    ) -> Result<Self, StartError> {
         let sandbox = Sandbox::new(
-            data_dir.map(DataDir::cache).as_deref(),
+            caches.each_ref().map(Option::as_deref),
             config.options.guest_memory.0 as usize,
             config.compile_limits(),
         );
-        sandbox.map(Arc::new).map(Self).map_err(|error| StartError::System(error.to_string()))
+        let sandbox = sandbox.map_err(|error| StartError::System(error.to_string()))?;
+        Ok(Self { sandbox: Arc::new(sandbox), on_slow_compile, is_for_host: false })
     }
 
     /// The configured handler. This can take seconds.
@@ -35,7 +60,10 @@ impl Loader {
         processor: &ProcessorConfig,
         file: &HandlerFile,
     ) -> Result<Handler, ConfigError> {
-        let handler = self.0.load(file).map_err(|error| unusable(processor, &error))?;
+        if self.sandbox.is_slow_to_load(file) {
+            (self.on_slow_compile)(processor);
+        }
+        let handler = self.sandbox.load(file).map_err(|error| unusable(processor, &error))?;
         tracing::info!(processor = processor.name, handler = %handler.digest, cached = handler.cached, "loaded");
         Ok(handler)
     }
@@ -46,7 +74,13 @@ impl Loader {
         handler: Handler,
         telemetry: Arc<Telemetry>,
     ) -> Result<Arc<Pool>, ConfigError> {
-        let pool = self.0.pool(
+        if self.is_for_host && handler.is_draft() {
+            tracing::warn!(
+                processor = processor.name,
+                "the handler is a draft from `dev --watch`, whose instances start slowly; run `penstock build`"
+            );
+        }
+        let pool = self.sandbox.pool(
             &processor.name,
             handler,
             processor.limits,
@@ -59,6 +93,12 @@ impl Loader {
                 .error(format!("cannot set up TLS: {error}"), "check `http.ca_file`")
         })
     }
+}
+
+fn user_cache() -> Option<PathBuf> {
+    let base =
+        std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+    Some(base.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("penstock/cache"))
 }
 
 pub(crate) fn read(processor: &ProcessorConfig) -> Result<HandlerFile, ConfigError> {

@@ -52,12 +52,12 @@ pub async fn replay(
     let trace = spans.into_iter().map(|span| ReplaySpan {
         name: span.name,
         seconds: span.end.duration_since(span.start).unwrap_or_default().as_secs_f64(),
-        attributes: span.attributes,
+        attributes: span.attributes.into_iter().map(|(name, value)| (name.into(), value)).collect(),
         error: span.error,
     });
     Ok(Replay {
-        verdict,
-        failure: failure.map(|failure| failure.kind.name()),
+        verdict: verdict.to_owned(),
+        failure: failure.map(|failure| failure.kind.name().to_owned()),
         reason: failure.map(|failure| failure.reason().to_owned()),
         outputs: outputs.collect(),
         trace: trace.collect(),

@@ -14,7 +14,14 @@ use wasmtime::component::Component;
 
 const KEEP_FILES: usize = 32;
 
+/// A host keeps its code in its data folder, and the other commands theirs in the user's cache.
+/// Each also reads the other's, so that no handler is compiled twice.
 pub struct Cache {
+    own: Option<Folder>,
+    other: Option<Folder>,
+}
+
+struct Folder {
     dir: PathBuf,
     /// Ties files to this compiler and to this very folder. A cache that arrives with someone's
     /// project lands in a folder with another identity, and so is never read.
@@ -28,7 +35,33 @@ pub fn from_compiler(engine: &Engine, code: &[u8]) -> wasmtime::Result<Component
 }
 
 impl Cache {
-    pub fn open(dir: &Path, engine: &Engine) -> Option<Self> {
+    pub fn open(own: Option<&Path>, other: Option<&Path>, engine: &Engine) -> Self {
+        let open = |dir: &Path| Folder::open(dir, engine);
+        Self { own: own.and_then(open), other: other.filter(|dir| dir.is_dir()).and_then(open) }
+    }
+
+    pub fn has(&self, digest: HandlerDigest) -> bool {
+        self.own.iter().chain(&self.other).any(|folder| folder.path(digest).exists())
+    }
+
+    pub fn get(&self, engine: &Engine, digest: HandlerDigest) -> Option<Component> {
+        self.own.as_ref().and_then(|own| own.get(engine, digest)).or_else(|| {
+            let component = self.other.as_ref()?.get(engine, digest)?;
+            self.put(digest, &component);
+            Some(component)
+        })
+    }
+
+    pub fn put(&self, digest: HandlerDigest, component: &Component) {
+        let Some(own) = &self.own else { return };
+        if let Err(error) = own.write(digest, component).and_then(|()| own.prune()) {
+            tracing::warn!("cannot update the compile cache in {}: {error}", own.dir.display());
+        }
+    }
+}
+
+impl Folder {
+    fn open(dir: &Path, engine: &Engine) -> Option<Self> {
         let opened = DirBuilder::new().recursive(true).mode(0o700).create(dir);
         let folder = opened
             .and_then(|()| fs::metadata(dir))
@@ -40,11 +73,7 @@ impl Cache {
         Some(Self { dir: dir.to_owned(), salt: hasher.finish() })
     }
 
-    pub fn has(&self, digest: HandlerDigest) -> bool {
-        self.path(digest).exists()
-    }
-
-    pub fn get(&self, engine: &Engine, digest: HandlerDigest) -> Option<Component> {
+    fn get(&self, engine: &Engine, digest: HandlerDigest) -> Option<Component> {
         let mut file = fs::File::open(self.path(digest)).ok()?;
         let metadata = file.metadata().ok()?;
 
@@ -58,14 +87,8 @@ impl Cache {
             return None;
         }
         // SAFETY: only this user can have written the file, its name holds this folder's salt, and
-        // its checksum shows it whole. So it is what `put` serialized.
+        // its checksum shows it whole. So it is what `write` serialized.
         unsafe { Component::deserialize(engine, code) }.ok()
-    }
-
-    pub fn put(&self, digest: HandlerDigest, component: &Component) {
-        if let Err(error) = self.write(digest, component).and_then(|()| self.prune()) {
-            tracing::warn!("cannot update the compile cache in {}: {error}", self.dir.display());
-        }
     }
 
     fn write(&self, digest: HandlerDigest, component: &Component) -> io::Result<()> {

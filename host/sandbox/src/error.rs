@@ -22,6 +22,8 @@ pub enum LoadError {
     CoreModule,
     #[error("is not a valid component: {0}")]
     Invalid(String),
+    #[error("holds files that cannot be used: {0}")]
+    Files(String),
     #[error("does not export {}; it exports {}", abi::SINGLE, .0)]
     WrongWorld(String),
     #[error("exports `handle` with another type than the contract's: {0}")]
@@ -44,6 +46,9 @@ impl LoadError {
             Self::NotWasm => "give the compiled .wasm file, not source or a native library",
             Self::CoreModule => "build it as a component; in Rust, use `--target wasm32-wasip2`",
             Self::Invalid(_) => "build it again; the file may be cut short or damaged",
+            Self::Files(_) => {
+                "build it with this Penstock, and leave out files that it never reads"
+            }
             Self::WrongWorld(_) | Self::WrongSignature(_) => {
                 "build it for the world `handler` or `batch-handler` in handler.wit; in Rust, mark a function with #[handler]"
             }

@@ -11,8 +11,10 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::abi;
 use crate::console::{Console, Stream};
+use crate::files::Files;
+use crate::filesystem::Filesystem;
 use crate::memory::{InstanceState, Reservation};
-use crate::outgoing::{Egress, Outgoing, held_bytes};
+use crate::outgoing::{Egress, Outgoing, give_body_errors_their_codes, held_bytes};
 
 /// Everything that one call returns, or passes to one WASI function.
 pub const MAX_TRANSFER_BYTES: usize = 64 << 20;
@@ -37,6 +39,7 @@ pub struct Instance {
 pub struct Guest {
     wasi: WasiCtx,
     http: WasiHttpCtx,
+    files: Arc<Files>,
     pub outgoing: Outgoing,
     /// The most that its HTTP handles have held, which counts against `guest_memory`.
     http_bytes: usize,
@@ -63,6 +66,7 @@ impl Instance {
     pub fn new(
         engine: &Engine,
         env: &[(String, String)],
+        files: Arc<Files>,
         egress: Arc<Egress>,
         reservation: Reservation<Self>,
         limit: usize,
@@ -85,6 +89,7 @@ impl Instance {
         let guest = Guest {
             wasi,
             http: WasiHttpCtx::new(),
+            files,
             outgoing: Outgoing::new(egress),
             http_bytes: 0,
             table,
@@ -110,6 +115,12 @@ impl Instance {
     pub fn has_leaked(&mut self) -> bool {
         let Limiter { bytes, limit, .. } = self.store.data().limiter;
         bytes > self.first_bytes.get_or_insert(bytes).midpoint(limit)
+    }
+}
+
+impl Guest {
+    pub fn filesystem(&mut self) -> Filesystem<'_> {
+        Filesystem { files: &self.files, table: &mut self.table }
     }
 }
 
@@ -173,6 +184,7 @@ impl WasiView for Guest {
 
 impl WasiHttpView for Guest {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
+        give_body_errors_their_codes(&mut self.table);
         // With no room, the instance is cancelled, which ends its call when that next waits or yields.
         let more = held_bytes(&mut self.table).saturating_sub(self.http_bytes);
         if more > 0 {

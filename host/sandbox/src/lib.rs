@@ -7,6 +7,8 @@ mod compiler;
 mod console;
 mod error;
 mod executor;
+mod files;
+mod filesystem;
 mod gate;
 mod guest;
 mod load;
@@ -39,16 +41,16 @@ use crate::ticker::Ticker;
 pub struct Sandbox {
     engine: Engine,
     linker: Linker<Guest>,
-    cache: Option<Cache>,
+    cache: Cache,
     compile_limits: CompileLimits,
     memory: Arc<GuestMemory<Instance>>,
     ticker: Arc<Ticker>,
 }
 
 impl Sandbox {
-    /// Without a usable `cache_dir`, handlers are compiled every time.
+    /// Compiled code is kept in `own_cache`, and looked for in `other_cache` too.
     pub fn new(
-        cache_dir: Option<&Path>,
+        [own_cache, other_cache]: [Option<&Path>; 2],
         guest_memory: usize,
         compile_limits: CompileLimits,
     ) -> wasmtime::Result<Self> {
@@ -56,9 +58,10 @@ impl Sandbox {
         // Toolchains import interfaces that a handler never uses, so all link and deny when called.
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+        filesystem::add_to_linker(&mut linker)?;
         wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
         Ok(Self {
-            cache: cache_dir.and_then(|dir| Cache::open(dir, &engine)),
+            cache: Cache::open(own_cache, other_cache, &engine),
             compile_limits,
             memory: Arc::new(GuestMemory::new(guest_memory)),
             ticker: Arc::new(Ticker::start(&engine)?),

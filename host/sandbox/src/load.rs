@@ -3,33 +3,43 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::Arc;
 
 use penstock_core::HandlerDigest;
 use penstock_core::text::printable;
 use sha2::{Digest, Sha256};
-use wasmparser::{Parser, Payload};
+use wasmparser::{BinaryReaderError, Parser, Payload};
 use wasmtime::Store;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{ComponentExportIndex, InstancePre};
 
 use crate::error::{LoadError, describe};
+use crate::files::{Entry, Files, SECTION_PREFIX};
 use crate::guest::Guest;
 use crate::{Sandbox, abi, cache, compiler};
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 const QUICK_FILE_BYTES: usize = 2 << 20;
+/// The file that marks a draft.
+const DRAFT_MARK: &str = ".draft";
 
 /// A component that exports one of the contract's interfaces.
 pub struct HandlerFile {
     pub bytes: Vec<u8>,
     pub digest: HandlerDigest,
     pub takes_batches: bool,
+    /// The length of the part that is compiled. Only files follow it.
+    code_bytes: usize,
+    /// That part's digest names it in the cache, so that a change of files costs no compile.
+    code_digest: HandlerDigest,
+    files: Arc<Files>,
 }
 
 #[derive(Clone)]
 pub struct Handler {
     pub(crate) pre: InstancePre<Guest>,
     export: ComponentExportIndex,
+    pub(crate) files: Arc<Files>,
     pub digest: HandlerDigest,
     pub takes_batches: bool,
     /// Whether the compile cache had it.
@@ -58,7 +68,7 @@ impl HandlerFile {
             Some([1, 0, 0, 0, ..]) => return Err(LoadError::CoreModule),
             Some(_) => {}
         }
-        let names = exports(&bytes).map_err(|error| LoadError::Invalid(describe(&error.into())))?;
+        let Outline { exports: names, code_bytes, files } = Outline::of(&bytes)?;
         let takes_batches = match [abi::SINGLE, abi::BATCH]
             .map(|interface| names.contains(&interface))
         {
@@ -67,38 +77,61 @@ impl HandlerFile {
             _ if names.is_empty() => return Err(LoadError::WrongWorld("nothing".to_owned())),
             _ => return Err(LoadError::WrongWorld(printable(names.join(", ").as_bytes(), 200))),
         };
-        Ok(Self { digest: HandlerDigest(Sha256::digest(&bytes).into()), takes_batches, bytes })
+        let code = Sha256::new().chain_update(&bytes[..code_bytes]);
+        let whole = code.clone().chain_update(&bytes[code_bytes..]);
+        let [code_digest, digest] = [code, whole].map(|hash| HandlerDigest(hash.finalize().into()));
+        Ok(Self { bytes, digest, takes_batches, code_bytes, code_digest, files: Arc::new(files) })
     }
 }
 
-fn exports(component: &[u8]) -> wasmparser::Result<Vec<&str>> {
-    let (mut names, mut depth) = (Vec::new(), 0);
-    for payload in Parser::new(0).parse_all(component) {
-        match payload? {
-            Payload::Version { .. } => depth += 1,
-            Payload::End(_) => depth -= 1,
-            Payload::ComponentExportSection(section) if depth == 1 => {
-                for export in section {
-                    names.push(export?.name.name);
+/// What a component's outermost sections tell.
+struct Outline<'a> {
+    exports: Vec<&'a str>,
+    code_bytes: usize,
+    files: Files,
+}
+
+impl<'a> Outline<'a> {
+    fn of(component: &'a [u8]) -> Result<Self, LoadError> {
+        let invalid = |error: BinaryReaderError| LoadError::Invalid(describe(&error.into()));
+        let (mut outline, mut depth) =
+            (Self { exports: Vec::new(), code_bytes: 0, files: Files::new() }, 0);
+        for payload in Parser::new(0).parse_all(component) {
+            let payload = payload.map_err(invalid)?;
+            let end = payload.as_section().map_or(0, |(_, range)| range.end);
+            match payload {
+                Payload::Version { .. } => depth += 1,
+                Payload::End(_) => depth -= 1,
+                Payload::ComponentExportSection(section) if depth == 1 => {
+                    for export in section {
+                        outline.exports.push(export.map_err(invalid)?.name.name);
+                    }
                 }
+                Payload::CustomSection(section) if depth == 1 => {
+                    if let Some(name) = section.name().strip_prefix(SECTION_PREFIX) {
+                        outline.files.add(name, section.data()).map_err(LoadError::Files)?;
+                        continue;
+                    }
+                }
+                _ => {}
             }
-            _ => {}
+            outline.code_bytes = outline.code_bytes.max(end);
         }
+        Ok(outline)
     }
-    Ok(names)
 }
 
 impl Sandbox {
     /// Whether loading it would take seconds, as it does for an interpreter that is not cached.
     pub fn is_slow_to_load(&self, file: &HandlerFile) -> bool {
-        file.bytes.len() > QUICK_FILE_BYTES
-            && !self.cache.as_ref().is_some_and(|cache| cache.has(file.digest))
+        file.code_bytes > QUICK_FILE_BYTES && !self.cache.has(file.code_digest)
     }
 
     /// Compiles the file unless the cache has it.
     pub fn load(&self, file: &HandlerFile) -> Result<Handler, LoadError> {
-        let &HandlerFile { ref bytes, digest, takes_batches } = file;
-        let found = self.cache.as_ref().and_then(|cache| cache.get(&self.engine, digest));
+        let &HandlerFile { digest, takes_batches, code_digest, .. } = file;
+        let bytes = &file.bytes[..file.code_bytes];
+        let found = self.cache.get(&self.engine, code_digest);
         let cached = found.is_some();
         let component = match found {
             Some(component) => component,
@@ -125,14 +158,19 @@ impl Sandbox {
             false => func.typecheck::<(abi::Event<'_>,), (abi::Outcome,)>(&pre.instance_type()),
         }
         .map_err(|error| LoadError::WrongSignature(describe(&error)))?;
-        if let Some(cache) = self.cache.as_ref().filter(|_| !cached) {
-            cache.put(digest, &component);
+        if !cached {
+            self.cache.put(code_digest, &component);
         }
-        Ok(Handler { pre, export, digest, takes_batches, cached })
+        Ok(Handler { pre, export, files: file.files.clone(), digest, takes_batches, cached })
     }
 }
 
 impl Handler {
+    /// Whether `dev --watch` built it, so that each instance first has to load the user's code.
+    pub fn is_draft(&self) -> bool {
+        self.files.find(Entry::ROOT, DRAFT_MARK).is_ok()
+    }
+
     pub(crate) async fn instantiate(
         &self,
         store: &mut Store<Guest>,

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
 use penstock_core::Pacers;
-use penstock_http::{Client, Error, HeaderValue, WebOrigin};
+use penstock_http::{Client, Error, HeaderValue, StandIn, WebOrigin};
 use wasmtime::component::ResourceTable;
+use wasmtime_wasi_http::p2::bindings::http::types::ErrorCode;
 use wasmtime_wasi_http::p2::body::{HostIncomingBody, HostOutgoingBody};
 use wasmtime_wasi_http::p2::types::{
     HostFutureIncomingResponse, HostIncomingResponse, HostOutgoingRequest,
@@ -31,6 +32,7 @@ type HttpFuture<T> = Box<dyn Future<Output = Result<T, WasiError>> + Send>;
 pub struct Egress {
     processor: String,
     client: Client,
+    pub stand_in: Mutex<Option<StandIn>>,
     telemetry: Arc<Telemetry>,
     /// By cause. `None` is a call that made too many requests.
     pacers: Mutex<Pacers<Option<Discriminant<Error>>>>,
@@ -49,6 +51,7 @@ impl Egress {
         Self {
             processor: processor.to_owned(),
             client,
+            stand_in: Mutex::default(),
             telemetry,
             pacers: Mutex::new(Pacers::new(5, Duration::from_secs(5))),
         }
@@ -119,6 +122,20 @@ pub fn held_bytes(table: &mut ResourceTable) -> usize {
     bytes
 }
 
+/// When a response's body fails, the library stores one type of error, and `http-error-code` looks
+/// for another. The handler would not learn that it was a limit.
+pub fn give_body_errors_their_codes(table: &mut ResourceTable) {
+    for error in table.iter_mut().filter_map(|handle| handle.downcast_mut::<wasmtime::Error>()) {
+        let code = match error.downcast_ref() {
+            Some(WasiError::HttpResponseTimeout) => ErrorCode::HttpResponseTimeout,
+            Some(WasiError::HttpResponseBodySize(size)) => ErrorCode::HttpResponseBodySize(*size),
+            Some(WasiError::InternalError(text)) => ErrorCode::InternalError(text.clone()),
+            _ => continue,
+        };
+        *error = code.into();
+    }
+}
+
 impl WasiHttpHooks for Outgoing {
     fn p2_outgoing_body_chunk_size(&mut self) -> usize {
         CHUNK_BYTES
@@ -138,6 +155,7 @@ impl WasiHttpHooks for Outgoing {
             return Box::new(async { Err(WasiError::InternalError(Some(why))) });
         }
         let span = self.trace.as_ref().map(|call| call.child(request.method().to_string(), true));
+        let stand_in = egress.stand_in.lock().clone();
         Box::new(async move {
             let origin = span.as_ref().and_then(|_| WebOrigin::of(request.uri()));
             let mut request = request
@@ -154,10 +172,8 @@ impl WasiHttpHooks for Outgoing {
                     request.headers_mut().entry(TRACESTATE).or_insert(state);
                 }
             }
-            let response = egress
-                .client
-                .send(request, options.and_then(|options| options.first_byte_timeout))
-                .await;
+            let patience = options.and_then(|options| options.first_byte_timeout);
+            let response = egress.client.send(request, patience, stand_in).await;
             if let Some(mut open) = span {
                 // Only the origin, since the rest of a URL may hold a secret.
                 open.span.attributes.extend(origin.map(|origin| ("url.full", origin.to_string())));

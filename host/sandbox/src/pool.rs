@@ -111,6 +111,7 @@ impl Pool {
         Instance::new(
             engine,
             &self.grants.env,
+            self.handler.files.clone(),
             self.egress.clone(),
             self.memory.add_instance(),
             limit,

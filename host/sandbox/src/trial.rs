@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use penstock_core::{CallResult, Epoch, Outcome, Record, Run, RunRecord, Time, Topic};
+use penstock_http::StandIn;
 
 use crate::{Gate, LeaseDeadline, Pool, Pools, execute};
 
@@ -15,18 +16,38 @@ impl Pool {
         record: Record,
         attempt: u32,
     ) -> Option<Outcome> {
+        match self.try_batch(topic, partition, vec![(record, attempt)]).await.pop()? {
+            CallResult::Decided(outcome) => Some(outcome),
+            _ => None,
+        }
+    }
+
+    /// Takes records with their attempts, and gives their results in order. As in production, a
+    /// batch that traps is split.
+    pub async fn try_batch(
+        self: &Arc<Self>,
+        topic: Arc<Topic>,
+        partition: i32,
+        records: Vec<(Record, u32)>,
+    ) -> Vec<CallResult> {
         let lease = Arc::new(LeaseDeadline::default());
         lease.set(Time::NEVER);
         let gate = Arc::new(Gate::new(topic, partition, lease));
-        let mut call = RunRecord::first(record);
-        call.attempt = attempt;
+        let call = |(record, attempt)| {
+            let mut call = RunRecord::first(record);
+            call.attempt = attempt;
+            call
+        };
+        let records = records.into_iter().map(call).collect();
         let is_batch = self.handler.takes_batches;
-        let run = Run { epoch: Epoch::default(), records: vec![call], is_batch, canary: None };
+        let run = Run { epoch: Epoch::default(), records, is_batch, canary: None };
         let (pools, mut results) = (Pools { current: self.clone(), canary: None }, Vec::new());
         execute(run, pools, gate, |report| results.extend(report.results)).await;
-        match results.pop()? {
-            (_, CallResult::Decided(outcome)) => Some(outcome),
-            _ => None,
-        }
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// While there is a stand-in, no request leaves the process.
+    pub fn set_http_stand_in(&self, stand_in: Option<StandIn>) {
+        *self.egress.stand_in.lock() = stand_in;
     }
 }

@@ -98,7 +98,7 @@ impl HostSetup {
     pub fn command(&self, words: &str) -> Command {
         let mut command = Command::new(crate::binary());
         command.args(words.split_whitespace()).arg("--config").arg(self.write());
-        command.envs(&self.variables);
+        command.env("XDG_CACHE_HOME", &self.dir).envs(&self.variables);
         command
     }
 
@@ -160,6 +160,7 @@ impl HostSetup {
         }
         let mut command = Command::new(self.program.clone().unwrap_or_else(crate::binary));
         command.args(["run", "--log-format", "json", "--config"]).arg(config);
+        command.env("XDG_CACHE_HOME", &self.dir);
         let child = command.envs(&self.variables).stderr(stderr).spawn().expect("the host starts");
         Host { child, log, address: std::sync::OnceLock::new() }
     }

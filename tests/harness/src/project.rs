@@ -72,11 +72,10 @@ impl Project {
             .args(words.split_whitespace())
             .current_dir(&self.dir)
             // So that the Rust SDK's dependencies are compiled once.
-            .env("CARGO_TARGET_DIR", scratch("projects"));
-        // Only where compiled handlers are cached: the package managers keep their own caches.
-        if words != "build" {
-            command.env("XDG_CACHE_HOME", self.home.path());
-        }
+            .env("CARGO_TARGET_DIR", scratch("projects"))
+            .env("XDG_CACHE_HOME", self.cache_home())
+            // Or pip would keep its cache there too, and fetch everything for each project.
+            .env("PIP_CACHE_DIR", scratch("pip"));
         command
     }
 
@@ -89,9 +88,9 @@ impl Project {
         self.dir.join("handler.wasm")
     }
 
-    /// The data folder that `test` has left its compiled handler in.
-    pub fn data_dir(&self) -> PathBuf {
-        self.home.path().join("penstock")
+    /// Under this, the project's commands cache what they compile.
+    pub fn cache_home(&self) -> &Path {
+        self.home.path()
     }
 }
 

@@ -10,6 +10,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::thread;
 
+use flate2::Compression;
+use flate2::read::GzEncoder;
 use openssl::ssl::{SslAcceptor, SslFiletype, SslMethod};
 
 pub struct Request {
@@ -23,6 +25,8 @@ pub struct Request {
 pub enum Reply {
     /// A status, header lines that each end in CRLF, and a body.
     With(u16, String, String),
+    /// Header lines and a body that need not be text, with the status 200.
+    Bytes(&'static str, Vec<u8>),
     /// A body that never ends.
     Endless,
     /// Sends this much of a response, and then nothing.
@@ -48,6 +52,12 @@ pub fn make_certificate(dir: &Path) {
         -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out ca.pem";
     let made = Command::new("openssl").args(words.split_whitespace()).current_dir(dir).output();
     assert!(made.expect("openssl runs").status.success());
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut packed = Vec::new();
+    GzEncoder::new(bytes, Compression::fast()).read_to_end(&mut packed).expect("memory");
+    packed
 }
 
 impl Reply {
@@ -118,16 +128,14 @@ fn serve(stream: impl Read + Write, state: &State) -> io::Result<()> {
     loop {
         let reply = (state.answer)(read_request(&mut stream)?);
         let out = stream.get_mut();
+        let mut send = |status: u16, headers: &str, body: &[u8]| {
+            let head =
+                format!("HTTP/1.1 {status} X\r\ncontent-length: {}\r\n{headers}\r\n", body.len());
+            out.write_all(&[head.as_bytes(), body].concat())
+        };
         match reply {
-            Reply::With(status, headers, body) => {
-                let length = body.len();
-                out.write_all(
-                    format!(
-                        "HTTP/1.1 {status} X\r\ncontent-length: {length}\r\n{headers}\r\n{body}"
-                    )
-                    .as_bytes(),
-                )?;
-            }
+            Reply::With(status, headers, body) => send(status, &headers, body.as_bytes())?,
+            Reply::Bytes(headers, body) => send(200, headers, &body)?,
             Reply::Endless => {
                 out.write_all(b"HTTP/1.1 200 X\r\n\r\n")?;
                 io::copy(&mut io::repeat(b'x'), out)?;

@@ -28,7 +28,7 @@ impl Host {
     pub fn stage(&self, slot: &Slot, bytes: Vec<u8>) -> Result<HandlerDigest, Refusal> {
         self.allow_deploys()?;
         let file = HandlerFile::new(bytes).map_err(unusable)?;
-        let handler = self.loader.0.load(&file).map_err(unusable)?;
+        let handler = self.loader.sandbox.load(&file).map_err(unusable)?;
         let _changing = self.changing.lock();
         let Running { setup, history, store } = slot.running()?;
         if setup.config.batch.is_some() && !handler.takes_batches {
@@ -225,7 +225,8 @@ impl Host {
             ));
         }
         let staged = slot.staged.lock().clone().filter(|staged| staged.digest == digest);
-        let stored = || self.loader.0.load(&store.read(&digest.to_string())?).map_err(unusable);
+        let stored =
+            || self.loader.sandbox.load(&store.read(&digest.to_string())?).map_err(unusable);
         let handler = staged.map_or_else(stored, Ok)?;
         self.loader.pool(&setup.config, handler, slot.telemetry.clone()).map_err(refusal)
     }

@@ -18,6 +18,7 @@ use penstock_sandbox::{Telemetry, Tracer};
 
 pub use self::slot::{Action, Slot};
 use self::slot::{Plan, Ready};
+pub use self::versions::running_version;
 pub use self::watcher::Watcher;
 use crate::processor::{self, Spec};
 use crate::{DataDir, Ending, Loader, Observer, StartError, otlp};

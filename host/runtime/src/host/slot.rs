@@ -88,7 +88,7 @@ impl Plan {
     }
 
     pub fn is_slow(&self, loader: &Loader) -> bool {
-        loader.0.is_slow_to_load(&self.file)
+        loader.sandbox.is_slow_to_load(&self.file)
     }
 
     /// What has not changed is kept, with its instances and its connections.

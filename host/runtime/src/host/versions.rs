@@ -10,6 +10,7 @@ use penstock_core::HandlerDigest;
 use penstock_sandbox::HandlerFile;
 use serde::{Deserialize, Serialize};
 
+use crate::DataDir;
 use crate::data_dir::write_whole;
 
 const FORMAT: u32 = 1;
@@ -155,6 +156,16 @@ impl Store {
             format!("restore it, or delete {folder} and restart to run the configured handler"),
         )
     }
+}
+
+/// The digest and the file of the version that a host with this data folder runs, or ran last.
+pub fn running_version(
+    data_dir: &Path,
+    processor: &str,
+) -> Result<Option<(String, PathBuf)>, Refusal> {
+    let folder = DataDir::unopened(data_dir).handlers(processor);
+    let running = Store(Some(folder.clone())).history()?.versions.pop();
+    Ok(running.map(|Version { digest, .. }| (digest.clone(), folder.join(file_name(&digest)))))
 }
 
 fn file_name(digest: &str) -> String {

@@ -45,6 +45,10 @@ pub fn follow(script: &str, record: &Record) -> Outcome {
             "hold" => held.push(black_box(vec![1u8; number() as usize])),
             "leak" => std::mem::forget(black_box(vec![1u8; number() as usize])),
             "reach" => outcome.verdict = verdict(Error::reject(reach(argument))),
+            "read" | "list" | "write" => {
+                let said = use_file(name, argument).unwrap_or_else(|error| error.to_string());
+                outcome.verdict = verdict(Error::reject(format!("<{said}>")))
+            }
             "request" => {
                 outcome.verdict =
                     verdict(request(argument, record).map_or_else(|error| error, Error::reject))
@@ -123,6 +127,18 @@ fn reach(port: &str) -> String {
         std::env::args().count(),
         names.join(","),
     )
+}
+
+fn use_file(how: &str, path: &str) -> std::io::Result<String> {
+    match how {
+        "read" => std::fs::read_to_string(path),
+        "write" => std::fs::write(path, "changed").map(|()| "written".to_owned()),
+        _ => {
+            let names =
+                std::fs::read_dir(path)?.map(|entry| Ok(entry?.file_name().display().to_string()));
+            Ok(names.collect::<std::io::Result<Vec<_>>>()?.join(" "))
+        }
+    }
 }
 
 fn misbehave(how: &str) -> ! {
