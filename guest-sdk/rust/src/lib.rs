@@ -21,6 +21,7 @@ mod error;
 #[doc(hidden)]
 pub mod export;
 pub mod http;
+mod json;
 mod outcome;
 mod record;
 mod verdict;

@@ -1,7 +1,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Error, Result};
+use crate::{Error, Result, json};
 
 /// A name may repeat, and order is kept.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,7 +59,7 @@ impl Record {
 
     /// The value parsed as JSON. Rejects one that is absent or does not fit `T`.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_slice(self.bytes()?).map_err(|error| {
+        json::parse(self.bytes()?).map_err(|error| {
             Error::reject(format_args!("the value is not the expected JSON: {error}"))
         })
     }

@@ -16,12 +16,13 @@ mod transport;
 use std::borrow::Cow;
 use std::time::{Duration, SystemTime};
 
+use encoding_rs::{Encoding, UTF_8};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 #[cfg(not(target_family = "wasm"))]
 pub use self::transport::fake;
-use crate::{Error, Result};
+use crate::{Error, Result, json};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
@@ -107,15 +108,31 @@ impl Response {
         header.map(|header| header.1.as_str())
     }
 
-    /// With U+FFFD for bytes that are not UTF-8.
+    /// In the encoding that a byte order mark or `Content-Type` names, or else UTF-8. Bytes that do
+    /// not fit it become U+FFFD.
     pub fn text(&self) -> Cow<'_, str> {
-        String::from_utf8_lossy(&self.body)
+        self.encoding().decode(&self.body).0
+    }
+
+    fn encoding(&self) -> &'static Encoding {
+        let declared =
+            self.header("content-type").unwrap_or_default().split(';').find_map(|part| {
+                let (name, label) = part.split_once('=')?;
+                let label = name.trim().eq_ignore_ascii_case("charset").then_some(label)?;
+                Encoding::for_label(label.trim().trim_matches('"').as_bytes())
+            });
+        declared.unwrap_or(UTF_8)
     }
 
     /// A body that does not fit `T` is a retry, since the record is not at fault.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_slice(&self.body).map_err(|error| {
-            Error::retry(format_args!("the response is not the expected JSON: {error}"))
+        let (text, encoding, is_malformed) = self.encoding().decode(&self.body);
+        let parsed = match is_malformed {
+            true => Err(format!("it is not {}", encoding.name())),
+            false => json::parse(text.as_bytes()).map_err(|error| error.to_string()),
+        };
+        parsed.map_err(|why| {
+            Error::retry(format_args!("the response is not the expected JSON: {why}"))
         })
     }
 

@@ -1,5 +1,6 @@
 //! One request over `wasi:http`. Handles are dropped children first, as WASI demands.
 
+use url::{Position, Url};
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{
     ErrorCode, Fields, IncomingResponse, Method, OutgoingBody, OutgoingRequest, Scheme,
@@ -13,15 +14,16 @@ use crate::{Error, Result};
 const READ_BYTES: u64 = 64 << 10;
 
 pub fn send(request: &Request) -> Result<Response> {
-    let (scheme, rest) = request.url.split_once("://").unwrap_or_default();
-    let rest = rest.split('#').next().unwrap_or_default();
-    let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
     // Errors name only the origin, since the rest of a URL may hold a secret.
+    let url = Url::parse(&request.url).map_err(|error| {
+        let method = &request.method;
+        Error::retry(format_args!("{method} failed: not an http:// or https:// URL: {error}"))
+    })?;
     let failed = |why: String| {
-        let host = authority.rsplit('@').next().unwrap_or_default();
+        let (scheme, host) = (url.scheme(), &url[Position::BeforeHost..Position::AfterPort]);
         Error::retry(format_args!("{} {scheme}://{host} failed: {why}", request.method))
     };
-    let outgoing = prepare(request, scheme, authority, path).map_err(failed)?;
+    let outgoing = prepare(request, &url).map_err(failed)?;
     exchange(outgoing, &request.body).map_err(|code| {
         failed(match code {
             ErrorCode::HttpRequestDenied => {
@@ -37,33 +39,30 @@ pub fn send(request: &Request) -> Result<Response> {
     })
 }
 
-fn prepare(
-    request: &Request,
-    scheme: &str,
-    authority: &str,
-    path: &str,
-) -> Result<OutgoingRequest, String> {
+fn prepare(request: &Request, url: &Url) -> Result<OutgoingRequest, String> {
     let fields = Fields::new();
     let sized = !request.body.is_empty() || ["POST", "PUT", "PATCH"].contains(&&*request.method);
     let length = sized.then(|| ("content-length".to_owned(), request.body.len().to_string()));
-    for (name, value) in
-        request.headers.iter().filter(|header| header.0 != "content-length").chain(&length)
-    {
+    // Without `accept-encoding`, the host asks for gzip and unpacks it within `http.max_body`.
+    let is_kept = |(name, value): &&(String, String)| {
+        name != "content-length" && (name != "accept-encoding" || value == "identity")
+    };
+    for (name, value) in request.headers.iter().filter(is_kept).chain(&length) {
         fields
             .append(name, value.as_bytes())
             .map_err(|_| format!("the header {name:?} is invalid, or the host's to set"))?;
     }
-    let scheme = match scheme.to_ascii_lowercase().as_str() {
+    let scheme = match url.scheme() {
         "https" => Scheme::Https,
         "http" => Scheme::Http,
         _ => return Err("this is not an http:// or https:// URL".to_owned()),
     };
     let outgoing = OutgoingRequest::new(fields);
-    let path = format!("/{}", path.strip_prefix('/').unwrap_or(path));
+    let path = &url[Position::BeforePath..Position::AfterQuery];
     (outgoing.set_method(&Method::Other(request.method.clone())))
         .and(outgoing.set_scheme(Some(&scheme)))
-        .and(outgoing.set_authority(Some(authority)))
-        .and(outgoing.set_path_with_query(Some(&path)))
+        .and(outgoing.set_authority(Some(url.authority())))
+        .and(outgoing.set_path_with_query(Some(path)))
         .map_err(|()| "the method or the URL is invalid".to_owned())?;
     Ok(outgoing)
 }

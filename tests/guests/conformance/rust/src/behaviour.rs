@@ -48,6 +48,20 @@ pub fn follow(record: Record) -> Result<Outcome> {
             let response = request.body(record.value.clone().unwrap_or_default()).send()?;
             output.json(&json!({"status": response.status, "reply": response.header("x-reply"), "body": response.text()}))?
         }
+        "get" => {
+            let mut request = http::get(text("url")?);
+            if record.header("accept-encoding").is_some() {
+                request = request.header("accept-encoding", text("accept-encoding")?);
+            }
+            let response = request.send()?;
+            let waits = response.retry_after() > Some(Duration::from_secs(60));
+            output.json(
+                &json!({"status": response.status, "text": response.text(), "waits": waits}),
+            )?
+        }
+        "get-json" => {
+            output.json(&json!({"got": http::get(text("url")?).send()?.json::<Value>()?}))?
+        }
         other => return Err(Error::reject(format!("no such behaviour: {other}"))),
     };
     Ok(Outcome::ack().output(output))
