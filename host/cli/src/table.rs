@@ -53,10 +53,15 @@ pub fn print_escaped(line: impl Display) {
     print(printable(line.to_string().as_bytes(), 1 << 20));
 }
 
-/// JSON leaves some characters alone that a terminal acts on, so those are escaped too.
 pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(harmless_json(&serde_json::to_string_pretty(value)?));
+    Ok(())
+}
+
+/// JSON leaves some characters alone that a terminal acts on, so this escapes those too.
+pub fn harmless_json(json: &str) -> String {
     let mut text = String::new();
-    for c in serde_json::to_string_pretty(value)?.chars() {
+    for c in json.chars() {
         match c {
             '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
                 text += &format!("\\u{:04x}", u32::from(c))
@@ -64,8 +69,7 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
             _ => text.push(c),
         }
     }
-    print(text);
-    Ok(())
+    text
 }
 
 /// A cell for a value that may be missing.

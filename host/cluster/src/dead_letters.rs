@@ -95,7 +95,7 @@ pub(crate) fn read(config: &ProcessorConfig, record: &Record) -> Option<DeadLett
     DeadLetter::read(record).filter(ours)
 }
 
-/// The topic's id, and the part of the window that each partition holds now.
+/// [`topics::ranges`] of the dead-letter topic.
 pub(crate) fn ranges(
     config: &ProcessorConfig,
     tool: &Tool,
@@ -107,34 +107,7 @@ pub(crate) fn ranges(
             "add `dead_letter_topic`",
         )
     })?;
-    let info = topics::describe(&tool.lookup, topic)?;
-    let choose = format!("name a partition from 0 to {}", info.partitions - 1);
-    match window.partition {
-        Some(partition) if !(0..info.partitions).contains(&partition) => {
-            return Err(Refusal::not_found(
-                format!("{topic} has no partition {partition}"),
-                choose,
-            )
-            .into());
-        }
-        None if info.partitions > 1 && window.from.or(window.to).is_some() => {
-            return Err(Refusal::invalid(
-                format!("an offset means something else in each partition of {topic}"),
-                choose,
-            )
-            .into());
-        }
-        _ if window.from.zip(window.to).is_some_and(|(from, to)| from > to) => {
-            return Err(Refusal::invalid("`from` lies after `to`", "swap them").into());
-        }
-        _ => {}
-    }
-    let logs = topics::logs(&tool.lookup, &topics::partitions(topic, &info))?.into_iter();
-    let chosen =
-        logs.filter(|(at, _)| window.partition.is_none_or(|partition| partition == at.partition));
-    let (from, until) =
-        (window.from.unwrap_or(0), window.to.map_or(i64::MAX, |to| to.saturating_add(1)));
-    Ok((info.id, chosen.map(|(at, log)| (at, log.start.max(from)..log.end.min(until))).collect()))
+    topics::ranges(&tool.lookup, topic, window)
 }
 
 fn summary(partition: i32, letter: &DeadLetter) -> Summary {

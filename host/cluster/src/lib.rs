@@ -10,6 +10,7 @@ pub mod prune;
 pub mod redrive;
 mod redrive_notes;
 mod redriven;
+pub mod samples;
 pub mod topics;
 
 pub use error::Error;

@@ -1,13 +1,15 @@
 //! The topics that a processor reads and writes.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::thread;
 use std::time::Duration;
 
 use penstock_api::Refusal;
 use penstock_api::cluster::TopicReport;
+use penstock_api::letters::Window;
 use penstock_config::ProcessorConfig;
-use penstock_core::{LogRange, TopicPartition};
+use penstock_core::{LogRange, TopicId, TopicPartition};
 use penstock_kafka::{Code, Lookup, Tool, TopicInfo};
 
 use crate::Error;
@@ -91,6 +93,42 @@ pub(crate) fn logs(
         Some(at) => Err(Error::SilentLeader(at.clone())),
         None => Ok(logs),
     }
+}
+
+/// The topic's id, and the part of the window that each partition holds now.
+pub(crate) fn ranges(
+    lookup: &Lookup,
+    topic: &str,
+    window: &Window,
+) -> Result<(TopicId, BTreeMap<TopicPartition, Range<i64>>), Error> {
+    let info = describe(lookup, topic)?;
+    let choose = format!("name a partition from 0 to {}", info.partitions - 1);
+    match window.partition {
+        Some(partition) if !(0..info.partitions).contains(&partition) => {
+            return Err(Refusal::not_found(
+                format!("{topic} has no partition {partition}"),
+                choose,
+            )
+            .into());
+        }
+        None if info.partitions > 1 && window.from.or(window.to).is_some() => {
+            return Err(Refusal::invalid(
+                format!("an offset means something else in each partition of {topic}"),
+                choose,
+            )
+            .into());
+        }
+        _ if window.from.zip(window.to).is_some_and(|(from, to)| from > to) => {
+            return Err(Refusal::invalid("`from` lies after `to`", "swap them").into());
+        }
+        _ => {}
+    }
+    let logs = logs(lookup, &partitions(topic, &info))?.into_iter();
+    let chosen =
+        logs.filter(|(at, _)| window.partition.is_none_or(|partition| partition == at.partition));
+    let (from, until) =
+        (window.from.unwrap_or(0), window.to.map_or(i64::MAX, |to| to.saturating_add(1)));
+    Ok((info.id, chosen.map(|(at, log)| (at, log.start.max(from)..log.end.min(until))).collect()))
 }
 
 /// Makes a topic of one partition unless it exists, and waits until it has a leader.

@@ -226,6 +226,24 @@ fn a_replay_shows_logs_and_trace_and_has_no_effect_unless_asked() {
     assert_eq!([s.kafka.read(&s.audit).len(), s.kafka.read(&s.dead_letters).len()], [1, 1]);
 }
 
+#[test]
+fn a_replay_uses_the_version_that_the_host_runs() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(1);
+    s.put(0, &[("k", "reject=it")]);
+    let setup = s.host_with_dead_letters("a").set("env.ECHO", &*s.audit);
+    let mut a = setup.ready();
+    a.await_number("totals/dead_letters", 1);
+    a.command(&format!("deploy {}", guest("bare").display())).succeeds();
+    assert_eq!(setup.command("dlq replay 0").json()["verdict"], "ack");
+    // From another machine, which has neither the configuration nor the data folder.
+    assert_eq!(a.command("dlq replay 0").json()["verdict"], "ack");
+    let elsewhere = format!("dlq replay 0 --data-dir {}", s.dir.path().join("none").display());
+    let said = setup.command(&elsewhere).fails();
+    assert!(said.contains("refused it") && said.contains("--admin"), "{said}");
+    a.stop();
+}
+
 mod own_cluster {
     use super::*;
 

@@ -1,18 +1,16 @@
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
-use penstock_api::letters::{self, Data, Letter, Progress, Redrive, Refused, Replay, Summary};
+use penstock_api::letters::{self, Data, Letter, Progress, Redrive, Refused, Summary};
 use penstock_cluster::{dead_letters, redrive};
-use penstock_config::Place;
 use penstock_core::Pacer;
-use penstock_runtime::Loader;
 
-use super::report;
+use super::replay;
+use super::report::{self, print};
 use crate::options::Target;
+use crate::samples::print::print_sample;
 use crate::table::{self, Table, or_dash, print_escaped};
-use crate::trial::cache_dir;
 
 #[derive(Args)]
 pub struct Options {
@@ -27,17 +25,19 @@ enum Action {
     /// List them, oldest first; 100 unless --limit says otherwise
     List(Window),
     /// Show one, whole
-    Show(One),
-    /// Run one through a handler here, and produce nothing
+    Show {
+        #[command(flatten)]
+        one: One,
+        /// Print it as a sample for `penstock test`
+        #[arg(long)]
+        sample: bool,
+    },
+    /// Run one through a handler, and produce nothing
     Replay {
         #[command(flatten)]
         one: One,
-        /// The compiled handler [default: the one in the configuration]
-        #[arg(long, value_name = "FILE")]
-        handler: Option<PathBuf>,
-        /// Let it send the HTTP requests that the configuration allows; they are real
-        #[arg(long)]
-        allow_http: bool,
+        #[command(flatten)]
+        options: replay::Options,
     },
     /// Give them back to the processor, each once
     Redrive {
@@ -81,36 +81,24 @@ struct Window {
 }
 
 pub fn dlq(Options { action, target }: Options) -> Result<()> {
-    let mut processor = report::one_processor(&target)?;
+    let processor = || report::one_processor(&target);
     let place = |One { offset, partition }| letters::Place { partition, offset };
     let range =
         |Window { partition, from, to, limit }| letters::Window { partition, from, to, limit };
     match action {
         Action::List(window) => {
-            let letters = dead_letters::list(&processor, &range(window))?;
+            let letters = dead_letters::list(&processor()?, &range(window))?;
             report::show(&target, &letters, &table_of(&letters), "No dead letters.")
         }
-        Action::Show(one) => {
-            print(&target, &dead_letters::show(&processor, &place(one))?, print_letter)
+        Action::Show { one, sample: false } => {
+            print(&target, &dead_letters::show(&processor()?, &place(one))?, print_letter)
         }
-        Action::Replay { one, handler, allow_http } => {
-            if let Some(handler) = handler {
-                (processor.handler, processor.handler_place) =
-                    (handler, Place { file: "the command line".into(), line: None });
-            }
-            let loader = Loader::new(&report::config(&target)?, cache_dir().as_ref())?;
-            let handler = loader.load(&processor, Default::default())?.handler().clone();
-            let letter = dead_letters::fetch(&processor, &place(one))?;
-            if !allow_http && !processor.grants.http.allowed.is_empty() {
-                eprintln!("HTTP is denied in a replay, unless you give --allow-http");
-            }
-            let replay = tokio::runtime::Handle::current().block_on(penstock_runtime::replay(
-                &loader, processor, handler, letter, allow_http,
-            ))?;
-            print(&target, &replay, print_replay)?;
-            ensure!(replay.verdict == "ack", "the handler did not ack it");
+        Action::Show { one, sample: true } => {
+            let letter = dead_letters::fetch(&processor()?, &place(one))?;
+            print_sample(&letter.record, &letter.origin, letter.failed_attempts);
             Ok(())
         }
+        Action::Replay { one, options } => replay::replay(&target, place(one), options),
         Action::Redrive { window, to_source, again, dry_run } => {
             let mut pacer = Pacer::new(1, Duration::from_secs(1));
             let report = |progress: &Progress| {
@@ -119,7 +107,7 @@ pub fn dlq(Options { action, target }: Options) -> Result<()> {
                 }
             };
             let progress = redrive::redrive(
-                &processor,
+                &processor()?,
                 &Redrive { window: range(window), to_source, again, dry_run },
                 report,
             )?;
@@ -167,14 +155,6 @@ fn source(letter: &Summary) -> String {
     format!("{}/{}@{}", letter.source_topic, letter.source_partition, letter.source_offset)
 }
 
-fn print<T: serde::Serialize>(target: &Target, value: &T, as_text: impl FnOnce(&T)) -> Result<()> {
-    if target.json {
-        return table::print_json(value);
-    }
-    as_text(value);
-    Ok(())
-}
-
 fn print_letter(Letter { summary, key, value, headers }: &Letter) {
     print_escaped(format!("source    {}", source(summary)));
     print_escaped(format!(
@@ -191,31 +171,7 @@ fn print_letter(Letter { summary, key, value, headers }: &Letter) {
     print_escaped(format!("value     {}", show(value)));
 }
 
-fn print_replay(replay: &Replay) {
-    print_escaped(format!("verdict   {}", replay.verdict));
-    if let Some((failure, reason)) = replay.failure.zip(replay.reason.as_ref()) {
-        table::print(format!("failure   {failure}"));
-        reason.lines().for_each(|line| print_escaped(format!("          {line}")));
-    }
-    for output in &replay.outputs {
-        print_escaped(format!(
-            "output    {} key={} {} (not produced)",
-            output.topic,
-            show(&output.key),
-            show(&output.value)
-        ));
-    }
-    for span in &replay.trace {
-        let details = span
-            .attributes
-            .iter()
-            .filter(|(name, _)| !name.starts_with("messaging.") && !name.starts_with("penstock."));
-        let details: String = details.map(|(name, value)| format!(" {name}={value}")).collect();
-        print_escaped(format!("trace     {:.3} ms  {}{details}", span.seconds * 1000.0, span.name));
-    }
-}
-
-fn show(data: &Option<Data>) -> String {
+pub fn show(data: &Option<Data>) -> String {
     match data {
         None => "(none)".to_owned(),
         Some(Data::Text(text)) => text.clone(),

@@ -3,7 +3,9 @@
 mod dlq;
 mod groups;
 mod offsets;
+mod replay;
 mod report;
+mod sample;
 
 use anyhow::Result;
 use clap::Subcommand;
@@ -21,6 +23,8 @@ pub enum Command {
     Topics(Target),
     /// List, show, replay and redrive dead letters
     Dlq(dlq::Options),
+    /// Print a topic's records as samples for `test` and `dev`
+    Sample(sample::Options),
 }
 
 impl Command {
@@ -29,6 +33,7 @@ impl Command {
             Self::Offsets(options) => offsets::offsets(options),
             Self::Groups(options) => groups::groups(&options),
             Self::Dlq(options) => dlq::dlq(options),
+            Self::Sample(options) => sample::sample(options),
             Self::Topics(target) => topics(&target),
         }
     }

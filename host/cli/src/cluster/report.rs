@@ -57,6 +57,15 @@ pub fn show(target: &Target, rows: &impl Serialize, table: &Table, if_empty: &st
     Ok(())
 }
 
+/// The same for one value.
+pub fn print<T: Serialize>(target: &Target, value: &T, as_text: impl FnOnce(&T)) -> Result<()> {
+    if target.json {
+        return table::print_json(value);
+    }
+    as_text(value);
+    Ok(())
+}
+
 fn names(config: &Config) -> String {
     config.processors.iter().map(|processor| processor.name.as_str()).collect::<Vec<_>>().join(", ")
 }

@@ -15,6 +15,15 @@ use crate::options::Target;
 
 #[derive(Args)]
 pub struct Hosts {
+    #[command(flatten)]
+    access: Access,
+    #[command(flatten)]
+    target: Target,
+}
+
+/// Where the hosts are, and what it takes to reach them.
+#[derive(Args)]
+pub struct Access {
     /// A host's admin listener, as HOST:PORT or a URL; may be repeated [default: the configuration's]
     #[arg(
         long,
@@ -30,18 +39,26 @@ pub struct Hosts {
     /// Certificates to trust beside the system's, in PEM
     #[arg(long, value_name = "FILE", global = true)]
     ca_file: Option<PathBuf>,
-    #[command(flatten)]
-    target: Target,
 }
 
 impl Hosts {
     pub fn connect(&self) -> Result<Fleet> {
+        self.access.connect(&self.target)
+    }
+}
+
+impl Access {
+    pub fn names_a_host(&self) -> bool {
+        !self.admin.is_empty()
+    }
+
+    pub fn connect(&self, target: &Target) -> Result<Fleet> {
         let mut tokens: Vec<String> =
             self.token_file.iter().map(|file| read(file)).collect::<Result<_>>()?;
         tokens.extend(std::env::var("PENSTOCK_TOKEN").ok().filter(|_| self.token_file.is_empty()));
         let (mut addresses, mut ca_file) = (self.admin.clone(), self.ca_file.clone());
         if tokens.is_empty() || addresses.is_empty() {
-            let config = self.target.files.load().map_err(|mut error| {
+            let config = target.files.load().map_err(|mut error| {
                 error.fix += ", or give --admin with --token-file or PENSTOCK_TOKEN";
                 error
             })?;
@@ -60,14 +77,14 @@ impl Hosts {
         let authorities = authorities.transpose()?.unwrap_or_default();
         let mut clients: Vec<Client> = Vec::new();
         for (address, token) in addresses.iter().zip(tokens.iter().cycle()) {
-            let processor = self.target.processor.clone();
+            let processor = target.processor.clone();
             let client = Client::new(address.trim(), token.trim(), &authorities, processor)?;
             // A rollback that came twice would go back twice.
             if clients.iter().all(|other| other.address != client.address) {
                 clients.push(client);
             }
         }
-        Ok(Fleet { clients, json: self.target.json })
+        Ok(Fleet { clients, json: target.json })
     }
 }
 

@@ -13,6 +13,7 @@ use penstock_api::held::Paused;
 use penstock_api::operations::{Nothing, Operation, PAUSE, RESUME};
 
 use self::answers::Fleet;
+pub use self::hosts::Access;
 use self::hosts::Hosts;
 
 #[derive(Subcommand)]
