@@ -71,8 +71,8 @@ fn bad_lines_are_named_and_the_rest_still_run() {
     for problem in [
         "input:1: unknown field `vaule`",
         "input:2: this is not a JSON object",
-        "input:3: the line is longer",
-        "3 line(s)",
+        "input:3: the sample is longer",
+        "3 sample(s)",
     ] {
         assert!(logged.contains(problem), "no {problem:?} in:\n{logged}");
     }

@@ -2,8 +2,10 @@
 
 mod bad_input;
 mod dev;
+mod files;
 mod http;
 mod project;
+mod samples;
 
 /// These need the cluster that `make e2e` starts. Two names of modules decide how a test is run:
 ///
@@ -34,6 +36,7 @@ mod on_kafka {
     mod raw_headers;
     mod records;
     mod reload;
+    mod samples;
     mod security;
     mod shutdown;
     mod stalls;

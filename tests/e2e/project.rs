@@ -34,7 +34,7 @@ fn a_sample_that_checks_nothing_or_cannot_be_read_fails_the_test() {
         ("\n", "has no samples"),
         (
             r#"{"value": "a"}"#,
-            r#""expect": {"outputs":[{"key":null,"topic":"echo","value":"a"}],"verdict":"ack"}"#,
+            r#""expect": {"verdict": "ack", "outputs": [{"topic": "echo", "key": null, "value": "a"}]}"#,
         ),
         (r#"{"expect": {"verdikt": "ack"}}"#, "unknown field `verdikt`"),
         (r#"{"expect": {"verdict": "ok"}}"#, r#"the verdict is "ack""#),

@@ -2,7 +2,6 @@
 
 pub mod build;
 mod embedded;
-mod expectation;
 pub mod new;
 mod sources;
 pub mod test;
