@@ -1,9 +1,9 @@
 use anyhow::{Result, ensure};
 use clap::Args;
 use penstock_cluster::preflight::{Level, check_connection};
-use penstock_runtime::{DataDir, Loader};
 
 use crate::options::HostFiles;
+use crate::trial;
 
 #[derive(Args)]
 pub struct Options {
@@ -17,9 +17,7 @@ pub struct Options {
 pub fn check(options: &Options) -> Result<()> {
     let config = options.files.load()?;
     config.admin.tls.iter().try_for_each(penstock_admin::check_tls)?;
-    // A check leaves no folder behind, but uses the compile cache of one that is there.
-    let data_dir = config.data_dir.is_dir().then(|| DataDir::open(&config.data_dir).ok()).flatten();
-    let loader = Loader::new(&config, data_dir.as_ref())?;
+    let loader = trial::loader(&config)?;
     let pools: Vec<_> = config
         .processors
         .iter()

@@ -81,7 +81,7 @@ async fn main() -> ExitCode {
         Command::Check(options) => blocking(move || check::check(&options)).await,
         Command::Dev(options) => dev::dev(options).await,
         Command::New(options) => project::new::new(&options),
-        Command::Build => project::build::build(),
+        Command::Build => blocking(project::build::build).await,
         Command::Test(options) => project::test::test(options).await,
         Command::Fleet(command) => command.run().await,
         Command::Cluster(command) => blocking(move || command.run()).await,

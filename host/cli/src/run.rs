@@ -19,7 +19,7 @@ pub async fn run(files: &HostFiles) -> Result<()> {
     let listeners = Listeners::bind(&config.admin).await?;
     tracing::info!(host = config.host_id, version = env!("CARGO_PKG_VERSION"), "starting");
 
-    let loader = Loader::new(&config, Some(&data_dir))?;
+    let loader = Loader::for_host(&config, &data_dir)?;
     let prepared = tokio::select! {
         prepared = tokio::task::spawn_blocking(|| Prepared::new(config, loader, Some(data_dir), None)) => prepared??,
         () = signals.next() => return Ok(()),

@@ -9,10 +9,10 @@ use clap::Args;
 use penstock_config::{Config, GroupProtocol, Place, Subscription};
 use penstock_core::{Backoff, Flow, OnFailure, OnOutOfRange, Position, Topic};
 use penstock_kafka::Protocol;
-use penstock_runtime::DataDir;
+use penstock_runtime::Loader;
 
 /// Which handler to try, and how.
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 pub struct Trial {
     /// The compiled handler [default: the one in the configuration]
     pub handler: Option<PathBuf>,
@@ -24,12 +24,21 @@ pub struct Trial {
     processor: Option<String>,
     /// The topic that the records appear to come from
     #[arg(long, value_name = "NAME")]
-    topic: Option<String>,
+    pub topic: Option<String>,
     /// Add to the handler's environment
     #[arg(short, long, value_name = "NAME=VALUE", value_parser = variable)]
     env: Vec<(String, String)>,
 }
 
+impl Trial {
+    /// With no handler, `penstock.toml` decides.
+    pub fn of(handler: Option<PathBuf>) -> Self {
+        Self { handler, ..Self::default() }
+    }
+}
+
+/// For a configuration from which no client is ever made.
+pub const NO_BROKER: &str = "localhost:9092";
 const DEFAULT_CONFIG: &str = r#"
     kafka.brokers = "localhost:9092"
     processors.dev = { topics = ["input"], group = "dev", handler = "", max_attempts = 3 }
@@ -102,12 +111,10 @@ fn base(options: &Trial, broker: &str) -> Result<Config> {
     }
 }
 
-/// The user's own cache folder, so that trying a handler leaves nothing in the project.
-pub fn cache_dir() -> Option<DataDir> {
-    let base =
-        std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
-    DataDir::open(&base.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("penstock"))
-        .ok()
+pub fn loader(config: &Config) -> Result<Loader> {
+    Ok(Loader::for_command(config, |processor| {
+        eprintln!("Compiling {} to machine code, once", processor.handler.display());
+    })?)
 }
 
 fn variable(text: &str) -> Result<(String, String), &'static str> {

@@ -18,7 +18,7 @@ const WINDOW_BYTES: usize = EmbeddedBroker::PARTITION_BYTES / 2;
 
 pub struct Feed<'a> {
     pub sent: u64,
-    /// Lines that were not records.
+    /// Samples that could not be read.
     pub refused: u64,
     topic: String,
     feeder: Feeder,
@@ -54,7 +54,7 @@ impl<'a> Feed<'a> {
                 self.refused += 1;
                 continue;
             };
-            record.topic.clone_from(&self.topic);
+            (record.topic, record.partition) = (self.topic.clone(), None);
             // The cost counts every byte twice.
             let size = record.cost() / 2;
             self.wait_until_at_most(WINDOW_BYTES.saturating_sub(size)).await?;

@@ -1,5 +1,6 @@
 //! `penstock dev`: the real host on an embedded broker, with every verdict shown.
 
+mod draft;
 mod feed;
 mod printer;
 mod watch;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use penstock_kafka::EmbeddedBroker;
-use penstock_runtime::{Loader, Prepared};
+use penstock_runtime::Prepared;
 
 use self::feed::Feed;
 use self::printer::Printer;
@@ -25,7 +26,7 @@ use crate::trial::{self, Trial};
 pub struct Options {
     #[command(flatten)]
     trial: Trial,
-    /// Sample records in JSON Lines [default: standard input; with --watch, records.jsonl]
+    /// Sample records in JSON [default: standard input; with --watch, records.jsonl]
     #[arg(short, long, value_name = "FILE")]
     records: Option<PathBuf>,
     /// Build the project in this folder on every save, switch to it, and run the samples again
@@ -42,7 +43,7 @@ pub async fn dev(options: Options) -> Result<()> {
     let (config, topic) = trial::configure(&options.trial, &broker.address())?;
     broker.create_topic(&topic, 1)?;
     let watch = if options.watch {
-        Some(Watch::start(&options.trial, broker.address()).await?)
+        Some(Watch::start(&options.trial, broker.address(), &config).await?)
     } else {
         None
     };
@@ -51,7 +52,7 @@ pub async fn dev(options: Options) -> Result<()> {
     let samples = samples::open(file)?;
     let processor = config.processors[0].clone();
     let printer = Arc::new(Printer::new(&processor, options.quiet));
-    let loader = Loader::new(&config, trial::cache_dir().as_ref())?;
+    let loader = trial::loader(&config)?;
     let host = Prepared::new(config, loader, None, Some(printer.clone()))?.start()?;
     let slot = host.slot(&processor.name)?;
 
@@ -76,6 +77,6 @@ pub async fn dev(options: Options) -> Result<()> {
     fed?;
     let unfinished = feed.sent.saturating_sub(totals.finished);
     ensure!(unfinished == 0, "stopped with {unfinished} record(s) unfinished");
-    ensure!(feed.refused == 0, "{} line(s) were not records", feed.refused);
+    ensure!(feed.refused == 0, "{} sample(s) could not be read", feed.refused);
     Ok(())
 }

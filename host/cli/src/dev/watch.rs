@@ -5,16 +5,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use penstock_config::Config;
 use penstock_runtime::Host;
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 
+use super::draft;
 use super::feed::Feed;
-use crate::project::{Language, Sources, build};
+use crate::project::{Language, Sources};
 use crate::samples::{self, Samples};
 use crate::trial::{Trial, configure};
 
-const POLL_INTERVAL: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 pub struct Watch {
     trial: Trial,
@@ -25,10 +27,11 @@ pub struct Watch {
 
 impl Watch {
     /// Returns once the project builds.
-    pub async fn start(trial: &Trial, broker: String) -> Result<Self> {
+    pub async fn start(trial: &Trial, broker: String, config: &Config) -> Result<Self> {
         Language::of_project()?;
         let mut watch = Self { trial: trial.clone(), broker, sources: Sources::scan()? };
-        while let Err(error) = spawn_blocking(build::build).await? {
+        let build = |config: Config| spawn_blocking(move || draft::build(&config));
+        while let Err(error) = build(config.clone()).await? {
             eprintln!("error: {error:#}\nwaiting for a change");
             watch.await_change().await?;
         }
@@ -79,8 +82,9 @@ impl Watch {
     async fn rebuild(&self, host: &Arc<Host>) -> Result<()> {
         let (trial, broker, reloaded) = (self.trial.clone(), self.broker.clone(), host.clone());
         let reload = move || -> Result<()> {
-            build::build()?;
-            Ok(reloaded.reload(Ok(configure(&trial, &broker)?.0))?)
+            let (config, _) = configure(&trial, &broker)?;
+            draft::build(&config)?;
+            Ok(reloaded.reload(Ok(config))?)
         };
         spawn_blocking(reload).await??;
         eprintln!("switched to {}", host.status().await?.processors[0].handler);

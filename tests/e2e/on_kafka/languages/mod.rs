@@ -1,14 +1,18 @@
 //! Each language as its user meets it: `new`, `build` and `test` outside the checkout, then Kafka.
 
+mod conformance;
+mod watch;
+
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
 use parking_lot::Mutex;
 use penstock_tests::project::{Project, run};
-use penstock_tests::web::{Reply, Server};
 use penstock_tests::*;
 use serde_json::Value;
+
+use self::conformance::check_conformance;
 
 /// The templates' topics and build outputs have fixed names. So that waiting for this holds up no
 /// other test, `make e2e` runs these in a process of their own.
@@ -19,6 +23,11 @@ fn rust() {
     let _turn = TURN.lock();
     let project = Project::new("rust");
     from_template_to_kafka(&project);
+    watch::switches_on_save_and_outlives_a_broken_build(&project, "src/lib.rs");
+    // It fits a `usize` in a unit test, and not in the sandbox.
+    project.edit("src/lib.rs", "order.amount <= 0", "order.amount as usize * 1_000_000_000 < 1");
+    project.succeed("build");
+    run(&mut project.command("test")).assert_failed(&["multiply with overflow"]);
     for name in ["conformance", "conformance_batch"] {
         fs::copy(guest(name), project.handler()).unwrap();
         check_conformance(&project, "behaviour.rs:");
@@ -57,7 +66,10 @@ fn javascript() {
 fn interpreted(language: &str, extension: &str) -> Project {
     let project = Project::new(language);
     assert!(from_template_to_kafka(&project).contains("compiling the handler"));
+    watch::switches_on_save_and_outlives_a_broken_build(&project, &format!("handler.{extension}"));
     project.overlay(&format!("tests/guests/conformance/{language}"));
+    watch::build_draft(&project);
+    check_conformance(&project, "explode");
     project.succeed("build");
     check_conformance(&project, "explode");
     let [batch, handler] =
@@ -71,7 +83,7 @@ fn interpreted(language: &str, extension: &str) -> Project {
 /// Returns the host's log.
 fn from_template_to_kafka(project: &Project) -> String {
     run(&mut project.command("test")).assert_failed(&["does not exist", "build the handler"]);
-    project.succeed("build");
+    let is_slow = project.succeed("build").contains("Compiling handler.wasm to machine code");
     // The host compiles it, beside a processor that must not have to wait for that.
     let s = Scenario::new(Protocol::Consumer);
     s.input(1);
@@ -83,7 +95,7 @@ fn from_template_to_kafka(project: &Project) -> String {
             .map(|order| record("o", order)),
     );
     let setup = (s.host_with_dead_letters("a").copy_processor("new"))
-        .top("host.data_dir", project.data_dir().to_str())
+        .own_compile_cache()
         .top("processors.new.handler", project.handler().to_str())
         .top("processors.new.topics", &*orders)
         .top("processors.new.group", s.name("new"))
@@ -100,13 +112,27 @@ fn from_template_to_kafka(project: &Project) -> String {
     );
     assert_eq!(s.kafka.read(&s.dead_letters).len(), 1);
     let log = a.log();
-    if log.contains("compiling the handler") {
+    assert_eq!(log.contains("compiling the handler"), is_slow);
+    if is_slow {
         assert!(log.find("\"assigned\"") < log.rfind("\"loaded\""), "{log}");
     }
     a.stop();
     assert!(setup.ready().logged("\"loaded\"").iter().all(|line| line["cached"] == true));
 
-    assert!(project.succeed("test").contains("5 passed, 0 failed"));
+    // What one command has compiled, no other compiles again.
+    let check = setup.command("check").output().unwrap();
+    assert!(check.status.success() && check.stderr.is_empty(), "{check:?}");
+    let after_build = (setup.top("host.data_dir", "new"))
+        .variable("XDG_CACHE_HOME", project.cache_home().display());
+    let loaded = after_build.ready().logged("\"loaded\"");
+    assert!(loaded.iter().any(|line| line["processor"] == "new" && line["cached"] == true));
+
+    let said = project.succeed("test");
+    assert!(said.contains("5 passed, 0 failed") && !said.contains("Compiling"), "{said}");
+    let id = r#"{"id": 1700000000000123457, "amount": 25}"#;
+    let echoed = format!(r#""expect": {{"verdict": "ack", "outputs": [{{"value": {id}}}]}}"#);
+    project.write("id.jsonl", &format!(r#"{{"key": "o", "value": {id}, {echoed}}}"#));
+    project.succeed("test --records id.jsonl");
     project.edit(
         "records.jsonl",
         r#""key": "o1", "value": {"id": "o1", "amount": 25}}]"#,
@@ -120,69 +146,4 @@ fn from_template_to_kafka(project: &Project) -> String {
     ];
     run(&mut project.command("test")).assert_failed(&diff);
     log
-}
-
-/// `frame` is how the stack of the guest's exception names the place.
-fn check_conformance(project: &Project, frame: &str) {
-    let other = Server::start(|_| Reply::ok(""));
-    let elsewhere = format!("location: {}/\r\n", other.url);
-    let server = Server::start(move |request| match &*request.path {
-        "/redirect" => Reply::With(307, elsewhere.clone(), String::new()),
-        "/endless" => Reply::Endless,
-        path => {
-            let echo =
-                format!("{} {path} {}", request.method, String::from_utf8_lossy(&request.body));
-            Reply::With(201, format!("x-reply: {}\r\n", request.headers["x-test"]), echo)
-        }
-    });
-    let suite = fs::read_to_string(root().join("tests/guests/conformance/records.jsonl")).unwrap();
-    project.write(
-        "suite.jsonl",
-        &suite.replace("SERVER", &server.url).replace("OTHER", &other.url).replace("FRAME", frame),
-    );
-    let settings = "topics = 'in'\ngroup = 'g'\nhandler = 'handler.wasm'\noutputs = 'out'\nenv.GREETING = 'héllo'\nhttp.max_body = '1MiB'";
-    project
-        .write("suite.toml", &format!("[processors.p]\n{settings}\nallow_http = '{}'", server.url));
-    let said = project.succeed("test --config suite.toml --records suite.jsonl");
-    assert!(
-        said.contains(&format!("{} passed", suite.lines().count()))
-            && said.contains("hello from the handler"),
-        "{said}"
-    );
-    assert_eq!(other.connections(), 0);
-
-    // A seed that the build froze would give every host the same "random" bytes.
-    project.write("random.jsonl", r#"{"headers": {"do": "random"}}"#);
-    let draw = || {
-        let ran = run(&mut project.command("test --config suite.toml --records random.jsonl"));
-        ran.said.lines().find(|line| line.contains("\"outputs\":[{")).unwrap().to_owned()
-    };
-    assert_ne!(draw(), draw());
-}
-
-#[test]
-fn dev_watch_switches_on_save_and_outlives_a_broken_build() {
-    let _turn = TURN.lock();
-    let project = Project::new("rust");
-    // On a busy machine, compiling the SDK's dependencies could outlast a wait.
-    project.succeed("build");
-    fs::remove_file(project.handler()).unwrap();
-    let log = project.dir.with_file_name("printed");
-    let file = fs::File::create(&log).unwrap();
-    let mut dev = project
-        .command("dev --watch")
-        .stdout(file.try_clone().unwrap())
-        .stderr(file)
-        .spawn()
-        .unwrap();
-    let printed = || fs::read_to_string(&log).unwrap();
-    let watched = std::panic::catch_unwind(|| {
-        wait_until("the first run", || printed().contains("waiting for a change"));
-        project.edit("src/lib.rs", "\"the amount must be positive\"", "no such thing");
-        wait_until("the error", || printed().contains("the last good handler stays"));
-        project.edit("src/lib.rs", "no such thing", "\"second version\"");
-        wait_until("the new verdict", || printed().contains("reject      key=o2  second version"));
-    });
-    dev.kill().and_then(|()| dev.wait()).unwrap();
-    assert!(watched.is_ok(), "{}", printed());
 }
