@@ -1,6 +1,7 @@
 """Installs the project's dependencies, for the guest and for unit tests."""
 
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -15,7 +16,7 @@ _ALWAYS = "tzdata"
 
 def install(venv: Path, wanted: list[str], for_guest: Path, for_tests: Path) -> None:
     stand_ins = [path.read_text("utf-8") for path in _STAND_INS.values()]
-    inputs = [tools.GUEST_PYTHON, stamps.read(venv), *stand_ins, *map(_version, wanted)]
+    inputs = [tools.GUEST_PYTHON, str(sys.version_info[:2]), *stand_ins, *map(_version, wanted)]
     if stamps.holds(for_guest, inputs) and stamps.holds(for_tests, inputs):
         return
     progress(f"Installing {', '.join(wanted) or 'the time zones'} in .penstock/deps")

@@ -16,7 +16,7 @@ _SIZES = LIBRARY / "sizes.json"
 def prepare() -> dict[str, int]:
     """Writes SECTIONS, and returns the size of each file in it."""
     version = [tools.COMPILER, (SDK / "penstock_component" / "precompile.py").read_text("utf-8")]
-    inputs = [*version, stamps.read(PACKAGES)]
+    inputs = [*version, stamps.edition(PACKAGES)]
     if not stamps.holds(LIBRARY, inputs):
         sections.check_limits(sections.sizes(_packages()))
         stamps.clear(LIBRARY)

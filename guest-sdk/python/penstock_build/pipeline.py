@@ -59,7 +59,7 @@ def _engine(kind: str, preload: list[str]) -> Path:
     sdk = hashlib.sha256(HANDLER_WIT.read_bytes() + (SDK / "wit" / "worlds.wit").read_bytes())
     for file in _sdk_files():
         sdk.update(file.section())
-    inputs = [sdk.hexdigest(), stamps.read(LIBRARY), kind, *preload]
+    inputs = [sdk.hexdigest(), stamps.edition(LIBRARY), kind, *preload]
     engine = ENGINE / "engine.wasm"
     if not stamps.holds(ENGINE, inputs):
         progress("Compiling Python and the dependencies, which later edits reuse")

@@ -67,7 +67,7 @@ def select(project: Path, manifest: Manifest) -> Selection:
             return _HIDDEN
         if include.match_file(path):
             return None
-        if any(part.startswith(".") for part in path.parts):
+        if _is_hidden(path):
             return _HIDDEN
         if path.suffix == ".py":
             return None
@@ -75,10 +75,10 @@ def select(project: Path, manifest: Manifest) -> Selection:
             return _CONFIGURATION
         if _NOT_DATA_NAMES.match_file(path):
             return _NOT_DATA
-        target = Path(os.path.realpath(project / path))
-        if str(target) in named:
+        target = os.path.realpath(project / path)
+        if target in named:
             return "a Penstock configuration names it"
-        if (project / path).is_symlink() and target.name.startswith("."):
+        if _is_hidden(Path(os.path.relpath(target, project.resolve()))):
             return "it links to a hidden file"
         if ignored.matches(path):
             return "a .gitignore names it"
@@ -97,6 +97,10 @@ def select(project: Path, manifest: Manifest) -> Selection:
                 "write it as in a .gitignore, relative to the project's folder",
             )
     return selection
+
+
+def _is_hidden(path: Path) -> bool:
+    return any(part.startswith(".") and part != ".." for part in path.parts)
 
 
 def _patterns(lines: list[str]) -> GitIgnoreSpec:

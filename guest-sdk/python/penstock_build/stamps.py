@@ -7,13 +7,14 @@ from pathlib import Path
 _NAME = ".installed"
 
 
-def read(folder: Path) -> str:
-    stamp = folder / _NAME
-    return stamp.read_text() if stamp.exists() else ""
-
-
 def holds(folder: Path, inputs: list[str]) -> bool:
-    return read(folder) == json.dumps(inputs)
+    stamp = folder / _NAME
+    return stamp.exists() and stamp.read_text() == json.dumps(inputs)
+
+
+def edition(folder: Path) -> str:
+    """Changes whenever the folder is made again: the same inputs can bring newer versions."""
+    return str((folder / _NAME).stat().st_mtime_ns)
 
 
 def clear(folder: Path) -> None:

@@ -72,7 +72,8 @@ def pure(venv: Path, package: Package, work: Path) -> str:
         )
     except BuildError as error:
         lines = [line for line in str(error).splitlines() if line.strip()]
-        raise native.error(package, "\n".join(lines[-_SHOWN_LINES:])) from None
+        ending = ["Its build with no compiler ended with:", *lines[-_SHOWN_LINES:]]
+        raise native.error(package, "\n".join(ending)) from None
     wheel = next(folder.iterdir())
     with zipfile.ZipFile(wheel) as archive:
         if extensions := [name for name in archive.namelist() if _EXTENSION.search(name)]:

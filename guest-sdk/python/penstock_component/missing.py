@@ -11,7 +11,8 @@ _ADVICE = {
     "lzma": _COMPRESSION,
     "ctypes": "use struct for binary data; a handler cannot load native libraries",
     "mmap": "read the file with open()",
-    "ssl": "remove it; the host makes TLS connections, and `http.ca_file` adds authorities",
+    "ssl": "use requests, httpx or urllib with no TLS options; the host makes the connections, "
+    "and the processor's `http.ca_file` adds authorities",
     "syslog": "use print or logging, which go to the host's log",
     **dict.fromkeys(("curses", "fcntl", "grp", "pty", "pwd", "readline", "resource"), _SYSTEM),
     **dict.fromkeys(("termios", "tkinter", "tty", "turtle", "venv"), _SYSTEM),

@@ -53,6 +53,7 @@ class SelectionTest(ProjectTest):
             }
         )
         Path("settings").symlink_to(".env")
+        Path("cloud").symlink_to(".aws")
         Path("alias").symlink_to("word")
         self.assertEqual(travelling(), set())
 

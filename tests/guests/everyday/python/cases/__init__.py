@@ -1,1 +1,1 @@
-"""Everyday code. Its results must not depend on which Python from 3.10 on runs it."""
+"""Everyday code. Its results must not depend on which Python from 3.11 on runs it."""
