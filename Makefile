@@ -123,7 +123,7 @@ on-own-clusters:
 	$(E2E) own_cluster:: --test-threads 1
 
 languages:
-	$(E2E) languages:: --test-threads 1
+	$(E2E) languages:: --skip soak:: --test-threads 1
 
 # Each lane takes about as long as the others.
 shared-lane: on-shared-cluster

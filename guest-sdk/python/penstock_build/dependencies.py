@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import native, resolution, stamps, tools, wheels
+from . import native, pydantic_core, resolution, stamps, tools, wheels
 from .resolution import Package
 from .steps import progress, run
 
@@ -28,7 +28,9 @@ def install(venv: Path, wanted: list[str], for_guest: Path, for_tests: Path) -> 
         packages = resolution.resolve(venv, [*admitted, _ALWAYS])
         _install_for_guest(venv, [p for p in packages if p.wanted_by is not None], for_guest, work)
         shutil.copytree(for_guest, for_tests, dirs_exist_ok=True)
-        _pip_install(venv, for_tests, [p.requirement for p in packages if p.wanted_by is None])
+        # `--upgrade` puts the native form in place of the one that was built for the sandbox.
+        own = [p.requirement for p in packages if p.wanted_by is None or _takes_rust(p)]
+        _pip_install(venv, for_tests, own, "--upgrade")
     stamps.mark(for_guest, inputs)
     stamps.mark(for_tests, inputs)
 
@@ -37,6 +39,10 @@ def _version(dependency: str) -> str:
     """A local wheel or archive can change under the same name."""
     path = wheels.local_path(dependency)
     return f"{dependency} {path.stat().st_mtime_ns}" if path and path.is_file() else dependency
+
+
+def _takes_rust(package: Package) -> bool:
+    return package.name == pydantic_core.NAME and not package.direct
 
 
 def _install_for_guest(venv: Path, packages: list[Package], target: Path, work: Path) -> None:
@@ -49,6 +55,8 @@ def _install_for_guest(venv: Path, packages: list[Package], target: Path, work: 
         if package.name in _STAND_INS and not package.direct:
             progress(f"Using the SDK's pure-Python stand-in for {package}, which is native code")
             shutil.copy(_STAND_INS[package.name], target)
+        elif _takes_rust(package):
+            requirements.append(str(pydantic_core.wheel(venv, package, work)))
         else:
             requirements.append(wheels.pure(venv, package, work))
     _pip_install(venv, target, requirements, *wheels.PURE)

@@ -13,5 +13,6 @@ PACKAGES = STATE / "guest" / "packages"
 STDLIB = STATE / "guest" / "stdlib"
 # Those two, ready to be appended to a component.
 LIBRARY = STATE / "guest" / "library"
+PYDANTIC_CORE = STATE / "guest" / "pydantic-core"
 # The component that drafts share.
 ENGINE = STATE / "guest" / "engine"

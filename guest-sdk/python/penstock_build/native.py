@@ -8,6 +8,9 @@ _KAFKA = "return outputs; the host produces them"
 _NUMBERS = "use the standard library's math, statistics, decimal and csv"
 _CRYPTO = "use hashlib and hmac, or the pure-Python rsa or ecdsa; PyJWT needs none for HS256"
 _JSON = "use the standard library's json"
+WITHOUT_PYDANTIC = (
+    'use marshmallow, attrs or jsonschema; or ask for "pydantic<2", which has the older API'
+)
 
 # None of these has a pure-Python fallback, so the build does not try their sources.
 ALTERNATIVES = {
@@ -31,10 +34,6 @@ ALTERNATIVES = {
     "psycopg2-binary": _SQL,
     "pyarrow": _NUMBERS,
     "pycryptodome": _CRYPTO,
-    "pydantic-core": (
-        "use marshmallow, attrs, jsonschema or dataclasses; "
-        'or ask for "pydantic<2", which is pure Python and has the older API'
-    ),
     "pynacl": _CRYPTO,
     "regex": "use the standard library's re",
     "scipy": _NUMBERS,

@@ -71,9 +71,16 @@ class DependenciesTest(ProjectTest):
         wheel("pydantic", "1")
         wheel("pydantic", "2", "py3-none-any", "Requires-Dist: pydantic-core")
         wheel("pydantic_core", "2", NATIVE)
-        problem = "pydantic-core 2, which pydantic needs, has native code.*\n  fix: use marshmallow"
-        self.assertRaisesRegex(BuildError, problem, install, "pydantic")
+        problem = "pydantic-core 2, .* takes Rust.*\n  fix: install rustup.*use marshmallow"
+        with mock.patch.dict(os.environ, PATH=""):
+            self.assertRaisesRegex(BuildError, problem, install, "pydantic")
         self.assertEqual(install("pydantic<2"), {"pydantic": "1", "tzdata": "1"})
+
+    def test_native_code_is_named_with_what_needs_it_and_what_to_use(self) -> None:
+        wheel("app", "1", "py3-none-any", "Requires-Dist: numpy")
+        wheel("numpy", "2", NATIVE)
+        problem = "numpy 2, which app needs, has native code.*\n  fix: use the standard library"
+        self.assertRaisesRegex(BuildError, problem, install, "app")
 
     def test_the_pure_form_of_the_current_version_is_found_or_built(self) -> None:
         for name in ("both", "fallback"):

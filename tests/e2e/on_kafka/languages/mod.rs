@@ -50,6 +50,7 @@ fn python() {
         [run(&mut project.command("build")), run(project.command("test").env("API_URL", url))];
     api.kill().and_then(|()| api.wait()).unwrap();
     ran.into_iter().for_each(|ran| drop(ran.success()));
+    compare_with_native(&project, "python", ["python3", "compare.py"]);
 }
 
 #[test]
@@ -60,6 +61,18 @@ fn javascript() {
     project.overlay("examples/redact");
     project.succeed("build");
     project.succeed("test");
+    fs::remove_file(project.dir.join("handler.ts")).unwrap();
+    compare_with_native(&project, "js", ["node", "compare.js"]);
+}
+
+/// The script runs a corpus of everyday code and libraries natively, and expects the same answers
+/// of the sandbox.
+fn compare_with_native(project: &Project, language: &str, [program, script]: [&str; 2]) {
+    project.overlay(&format!("tests/guests/everyday/{language}"));
+    project.succeed("build");
+    let mut compare = Command::new(program);
+    compare.arg(script).arg(binary()).current_dir(&project.dir);
+    run(compare.env("XDG_CACHE_HOME", project.cache_home())).success();
 }
 
 /// One project folder serves for every guest, so that its tools are installed once.
@@ -146,4 +159,20 @@ fn from_template_to_kafka(project: &Project) -> String {
     ];
     run(&mut project.command("test")).assert_failed(&diff);
     log
+}
+
+mod soak {
+    use super::*;
+
+    /// Its Rust code takes minutes to compile.
+    #[test]
+    fn pydantic_2_runs_in_the_sandbox_and_in_unit_tests() {
+        let project = Project::new("python");
+        project.overlay("tests/guests/everyday/pydantic");
+        project.succeed("build");
+        assert!(project.succeed("test").contains("3 passed"));
+        let mut native = Command::new("python3");
+        native.arg("handler.py").env("PYTHONPATH", ".penstock/sdk:.penstock/deps");
+        run(native.current_dir(&project.dir)).success();
+    }
 }
