@@ -44,7 +44,7 @@ export function fixFor(name) {
     return "use fetch, or a library that does";
   if (/^fs\b/.test(name)) return "a handler has no files, so import the data as JSON or a module";
   if (name === "crypto")
-    return "use crypto.subtle, or a library in plain JavaScript such as @noble/ciphers";
+    return "use a library in plain JavaScript, such as @noble/ciphers or @noble/curves";
   return "use a Web API, or an npm package that also runs in browsers";
 }
 

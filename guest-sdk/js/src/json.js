@@ -104,7 +104,21 @@ function keepOnly(names) {
  */
 export function toJson(value) {
   const text = stringify(value);
-  return text?.includes("null") ? stringifyBigints(value, refuseFalseNull) : text;
+  const suspect = text?.includes("null") && mayBecomeNull(value);
+  return suspect ? stringifyBigints(value, refuseFalseNull) : text;
+}
+
+/**
+ * Several times quicker than writing the value again with a replacer.
+ * @param {any} value
+ */
+function mayBecomeNull(value) {
+  if (typeof value === "number") return !isFinite(value);
+  if (typeof value !== "object" || value === null) return false;
+  if (value instanceof Date) return isNaN(value.getTime());
+  if (value.toJSON) return true;
+  for (const field of Object.values(value)) if (mayBecomeNull(field)) return true;
+  return false;
 }
 
 /**

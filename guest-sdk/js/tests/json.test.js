@@ -41,7 +41,7 @@ test("no number becomes null", () => {
   for (const text of ["1e999", '{"a":[-1.5E+400]}', `${"9".repeat(400)}.5`]) {
     assert.throws(() => read(text), { name: "Reject", message: /too large for a number/ });
   }
-  for (const total of [NaN, -Infinity, new Date(NaN)]) {
+  for (const total of [NaN, -Infinity, new Date(NaN), { toJSON: () => NaN }]) {
     assert.throws(() => output([{ total }]), { name: "Reject", message: /"total" is / });
   }
 });

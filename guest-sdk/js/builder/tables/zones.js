@@ -9,9 +9,12 @@ import { join } from "node:path";
 // The last rule that names a year ends in 2087, and 40 years hold every date on every weekday.
 const LAST_YEAR = 2130;
 const [START, END] = [1840, LAST_YEAR].map((year) => Date.UTC(year, 0) / 1000);
-/** Finds the changes that Node has and moment-timezone's version of the data has not. */
-const STEP = 90 * 86400;
-const STEPS_FROM = Date.UTC(1900, 0) / 1000;
+// These find the changes that Node has and moment-timezone's version of the data has not. Versions
+// differ most on the years ahead, where a change may last for only the month of Ramadan.
+const STEPS = [
+  { from: 1900, to: LAST_YEAR, days: 120 },
+  { from: 2020, to: 2090, days: 28 },
+];
 
 /** @type {Zones} */
 export const ONLY_UTC = {
@@ -66,7 +69,10 @@ export function offsetIn(format, time) {
 function changes(format, hints) {
   const at = (/** @type {number} */ second) => offsetIn(format, second * 1000);
   const probes = hints.flatMap((ms) => (ms < END * 1000 ? [ms / 1000 - 1, ms / 1000] : []));
-  for (let second = STEPS_FROM; second < END; second += STEP) probes.push(second);
+  for (const { from, to, days } of STEPS) {
+    for (let ms = Date.UTC(from, 0); ms < Date.UTC(to, 0); ms += days * 86_400_000)
+      probes.push(ms / 1000);
+  }
   const [gaps, offsets] = [/** @type {number[]} */ ([]), [at(START)]];
   let [low, lastChange] = [START, 0];
   for (const probe of [...probes, END].map(Math.round).sort((a, b) => a - b)) {

@@ -9,6 +9,8 @@ import nodeCrypto, {
 import { promisify } from "node:util";
 import zlib from "node:zlib";
 
+import { ack } from "penstock-sdk";
+
 import { attempt, strings } from "./tools.js";
 
 const ENCODINGS = ["utf8", "UTF-8", "hex", "base64", "base64url", "latin1", "ascii", "utf16le"];
@@ -67,6 +69,7 @@ export const same = {
       ],
     ];
   },
+  "a Buffer as an output": () => ack({ topic: "out", value: Buffer.from("abcd").subarray(1, 3) }),
   "atob and btoa": () =>
     ["YQ", "YQ=", "Y Q==", "-_-_", "é", "€"].map((text) => [
       attempt(() => atob(text)),

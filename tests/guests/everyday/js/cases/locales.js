@@ -107,6 +107,13 @@ export const same = {
         new Date(time + ms).toLocaleString("sv-SE", { timeZone: "America/New_York" }),
       ),
     ),
+  "every month in Morocco, whose clocks follow Ramadan": () => {
+    const { format } = new Intl.DateTimeFormat("en-US", {
+      timeZone: "Africa/Casablanca",
+      hour: "numeric",
+    });
+    return Array.from({ length: 12 * 30 }, (_, month) => format(Date.UTC(2020, month))).join();
+  },
   "names of zones": () =>
     ZONES.map((timeZone) =>
       [{ timeZoneName: "short" }, { timeZoneName: "longOffset" }].flatMap((options) =>
