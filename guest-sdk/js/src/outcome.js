@@ -16,7 +16,7 @@ export class Outcome {
   constructor(verdict, reason, { afterMs, throttled, outputs = [] }) {
     /** @readonly */
     this.verdict = verdict;
-    // The bindings would trap on half of a surrogate pair.
+    // As the host will get it, so that a unit test sees the same text.
     /** @readonly */
     this.reason = String(messageOf(reason)).toWellFormed();
     /** @readonly */
