@@ -23,16 +23,31 @@ export function retryAfterMs(response) {
  * @param {Response} response
  */
 export function withBodyReaders(response) {
-  const text = async () => {
-    const bytes = new Uint8Array(await response.arrayBuffer());
-    return decoderFor(bytes, response.headers.get("content-type") ?? "").decode(bytes);
+  const body = async () => new Uint8Array(await response.arrayBuffer());
+  /** @param {Uint8Array} bytes */
+  const decode = (bytes) =>
+    decoderFor(bytes, response.headers.get("content-type") ?? "").decode(bytes);
+  const text = async () => decode(await body());
+  const json = async () => {
+    const bytes = await body();
+    // JSON is UTF-8 unless it cannot be: some servers declare Latin-1 for whatever they send.
+    return parseJson(asUtf8(bytes) ?? decode(bytes));
   };
   const clone = () => withBodyReaders(Response.prototype.clone.call(response));
   return Object.defineProperties(response, {
     text: { value: text, configurable: true },
-    json: { value: async () => parseJson(await text()), configurable: true },
+    json: { value: json, configurable: true },
     clone: { value: clone, configurable: true },
   });
+}
+
+/** @param {Uint8Array} bytes */
+function asUtf8(bytes) {
+  try {
+    return bytes.includes(0) ? undefined : new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    return undefined;
+  }
 }
 
 /**

@@ -7,6 +7,7 @@ import codecs
 import re
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
@@ -51,6 +52,10 @@ class _Message:
 
     def json(self, *, parse_float: ParseFloat | None = None) -> Any:
         """The body as JSON. Raises ValueError, not Reject: the record is not at fault."""
+        # JSON is UTF-8 unless it cannot be: some servers declare Latin-1 for whatever they send.
+        if b"\0" not in self.body:
+            with suppress(UnicodeDecodeError):
+                return from_json(self.body, parse_float)
         return from_json(self._decoded("strict").encode(), parse_float)
 
     def _decoded(self, errors: str) -> str:

@@ -126,7 +126,10 @@ impl Response {
 
     /// A body that does not fit `T` is a retry, since the record is not at fault.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        let (text, encoding, is_malformed) = self.encoding().decode(&self.body);
+        // JSON is UTF-8 unless it cannot be: some servers declare Latin-1 for whatever they send.
+        let is_utf8 = str::from_utf8(&self.body).is_ok_and(|text| !text.contains('\0'));
+        let encoding = if is_utf8 { UTF_8 } else { self.encoding() };
+        let (text, encoding, is_malformed) = encoding.decode(&self.body);
         let parsed = match is_malformed {
             true => Err(format!("it is not {}", encoding.name())),
             false => json::parse(text.as_bytes()).map_err(|error| error.to_string()),

@@ -22,6 +22,10 @@ pub fn check_conformance(project: &Project, frame: &str) {
             "content-type: text/plain; Charset=\"ISO-8859-1\"\r\n",
             b"[\"caf\xe9\"]".into(),
         ),
+        "/mislabelled" => Reply::Bytes(
+            "content-type: application/json; charset=ISO-8859-1\r\n",
+            "[\"café\"]".into(),
+        ),
         "/id" => Reply::ok("[1700000000000123457]"),
         "/later" => retry_after("Fri, 01 Jan 2100 00:00:00 GMT"),
         "/past" => retry_after("Sun, 06 Nov 1994 08:49:37 GMT"),
