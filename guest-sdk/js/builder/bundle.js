@@ -97,7 +97,7 @@ async function build(toolchain, tolerated, input) {
       // For browsers, esbuild would put "development" in its place.
       define: { "process.env.NODE_ENV": "process.env.NODE_ENV" },
       conditions: ["worker", "module"],
-      external: ["wasi:*"],
+      external: ["wasi:*", "penstock:*"],
       // One copy, or `instanceof` would not know the handler's outcomes.
       alias: { "penstock-sdk": join(sdk, "src", "index.js") },
       plugins: [nodeModulesPlugin(toolchain, tolerated), ...(input.plugins ?? [])],

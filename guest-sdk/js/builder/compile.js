@@ -7,7 +7,8 @@ import { run } from "./steps.js";
 /** @param {string} sdk */
 export function witFiles(sdk) {
   return {
-    "draft.wit": join(sdk, "wit", "draft.wit"),
+    "builds.wit": join(sdk, "wit", "builds.wit"),
+    "deps/instance.wit": join(sdk, "wit", "instance.wit"),
     "deps/worlds.wit": join(sdk, "wit", "worlds.wit"),
     "deps/handler.wit": join(".penstock", "wit", "handler.wit"),
   };

@@ -34,24 +34,24 @@ async function engine(toolchain, kind) {
     bundle: true,
     format: "esm",
     target: "es2023",
-    external: ["wasi:*"],
+    external: ["wasi:*", "penstock:*"],
   });
   const code = outputFiles[0].text;
   const wit = Object.values(witFiles(sdk)).map((path) => readFileSync(path, "utf8"));
   return cached(cache, [code, wit], () => {
     progress("Compiling the engine, which later edits reuse");
-    return compile(toolchain, code, `penstock:draft/${kind}-draft`);
+    return compile(toolchain, code, `penstock:js/${kind}-draft`);
   });
 }
 
 /**
- * Rewrites the bundle's imports of WASI and its one export, and moves no line.
+ * Rewrites the bundle's imports from the host and its one export, and moves no line.
  * @param {string} code
  */
 export function asFunctionBody(code) {
   return code
     .replace(
-      /^import (?:\* as (\w+)|(\{[^{}]*\})) from ("wasi:[^"]+");$/gm,
+      /^import (?:\* as (\w+)|(\{[^{}]*\})) from ("(?:wasi|penstock):[^"]+");$/gm,
       (_, all, some, from) => {
         return `const ${all ?? some.replaceAll(" as ", ": ")} = penstockModules[${from}];`;
       },

@@ -58,7 +58,7 @@ async function build(isDraft) {
   const { kind, code, table } = bundled;
   progress(`Compiling ${entry}${kind === "batch" ? " as a batch handler" : ""}`);
   try {
-    return compile(toolchain, code, `penstock:sdk/${kind}-guest`);
+    return compile(toolchain, code, `penstock:js/${kind}-full`);
   } catch (error) {
     throw error instanceof BuildError ? new BuildError(readable(error.message, table)) : error;
   }

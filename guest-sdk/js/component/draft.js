@@ -1,6 +1,7 @@
 // A draft's engine. It holds none of the project's code, so that it is compiled only once: each
 // instance evaluates the bundle on its first call.
 
+import * as instance from "penstock:sandbox/instance@1.0.0";
 import * as environment from "wasi:cli/environment@0.2.10";
 import * as clock from "wasi:clocks/monotonic-clock@0.2.10";
 import { getDirectories } from "wasi:filesystem/preopens@0.2.10";
@@ -14,6 +15,7 @@ import { BUNDLE, LINES, topLevelFailure } from "./frames.js";
 
 /** The bundle is not a module, so it is handed what it would import. */
 const MODULES = {
+  "penstock:sandbox/instance@1.0.0": instance,
   "wasi:cli/environment@0.2.10": environment,
   "wasi:clocks/monotonic-clock@0.2.10": clock,
   "wasi:http/outgoing-handler@0.2.10": outgoingHandler,

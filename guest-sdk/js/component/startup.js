@@ -1,5 +1,6 @@
 // Runs before the user's module, and puts the SDK's globals in place of the engine's.
 
+import { startOver } from "penstock:sandbox/instance@1.0.0";
 import { getEnvironment } from "wasi:cli/environment@0.2.10";
 
 import { stringify } from "../src/json.js";
@@ -14,6 +15,7 @@ import { abandon } from "./waiting.js";
 let environment;
 /** @type {import("./frames.js").LineTable | undefined} */
 let lines;
+let leftRequests = false;
 
 runtime.environment = () => {
   if (building) throw tooEarly("env");
@@ -52,10 +54,13 @@ AbortSignal.timeout = (ms) => {
 
 export function beginCall() {
   if (building) leaveTopLevel();
+  // What the unfinished work should have done, such as expiring a cache, never happened. Running it
+  // now would be at this record's risk, so the globals that it was to change go instead.
+  if (leftRequests || timers.isOverdue()) startOver();
   timers.startTimers();
 }
 
 export function endCall() {
-  abandon();
+  leftRequests = abandon();
   timers.parkTimers();
 }

@@ -2,7 +2,8 @@
 //
 // When a call returns, its timers are parked, so that they cannot disturb another record. A parked
 // timer fires only if a later call has nothing else to wait for: that call must be waiting for it,
-// as behind a rate limiter, and would otherwise hang.
+// as behind a rate limiter, and would otherwise hang. If one falls due between calls, the instance
+// is replaced.
 
 import { describe } from "../src/call.js";
 import { building, tooEarly } from "./top-level.js";
@@ -25,6 +26,8 @@ let alarm;
 let firingLeftOver = false;
 let lastId = 0;
 let warned = false;
+/** When the first timer that found no room in `parked` is due. */
+let droppedDue = Infinity;
 
 /** Has the methods of Node's `Timeout`. */
 class Timer {
@@ -107,6 +110,12 @@ export function clear(handle) {
   if (wasNext) arm();
 }
 
+/** Whether a timer that an earlier call left should have fired by now. */
+export function isOverdue() {
+  const due = Math.min(parked[0]?.due ?? Infinity, droppedDue);
+  return due < Infinity && due <= performance.now();
+}
+
 export function startTimers() {
   calling = true;
   callNumber++;
@@ -124,12 +133,12 @@ export function parkTimers() {
 function park(timer) {
   timer.leftOver = true;
   insert(parked, timer);
-  if (parked.length > MAX_PARKED) parked.shift();
+  if (parked.length > MAX_PARKED) droppedDue = Math.min(droppedDue, parked.shift()?.due ?? 0);
   if (warned) return;
   warned = true;
   console.warn(
-    "the handler returned with a timer still set, which will not fire; await it or clear it, " +
-      "and expire a cache by comparing Date.now()",
+    "the handler returned with a timer still set; when it is due, the instance is replaced " +
+      "and it does not fire, so await it or clear it",
   );
 }
 

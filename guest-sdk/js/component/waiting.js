@@ -36,12 +36,13 @@ export async function ready(pollable, signal) {
   }
 }
 
-/** Ends the requests that a call left behind, which would otherwise go on in the next call. */
+/** Ends the requests that a call left behind, and says whether there were any. */
 export function abandon() {
-  if (pumping === undefined) return;
+  if (pumping === undefined) return false;
   clear(pumping);
   pumping = undefined;
   for (const waiter of waiters.values()) waiter.reject(abandoned());
+  return waiters.size > 0;
 }
 
 export function abandoned() {

@@ -1,4 +1,8 @@
-// What jco makes of wit/worlds.wit. A `result` that fails is thrown, as the error's `payload`.
+// What jco makes of the files in wit/. A `result` that fails is thrown, as the error's `payload`.
+
+declare module "penstock:sandbox/instance@1.0.0" {
+  export function startOver(): never;
+}
 
 declare module "wasi:cli/environment@0.2.10" {
   export function getEnvironment(): [string, string][];

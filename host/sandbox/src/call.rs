@@ -18,7 +18,7 @@ use wasmtime_wasi::I32Exit;
 
 use crate::abi::{Handle, Returned};
 use crate::console::Console;
-use crate::guest::{Instance, Outgrown};
+use crate::guest::{Instance, Outgrown, StartOver};
 use crate::memory::InstanceState;
 use crate::trace::Context;
 use crate::{Gate, Pool, abi};
@@ -213,7 +213,7 @@ impl Invocation<'_> {
                     Some(Outgrown::Host) => return Some(CallFault::NoMemory),
                     _ if is_host_exhausted(&error) => return Some(CallFault::NoMemory),
                     Some(Outgrown::Instance) if reused => return None,
-                    None if out_of_handles && reused => return None,
+                    None if reused && (out_of_handles || error.is::<StartOver>()) => return None,
                     Some(Outgrown::Instance) => (FailureKind::MemoryLimit, self.memory_reason()),
                     None => describe(&error, &console.last_stderr()),
                 }

@@ -56,6 +56,11 @@ pub enum Outgrown {
     Host,
 }
 
+/// The handler has asked for a fresh instance. It reaches the caller as the trap's cause.
+#[derive(Debug, thiserror::Error)]
+#[error("it asked to start over in its first call")]
+pub struct StartOver;
+
 struct Limiter {
     bytes: usize,
     limit: usize,

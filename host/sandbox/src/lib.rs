@@ -33,7 +33,7 @@ use wasmtime::Engine;
 use wasmtime::component::Linker;
 
 use crate::cache::Cache;
-use crate::guest::{Guest, Instance};
+use crate::guest::{Guest, Instance, StartOver};
 use crate::memory::GuestMemory;
 use crate::ticker::Ticker;
 
@@ -60,6 +60,9 @@ impl Sandbox {
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         filesystem::add_to_linker(&mut linker)?;
         wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
+        linker
+            .instance("penstock:sandbox/instance@1.0.0")?
+            .func_wrap("start-over", |_, (): ()| wasmtime::Result::<()>::Err(StartOver.into()))?;
         Ok(Self {
             cache: Cache::open(own_cache, other_cache, &engine),
             compile_limits,
