@@ -27,7 +27,9 @@ pub fn list(config: &ProcessorConfig, window: &Window) -> Result<Vec<Summary>, E
     }
     let mut tool = Tool::new(&config.connection, &config.group)?;
     let mut letters = Vec::new();
-    for (at, range) in ranges(config, &tool, window)?.1 {
+    let (_, mut ranges) = ranges(config, &tool, window)?;
+    tool.keep_readable(&mut ranges)?;
+    for (at, range) in ranges {
         if letters.len() < limit {
             tool.scan(&at, range, |_, records| {
                 let ours = records.iter().filter_map(|record| read(config, record));

@@ -31,7 +31,8 @@ pub fn read(
         return Err(Refusal::invalid("this is no topic name", fix).into());
     }
     let mut tool = Tool::new(&config.connection, &config.group)?;
-    let (id, ranges) = topics::ranges(&tool.lookup, topic, window)?;
+    let (id, mut ranges) = topics::ranges(&tool.lookup, topic, window)?;
+    tool.keep_readable(&mut ranges)?;
     // Each with the latest time up to it in its partition, since producers' clocks differ.
     let mut found = Vec::new();
     for (at, range) in ranges {

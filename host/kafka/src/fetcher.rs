@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::thread::Thread;
+use std::time::Duration;
 
 use penstock_core::{Epoch, Record, TopicId, TopicPartition};
 use rdkafka::Offset;
@@ -62,6 +63,18 @@ impl Fetcher {
         self.client.assign(&List::at([(partition, Offset::Offset(from))]))?;
         self.active.insert(partition.clone(), (epoch, topic_id));
         Ok(())
+    }
+
+    /// Where fetching must stop for now: at a log's end, or at its oldest open transaction.
+    pub(crate) fn readable_ends<'a>(
+        &self,
+        partitions: impl Iterator<Item = &'a TopicPartition>,
+        timeout: Duration,
+    ) -> Result<HashMap<TopicPartition, i64>, Error> {
+        let mut list = List::at(partitions.map(|at| (at, Offset::End)));
+        self.client.resolve_offsets(&mut list, timeout)?;
+        let known = list.entries().into_iter().filter(|entry| entry.offset >= 0);
+        Ok(known.map(|entry| (entry.partition, entry.offset)).collect())
     }
 
     /// Once this returns, nothing that was fetched for the partition comes out of `pull`.

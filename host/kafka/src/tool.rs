@@ -1,6 +1,7 @@
 //! Reading, producing and committing from outside a group, for operators' commands. Every call
 //! blocks.
 
+use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 use std::thread;
@@ -120,6 +121,23 @@ impl Tool {
         all_answered.is_ok()
     }
 
+    /// Ends each range before any open transaction, for which [`scan`](Self::scan) would wait.
+    pub fn keep_readable(
+        &self,
+        ranges: &mut BTreeMap<TopicPartition, Range<i64>>,
+    ) -> Result<(), Error> {
+        let ends = self.fetcher()?.readable_ends(ranges.keys(), PATIENCE)?;
+        for (at, range) in ranges {
+            range.end = ends.get(at).map_or(range.end, |&end| end.min(range.end));
+        }
+        Ok(())
+    }
+
+    fn fetcher(&self) -> Result<Fetcher, Error> {
+        let Self { connection, group, diagnostics, .. } = self;
+        Fetcher::new(connection, &group.id, 1 << 20, &thread::current(), diagnostics)
+    }
+
     /// Passes the records in this range to `visit`, some at a time, until `visit` returns `Break`.
     pub fn scan<E: From<Error>>(
         &mut self,
@@ -130,13 +148,7 @@ impl Tool {
         if range.is_empty() {
             return Ok(());
         }
-        let mut fetcher = Fetcher::new(
-            &self.connection,
-            &self.group.id,
-            1 << 20,
-            &thread::current(),
-            &self.diagnostics,
-        )?;
+        let mut fetcher = self.fetcher()?;
         fetcher.start((at, TopicId::default()), Epoch::default(), range.start)?;
         let mut position = range.start;
         while position < range.end {

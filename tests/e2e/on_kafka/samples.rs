@@ -4,6 +4,7 @@ use penstock_core::{Header, Output};
 use penstock_tests::project::Project;
 use penstock_tests::scenario::in_partition;
 use penstock_tests::*;
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use serde_json::{Value, json};
 
 fn parsed(printed: &str) -> Vec<Value> {
@@ -83,4 +84,28 @@ fn sample_prints_the_newest_records_and_leaves_no_group() {
     let missing = s.name("missing");
     assert!(s.host("a").command(&format!("sample {missing}")).fails().contains(&missing));
     assert!(!s.kafka.has_group(&s.group));
+}
+
+#[test]
+fn sample_looks_back_past_aborted_and_open_transactions() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(1);
+    s.produce([record("plain", "v")]);
+    let producer: BaseProducer =
+        s.kafka.config().set("transactional.id", &s.group).create().unwrap();
+    producer.init_transactions(PATIENCE).unwrap();
+    for key in ["committed", "aborted", "open"] {
+        producer.begin_transaction().unwrap();
+        producer.send(BaseRecord::to(&s.topic).key(key).payload("v")).unwrap();
+        producer.flush(PATIENCE).unwrap();
+        match key {
+            "committed" => producer.commit_transaction(PATIENCE).unwrap(),
+            "aborted" => producer.abort_transaction(PATIENCE).unwrap(),
+            _ => {}
+        }
+    }
+    let printed = s.host("a").command(&format!("sample {} -n 2", s.topic)).succeeds();
+    let keys = Value::from_iter(parsed(&printed).iter().map(|sample| sample["key"].clone()));
+    assert_eq!(keys, json!(["plain", "committed"]));
+    producer.abort_transaction(PATIENCE).unwrap();
 }
