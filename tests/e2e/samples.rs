@@ -131,18 +131,36 @@ fn update_writes_the_expects_that_fail_and_nothing_else() {
 }
 
 #[test]
+fn update_keeps_an_expect_over_a_crash_and_writes_nothing_that_it_could_not_read() {
+    let project = project("probe", "");
+    let samples = lines(&[
+        json!({"value": "!panic", "expect": {"verdict": "ack"}}),
+        json!({"expect": {"verdict": "ack", "output": []}}),
+        json!({"value": "!output=out,2200000"}),
+    ]);
+    project.write("records.jsonl", &samples);
+    run(&mut project.command("test --update")).assert_failed(&[
+        "told to panic",
+        "unknown field `output`",
+        "limit of 2 MiB",
+        "3 failed, 0 updated",
+    ]);
+    assert_eq!(saved(&project), samples);
+}
+
+#[test]
 fn a_sample_that_lists_its_exchanges_sends_nothing() {
     let server = Server::start(|_| Reply::ok("real"));
-    let url = &server.url;
+    let (url, denied) = (&server.url, Server::start(|_| Reply::ok("real")));
     let project = project(
         "probe",
         &format!(
-            "allow_http = '{url}'\nenv = {{ API = '{url}', TOKEN = 'hunter2/2' }}\nhttp.secret_headers.'{url}'.Authorization = 'hunter2'"
+            "allow_http = '{url}'\nenv = {{ API = '{url}', TOKEN = 'hunter2/ \"+2' }}\nhttp.secret_headers.'{url}'.Authorization = 'hunter2'"
         ),
     );
     let sample = |path: &str, http: Value, verdict: &str, reason: &str| {
         json!({
-            "key": format!("{url}{path}"), "value": "!request=POST|{\"n\": 1}", "headers": {"h": "v"},
+            "key": format!("{url}{path}"), "value": "!request=POST|{\"n\": 1}", "headers": {"h": "v", "x-token": "hunter2/ \"+2", "cookie": "a=hunter2"},
             "http": http, "expect": {"verdict": verdict, "reason": reason},
         })
     };
@@ -156,15 +174,15 @@ fn a_sample_that_lists_its_exchanges_sends_nothing() {
         sample("/a", post(json!({"error": "timeout"})), "retry", "http.timeout"),
         sample("/a", post(json!({"error": "connection refused"})), "retry", "connection refused"),
         // The allow-list still holds.
-        sample("0/a", json!([]), "retry", "failed"),
+        json!({"key": denied.url, "value": "!request=GET", "http": [], "expect": {"verdict": "retry", "reason": "allow_http"}}),
     ];
     test(&project, &lines(&good)).success();
 
     let mut other_body = post(json!({}));
     other_body[0]["body"] = json!({"n": 2});
-    other_body[0]["headers"] = json!({"authorization": "x"});
+    other_body[0]["headers"] = json!({"authorization": "x", "x-token": "x", "cookie": "x"});
     let bad = [
-        sample("/b?token=hunter2%2F2", post(json!({})), "retry", ""),
+        sample("/b?token=hunter2/ \"+2", post(json!({})), "retry", ""),
         sample("/a", other_body, "reject", "200"),
         sample("/a", post(json!({"staus": 200})), "reject", ""),
     ];
@@ -174,6 +192,8 @@ fn a_sample_that_lists_its_exchanges_sends_nothing() {
         "POST ${API}/b?token=${TOKEN} was not expected",
         "POST ${API}/a was expected, and not sent",
         r#"+ got      {"n":1}"#,
+        "header authorization: absent",
+        "header cookie: another value",
         "unknown field `staus`",
         "0 passed, 3 failed, 0 updated",
     ]);
@@ -205,17 +225,21 @@ fn a_batch_handler_also_gets_its_samples_together() {
     samples[0]["expect_in_batch"] = json!({"verdict": "reject"});
     samples[1]["expect_in_batch"] = json!({"verdict": "ack"});
     test(&project, &lines(&samples)).success();
+    samples[1]["key"] = json!("a");
+    test(&project, &lines(&samples)).assert_failed(&["is in no batch", "0 passed, 2 failed"]);
 }
 
 #[test]
 fn the_bulk_sink_example_is_tested_with_no_store() {
     let project = Project::copy_of("examples/bulk-sink");
     fs::copy(guest("bulk_sink"), project.handler()).unwrap();
-    let test = || run(project.command("test").env("STORE_URL", "http://127.0.0.1:1"));
+    let store = Server::start(|_| Reply::ok("real"));
+    let test = || run(project.command("test").env("STORE_URL", &store.url));
     let said = test().success();
     assert!(said.contains("4 passed") && said.contains("ok    3 samples in one batch"), "{said}");
     project.edit("records.jsonl", "[201, 400]", "[400, 201]");
     test().assert_failed(&["FAIL  3 samples in one batch"]);
+    assert_eq!(store.connections(), 0);
 }
 
 #[test]

@@ -34,7 +34,10 @@ pub fn replay(target: &Target, place: letters::Place, options: Options) -> Resul
     let replay = if options.handler.is_none() && options.access.names_a_host() {
         let (letters::Place { partition, offset }, allow_http) = (place, options.allow_http);
         let host = options.access.connect(target)?.clients.swap_remove(0);
-        eprintln!("Replaying in the host at {}, whose log has the handler's", host.address);
+        eprintln!(
+            "Replaying in the host at {}; the handler prints to that host's log",
+            host.address
+        );
         let request = ReplayRequest { partition, offset, digest: None, allow_http };
         Handle::current().block_on(host.post(&REPLAY, &request))?
     } else {
@@ -52,6 +55,11 @@ fn replay_here(target: &Target, place: &letters::Place, options: Options) -> Res
         processor.handler_place = Place { file: "the command line".into(), line: None };
     } else if let Some((digest, file)) = running_version(&config.data_dir, &processor.name)? {
         eprintln!("Replaying on {}, the host's version", short_digest(&digest));
+        ensure!(
+            file.exists(),
+            "that version's file, {}, is missing\n  fix: give --handler, or --admin to replay in the host",
+            file.display()
+        );
         processor.handler = file;
     } else {
         eprintln!(

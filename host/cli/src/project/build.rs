@@ -62,7 +62,7 @@ fn build_rust(out: &str) -> Result<()> {
     let mut cargo = vec!["cargo", "build", "--release", "--target", TARGET];
     cargo.push("--message-format=json-render-diagnostics");
     // `usize` has 32 bits here, so a sum that is right in a unit test could silently wrap.
-    if !fs::read_to_string("Cargo.toml")?.contains("overflow-checks") {
+    if release_setting("overflow-checks").is_none() {
         cargo.push("--config=profile.release.overflow-checks=true");
     }
     let messages = run(&cargo, GET_RUST)?;
@@ -77,6 +77,11 @@ fn build_rust(out: &str) -> Result<()> {
     let staged = ".penstock/handler.partial";
     fs::write(staged, fs::read(built)?)?;
     Ok(fs::rename(staged, out)?)
+}
+
+fn release_setting(name: &str) -> Option<toml::Value> {
+    let manifest: toml::Table = fs::read_to_string("Cargo.toml").ok()?.parse().ok()?;
+    manifest.get("profile")?.get("release")?.get(name).cloned()
 }
 
 /// Returns what the program printed. Its progress and errors go straight to the terminal.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::json::{Members, problem_of};
+use super::json::Members;
 
 const HEADER_FORMS: &str = "write `headers` as an object, or as a list of [name, value] pairs";
 
@@ -46,7 +46,9 @@ pub fn field(
 fn bytes(json: &RawValue) -> Result<Vec<u8>, String> {
     match json.get() {
         text if text.starts_with('"') => {
-            serde_json::from_str(text).map(String::into_bytes).map_err(|error| problem_of(&error))
+            serde_json::from_str(text).map(String::into_bytes).map_err(|_| {
+                "a string holds half of a surrogate pair, which has no UTF-8; give its bytes in base64".into()
+            })
         }
         other => Ok(other.into()),
     }

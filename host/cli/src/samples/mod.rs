@@ -18,6 +18,7 @@ use penstock_core::text::printable;
 use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 
+pub use self::split::MAX_SAMPLE_BYTES;
 use self::split::{Piece, Splitter};
 
 const SHAPE: &str = r#"write one object a line, such as {"key": "a", "value": {"id": 1}}"#;

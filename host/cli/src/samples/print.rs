@@ -28,14 +28,13 @@ impl Line {
         bytes: Option<&[u8]>,
         embed: impl FnOnce(&str) -> Option<String>,
     ) {
-        match bytes.map(|bytes| (bytes, str::from_utf8(bytes))) {
-            None => self.add(name, "null"),
-            Some((_, Ok(text))) => {
-                self.add(name, embed(text).unwrap_or_else(|| json!(text).to_string()));
-            }
-            Some((bytes, Err(_))) => {
-                self.add(&format!("{name}_base64"), json!(STANDARD.encode(bytes)));
-            }
+        let Some(bytes) = bytes else { return self.add(name, "null") };
+        let text = str::from_utf8(bytes).ok();
+        let json = text.map(|text| embed(text).unwrap_or_else(|| json!(text).to_string()));
+        // Binary data can be valid UTF-8, and its escapes take six bytes each.
+        match json.filter(|json| json.len() <= 2 * bytes.len() + 16) {
+            Some(json) => self.add(name, json),
+            None => self.add(&format!("{name}_base64"), json!(STANDARD.encode(bytes))),
         }
     }
 }

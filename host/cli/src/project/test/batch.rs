@@ -1,6 +1,8 @@
 //! A batch handler gets its samples a second time, together. Faults such as outcomes in the wrong
 //! order, or one bad record that rejects its neighbours, show only then.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use penstock_core::{Ordering, Outcome, Verdict};
 
@@ -9,8 +11,8 @@ use super::exchanges::Exchange;
 use super::expectation::{Expectation, describe, show};
 use crate::samples::Sample;
 
-const HTTP_HINT: &str =
-    "list the requests of the whole batch in any of its samples, each with \"in_batch\": true";
+const HTTP_HINT: &str = "if the batch needs other requests or replies than its records alone, \
+    list them in one of its samples, each with \"in_batch\": true";
 
 /// A sample that has passed alone.
 pub struct Member {
@@ -20,14 +22,9 @@ pub struct Member {
 }
 
 /// Prints each batch's result, and returns how many samples failed in theirs.
-pub async fn check(caller: &Caller<'_>, mut members: Vec<Member>) -> Result<usize> {
-    // The reply that fails such a sample would fail the whole batch.
-    members.retain(|member| {
-        let fails_by_reply = member.was_retried && member.own_exchanges().next().is_some();
-        !fails_by_reply || member.sample.expect_in_batch.is_some()
-    });
-    let mut failed = 0;
-    for mut batch in batches(caller, &members) {
+pub async fn check(caller: &Caller<'_>, members: &[Member]) -> Result<usize> {
+    let (mut failed, mut batched) = (0, HashSet::new());
+    for mut batch in batches(caller, members) {
         let mut called = call(caller, &batch).await?;
         // A handler may retry a whole batch for one record. That is no fault, but tests nothing.
         let is_unsaid = |member: &&Member| member.sample.expect_in_batch.is_none();
@@ -40,6 +37,15 @@ pub async fn check(caller: &Caller<'_>, mut members: Vec<Member>) -> Result<usiz
             called = call(caller, &batch).await?;
         }
         failed += report(&batch, &called);
+        batched.extend(batch.iter().map(|member| &member.sample.place));
+    }
+    for member in members.iter().filter(|member| member.speaks_of_a_batch()) {
+        if !batched.contains(&member.sample.place) {
+            let problem =
+                "it is in no batch with others, so `in_batch` and `expect_in_batch` check nothing";
+            super::print_result("", &member.sample.place, &[problem.to_owned()]);
+            failed += 1;
+        }
     }
     Ok(failed)
 }
@@ -49,8 +55,15 @@ pub fn is_retry(outcome: &Outcome) -> bool {
 }
 
 impl Member {
-    fn own_exchanges(&self) -> impl Iterator<Item = &Exchange> {
-        self.exchanges.iter().flatten().filter(|exchange| !exchange.in_batch)
+    pub fn speaks_of_a_batch(&self) -> bool {
+        self.sample.expect_in_batch.is_some()
+            || self.exchanges.iter().flatten().any(|exchange| exchange.in_batch)
+    }
+
+    /// The reply that makes this sample a retry would do the same to the whole batch.
+    fn would_fail_the_batch(&self) -> bool {
+        let has_own = self.exchanges.iter().flatten().any(|exchange| !exchange.in_batch);
+        self.was_retried && has_own && self.sample.expect_in_batch.is_none()
     }
 }
 
@@ -59,7 +72,8 @@ fn batches<'a>(caller: &Caller<'_>, members: &'a [Member]) -> Vec<Vec<&'a Member
     let most = caller.processor.batch.unwrap_or_default().max_records;
     let by_key = caller.processor.options.ordering == Ordering::Key;
     let mut batches: Vec<Vec<&Member>> = Vec::new();
-    for member in members {
+    let takes_batches = caller.pool.handler().takes_batches;
+    for member in members.iter().filter(|member| takes_batches && !member.would_fail_the_batch()) {
         let key = member.sample.record.key.as_ref().filter(|_| by_key);
         let clashes = |other: &&Member| key.is_some() && other.sample.record.key.as_ref() == key;
         match batches.iter_mut().find(|batch| batch.len() < most && !batch.iter().any(clashes)) {
@@ -86,6 +100,10 @@ async fn call(caller: &Caller<'_>, batch: &[&Member]) -> Result<Called> {
 
 fn report(batch: &[&Member], Called { outcomes, http_problems }: &Called) -> usize {
     let (mut lines, mut failed) = (http_problems.clone(), 0);
+    let listed = || batch.iter().flat_map(|member| member.exchanges.iter().flatten());
+    // Then the outcomes may follow from a reply that was meant for one record.
+    let doubts_http = !http_problems.is_empty()
+        || (listed().next().is_some() && listed().all(|exchange| !exchange.in_batch));
     for (Member { sample, .. }, outcome) in batch.iter().zip(outcomes) {
         let expect = sample.expect_in_batch.as_ref().or(sample.expect.as_ref());
         let differences = expect.map_or_else(Vec::new, |json| {
@@ -96,11 +114,13 @@ fn report(batch: &[&Member], Called { outcomes, http_problems }: &Called) -> usi
             lines.push(format!("{}:", sample.place));
             lines.extend(differences.iter().map(|line| format!("  {line}")));
             let hint = format!("\"expect_in_batch\": {}", describe(outcome));
-            lines.push(format!("  if this is right in a batch, add {}", show(hint)));
+            if !doubts_http {
+                lines.push(format!("  if this is right in a batch, add {}", show(hint)));
+            }
         }
     }
-    if !lines.is_empty() && batch.iter().any(|member| member.exchanges.is_some()) {
-        lines.push(format!("if a batch makes other requests than its records alone, {HTTP_HINT}"));
+    if !lines.is_empty() && doubts_http {
+        lines.push(HTTP_HINT.to_owned());
     }
     super::print_result("ok", &format!("{} samples in one batch", batch.len()), &lines);
     failed.max(usize::from(!lines.is_empty()))

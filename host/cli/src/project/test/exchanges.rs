@@ -10,11 +10,12 @@ use serde_json::value::RawValue;
 use url::Url;
 
 use super::expectation::{Differences, show};
+use super::mask::Mask;
 use crate::samples::data::{self, field};
 use crate::samples::json::problem_of;
 
-/// A shorter value of `env` is no secret, and would be found in any text by chance.
-const MIN_HIDDEN_BYTES: usize = 8;
+/// Their values may be encoded, as in a Basic login, so they are never shown.
+const CREDENTIALS: [&str; 3] = ["authorization", "cookie", "proxy-authorization"];
 
 type Env = [(String, String)];
 
@@ -59,7 +60,7 @@ pub struct Script {
     exchanges: Vec<(Exchange, bool)>,
     /// Whether each request must come exactly once, as it is written.
     is_strict: bool,
-    env: Vec<(String, String)>,
+    mask: Mask,
     problems: Vec<String>,
 }
 
@@ -136,17 +137,25 @@ impl Exchange {
             && Url::parse(&request.uri().to_string()).is_ok_and(|to| parts(&to) == parts(&self.url))
     }
 
-    fn differences(&self, request: &Request<Bytes>) -> Vec<String> {
+    fn differences(&self, request: &Request<Bytes>, mask: &Mask) -> Vec<String> {
         let mut found = Differences::default();
         for name in self.headers.keys() {
             let [expected, got] = [&self.headers, request.headers()].map(|headers| {
                 let values = headers.get_all(name).iter().map(HeaderValue::as_bytes);
-                headers.contains_key(name).then(|| values.collect::<Vec<_>>().join(&b", "[..]))
+                headers
+                    .contains_key(name)
+                    .then(|| mask.bytes(&values.collect::<Vec<_>>().join(&b", "[..])))
             });
-            found.compare_bytes(&format!("header {name}"), expected.as_deref(), got.as_deref());
+            if !CREDENTIALS.contains(&name.as_str()) {
+                found.compare_bytes(&format!("header {name}"), expected.as_deref(), got.as_deref());
+            } else if expected != got {
+                found
+                    .0
+                    .push(format!("header {name}: {}", got.map_or("absent", |_| "another value")));
+            }
         }
         if let Some(body) = &self.body {
-            found.compare_bytes("body", Some(body), Some(request.body()));
+            found.compare_bytes("body", Some(&mask.bytes(body)), Some(&mask.bytes(request.body())));
         }
         found.0
     }
@@ -155,10 +164,12 @@ impl Exchange {
 impl Script {
     pub fn new(exchanges: Vec<Exchange>, is_strict: bool, env: &Env) -> Arc<Mutex<Self>> {
         let exchanges = exchanges.into_iter().map(|exchange| (exchange, false)).collect();
-        let mut env = env.to_vec();
-        env.retain(|(_, value)| value.len() >= MIN_HIDDEN_BYTES);
-        env.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
-        Arc::new(Mutex::new(Self { exchanges, is_strict, env, problems: Vec::new() }))
+        Arc::new(Mutex::new(Self {
+            exchanges,
+            is_strict,
+            mask: Mask::new(env),
+            problems: Vec::new(),
+        }))
     }
 
     pub fn stand_in(script: &Arc<Mutex<Self>>) -> StandIn {
@@ -167,18 +178,19 @@ impl Script {
     }
 
     fn answer(&mut self, request: &Request<Bytes>) -> Result<Response<Bytes>, Error> {
-        let named = format!("{} {}", request.method(), show(request.uri()));
-        let is_strict = self.is_strict;
+        let named =
+            format!("{} {}", request.method(), show(self.mask.url(&request.uri().to_string())));
+        let (is_strict, mask) = (self.is_strict, &self.mask);
         let open = (self.exchanges.iter_mut())
             .filter(|(exchange, has_come)| exchange.is_for(request) && !(is_strict && *has_come));
         let nearest =
-            open.min_by_key(|(one, has_come)| (one.differences(request).len(), *has_come));
+            open.min_by_key(|(one, has_come)| (one.differences(request, mask).len(), *has_come));
         let Some((exchange, has_come)) = nearest else {
             self.problems.push(format!("http: {named} was not expected"));
             return Err(Error::Failed("the sample's `http` does not list this request".to_owned()));
         };
         *has_come = true;
-        let differences = exchange.differences(request);
+        let differences = exchange.differences(request, mask);
         if is_strict && !differences.is_empty() {
             self.problems.push(format!("http: {named} differs"));
             self.problems.extend(differences.iter().map(|line| format!("  {line}")));
@@ -186,21 +198,15 @@ impl Script {
         exchange.reply.clone()
     }
 
-    /// Once the call is over. A request may hold a token, so variables stand for their values.
+    /// Once the call is over.
     pub fn problems(&self) -> Vec<String> {
         let missing = self.exchanges.iter().filter(|(_, has_come)| self.is_strict && !has_come);
         let missing = missing.map(|(Exchange { method, url, .. }, _)| {
-            format!("http: {} {url} was expected, and not sent", show(method))
+            show(format!(
+                "http: {method} {} was expected, and not sent",
+                self.mask.url(url.as_str())
+            ))
         });
-        let hide = |line: String| {
-            let hidden = |line: String, (name, value): &(String, String)| {
-                let escaped: String =
-                    url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
-                let variable = format!("${{{name}}}");
-                line.replace(value, &variable).replace(&escaped, &variable)
-            };
-            self.env.iter().fold(line, hidden)
-        };
-        self.problems.iter().cloned().chain(missing).map(hide).collect()
+        self.problems.iter().cloned().chain(missing).collect()
     }
 }

@@ -4,6 +4,7 @@ mod batch;
 mod caller;
 mod exchanges;
 mod expectation;
+mod mask;
 mod update;
 
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::Args;
 use penstock_core::text::printable;
+use penstock_core::{FailureKind, Outcome, Verdict};
 use serde_json::value::RawValue;
 
 use self::batch::{Member, is_retry};
@@ -70,14 +72,15 @@ pub async fn test(options: Options) -> Result<()> {
             Alone::Passed(member, edit) => {
                 print_result(if edit.is_some() { "wrote" } else { "ok" }, &place, &[]);
                 edits.extend(edit);
-                members.extend(caller.pool.handler().takes_batches.then_some(*member));
+                let is_needed = caller.pool.handler().takes_batches || member.speaks_of_a_batch();
+                members.extend(is_needed.then_some(*member));
             }
         }
     }
     if !edits.is_empty() {
         update::apply(&options.records, &edits)?;
     }
-    failed += batch::check(&caller, members).await?;
+    failed += batch::check(&caller, &members).await?;
     let updated = if options.update { format!(", {} updated", edits.len()) } else { String::new() };
     table::print(format!("\n{} passed, {failed} failed{updated}", count - failed));
     ensure!(failed == 0, "{failed} sample(s) failed");
@@ -102,22 +105,35 @@ async fn try_alone(caller: &Caller<'_>, mut sample: Sample, updates: bool) -> Re
     let (outcome, mut edit) = (&outcomes[0], None);
     let differences = match sample.expect.as_deref().map(Expectation::parse) {
         Some(Ok(expectation)) => expectation.differences(outcome),
-        Some(Err(problem)) => vec![problem],
+        Some(Err(problem)) => return Ok(Alone::Failed(vec![problem])),
         None => vec![
             "it has no `expect`. If this is right, add it, or run `penstock test --update`:".into(),
             format!("\"expect\": {}", printable(describe(outcome).as_bytes(), 1 << 16)),
         ],
     };
-    // An outcome that follows from a wrong request is not one to keep.
-    if !http_problems.is_empty() || (!differences.is_empty() && !updates) {
+    // Neither a crash nor what follows from a wrong request may take the place of an `expect`.
+    let is_worth_keeping = sample.expect.is_none() || !has_crashed(outcome);
+    if !http_problems.is_empty() || !(differences.is_empty() || updates && is_worth_keeping) {
         http_problems.extend(differences);
         return Ok(Alone::Failed(http_problems));
     } else if !differences.is_empty() {
         let expect = describe(outcome);
-        edit = Some(Edit::new(&sample, &expect)?);
+        match Edit::new(&sample, &expect) {
+            Ok(made) => edit = Some(made),
+            Err(problem) => return Ok(Alone::Failed(vec![problem.to_string()])),
+        }
         sample.expect = Some(RawValue::from_string(expect)?);
     }
     Ok(Alone::Passed(Box::new(Member { sample, exchanges, was_retried: is_retry(outcome) }), edit))
+}
+
+fn has_crashed(outcome: &Outcome) -> bool {
+    match &outcome.verdict {
+        Verdict::Ack => false,
+        Verdict::Retry { failure, .. } | Verdict::Reject(failure) => {
+            !matches!(failure.kind, FailureKind::Retry | FailureKind::Reject)
+        }
+    }
 }
 
 /// `word` is for a result with no problems.

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use crate::samples::json::Members;
-use crate::samples::{Sample, text_of};
+use crate::samples::{MAX_SAMPLE_BYTES, Sample, text_of};
 
 pub struct Edit {
     start: usize,
@@ -34,6 +34,10 @@ impl Edit {
                 new.insert_str(end, &format!(",{gap}\"expect\": {expect}"));
             }
         }
+        ensure!(
+            new.len() <= MAX_SAMPLE_BYTES,
+            "with its outputs the sample would pass the limit of 2 MiB; write an `expect` without their values"
+        );
         Ok(Self { start, old, new })
     }
 }
