@@ -108,6 +108,7 @@ bench: release
 
 ## The figures in docs/performance.md that have no peer.
 measure: release
+	tests/setup sdks
 	tests/with-cluster --tuned target/release/measure $(ARGS)
 
 ## Fuzz the commit metadata codec for a minute, or as ARGS tells libFuzzer.

@@ -1,5 +1,6 @@
 //! The figures in `docs/performance.md`. Each is a ratio within one run, and none is asserted.
 
+mod edit_loop;
 mod memory;
 
 use std::path::PathBuf;
@@ -20,7 +21,7 @@ struct Options {
     /// Runs, of which the median is given
     #[arg(long, default_value_t = 5)]
     runs: usize,
-    /// Another `penstock` binary, which gets the memory workloads too
+    /// Another `penstock` binary, which gets the edit loop and the memory workloads too
     #[arg(long)]
     baseline: Option<PathBuf>,
 }
@@ -35,6 +36,8 @@ enum Measure {
     Pause,
     /// The longest pause during a deploy of a compiled handler, and memory over 50 of them
     Deploy,
+    /// From a save to its verdicts under `dev --watch`, in each language
+    EditLoop,
     /// Peak memory while calls of 500 ms each return 4 MB that cannot be written
     MemoryOutputs,
     /// Peak memory on a backlog of 100 KB records that zstd packs very well
@@ -68,6 +71,9 @@ fn main() {
             medians(options.runs, "pause in a deploy, ms", ["deploy", "control"], deploy_pause);
         println!("  difference {:.0} ms", with - without);
         medians(1, "RSS in MiB after so many deploys", ["10", "30", "50", "100"], deploy_memory);
+    }
+    if wanted(Measure::EditLoop) {
+        edit_loop::report(options.runs, options.baseline.as_deref());
     }
     for (measure, workload) in [
         (Measure::MemoryOutputs, memory::Workload::Outputs),
