@@ -10,7 +10,7 @@ from pathlib import Path
 from . import tools
 from .layout import HANDLER_WIT, PACKAGES, SDK, STATE, VENV
 from .messages import readable
-from .steps import BuildError, run
+from .steps import BuildError, progress, run
 
 
 def compile_handler(
@@ -27,6 +27,9 @@ def compile_handler(
             componentize("compile the handler", work, kind, f"penstock_component.{kind}", out)
         except BuildError as error:
             raise BuildError(readable(str(error))) from None
+        if (notes := work / "3" / "notes.txt").exists():
+            for line in notes.read_text("utf-8").splitlines():
+                progress(line)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
@@ -53,6 +54,36 @@ def reachable(source: Path) -> list[Module]:
         Module(path, *parsed[path], lazy=path not in eager, guarded=path not in certain)
         for path in follow(lazy=True, guarded=True)
     ]
+
+
+def needed(modules: list[Module], candidates: list[Path]) -> set[Path]:
+    """The modules' files. If they touch `sys.path`, also each candidate that an import may mean."""
+    paths = {module.path for module in modules}
+    if not any(_touches_module_path(module.tree) for module in modules):
+        return paths
+    by_name: dict[str, list[Path]] = {}
+    for path in candidates:
+        parts = (path.parent if path.stem == "__init__" else path.with_suffix("")).parts
+        for start in range(len(parts)):
+            by_name.setdefault(".".join(parts[start:]), []).append(path)
+    names = [one.name for module in modules for one in module.imports]
+    for name in names:  # The list grows as it is read.
+        if name.partition(".")[0] in sys.stdlib_module_names:
+            continue
+        if "." in name:
+            names.append(name.rpartition(".")[0])
+        for path in by_name.pop(name, []):
+            paths.add(path)
+            found = _imports(_parse(path), path.parent.parts, lazy=False, guarded=False)
+            names += [one.name for one in found]
+    return paths
+
+
+def _touches_module_path(tree: ast.Module) -> bool:
+    return any(
+        isinstance(node, ast.Attribute) and node.attr == "path" and ast.unparse(node) == "sys.path"
+        for node in ast.walk(tree)
+    )
 
 
 def preloadable(modules: list[Module], packages: Path) -> list[str]:

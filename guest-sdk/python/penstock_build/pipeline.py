@@ -18,15 +18,12 @@ _MAX_LISTED = 20
 def build(source: Path, out: Path, *, draft: bool) -> None:
     kind = "batch" if project.is_batch((source / "handler.py").read_bytes()) else "single"
     declared = manifest.read(Path())
-    selection = select(Path(), declared)
-    dependencies.install(VENV, declared.dependencies, PACKAGES, DEPS)
     modules = imports.reachable(source)
+    selection = select(Path(), declared, modules)
+    dependencies.install(VENV, declared.dependencies, PACKAGES, DEPS)
     checks.check(source, modules, PACKAGES)
 
-    settings = {
-        "source": source.as_posix(),
-        "left_out": {path.as_posix(): why for path, why in selection.left_out.items()},
-    }
+    settings = {"source": source.as_posix(), "left_out": selection.for_the_guest(Path())}
     files = [
         *(File(f"/0/{path.as_posix()}", path) for path in selection.travelling),
         *_sdk_files(),
@@ -81,6 +78,8 @@ def _sdk_files() -> list[File]:
 def _report(selection: Selection) -> None:
     if data := selection.data():
         progress(f"Including data files: {_listed(data)}")
+    if imported := selection.imported:
+        progress(f"Including git-ignored or private code, as it is imported: {_listed(imported)}")
     if withheld := selection.withheld():
         progress(f"Leaving out, unless [tool.penstock] include names them: {_listed(withheld)}")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from . import private
+from . import imports, private
 from .manifest import Manifest
 from .steps import BuildError
 
@@ -18,10 +18,12 @@ _CONFIGURATION = "it is a Penstock configuration"
 _EXCLUDED = "`exclude` names it"
 _NOT_DATA_NAMES = GitIgnoreSpec.from_lines(
     """
-    *.wasm *.log *.log.[0-9]* nohup.out records.jsonl *.pyc *.whl *.egg-info/ *.lock *~ *.bak
+    *.wasm /*.log /*.log.[0-9]* nohup.out records.jsonl *.pyc *.whl *.egg-info/ *.lock *~ *.bak
     /pyproject.toml /requirements*.txt /README* /Makefile Dockerfile* *compose*.yml *compose*.yaml
     """.split()  # noqa: SIM905
 )
+# Below the project's own folder a log may be meant as data, so its absence must be loud.
+_LOGS = GitIgnoreSpec.from_lines(["*.log", "*.log.[0-9]*"])
 _NEVER = ("__pycache__", "node_modules", ".git", ".penstock")
 
 
@@ -32,6 +34,8 @@ class Selection:
     travelling: list[Path] = field(default_factory=list)
     left_out: dict[Path, str] = field(default_factory=dict)
     """The end of the sentence "It is left out because ...", for each file or hidden folder."""
+    imported: list[Path] = field(default_factory=list)
+    """Code that travels only because the handler imports it."""
 
     def data(self) -> list[Path]:
         return [path for path in self.travelling if path.suffix != ".py"]
@@ -48,11 +52,23 @@ class Selection:
             for path, why in self.left_out.items()
             if why not in (_HIDDEN, _EXCLUDED)
             and path.is_relative_to(source)
-            and path.suffix != ".wasm"
+            and path.suffix not in (".py", ".wasm")
         ]
 
+    def for_the_guest(self, project: Path) -> dict[str, tuple[str, str, int]]:
+        """Why each path is left out, how the guest shows it, and the size that it shows."""
 
-def select(project: Path, manifest: Manifest) -> Selection:
+        def details(path: Path, why: str) -> tuple[str, str, int]:
+            if why in (_HIDDEN, _EXCLUDED):
+                return why, "never", 0
+            if why in (_NOT_DATA, _CONFIGURATION):
+                return why, "by name", 0
+            return why, "listed", (project / path).stat().st_size
+
+        return {path.as_posix(): details(path, why) for path, why in self.left_out.items()}
+
+
+def select(project: Path, manifest: Manifest, modules: list[imports.Module]) -> Selection:
     include, exclude = _patterns(manifest.include), _patterns(manifest.exclude)
     paths = list(_walk(project, Path(), manifest.include))
     files = [path for path in paths if (project / path).is_file()]
@@ -69,12 +85,12 @@ def select(project: Path, manifest: Manifest) -> Selection:
             return None
         if _is_hidden(path):
             return _HIDDEN
-        if path.suffix == ".py":
-            return None
         if path in configurations:
             return _CONFIGURATION
-        if _NOT_DATA_NAMES.match_file(path):
+        if path.suffix != ".py" and _NOT_DATA_NAMES.match_file(path):
             return _NOT_DATA
+        if _LOGS.match_file(path):
+            return "it is a log"
         target = os.path.realpath(project / path)
         if target in named:
             return "a Penstock configuration names it"
@@ -84,12 +100,16 @@ def select(project: Path, manifest: Manifest) -> Selection:
             return "a .gitignore names it"
         return private.why(project, path)
 
+    needed = imports.needed(modules, [path for path in files if path.suffix == ".py"])
     selection = Selection()
     for path in paths:
-        if why := why_left_out(path):
+        why = why_left_out(path)
+        if why and (path not in needed or why in (_HIDDEN, _EXCLUDED)):
             selection.left_out[path] = why
         else:
             selection.travelling.append(path)
+            if why:
+                selection.imported.append(path)
     for pattern in manifest.include:
         if not pattern.startswith("!") and not any(_patterns([pattern]).match_files(files)):
             raise BuildError(

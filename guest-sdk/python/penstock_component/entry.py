@@ -1,6 +1,5 @@
 """Leads each call to the user's function."""
 
-import os
 import random
 from collections.abc import Callable
 from functools import cached_property
@@ -9,7 +8,7 @@ from typing import Any
 from penstock_sdk import Record, Reject, Retry
 from penstock_sdk._call import describe
 
-from . import files, local_time, refusals, startup
+from . import clocks, environment, files, left_out, local_time, notes, refusals, startup
 
 
 class Entry:
@@ -32,6 +31,9 @@ class Entry:
                 error.add_note(f"  fix: {fix}")
             raise
         files.forget()
+        left_out.index.cache_clear()
+        notes.building = False
+        clocks.pause()
         self.function: Callable[..., Any] = self._first_call
 
     def _first_call(self, given: Record | list[Record]) -> Any:
@@ -40,8 +42,11 @@ class Entry:
                 "this host serves no files to a handler, and Python needs them for its modules "
                 "and time zones; upgrade the host to the Penstock that built this handler"
             )
+        clocks.resume()
         if self._loaded is None:
-            return self._call_draft(given)
+            self.function = self._call_draft
+            return self.function(given)
+        environment.apply_writes()
         local_time.check()
         self.function = self._loaded
         return self.function(given)
@@ -59,13 +64,10 @@ class Entry:
     @cached_property
     def _draft(self) -> Callable[..., Any] | str:
         """The user's function, or why there is none. It loads as it would in a real build."""
-        environment = dict(os.environ)
-        os.environ.clear()
         try:
             return startup.load(self._name)
         except BaseException as error:
             return describe(error)
         finally:
-            os.environ.clear()
-            os.environ.update(environment)
+            environment.apply_writes()
             random.seed()

@@ -22,7 +22,7 @@ def check() -> None:
     """The C library ignores TZ, so `datetime.now()` would quietly give UTC's time."""
     if not _UTC.fullmatch(zone := os.environ.get("TZ", "")):
         raise Retry(
-            f"the processor's env sets TZ={zone}, but local time in the sandbox is always UTC; "
+            f"the environment has TZ={zone}, but local time in the sandbox is always UTC; "
             f"remove TZ, and name the zone in the code, as in datetime.now(ZoneInfo({zone!r}))"
         )
 

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from penstock_sdk._patching import Replace
 
-from . import files, missing
+from . import left_out, missing
 
 _SOCKETS = (
     "a Penstock handler has no sockets; for an origin in allow_http use penstock_sdk.http, "
@@ -69,7 +69,7 @@ def advise(error: BaseException) -> str | None:
         case OSError(errno=errno.EROFS):
             return _MEMORY
         case FileNotFoundError() if "tool.penstock" not in str(error):
-            return files.why_absent(error.filename)
+            return left_out.why_absent(error.filename)
         case AttributeError(name="scrypt"):
             return "the sandbox has no OpenSSL; use hashlib.pbkdf2_hmac"
         case OverflowError() if "C ssize_t" in str(error) or "C long" in str(error):

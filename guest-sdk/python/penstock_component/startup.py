@@ -5,23 +5,34 @@ import inspect
 import io
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from penstock_sdk import _call, _clients, http
 from penstock_sdk._patching import Patch, Patcher
 
-from . import files, hashing, local_time, refusals, wasi_http
+from . import (
+    clocks,
+    environment,
+    files,
+    hashing,
+    left_out_files,
+    left_out_modules,
+    local_time,
+    refusals,
+    wasi_http,
+)
 
 _PATCHES: dict[str, Patch] = {
     **_clients.PATCHES,
     "asyncio": refusals.patch_asyncio,
+    "dotenv.main": environment.patch_dotenv,
     "hashlib": hashing.patch_hashlib,
     "locale": local_time.patch_locale,
     "socket": refusals.patch_socket,
-    "sqlite3": files.patch_sqlite,
+    "sqlite3": left_out_files.patch_sqlite,
     "tempfile": refusals.patch_tempfile,
     "threading": refusals.patch_threading,
     "time": local_time.patch_time,
@@ -41,14 +52,16 @@ def prepare() -> None:
         # Lines printed before a trap or a timeout are the ones most wanted.
         sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
     Patcher(_PATCHES, setattr).start()
-    files.explain_left_out_files()
+    clocks.install()
+    left_out_files.install()
+    left_out_modules.install()
     _call.advise = refusals.advise
     for module in _LAZY_MODULES:
         importlib.import_module(module)
 
 
 def preload(modules: list[str]) -> None:
-    with files.closed_afterwards():
+    with files.closed_afterwards(), environment.closed():
         for module in modules:
             # If it matters, the project's own import fails too, and shows the project's line.
             with suppress(Exception):
@@ -58,7 +71,7 @@ def preload(modules: list[str]) -> None:
 
 def load(name: str) -> Callable[..., Any]:
     sys.path.insert(2, str(Path(files.PROJECT, files.settings()["source"])))
-    with files.closed_afterwards(), _environment_closed():
+    with files.closed_afterwards(), environment.closed():
         handle: Callable[..., Any] | None = getattr(importlib.import_module("handler"), name, None)
     if not callable(handle):
         raise TypeError("handler.py must define handle(record) or handle_batch(records)")
@@ -72,27 +85,3 @@ def load(name: str) -> Callable[..., Any]:
 def flush_logs() -> None:
     sys.stdout.flush()
     sys.stderr.flush()
-
-
-@contextmanager
-def _environment_closed() -> Iterator[None]:
-    """Fails the build where `os.getenv` would quietly freeze its default. Libraries may look."""
-    kind = type(os.environ)
-    read = kind.__getitem__
-
-    def guarded(self: Any, name: str) -> str:
-        frame = sys._getframe(1)
-        while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc"):
-            frame = frame.f_back
-        if frame.f_code.co_filename.startswith(f"{files.PROJECT}/"):
-            raise RuntimeError(
-                f"{name} is read during the build, when there is no environment yet; "
-                "read it inside the handler"
-            )
-        return read(self, name)
-
-    kind.__getitem__ = guarded  # type: ignore[method-assign]
-    try:
-        yield
-    finally:
-        kind.__getitem__ = read  # type: ignore[method-assign]

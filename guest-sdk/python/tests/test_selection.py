@@ -4,7 +4,7 @@ from pathlib import Path
 from project_case import ProjectTest
 
 # isort: split
-from penstock_build import manifest, sections
+from penstock_build import imports, manifest, sections
 from penstock_build.selection import Selection, select
 from penstock_build.steps import BuildError
 
@@ -18,7 +18,8 @@ env = { TOKEN = "Bearer ${file:../word}" }
 
 def selected(settings: str = "") -> Selection:
     Path("pyproject.toml").write_text(f"[tool.penstock]\n{settings}")
-    return select(Path(), manifest.read(Path()))
+    modules = imports.reachable(Path()) if Path("handler.py").exists() else []
+    return select(Path(), manifest.read(Path()), modules)
 
 
 def travelling(settings: str = "") -> set[str]:
@@ -57,7 +58,7 @@ class SelectionTest(ProjectTest):
         Path("alias").symlink_to("word")
         self.assertEqual(travelling(), set())
 
-    def test_what_git_ignores_stays_unless_it_is_code(self) -> None:
+    def test_what_git_ignores_stays_unless_it_is_imported(self) -> None:
         self.write(
             {
                 ".git/HEAD": "",
@@ -66,10 +67,38 @@ class SelectionTest(ProjectTest):
                 "app/deep/.gitignore": "local*\n",
                 **dict.fromkeys(("app/dump.csv", "app/kept.csv", "app/deep/local.json"), ""),
                 **dict.fromkeys(("app/made/order_pb2.py", "app/made/a.bin"), ""),
+                "app/handler.py": "from made import order_pb2",
             }
         )
         os.chdir("app")
-        self.assertEqual(travelling(), {"kept.csv", "made/order_pb2.py"})
+        self.assertEqual(travelling(), {"handler.py", "kept.csv", "made/order_pb2.py"})
+
+    def test_private_code_travels_only_if_it_is_imported_and_is_then_listed(self) -> None:
+        self.write(
+            {
+                ".gitignore": "local_*.py\n",
+                "handler.py": "def handle(record):\n    import local_rates, credentials",
+                **dict.fromkeys(("local_settings.py", "secrets/prod.py", "local_rates.py"), ""),
+                **dict.fromkeys(("credentials.py", "plugins/token.py", "env.py"), ""),
+            }
+        )
+        selection = selected()
+        self.assertEqual(selection.withheld(), [Path("local_settings.py"), Path("secrets/prod.py")])
+        self.assertEqual(selection.imported, [Path("credentials.py"), Path("local_rates.py")])
+        self.assertNotIn(Path("local_settings.py"), selection.for_the_build(Path()))
+        self.assertIn("secrets/prod.py", travelling('include = ["secrets/"]'))
+
+    def test_imports_through_a_changed_module_path_count(self) -> None:
+        self.write(
+            {
+                ".gitignore": "made/\n",
+                "handler.py": "import sys, secrets\nsys.path.append('made')\nimport order_pb2",
+                "made/order_pb2.py": "import money.units",
+                **dict.fromkeys(("made/money/__init__.py", "made/money/units.py"), ""),
+                **dict.fromkeys(("made/secrets.py", "made/other.py"), ""),
+            }
+        )
+        self.assertEqual(selected().withheld(), [Path("made/other.py"), Path("made/secrets.py")])
 
     def test_include_and_exclude_decide(self) -> None:
         self.write(dict.fromkeys((".data/a", ".data/b", "public.key", "docs/a.py", "a.csv"), ""))

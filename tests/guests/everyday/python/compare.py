@@ -44,8 +44,10 @@ def passes(penstock: str, folder: Path, samples: list[Sample], *options: str) ->
 
 
 def main(penstock: str) -> None:
-    if Path("login.txt").read_bytes().strip() in Path("handler.wasm").read_bytes():
-        sys.exit("handler.wasm holds the secret in login.txt")
+    component = Path("handler.wasm").read_bytes()
+    for secret in ("login.txt", "settings/database.ini", "settings/secrets/live.py"):
+        if Path(secret).read_bytes().strip() in component:
+            sys.exit(f"handler.wasm holds the secret in {secret}")
     with tempfile.TemporaryDirectory() as name, socket.socket() as closed:
         folder = Path(name)
         closed.bind(("127.0.0.1", 0))
@@ -55,6 +57,7 @@ def main(penstock: str) -> None:
             DENIED_URL=server.start(),
             CLOSED_URL=f"http://127.0.0.1:{closed.getsockname()[1]}",
             CA_FILE=str(folder / "ca.pem"),
+            **dict.fromkeys(("GIVEN", "GONE", "KEPT", "REPLACED"), "by the processor"),
         )
         # The host must trust the authority because of `http.ca_file` alone.
         before = dict(os.environ)

@@ -1,6 +1,16 @@
 """Runs the case that a record's value names, and answers with its result."""
 
-from cases import dates, files, http_clients, libraries, numbers, runtime, text  # noqa: F401
+from cases import (  # noqa: F401
+    dates,
+    files,
+    http_clients,
+    left_out,
+    libraries,
+    numbers,
+    runtime,
+    text,
+    top_level,
+)
 from corpus import CASES
 from penstock_sdk import Outcome, Output, Record, ack
 
