@@ -6,6 +6,7 @@ import { join, resolve } from "node:path";
 
 import { BUNDLE } from "../component/frames.js";
 import { compatFor, refuseMissingIntl } from "./compat.js";
+import { momentPlugin, reportingFailedLoads } from "./late-imports.js";
 import { withAdvice } from "./messages.js";
 import { dependencyImport, isDependency, nodeModulesPlugin } from "./node-modules.js";
 import { BuildError } from "./steps.js";
@@ -59,7 +60,7 @@ export async function bundle(toolchain, entry) {
   const { outputFiles } = await build(toolchain, tolerated, {
     stdin: { contents, resolveDir: sdk, sourcefile: "entry.js" },
     sourcemap: "external",
-    plugins: [tablesPlugin(toolchain, source)],
+    plugins: [tablesPlugin(toolchain, source), momentPlugin(source.all)],
     supported: compat.includes("regexp.js") ? UNICODE_LITERALS_AS_CALLS : {},
   });
   const [map, code] = outputFiles.map((file) => file.text);
@@ -67,7 +68,7 @@ export async function bundle(toolchain, entry) {
   refuseMissingIntl(code, table);
   // It takes the place of the banner, so that no line moves, and stays text until it is needed.
   const head = `globalThis.penstockLines = ${JSON.stringify(JSON.stringify(table))};`;
-  return { kind, code: head + code, table };
+  return { kind, code: head + reportingFailedLoads(code), table };
 }
 
 /**
@@ -91,8 +92,8 @@ async function build(toolchain, tolerated, input) {
       legalComments: "inline",
       format: "esm",
       target: "es2023",
-      // A draft is not a module.
-      supported: { "import-meta": false, ...input.supported },
+      // A draft is not a module. An `import()` that is left over becomes a `require`, which is logged.
+      supported: { "import-meta": false, "dynamic-import": false, ...input.supported },
       platform: "browser",
       // For browsers, esbuild would put "development" in its place.
       define: { "process.env.NODE_ENV": "process.env.NODE_ENV" },

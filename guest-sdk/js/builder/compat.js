@@ -4,7 +4,15 @@ import { MISSING, replacementFor } from "../compat/intl/missing.js";
 import { isDependency } from "./node-modules.js";
 import { BuildError } from "./steps.js";
 
-const ALWAYS = ["process.js", "date.js", "sigma.js", "sort.js", "web.js"];
+const ALWAYS = [
+  "process.js",
+  "date.js",
+  "performance.js",
+  "require.js",
+  "sigma.js",
+  "sort.js",
+  "web.js",
+];
 const WHEN_MENTIONED = {
   "buffer.js": /\bBuffer\b/,
   "decompression.js": /\bDecompressionStream\b/,

@@ -2,22 +2,15 @@
 
 import { afterTopLevel } from "../component/top-level.js";
 import { runtime } from "../src/runtime.js";
+import { readDate } from "./date-text.js";
 import { define } from "./define.js";
 import { unsupported } from "./unsupported.js";
 
 const BuiltIn = Date;
 const builtInParse = Date.parse;
-const USUAL = /^\d{4}-\d\d-\d\d(?:T[\d:.]+(?:Z|[+-]\d\d:\d\d))?$/;
-const NAMES_ZONE = /(?:\dZ|\b(?:Z|UTC?|GMT|[ECMP][SD]T))\b|:\d\d(?:\.\d+)? ?[+-]\d/i;
-const MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*";
-const MONTH_AND_YEAR = new RegExp(
-  `^\\s*(?:(${MONTH})[ ,./-]+(\\d{4})|(\\d{4})[ ,./-]+(${MONTH}))\\s*$`,
-  "i",
-);
-const MONTH_AND_DAY = new RegExp(
-  `^\\s*(${MONTH}[ ./-]+\\d\\d?|\\d\\d?[ ./-]+${MONTH})(?=,?\\s+\\d+:|\\s*$)`,
-  "i",
-);
+/** What the engine reads as Node does, and sooner than `readDate`. */
+const USUAL =
+  /^[1-9]\d{3}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])(?:T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,9})?(?:Z|[+-](?:[01]\d|2[0-3]):[0-5]\d))?$/;
 const LOCAL_METHOD = /^(?:[gs]et(?!UTC|Time$|Milliseconds)|to(?:Date|Time)?String$)/;
 
 /** @type {string | undefined} */
@@ -32,18 +25,9 @@ function noLocalTime() {
 function parse(input) {
   const text = `${input}`;
   if (USUAL.test(text)) return builtInParse(text);
-  if (foreignZone && !NAMES_ZONE.test(text)) throw noLocalTime();
-  const [, hour, rest] = /(?<![\d:+-])(\d+):([\d:.]*)/.exec(text) ?? [];
-  // The engine would roll these over into the next day or hour.
-  if (Number(hour) > 24 || (hour === "24" && /[1-9]/.test(rest))) return NaN;
-  if (/^(?:\d\d?:)?[6-9]\d/.test(rest)) return NaN;
-  // The engine reads neither RFC 3339's lower-case letters nor a date that lacks its day or year.
-  const whole = text
-    .toUpperCase()
-    .replace(MONTH_AND_YEAR, "1 $1$4 $2$3")
-    .replace(MONTH_AND_DAY, (monthAndDay) => `${monthAndDay.replace(/[./-]/g, " ")} 2001`);
-  const time = builtInParse(text);
-  return Number.isNaN(time) ? builtInParse(whole) : time;
+  const { time, isLocal } = readDate(text);
+  if (foreignZone && isLocal) throw noLocalTime();
+  return time;
 }
 
 /** @param {unknown[]} args */

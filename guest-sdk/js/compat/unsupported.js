@@ -1,3 +1,5 @@
+import { afterTopLevel, building } from "../component/top-level.js";
+
 const logged = new Set();
 const MAX_LOGGED = 100;
 
@@ -11,7 +13,9 @@ export function unsupported(what, fix) {
   const message = `the sandbox does not support ${what}; ${fix}`;
   if (!logged.has(message) && logged.size < MAX_LOGGED) {
     logged.add(message);
-    console.warn(message);
+    // Nobody reads what top-level code prints during the build.
+    if (building) afterTopLevel(() => console.warn(message));
+    else console.warn(message);
   }
   return new Error(message);
 }

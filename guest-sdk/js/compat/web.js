@@ -24,6 +24,43 @@ for (const { prototype } of [Request, Response]) {
   });
 }
 
+/** @type {(...args: ConstructorParameters<typeof URL>) => URL | null} */
+function parse(url, base) {
+  try {
+    return base === undefined ? new URL(url) : new URL(url, base);
+  } catch {
+    return null;
+  }
+}
+/** @type {typeof URL.canParse} */
+const canParse = (url, base) => parse(url, base) !== null;
+define(URL, { parse, canParse });
+
+define(Response, {
+  error: () =>
+    Object.defineProperties(new Response(), {
+      type: { value: "error" },
+      status: { value: 0 },
+      ok: { value: false },
+    }),
+});
+define(Response.prototype, {
+  clone() {
+    const { body, status, statusText, headers } = this;
+    const [kept, copy] = (body?.tee() ?? [null, null]).map(
+      (stream) => new Response(stream, { status, statusText, headers }),
+    );
+    // The engine's body cannot be replaced, so from here on this one reads its half of the stream.
+    for (const name of /** @type {const} */ (["body", "bodyUsed"])) {
+      Object.defineProperty(this, name, { get: () => kept[name], configurable: true });
+    }
+    for (const name of /** @type {const} */ (["arrayBuffer", "blob", "formData"])) {
+      define(this, { [name]: () => kept[name]() });
+    }
+    return copy;
+  },
+});
+
 for (const name of /** @type {const} */ (["atob", "btoa"])) {
   const builtIn = globalThis[name];
   globalThis[name] = (text) => {
@@ -47,6 +84,21 @@ async function* values({ preventCancel = false } = {}) {
   }
 }
 define(ReadableStream.prototype, { values, [Symbol.asyncIterator]: values });
+define(ReadableStream, {
+  /** @param {Iterable<unknown> | AsyncIterable<unknown>} source */
+  from(source) {
+    const items = (async function* () {
+      yield* source;
+    })();
+    /** @param {ReadableStreamDefaultController} output */
+    async function pull(output) {
+      const { done, value } = await items.next();
+      if (done) output.close();
+      else output.enqueue(value);
+    }
+    return new ReadableStream({ pull, cancel: () => items.return().then() }, { highWaterMark: 0 });
+  },
+});
 
 class TextDecoderStream {
   /** @param {ConstructorParameters<typeof TextDecoder>} args */
@@ -61,7 +113,26 @@ class TextDecoderStream {
     Object.assign(this, { readable, writable, encoding: decoder.encoding });
   }
 }
-define(globalThis, { TextDecoderStream });
+
+class TextEncoderStream {
+  constructor() {
+    const encoder = new TextEncoder();
+    /** @type {(text: string, output: TransformStreamDefaultController) => void} */
+    const emit = (text, output) => void (text && output.enqueue(encoder.encode(text)));
+    // The first half of a surrogate pair waits for the next chunk.
+    let half = "";
+    const { readable, writable } = new TransformStream({
+      transform(chunk, output) {
+        const text = `${half}${chunk}`;
+        half = /[\ud800-\udbff]/.test(text.slice(-1)) ? text.slice(-1) : "";
+        emit(half ? text.slice(0, -1) : text, output);
+      },
+      flush: (output) => emit(half, output),
+    });
+    Object.assign(this, { readable, writable, encoding: "utf-8" });
+  }
+}
+define(globalThis, { TextDecoderStream, TextEncoderStream });
 
 for (const name of [
   "encrypt",

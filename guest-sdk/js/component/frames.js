@@ -1,3 +1,5 @@
+import { fixForAbsent } from "../src/absent.js";
+
 /**
  * For each line of the bundle, the index of its source file and its line there.
  * Lines of the SDK itself have none.
@@ -28,5 +30,10 @@ export function userFrames(stack, { files, lines }) {
  */
 export function topLevelFailure(headline, stack, table) {
   const frames = userFrames(stack, table).map((frame) => `  at ${frame}`);
-  return ["the handler's top-level code threw", headline, ...new Set(frames)].join("\n");
+  return [
+    "the handler's top-level code threw",
+    headline,
+    ...fixForAbsent(headline),
+    ...new Set(frames),
+  ].join("\n");
 }

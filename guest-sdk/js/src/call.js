@@ -1,5 +1,6 @@
 // Turns what a handler returns or throws into outcomes, alike in the sandbox and in tests.
 
+import { fixForAbsent } from "./absent.js";
 import { HttpError, Reject, Retry, Throttled } from "./errors.js";
 import { Outcome, ack, reject, retry } from "./outcome.js";
 import { runtime } from "./runtime.js";
@@ -86,7 +87,10 @@ export function describe(error) {
   if (!(error instanceof Error)) return headline(error);
   const frames = runtime.frames(String(error.stack ?? "")).slice(0, MAX_FRAMES);
   const cause = error.cause === undefined ? [] : [`caused by ${headline(error.cause)}`];
-  return [headline(error), ...frames.map((frame) => `  at ${frame}`), ...cause].join("\n");
+  const first = headline(error);
+  return [first, ...fixForAbsent(first), ...frames.map((frame) => `  at ${frame}`), ...cause].join(
+    "\n",
+  );
 }
 
 /** @param {unknown} thrown */

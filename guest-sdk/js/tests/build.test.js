@@ -31,11 +31,13 @@ function dependency(name, source) {
 /** Runs a handler's top-level code as a draft does, in a realm of its own. Gives its globals. */
 async function loaded(source) {
   const { code } = await bundled(`${source}\nexport function handle() {}`);
-  const globals = { TextDecoder, TextEncoder, setTimeout, clearTimeout, console: { warn() {} } };
+  const globals = { TextDecoder, TextEncoder, setTimeout, clearTimeout, warnings: [] };
+  globals.console = { warn: (message) => globals.warnings.push(message) };
   const classes =
     "AbortSignal URL URLSearchParams Headers Request Response FormData ReadableStream SubtleCrypto";
   for (const name of classes.split(" ")) globals[name] = class {};
   globals.crypto = {};
+  globals.performance = { now: () => 0 };
   const load = runInNewContext(
     `(async (penstockModules) => { ${asFunctionBody(code)} })`,
     globals,
@@ -46,7 +48,7 @@ async function loaded(source) {
     `Error.prepareStackTrace = (_, frames) => frames.map((f) => "@bundle.js:" + f.getLineNumber() + ":1").join("\\n")`,
     globals,
   );
-  await load(new Proxy({}, { get: () => ({}) }));
+  globals.guest = await load(new Proxy({}, { get: () => ({ getEnvironment: () => [] }) }));
   return globals;
 }
 
@@ -97,6 +99,29 @@ test("a dependency that mentions what is missing loads, and throws when it gets 
 test("a dependency that tries for a missing module takes its own fallback", async () => {
   dependency("tries", 'try { require("fs"); exports.has = true; } catch { exports.has = false; }');
   assert.equal((await loaded('globalThis.has = require("tries").has;')).has, false);
+});
+
+test("a module that a dependency fails to load is logged by the first call", async () => {
+  dependency(
+    "late",
+    `const load = require;
+    try { load("./plugin"); } catch {}
+    exports.tried = import(["a", "b"].join("")).catch(() => {});`,
+  );
+  const { guest, warnings } = await loaded('await require("late").tried;');
+  assert.deepEqual(warnings, []);
+  await guest.handle({ topicId: [], headers: [] });
+  assert.match(warnings[0], /loading "\.\/plugin" at run time; .*import it at the top/);
+  assert.match(warnings[1], /loading "ab"/);
+});
+
+test("a require of a file in a folder finds it with no extension", async () => {
+  dependency("words", 'exports.inLanguage = (name) => require("./in/" + name);');
+  mkdirSync("node_modules/words/in");
+  writeFileSync("node_modules/words/in/de.js", 'module.exports = "ja";');
+  const { inLanguage } = await loaded('globalThis.inLanguage = require("words").inLanguage;');
+  assert.equal(inLanguage("de"), "ja");
+  assert.throws(() => inLanguage("fr"), /loading "\.\/in\/fr" at run time/);
 });
 
 test("only a dependency may read process.env as it loads", async () => {

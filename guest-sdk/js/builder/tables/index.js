@@ -8,7 +8,7 @@ import { cached } from "../cache.js";
 import { progress } from "../steps.js";
 import { collation } from "./collation.js";
 import { dates } from "./dates.js";
-import { localesIn, shapesIn } from "./mentions.js";
+import { importedLocales, localesIn, shapesIn } from "./mentions.js";
 import { numbers } from "./numbers.js";
 import { normalization, rangesOf } from "./unicode.js";
 import { zoneNames } from "./zone-names.js";
@@ -96,10 +96,11 @@ function tablesFor({ sdk, tools, cache }, source) {
     dates() {
       if (!mentions(/DateTimeFormat|toLocale(?!Upper|Lower)/)) return {};
       const shapes = shapesIn(source.all);
+      const forLibraries = ["en-us", ...importedLocales(source)];
       return perLocale((locale) => {
         const table = recorded(dates, locale, shapes);
-        // Names are slow to record, so those that only a library mentions are kept to English.
-        const asking = locale === "en-us" ? shapes : shapesIn(source.own);
+        // Names are slow to record, so those that only a library mentions are kept to its locales.
+        const asking = forLibraries.includes(locale) ? shapes : shapesIn(source.own);
         const styles = asking.flatMap(
           ({ timeZoneName, timeStyle }) =>
             timeZoneName ?? { full: "long", long: "short" }[String(timeStyle)] ?? [],

@@ -21,8 +21,24 @@ const USUAL = ["numeric", "2-digit", "narrow", "short", "long"].flatMap((length)
   { weekday: length, year: "numeric", month: "long", day: "numeric" },
 ]);
 
+/** More imported locales than this are a library's whole index, which takes minutes to record. */
+const FEW_LOCALES = 10;
+
+/**
+ * The tags of date-fns's locale objects, which date-fns-tz passes to `Intl`.
+ * @param {Source} source
+ */
+export function importedLocales({ all, own }) {
+  const objects = all.matchAll(/\bcode: "([a-z]{2,3}(?:-\w+)?)",\s+formatDistance\b/g);
+  const tags = Array.from(objects, ([, tag]) => tag);
+  const isNamed = (/** @type {string} */ tag) =>
+    new RegExp(`\\b${tag.replace("-", "-?")}\\b`).test(own);
+  return (tags.length > FEW_LOCALES ? tags.filter(isNamed) : tags).map((tag) => tag.toLowerCase());
+}
+
 /** @param {Source} source */
-export function localesIn({ all, own }) {
+export function localesIn(source) {
+  const { all, own } = source;
   const found = [
     ...own.matchAll(/"([a-z]{2,3}(?:-[A-Z][a-z]{3})?-(?:[A-Za-z]{2}|\d{3})(?:-u(?:-\w+)+)?)"/g),
     // A bare "id" or "no" is more often a word than a language.
@@ -31,7 +47,12 @@ export function localesIn({ all, own }) {
       .matchAll(/"([a-z]{2}(?:-[A-Z][a-z]{3})?)"/g),
     ...all.matchAll(/(?:Intl\.\w+|toLocale\w+)\(\s*"([\w-]+)"/g),
   ];
-  const tags = new Set(["en-us", "en", ...found.map(([, tag]) => tag.toLowerCase())]);
+  const tags = new Set([
+    "en-us",
+    "en",
+    ...importedLocales(source),
+    ...found.map(([, tag]) => tag.toLowerCase()),
+  ]);
   return [...tags].filter((tag) => {
     try {
       return Intl.DateTimeFormat.supportedLocalesOf(tag).length > 0;
@@ -66,10 +87,10 @@ export function shapesIn(code) {
   }
 
   const shapes = new Set();
-  // Libraries add the zone's name to a fixed format, in the style that their caller asks for.
+  // Libraries ask for the zone's name, alone or in a fixed format, in their caller's style.
   const zoneNames = /timeZoneName: \w/.test(code) ? ["short", "long"] : [];
   for (const options of objects) {
-    for (const timeZoneName of "hour" in options ? zoneNames : []) {
+    for (const timeZoneName of "hour" in options || options === objects[0] ? zoneNames : []) {
       shapes.add(JSON.stringify(shapeOf({ ...options, timeZoneName }, "format")));
     }
     for (const clock of CLOCKS) {

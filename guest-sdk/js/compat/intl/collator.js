@@ -1,6 +1,7 @@
 import table from "penstock:table/collation";
 
 import { unsupported } from "../unsupported.js";
+import { COLLATOR_RULES, checkOptions, firstLocale } from "./arguments.js";
 import { pick, tagOf } from "./locales.js";
 
 /**
@@ -26,7 +27,8 @@ export class Collator {
    * @param {object} [options]
    */
   constructor(locales, options) {
-    this.#locales = locales;
+    this.#locales = firstLocale(locales);
+    checkOptions(options, COLLATOR_RULES);
     this.#options = pick(options, [
       "numeric",
       "sensitivity",
@@ -59,7 +61,6 @@ function comparator(tag, { numeric, sensitivity = "variant", ...others }) {
       throw unsupported(`the collation option ${name}`, FIX);
   }
   const levels = LEVELS[/** @type {keyof LEVELS} */ (sensitivity)];
-  if (!levels) throw new RangeError(`Value ${sensitivity} out of range for the option sensitivity`);
 
   return (/** @type {unknown} */ a, /** @type {unknown} */ b) => {
     if (a === b) return 0;

@@ -1,8 +1,9 @@
 import table from "penstock:table/dates";
 
 import { unsupported } from "../unsupported.js";
+import { DATE_RULES, checkOptions, firstLocale } from "./arguments.js";
 import { forLocale, settings } from "./locales.js";
-import { shapeOf, textOf } from "./shape.js";
+import { checkStyles, shapeOf, textOf } from "./shape.js";
 import { offsetAt, zoneId } from "./zones.js";
 
 /**
@@ -35,7 +36,9 @@ export class DateTimeFormat {
    * @param {import("./shape.js").Use} [use]
    */
   constructor(locales, options, use = "format") {
-    this.#locales = locales;
+    this.#locales = firstLocale(locales);
+    checkOptions(options, DATE_RULES);
+    checkStyles(options);
     this.#shape = JSON.stringify(shapeOf(options, use));
     this.#zone = options?.timeZone === undefined ? undefined : zoneId(options.timeZone);
   }

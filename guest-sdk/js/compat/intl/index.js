@@ -3,6 +3,7 @@
 
 import { define } from "../define.js";
 import { unsupported } from "../unsupported.js";
+import { firstLocale } from "./arguments.js";
 import { Collator } from "./collator.js";
 import { DateTimeFormat } from "./date-time-format.js";
 import { callable, tagOf } from "./locales.js";
@@ -24,7 +25,9 @@ for (const name of MISSING) {
   const fail = () => {
     throw unsupported(`Intl.${name}`, replacementFor(name));
   };
-  const Missing = function () {};
+  const Missing = function (/** @type {unknown} */ locales) {
+    firstLocale(locales);
+  };
   Missing.prototype = new Proxy({}, { get: fail, has: () => true });
   define(Intl, { [name]: Object.assign(Missing, { supportedLocalesOf: fail }) });
 }

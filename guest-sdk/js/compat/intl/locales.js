@@ -1,6 +1,7 @@
 import { building } from "../../component/top-level.js";
 import { runtime } from "../../src/runtime.js";
 import { unsupported } from "../unsupported.js";
+import { firstLocale } from "./arguments.js";
 
 /** @typedef {string | readonly string[] | undefined} Locales */
 
@@ -14,16 +15,13 @@ export function settings() {
  * @param {Locales} locales
  */
 export function tagOf(locales) {
-  const first = Array.isArray(locales) ? locales[0] : locales;
+  const first = firstLocale(locales);
   if (first === undefined || first === "default") {
     const { LC_ALL, LC_MESSAGES, LANG } = settings();
     const name = (LC_ALL ?? LC_MESSAGES ?? LANG ?? "").split(/[.@]/)[0];
     return ["", "C", "POSIX"].includes(name) ? "en-us" : name.replace("_", "-").toLowerCase();
   }
-  if (!/^[a-z]{2,8}(?:-[a-z\d]{1,8})*$/i.test(first)) {
-    throw new RangeError("Incorrect locale information provided");
-  }
-  return String(first).toLowerCase();
+  return first;
 }
 
 /**

@@ -1,6 +1,7 @@
 import table from "penstock:table/numbers";
 
 import { unsupported } from "../unsupported.js";
+import { NUMBER_RULES, checkOptions, firstLocale } from "./arguments.js";
 import { forLocale, pick } from "./locales.js";
 
 /**
@@ -47,7 +48,9 @@ export class NumberFormat {
    * @param {object} [options]
    */
   constructor(locales, options) {
-    this.#locales = locales;
+    this.#locales = firstLocale(locales);
+    checkOptions(options, NUMBER_RULES);
+    if (options) checkTogether(options);
     this.#options = pick(options, [...SUPPORTED, ...Object.keys(OTHERS)]);
   }
 
@@ -69,6 +72,17 @@ export class NumberFormat {
   }
 }
 
+/** @param {Record<string, any>} options */
+function checkTogether(options) {
+  const { style } = options;
+  if ((style === "currency" || style === "unit") && options[style] === undefined)
+    throw new TypeError(`The option ${style} is required with ${style} style.`);
+  for (const name of ["FractionDigits", "SignificantDigits"]) {
+    if (Math.floor(options[`minimum${name}`]) > Math.floor(options[`maximum${name}`]))
+      throw new RangeError(`maximum${name} value is out of range.`);
+  }
+}
+
 /**
  * @param {import("./locales.js").Locales} locales
  * @param {Record<string, any>} options
@@ -87,8 +101,6 @@ function resolve(locales, options) {
   const { useGrouping = "auto" } = options;
   if (![true, false, "auto", "always"].includes(useGrouping))
     throw unsupported(`useGrouping: ${useGrouping}`, FIX);
-  if (style === "currency" && !currency)
-    throw new TypeError("Currency code is required with currency style.");
 
   const kind =
     style === "currency" ? `${currency.toUpperCase()} ${currencyDisplay} ${currencySign}` : style;
@@ -100,25 +112,20 @@ function resolve(locales, options) {
   if (!layout) throw unsupported(`the number format "${kind}" in this locale`, FIX);
 
   const [least, most] = layout.fractionDigits;
-  const asked = digitCount(options, "maximumFractionDigits", 0);
-  const min = digitCount(options, "minimumFractionDigits", 0) ?? Math.min(least, asked ?? least);
+  const asked = digitCount(options, "maximumFractionDigits");
+  const min = digitCount(options, "minimumFractionDigits") ?? Math.min(least, asked ?? least);
   const max = asked ?? Math.max(most, min);
-  if (min > max) throw new RangeError("maximumFractionDigits value is out of range.");
   const groupsFrom = useGrouping === "auto" ? layout.groupsFrom : useGrouping ? 0 : Infinity;
-  const width = digitCount(options, "minimumIntegerDigits", 1) ?? 1;
+  const width = digitCount(options, "minimumIntegerDigits") ?? 1;
   return { ...layout, groupsFrom, min, max, width, shift: style === "percent" ? 2 : 0 };
 }
 
 /**
  * @param {Record<string, any>} options
  * @param {string} name
- * @param {number} least
  */
-function digitCount(options, name, least) {
-  if (options[name] === undefined) return undefined;
-  const count = Number(options[name]);
-  if (count >= least && count <= least + 20) return Math.floor(count);
-  throw new RangeError(`${name} value is out of range.`);
+function digitCount(options, name) {
+  return options[name] === undefined ? undefined : Math.floor(options[name]);
 }
 
 /**

@@ -21,6 +21,15 @@ export const SHAPE_OPTIONS = [
   ],
 ];
 
+/** @param {any} options */
+export function checkStyles(options) {
+  if (!options?.dateStyle && !options?.timeStyle) return;
+  const field = [...DATE, ...TIME, "era", "timeZoneName"].find(
+    (name) => options[name] !== undefined,
+  );
+  if (field) throw new TypeError(`Can't set option ${field} when dateStyle or timeStyle is used`);
+}
+
 /**
  * The options in a fixed order, with the fields that ECMA-402 adds when none is asked for.
  * @param {any} options

@@ -4,6 +4,8 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { openSync, readFileSync, writeFileSync } from "node:fs";
 
+import { draftAlone } from "./alone.js";
+import * as libraries from "./cases/libraries/index.js";
 import { modules } from "./handler.js";
 import { serve } from "./server.js";
 
@@ -14,11 +16,11 @@ const server = await serve();
 const SERVER = `http://127.0.0.1:${server.address().port}`;
 writeFileSync("compare.toml", `${readFileSync("penstock.toml")}allow_http = ["${SERVER}"]\n`);
 
-async function compare(file, names, env) {
+async function compare(file, names, env, handler = "handler.wasm") {
   const stdio = ["ignore", openSync(file, "w"), "inherit"];
   await run(process.execPath, ["samples.js", ...names], { env: { TZ: "UTC", ...env }, stdio });
   const settings = Object.entries(env).flatMap(([name, value]) => ["--env", `${name}=${value}`]);
-  const args = ["test", "--config", "compare.toml", "--records", file, ...settings];
+  const args = ["test", handler, "--config", "compare.toml", "--records", file, ...settings];
   await run(penstock, args, { stdio: "inherit" });
 }
 
@@ -30,5 +32,8 @@ async function run(program, args, options) {
 const usual = Object.keys(modules).filter((name) => name !== "zoneInEnv");
 await compare("usual.jsonl", usual, { SERVER, GREETING: "héllo" });
 await compare("zone-in-env.jsonl", ["zoneInEnv"], { TZ: "Asia/Tokyo", LANG: "de_DE.UTF-8" });
+for (const name of Object.keys(libraries)) {
+  await compare(`${name}-alone.jsonl`, [name], {}, await draftAlone(name));
+}
 server.close();
 server.closeAllConnections();

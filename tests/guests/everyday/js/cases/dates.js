@@ -26,6 +26,12 @@ const OTHERS = [
   "10:00",
   "Fri Jan  5 10:00:00 2024",
   "0000-00-00",
+  ..."2024-00-10 2024-01-00 2024/00/01 2024-00 2024-1 2024/01 00/10/2024 0000-01-01".split(" "),
+  ..."2024-01-00T10:00:00Z 2024-01-05T10:00:00+24:00 2024-01-05T10:00:00.Z 2024-01-05T1:2Z".split(
+    " ",
+  ),
+  "5 Jan 2024 10:61",
+  "order 12",
 ];
 
 export const same = {
@@ -35,6 +41,12 @@ export const same = {
       new Date(text),
       Date.parse(text),
     ]),
+  "parsing the usual form at its edges": () =>
+    ["1000-01-01", "2023-02-31", "9999-12-31"].flatMap((day) =>
+      ["", "T23:59:59.999999999Z", "T00:00:00.5-23:59", "T00:00:00.0019+14:00"].map((time) =>
+        Date.parse(day + time),
+      ),
+    ),
   printing: () =>
     [0, 1700000000123, -1e14, NaN].map((time) =>
       ["toString", "toDateString", "toTimeString", "toUTCString", "toISOString", "toJSON"].map(

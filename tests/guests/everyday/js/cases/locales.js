@@ -129,6 +129,29 @@ export const same = {
       () => (1).toLocaleString("en-US", { style: "currency" }),
       () => (1).toLocaleString("en-US", { minimumFractionDigits: 3, maximumFractionDigits: 1 }),
     ].map(attempt),
+  "what the constructors refuse": () =>
+    [Intl.NumberFormat, Intl.DateTimeFormat, Intl.Collator].flatMap((type) =>
+      [
+        ..."en_US|not a locale||e|root|en-|en-US-u|de-1996-1996|en-a-bb-a-cc|x-a|en-x-a|xx-Latn-419|en-u-hc-h23"
+          .split("|")
+          .map((tag) => [tag]),
+        [["en", "en_US"]],
+        [[5]],
+        [[]],
+        [null],
+        ["en", null],
+        ...["EURO", "€", "", "xyz", undefined].map((currency) => [
+          "en",
+          { style: "currency", currency },
+        ]),
+        ...`style currencyDisplay notation month hour timeZoneName dateStyle hourCycle calendar usage sensitivity
+localeMatcher minimumFractionDigits maximumSignificantDigits fractionalSecondDigits`
+          .split(/\s/)
+          .flatMap((name) => ["?", 101, 2].map((value) => ["en", { [name]: value }])),
+        ["en", { minimumFractionDigits: 3, maximumFractionDigits: 1 }],
+        ["en", { dateStyle: "short", hour: "numeric" }],
+      ].map((args) => [args, attempt(() => typeof new type(...args))]),
+    ),
   "numbers and money": () =>
     NUMBER_FORMATS.flatMap((options) =>
       each((locale) => NUMBERS.map(new Intl.NumberFormat(locale, options).format)),

@@ -1,3 +1,6 @@
+export const TIME = 1710000000000;
+export const ZONES = ["America/New_York", "Asia/Kolkata", "Australia/Sydney"];
+
 /** What `run` gives, or the name of what it throws. */
 export function attempt(run) {
   try {
