@@ -8,9 +8,12 @@ import { unsupported } from "./unsupported.js";
 
 const BuiltIn = Date;
 const builtInParse = Date.parse;
-/** What the engine reads as Node does, and sooner than `readDate`. */
-const USUAL =
-  /^[1-9]\d{3}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])(?:T(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,9})?(?:Z|[+-](?:[01]\d|2[0-3]):[0-5]\d))?$/;
+const DAY = /[1-9]\d{3}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])/.source;
+const CLOCK = /(?:[01]\d|2[0-3]):[0-5]\d/.source;
+const TIME = `${CLOCK}(?::[0-5]\\d(?:\\.\\d{1,9})?)?`;
+// The engine reads these as Node does, and many times sooner than `readDate`.
+const USUAL = new RegExp(`^${DAY}(?:T${TIME}(?:Z|[+-]${CLOCK}))?$`);
+const USUAL_LOCAL = new RegExp(`^${DAY}[T ]${TIME}$`);
 const LOCAL_METHOD = /^(?:[gs]et(?!UTC|Time$|Milliseconds)|to(?:Date|Time)?String$)/;
 
 /** @type {string | undefined} */
@@ -24,7 +27,7 @@ function noLocalTime() {
 /** @param {unknown} input */
 function parse(input) {
   const text = `${input}`;
-  if (USUAL.test(text)) return builtInParse(text);
+  if (USUAL.test(text) || (!foreignZone && USUAL_LOCAL.test(text))) return builtInParse(text);
   const { time, isLocal } = readDate(text);
   if (foreignZone && isLocal) throw noLocalTime();
   return time;
