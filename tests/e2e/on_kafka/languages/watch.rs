@@ -2,10 +2,13 @@
 
 use std::fs;
 use std::process::Child;
+use std::time::{Duration, Instant};
 
 use penstock_tests::project::Project;
-use penstock_tests::wait_until;
+use penstock_tests::{sleep_ms, wait_until};
 
+/// It compiles an interpreter twice, which takes minutes beside the other tests.
+const FIRST_BUILD_PATIENCE: Duration = Duration::from_secs(900);
 const REASON: &str = "\"the amount must be positive\"";
 
 struct Watching<'a> {
@@ -41,8 +44,12 @@ fn watch(project: &Project) -> Watching<'_> {
     let file = fs::File::create(project.dir.with_file_name("printed")).unwrap();
     let mut command = project.command("dev --watch");
     let dev = command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
-    let watching = Watching { project, dev };
-    wait_until("the first run", || watching.printed().contains("waiting for a change"));
+    let (mut watching, began) = (Watching { project, dev }, Instant::now());
+    while !watching.printed().contains("waiting for a change") {
+        assert!(watching.dev.try_wait().unwrap().is_none(), "dev has ended");
+        assert!(began.elapsed() < FIRST_BUILD_PATIENCE, "gave up waiting for the first run");
+        sleep_ms(200);
+    }
     watching
 }
 
