@@ -9,6 +9,7 @@ final class Run {
     private final Output output;
     private final Peer.Consumption consumption;
     private final Work work;
+    private final DoneWatch doneWatch;
 
     Run(Peer peer, Start start) {
         var settings = new TreeMap<String, String>();
@@ -17,6 +18,7 @@ final class Run {
         consumption = peer.prepare(start, new Handler(work, output, tally), settings);
         // In this order, "first" can never overtake "started".
         Events.emit("started", Map.of("settings", settings));
+        doneWatch = new DoneWatch(tally, start.records());
         consumption.begin();
     }
 
@@ -25,6 +27,7 @@ final class Run {
         if (output != null) {
             output.close();
         }
+        doneWatch.close();
         Events.emit("stopped", tally.report(work));
     }
 }

@@ -1,7 +1,7 @@
 package peers;
 
-/** The start command. Only work that produces needs {@code output}. */
-record Start(String brokers, String topic, String group, Work work, int concurrency, String output) {
+/** The start command. Only work that produces needs {@code output}. {@code records} is 0 if unknown. */
+record Start(String brokers, String topic, String group, Work work, int concurrency, String output, long records) {
     Start {
         if (brokers == null || topic == null || group == null || work == null || concurrency < 1) {
             throw new IllegalArgumentException("start needs brokers, topic, group, work and a positive concurrency");

@@ -25,6 +25,10 @@ final class Tally {
         offsetSum.add(offset);
     }
 
+    long handled() {
+        return handled.sum();
+    }
+
     synchronized void latency(long micros) {
         latencies.add(micros);
     }
