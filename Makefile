@@ -59,6 +59,7 @@ lint-rest:
 	target/venv/bin/mypy --strict
 	tests/setup sdks
 	tests/sdks lint
+	tests/bench/peers/run --check-types
 	tests/setup operations
 	target/operations/promtool check rules deploy/alerts.yml
 	target/operations/promtool test rules tests/alerts.yml
