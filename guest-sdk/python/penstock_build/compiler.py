@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from . import tools
-from .layout import HANDLER_WIT, PACKAGES, SDK, STATE, VENV
+from .layout import PACKAGES, SDK, STATE, TURNS_WIT, VENV
 from .messages import readable
 from .steps import BuildError, progress, run
 
@@ -40,7 +40,7 @@ def work_folder() -> Iterator[Path]:
         shutil.copytree(SDK / "wit", work / "wit")
         for folder in ("0", "3", "wit/deps"):
             (work / folder).mkdir()
-        shutil.copy(HANDLER_WIT, work / "wit" / "deps")
+        shutil.copy(TURNS_WIT, work / "wit" / "deps")
         yield work
 
 

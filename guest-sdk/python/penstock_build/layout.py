@@ -4,7 +4,7 @@ from pathlib import Path
 
 SDK = Path(__file__).resolve().parent.parent
 STATE = Path(".penstock")
-HANDLER_WIT = STATE / "wit" / "handler.wit"
+TURNS_WIT = STATE / "wit" / "turns" / "turns.wit"
 VENV = STATE / "venv"
 # The dependencies, for unit tests on the user's own Python.
 DEPS = STATE / "deps"

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 from . import checks, compiler, dependencies, imports, library, manifest, project, sections, stamps
-from .layout import DEPS, ENGINE, HANDLER_WIT, LIBRARY, PACKAGES, SDK, VENV
+from .layout import DEPS, ENGINE, LIBRARY, PACKAGES, SDK, TURNS_WIT, VENV
 from .sections import File
 from .selection import Selection, select
 from .steps import progress
@@ -53,7 +53,7 @@ def build(source: Path, out: Path, *, draft: bool) -> None:
 
 def _engine(kind: str, preload: list[str]) -> Path:
     """A component that has run none of the project's code, so the host compiles it only once."""
-    sdk = hashlib.sha256(HANDLER_WIT.read_bytes() + (SDK / "wit" / "worlds.wit").read_bytes())
+    sdk = hashlib.sha256(TURNS_WIT.read_bytes() + (SDK / "wit" / "worlds.wit").read_bytes())
     for file in _sdk_files():
         sdk.update(file.section())
     inputs = [sdk.hexdigest(), stamps.edition(LIBRARY), kind, *preload]

@@ -22,7 +22,7 @@ def is_batch(source: bytes) -> bool:
         names = _bound_names(ast.parse(source))
     except (SyntaxError, ValueError):
         # The syntax may only be newer than this Python. The compiler is the judge.
-        names = {name.decode() for name in re.findall(rb"(?m)^def (\w+)", source)}
+        names = {name.decode() for name in re.findall(rb"(?m)^(?:async )?def (\w+)", source)}
     # A batch handler often applies a function named handle to each record.
     return "handle_batch" in names
 

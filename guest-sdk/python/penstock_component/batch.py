@@ -1,19 +1,12 @@
 """The application for the world `batch-guest`."""
 
-from penstock_sdk._call import call_batch
-from wit_world.imports import penstock_handler_types as wit
+from wit_world.imports import host
 
-from .convert import from_event, to_wit
 from .entry import Entry
-from .startup import flush_logs
+from .turns import Turns
 
-_entry = Entry("handle_batch")
+_turns = Turns(host, Entry("handle_batch"), is_batch=True)
 
 
 class Batch:
-    def handle(self, events: list[wit.Event]) -> list[wit.Outcome]:
-        try:
-            outcomes = call_batch(_entry.function, [from_event(event) for event in events])
-            return [to_wit(outcome) for outcome in outcomes]
-        finally:
-            flush_logs()
+    turn = _turns.turn

@@ -1,5 +1,6 @@
 """Leads each call to the user's function."""
 
+import gc
 import random
 from collections.abc import Callable
 from functools import cached_property
@@ -33,15 +34,13 @@ class Entry:
         files.forget()
         left_out.index.cache_clear()
         notes.building = False
+        # A collection in an instance would otherwise write to, and so copy, the build's memory.
+        gc.collect()
+        gc.freeze()
         clocks.pause()
         self.function: Callable[..., Any] = self._first_call
 
     def _first_call(self, given: Record | list[Record]) -> Any:
-        if not files.are_served():
-            raise Retry(
-                "this host serves no files to a handler, and Python needs them for its modules "
-                "and time zones; upgrade the host to the Penstock that built this handler"
-            )
         clocks.resume()
         if self._loaded is None:
             self.function = self._call_draft

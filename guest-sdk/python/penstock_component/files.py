@@ -24,10 +24,6 @@ def settings() -> dict[str, Any]:
     return found
 
 
-def are_served() -> bool:
-    return _SETTINGS.exists()
-
-
 def forget() -> None:
     """What the build saw of its folders is not true of the host's."""
     sys.path_importer_cache.clear()

@@ -1,8 +1,6 @@
 """Imports the user's module, in the build or on a draft's first call."""
 
 import importlib
-import inspect
-import io
 import os
 import sys
 from collections.abc import Callable
@@ -10,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from penstock_sdk import _call, _clients, http
+from penstock_sdk import _blocking, _call, _clients, http
 from penstock_sdk._patching import Patch, Patcher
 
 from . import (
@@ -21,6 +19,8 @@ from . import (
     left_out_files,
     left_out_modules,
     local_time,
+    logs,
+    pause,
     refusals,
     wasi_http,
 )
@@ -48,10 +48,10 @@ def prepare() -> None:
     # Without the compiler's own environment, which the running handler will not have.
     sys.path[:] = ["/python", "/world", files.SDK, files.PACKAGES, "/bundled"]
     os.chdir(files.PROJECT)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # Lines printed before a trap or a timeout are the ones most wanted.
-        sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
+    logs.prepare()
     Patcher(_PATCHES, setattr).start()
+    _blocking.guard_sleep(setattr)
+    pause.install(setattr)
     clocks.install()
     left_out_files.install()
     left_out_modules.install()
@@ -66,7 +66,7 @@ def preload(modules: list[str]) -> None:
             # If it matters, the project's own import fails too, and shows the project's line.
             with suppress(Exception):
                 importlib.import_module(module)
-    flush_logs()
+    logs.flush()
 
 
 def load(name: str) -> Callable[..., Any]:
@@ -75,13 +75,6 @@ def load(name: str) -> Callable[..., Any]:
         handle: Callable[..., Any] | None = getattr(importlib.import_module("handler"), name, None)
     if not callable(handle):
         raise TypeError("handler.py must define handle(record) or handle_batch(records)")
-    if inspect.iscoroutinefunction(handle):
-        raise TypeError(f"{name} cannot be async; other records run while a plain function waits")
     http._send = wasi_http.send
-    flush_logs()
+    logs.flush()
     return handle
-
-
-def flush_logs() -> None:
-    sys.stdout.flush()
-    sys.stderr.flush()

@@ -6,8 +6,7 @@ from urllib.parse import urlsplit
 
 from componentize_py_types import Err, Ok
 from penstock_sdk.http import HttpError, Request, Response
-from wit_world.imports import monotonic_clock, outgoing_handler, poll, streams
-from wit_world.imports import wasi_http_types as types
+from wit_world.imports import monotonic_clock, outgoing_handler, poll, streams, types
 
 _READ_BYTES = 64 << 10
 _MAX_NANOS = 2**63
@@ -62,10 +61,8 @@ class _Exchange:
         response = self._own(result.value.value)
         with response.headers() as fields:
             entries = fields.entries()
-        headers = [(name, value.decode(errors="replace")) for name, value in entries]
-        whole = Response(response.status(), headers=headers, body=self._read(response))
-        vars(whole)["_raw_headers"] = tuple((name.encode(), value) for name, value in entries)
-        return whole
+        raw = [(name.encode(), value) for name, value in entries]
+        return Response._received(response.status(), raw, self._read(response))
 
     def _write(self, body: types.OutgoingBody) -> bool:
         """False if the other side stopped reading. The response then says why."""

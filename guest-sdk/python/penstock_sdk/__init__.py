@@ -3,11 +3,13 @@
     def handle(record: Record) -> Outcome:
         return ack(Output("doubled", json=2 * record.json()))
 
+A handler that waits is best an `async def`, with `asyncio` and `http.get_async`.
+
 `print` goes to the host's log, and `os.environ` holds the processor's `env`.
 """
 
 from . import http
-from ._call import each
+from ._call import each, each_async
 from ._data import Header
 from ._errors import Reject, Retry, Throttled
 from ._outcome import Outcome, Output, ack, reject, retry
@@ -23,6 +25,7 @@ __all__ = [
     "Throttled",
     "ack",
     "each",
+    "each_async",
     "http",
     "reject",
     "retry",

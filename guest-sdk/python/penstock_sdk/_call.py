@@ -1,23 +1,30 @@
 """Turns what a handler returns or raises into outcomes, alike in the sandbox and in tests."""
 
+import asyncio
 import re
 import traceback
-from collections.abc import Callable, Iterable
+from asyncio import CancelledError
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from inspect import isawaitable
+from types import CoroutineType
+from typing import Any
 
 from ._errors import Reject, Retry, Throttled
 from ._outcome import ACK, Outcome, reason_text, reject, retry
 from ._record import Record
 from .http import HttpError
 
-Handler = Callable[[Record], Outcome | None]
-BatchHandler = Callable[[list[Record]], Iterable[Outcome | None] | None]
+Result = Outcome | None
+Results = Iterable[Result] | None
+Handler = Callable[[Record], Result | Awaitable[Result]]
+BatchHandler = Callable[[list[Record]], Results | Awaitable[Results]]
 
 # The host cuts a reason to 1,024 bytes, and the stack must still fit.
 _MAX_MESSAGE = 400
 _MAX_FRAMES = 12
 _MAX_CAUSES = 10
 _CLIENTS = ("httpx", "requests", "urllib", "urllib3")
-_PLUMBING = ("penstock_sdk.", "penstock_component.", "importlib")
+_PLUMBING = ("penstock_sdk.", "penstock_component.", "importlib", "asyncio.")
 # componentize-py mounts each folder of the module path as /0, /1, ...
 _MOUNT = re.compile(r"^/\d+/")
 
@@ -25,28 +32,93 @@ _MOUNT = re.compile(r"^/\d+/")
 advise: Callable[[BaseException], str | None] = lambda error: None  # noqa: E731
 
 
-def call(handle: Handler, record: Record) -> Outcome:
+def call(handle: Handler, record: Record) -> Outcome | Coroutine[Any, Any, Outcome]:
+    """If the handler's result is awaitable, this returns a coroutine for the outcome."""
     try:
-        return _outcome(handle(record))
-    except Exception as error:
+        result = handle(record)
+        if result is ACK or result is None:
+            return ACK
+        if isinstance(result, Outcome):
+            return result
+        if type(result) is CoroutineType or isawaitable(result):
+            return _awaited(result)
+        return _outcome(result)
+    except (Exception, CancelledError) as error:
         return _failure(error)
 
 
-def each(handle: Handler, records: Iterable[Record]) -> list[Outcome]:
+async def _awaited(awaitable: Awaitable[Result]) -> Outcome:
+    try:
+        result = await awaitable
+        return ACK if result is ACK else _outcome(result)
+    except (Exception, CancelledError) as error:
+        return _failure(_first_of_group(error))
+
+
+def each(handle: Callable[[Record], Result], records: Iterable[Record]) -> list[Outcome]:
     """Calls `handle` for each record of a batch. What one raises decides that record alone."""
-    return [call(handle, record) for record in records]
+    outcomes = []
+    for record in records:
+        try:
+            outcomes.append(_outcome(handle(record)))
+        except Exception as error:
+            outcomes.append(_failure(error))
+    return outcomes
 
 
-def call_batch(handle: BatchHandler, records: list[Record]) -> list[Outcome]:
+async def each_async(
+    handle: Callable[[Record], Awaitable[Result]], records: Iterable[Record]
+) -> list[Outcome]:
+    """As `each`, for an async function. The calls run at the same time."""
+
+    async def one(record: Record) -> Outcome:
+        outcome = call(handle, record)
+        return outcome if isinstance(outcome, Outcome) else await outcome
+
+    return await asyncio.gather(*map(one, records))
+
+
+def call_batch(
+    handle: BatchHandler, records: list[Record]
+) -> list[Outcome] | Coroutine[Any, Any, list[Outcome]]:
+    """As `call`, but an exception for which one record may be to blame is raised again."""
     count = len(records)
     try:
         results = handle(records)
-        return [ACK] * count if results is None else [_outcome(result) for result in results]
-    except Exception as error:
-        # One record may be to blame. A trap has the host split the batch until it stands alone.
-        if count > 1 and not isinstance(error, Retry) and _http_error(error) is None:
+        if isawaitable(results):
+            return _awaited_batch(results, count)
+        return _outcomes(results, count)
+    except (Exception, CancelledError) as error:
+        if _splits(error, count):
             raise
         return [_failure(error)] * count
+
+
+async def _awaited_batch(awaitable: Awaitable[Results], count: int) -> list[Outcome]:
+    try:
+        return _outcomes(await awaitable, count)
+    except (Exception, CancelledError) as raised:
+        error = _first_of_group(raised)
+        if _splits(error, count):
+            raise
+        return [_failure(error)] * count
+
+
+def _splits(error: BaseException, count: int) -> bool:
+    """One record may be to blame. A trap has the host split the batch until it stands alone."""
+    gave_up_waiting = isinstance(error, CancelledError) or (
+        isinstance(error, asyncio.TimeoutError)
+        and isinstance(error.__cause__ or error.__context__, CancelledError)
+    )
+    return count > 1 and not (isinstance(error, Retry) or gave_up_waiting or _http_error(error))
+
+
+def _first_of_group(error: BaseException) -> BaseException:
+    """A TaskGroup wraps what its tasks raise. The first decides, as it does under `gather`."""
+    # By its name, which Python 3.10 lacks.
+    while type(error).__name__ == "ExceptionGroup":
+        error = error.exceptions[0]  # type: ignore[attr-defined]
+    return error
 
 
 def _http_error(error: BaseException) -> HttpError | None:
@@ -69,12 +141,21 @@ def _outcome(result: object) -> Outcome:
         return ACK
     if isinstance(result, Outcome):
         return result
+    if isinstance(result, CoroutineType):
+        result.close()
+        raise TypeError(
+            f"{result.__name__}() was not awaited; await it, or use `await each_async(...)`"
+        )
     raise TypeError(
         f"the handler returned {type(result).__name__}; return ack(), retry(), reject() or None"
     )
 
 
-def _failure(error: Exception) -> Outcome:
+def _outcomes(results: Results, count: int) -> list[Outcome]:
+    return [ACK] * count if results is None else [_outcome(result) for result in results]
+
+
+def _failure(error: BaseException) -> Outcome:
     if isinstance(error, Retry):
         return Outcome("retry", reason_text(error), error.after_ms, isinstance(error, Throttled))
     if isinstance(error, Reject):

@@ -48,9 +48,18 @@ def from_json(data: bytes, parse_float: ParseFloat | None = None) -> Any:
         steps = (1 if bracket in b"[{" else -1 for bracket in _NOT_BRACKETS.sub(b"", data))
         if max(accumulate(steps), default=0) > _MAX_DEPTH:
             raise ValueError(f"it nests deeper than {_MAX_DEPTH} levels")
-    decoder = _DECODER if parse_float is None else _decoder(parse_float)
+    decoder: Any = _DECODER if parse_float is None else _decoder(parse_float)
+    text = data.decode()
     try:
-        return decoder.decode(data.decode().removeprefix("\ufeff"))
+        # `decode` costs as much again for a small record. It is only needed for what may surround
+        # the value, and to word the error.
+        try:
+            value, end = decoder.scan_once(text, 0)
+            if end == len(text) or not text[end:].strip(" \t\r\n"):
+                return value
+        except StopIteration:
+            pass
+        return decoder.decode(text.removeprefix("\ufeff"))
     except ArithmeticError:
         raise ValueError("a number is out of range") from None
 

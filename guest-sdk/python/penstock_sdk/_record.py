@@ -48,7 +48,7 @@ class Record:
         With `parse_float=Decimal`, amounts such as 19.99 are not rounded.
         """
         try:
-            return from_json(self.bytes(), parse_float)
+            return from_json(self.value or self.bytes(), parse_float)
         except ValueError as error:
             raise Reject(f"the value is not the expected JSON: {error}") from None
 

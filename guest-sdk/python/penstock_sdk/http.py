@@ -1,24 +1,36 @@
 """A small HTTP client, for the origins in the processor's `allow_http`.
 
 Every status is a Response, redirects included. HttpError means that no whole response came.
+A plain handler calls `get`, `post` and `request`. An async one awaits those that end in `_async`.
 """
 
 import codecs
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from email.utils import mktime_tz, parsedate_tz
-from typing import Any
+from typing import Any, NoReturn
 from urllib.parse import urlsplit
 
+from . import _blocking
 from ._data import NO_JSON, Data, to_bytes
 from ._errors import Delay, millis
 from ._json import ParseFloat, from_json, to_json
 from ._url import normal
 
-__all__ = ["HttpError", "Request", "Response", "get", "post", "request"]
+__all__ = [
+    "HttpError",
+    "Request",
+    "Response",
+    "get",
+    "get_async",
+    "post",
+    "post_async",
+    "request",
+    "request_async",
+]
 
 Fields = Mapping[str, str] | Iterable[tuple[str, str]]
 
@@ -100,6 +112,16 @@ class Response(_Message):
     ) -> None:
         vars(self).update(_content(headers, body, json), status=status)
 
+    @classmethod
+    def _received(cls, status: int, fields: list[tuple[bytes, bytes]], body: bytes) -> "Response":
+        """From the host, which gives names in lower case."""
+        response = cls.__new__(cls)
+        headers = [(name.decode(), value.decode("utf-8", "replace")) for name, value in fields]
+        vars(response).update(
+            status=status, headers=tuple(headers), body=body, _raw_headers=tuple(fields)
+        )
+        return response
+
     @property
     def ok(self) -> bool:
         return 200 <= self.status < 300
@@ -133,12 +155,13 @@ class HttpError(Exception):
         return self.code == _DENIED
 
 
-def _outside_sandbox(request: Request) -> Response:
+def _outside_sandbox(request: Request) -> NoReturn:
     raise RuntimeError("HTTP works only while a handler runs; in a test, pass http= to testing.run")
 
 
 # The component and the testing module each put their own here.
 _send: Callable[[Request], Response] = _outside_sandbox
+_send_async: Callable[[Request], Awaitable[Response]] = _outside_sandbox
 
 
 def request(
@@ -151,18 +174,10 @@ def request(
     timeout: Delay | None = None,
 ) -> Response:
     """Sends a request and reads the whole response, within `timeout` and the host's own limits."""
-    content = _content(headers, body, json)
-    try:
-        url = normal(url)
-    except ValueError as error:
-        raise HttpError("HTTP-request-URI-invalid", None, str(error)) from None
-    # The host then asks for what it can decompress.
-    content["headers"] = tuple(
-        (name, value)
-        for name, value in content["headers"]
-        if name != "accept-encoding" or value.strip().lower() == "identity"
+    _blocking.refuse(
+        "this HTTP function", "`await http.get_async(...)`, `post_async` or `request_async`"
     )
-    return _send(Request(method=method.upper(), url=url, timeout_ms=millis(timeout), **content))
+    return _send(_request(method, url, headers, body, json, timeout))
 
 
 def get(url: str, *, headers: Fields = (), timeout: Delay | None = None) -> Response:
@@ -178,6 +193,52 @@ def post(
     timeout: Delay | None = None,
 ) -> Response:
     return request("POST", url, headers=headers, body=body, json=json, timeout=timeout)
+
+
+async def request_async(
+    method: str,
+    url: str,
+    *,
+    headers: Fields = (),
+    body: Data | None = None,
+    json: object = NO_JSON,
+    timeout: Delay | None = None,
+) -> Response:
+    """As `request`, while other calls run. Cancelling it ends the request."""
+    return await _send_async(_request(method, url, headers, body, json, timeout))
+
+
+async def get_async(url: str, *, headers: Fields = (), timeout: Delay | None = None) -> Response:
+    return await _send_async(_request("GET", url, headers, None, NO_JSON, timeout))
+
+
+async def post_async(
+    url: str,
+    *,
+    headers: Fields = (),
+    body: Data | None = None,
+    json: object = NO_JSON,
+    timeout: Delay | None = None,
+) -> Response:
+    return await _send_async(_request("POST", url, headers, body, json, timeout))
+
+
+def _request(
+    method: str, url: str, headers: Fields, body: Data | None, json: object, timeout: Delay | None
+) -> Request:
+    content = _content(headers, body, json)
+    try:
+        url = normal(url)
+    except ValueError as error:
+        raise HttpError("HTTP-request-URI-invalid", None, str(error)) from None
+    if content["headers"]:
+        # The host then asks for what it can decompress.
+        content["headers"] = tuple(
+            (name, value)
+            for name, value in content["headers"]
+            if name != "accept-encoding" or value.strip().lower() == "identity"
+        )
+    return Request(method=method.upper(), url=url, timeout_ms=millis(timeout), **content)
 
 
 def _content(headers: Fields, body: Data | None, json: object) -> dict[str, Any]:

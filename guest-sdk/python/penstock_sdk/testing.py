@@ -1,10 +1,15 @@
 """Run a handler natively in a unit test, with the verdicts that the host would get."""
 
+import asyncio
+import atexit
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, TypeVar
 from unittest import mock
 
+from . import _blocking
 from . import http as _http
 from ._call import BatchHandler, Handler, call, call_batch
 from ._clients import PATCHES
@@ -18,7 +23,8 @@ from .http import HttpError, Request, Response
 
 __all__ = ["FakeHttp", "record", "run", "run_batch"]
 
-Reply = Response | HttpError | Callable[[Request], Response]
+Reply = Response | HttpError | Callable[[Request], Response | Awaitable[Response]]
+_T = TypeVar("_T")
 
 
 def record(
@@ -62,6 +68,14 @@ class FakeHttp:
         return self
 
     def __call__(self, request: Request) -> Response:
+        response = self._reply(request)
+        if isinstance(response, Coroutine):
+            response.close()
+        if isinstance(response, Awaitable):
+            raise TypeError("an async function can only answer a request that is awaited")
+        return response
+
+    def _reply(self, request: Request) -> Response | Awaitable[Response]:
         self.requests.append(request)
         reply = self._replies.get((request.method, _key(request.url)))
         if reply is None:
@@ -69,6 +83,17 @@ class FakeHttp:
         if isinstance(reply, HttpError):
             raise reply
         return reply if isinstance(reply, Response) else reply(request)
+
+    async def _send_async(self, request: Request) -> Response:
+        await asyncio.sleep(0)  # As in the sandbox, other tasks run before the response comes.
+        response = self._reply(request)
+        if not isinstance(response, Awaitable):
+            return response
+        timeout = None if request.timeout_ms is None else request.timeout_ms / 1000
+        try:
+            return await asyncio.wait_for(response, timeout)
+        except asyncio.TimeoutError:
+            raise HttpError("HTTP-response-timeout", request) from None
 
 
 def _key(url: str) -> str:
@@ -85,9 +110,13 @@ def run(
     env: Mapping[str, str] | None = None,
     http: FakeHttp | None = None,
 ) -> Outcome:
-    """Calls `handle` with `env` as its whole environment. An exception comes back as a verdict."""
+    """Calls `handle` with `env` as its whole environment. An exception comes back as a verdict.
+
+    An async handler runs to its end, so the test itself is a plain function.
+    """
     with _sandbox(env, http):
-        return call(handle, record)
+        outcome = call(handle, record)
+        return outcome if isinstance(outcome, Outcome) else _finish(outcome)
 
 
 def run_batch(
@@ -101,10 +130,24 @@ def run_batch(
     records = list(records)
     count = len(records)
     with _sandbox(env, http):
-        outcomes = call_batch(handle, records)
+        called = call_batch(handle, records)
+        outcomes = called if isinstance(called, list) else _finish(called)
     if len(outcomes) != count:
         raise AssertionError(f"the handler returned {len(outcomes)} outcomes for {count} records")
     return outcomes
+
+
+def _finish(coroutine: Coroutine[Any, Any, _T]) -> _T:
+    with mock.patch.object(_blocking, "loop", _loop()):
+        return _loop().run_until_complete(coroutine)
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    """One for all runs, as in an instance, since a handler's globals may hold locks and tasks."""
+    loop = asyncio.new_event_loop()
+    atexit.register(loop.close)
+    return loop
 
 
 @contextmanager
@@ -115,7 +158,10 @@ def _sandbox(env: Mapping[str, str] | None, http: FakeHttp | None) -> Iterator[N
             undo.enter_context(mock.patch.object(owner, name, value))
 
         undo.enter_context(mock.patch.dict(os.environ, env or {}, clear=True))
-        replace(_http, "_send", http or FakeHttp())
+        fake = http or FakeHttp()
+        replace(_http, "_send", fake)
+        replace(_http, "_send_async", fake._send_async)
+        _blocking.guard_sleep(replace)
         clients = Patcher(PATCHES, replace)
         clients.start()
         undo.callback(clients.stop)

@@ -33,6 +33,7 @@ class BuildTest(unittest.TestCase):
             b"from sink import write as handle_batch",
             b"handle_batch = make()",
             b"syntax from a newer Python\ndef handle_batch(rs): ...",
+            b"syntax from a newer Python\nasync def handle_batch(rs): ...",
         ):
             self.assertTrue(is_batch(source), source)
         self.assertFalse(is_batch(b"# def handle_batch\ndef handle(r):\n  handle_batch = 1"))

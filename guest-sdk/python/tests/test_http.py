@@ -73,6 +73,10 @@ class HttpTest(unittest.TestCase):
             ("http://a.test/é b?q=ü x#top", "http://a.test/%C3%A9%20b?q=%C3%BC%20x"),
             ("http://Faß.test:81/100%/%2F?a=5%", "http://xn--fa-hia.test:81/100%25/%2F?a=5%25"),
             ("http://[::1]:81/a/./b/../../../c//d/..", "http://[::1]:81/c//"),
+            ("http://a.test:80/a/.b?c=/d", "http://a.test/a/.b?c=/d"),
+            ("http://a.test:081/", "http://a.test:81/"),
+            ("http://a.test:81/a/../b", "http://a.test:81/b"),
+            ("http://a.test:81/a?", "http://a.test:81/a"),
             ("http://a.test/a\r\nb", "http://a.test/a%0D%0Ab"),
         ):
             fake = FakeHttp()

@@ -20,8 +20,9 @@ class RecordTest(unittest.TestCase):
 
     def test_reads_only_standard_json(self) -> None:
         self.assertIsNone(record(json=None).json())
+        self.assertEqual([record(text).json() for text in (" 1", "1\r\n")], [1, 1])
         self.assertEqual(record("9223372036854775807").json(), 2**63 - 1)
-        for value in ("", "{", "NaN", "1 2", "1".encode("utf-16"), b'"\xff"'):
+        for value in ("", "{", "NaN", "1 2", "1\f", "[1,]", "1".encode("utf-16"), b'"\xff"'):
             self.assertRaisesRegex(Reject, "not the expected JSON", record(value).json)
 
     def test_limits_nesting_and_not_brackets(self) -> None:

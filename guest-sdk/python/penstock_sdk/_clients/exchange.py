@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from http import HTTPStatus
 
-from .. import http
+from .. import _blocking, http
 from .._errors import millis
 
 Fields = Iterable[tuple[bytes, bytes]]
@@ -16,7 +16,6 @@ _UNSUPPORTED = {
     "cert": "the host sends no client certificates; use a token, or `http.secret_headers`",
     "proxy": "the host uses no proxy; remove the option, or HTTP_PROXY and its like from `env`",
     "socket": "the host opens the connections; remove the Unix socket or the local address",
-    "async": "there is no event loop; use httpx.Client",
     "host": "the host sets the header Host from the URL; put that name in the URL",
 }
 
@@ -26,7 +25,12 @@ def unsupported(option: str) -> NotImplementedError:
     return NotImplementedError(f"in a Penstock handler {_UNSUPPORTED[option]}")
 
 
-def send(
+def send(request: http.Request) -> http.Response:
+    _blocking.refuse("this HTTP client", "httpx.AsyncClient or `await http.request_async(...)`")
+    return http._send(request)
+
+
+def request_of(
     method: str,
     origin: str,
     target: str,
@@ -35,7 +39,7 @@ def send(
     *,
     timeout: float | None,
     decompress: bool,
-) -> http.Response:
+) -> http.Request:
     """With `decompress`, the host does so in the client's place, and bounds the result's size."""
     headers = []
     for raw_name, value in fields:
@@ -47,7 +51,7 @@ def send(
             continue
         elif name not in _HOP_BY_HOP:
             headers.append((name.decode("latin-1"), value.decode(errors="surrogateescape")))
-    request = http.Request(
+    return http.Request(
         method=method,
         url=origin + target,
         headers=tuple(headers),
@@ -55,7 +59,6 @@ def send(
         timeout_ms=millis(timeout),
         timeout_each_wait=True,
     )
-    return http._send(request)
 
 
 def _names(origin: str, host: str) -> bool:

@@ -1,10 +1,12 @@
-"""The synchronous client of `httpx`."""
+"""Both clients of `httpx`."""
 
 import importlib.util
 import inspect
+from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any, NoReturn
+from typing import Any
 
+from .. import http
 from .._patching import Replace
 from .._url import origin
 from ..http import HttpError
@@ -25,9 +27,36 @@ class _NoPool(nullcontext[None]):
     def close(self) -> None:
         pass
 
+    async def aclose(self) -> None:
+        pass
+
 
 def patch(httpx: Any, replace: Replace) -> None:
-    native_init = httpx.HTTPTransport.__init__
+    def handle_request(self: Any, request: Any) -> Any:
+        try:
+            response = exchange.send(_request(httpx, request, b"".join(request.stream)))
+        except HttpError as error:
+            raise getattr(httpx, _exception_name(error))(str(error)) from error
+        return _response(httpx, response)
+
+    async def handle_async_request(self: Any, request: Any) -> Any:
+        body = b"".join([chunk async for chunk in request.stream])
+        try:
+            response = await http._send_async(_request(httpx, request, body))
+        except HttpError as error:
+            raise getattr(httpx, _exception_name(error))(str(error)) from error
+        return _response(httpx, response)
+
+    for transport in (httpx.HTTPTransport, httpx.AsyncHTTPTransport):
+        replace(transport, "__init__", _checking_options(transport.__init__))
+    replace(httpx.HTTPTransport, "handle_request", handle_request)
+    replace(httpx.AsyncHTTPTransport, "handle_async_request", handle_async_request)
+    # Their own import httpcore, which imports ssl.
+    replace(httpx.HTTPTransport, "__exit__", lambda self, *_: self.close())
+    replace(httpx.AsyncHTTPTransport, "__aexit__", lambda self, *_: self.aclose())
+
+
+def _checking_options(native_init: Callable[..., None]) -> Callable[..., None]:
     signature = inspect.signature(native_init)
     has_ssl = importlib.util.find_spec("_ssl") is not None
 
@@ -40,31 +69,27 @@ def patch(httpx: Any, replace: Replace) -> None:
         else:
             self._pool = _NoPool()
 
-    def handle_request(self: Any, request: Any) -> Any:
-        url = request.url
-        if url.scheme not in ("http", "https"):
-            raise httpx.UnsupportedProtocol("the URL must start with http:// or https://")
-        try:
-            response = exchange.send(
-                request.method,
-                origin(url.scheme, url.raw_host.decode(), url.port),
-                url.raw_path.decode(),
-                request.headers.raw,
-                b"".join(request.stream),
-                timeout=request.extensions.get("timeout", {}).get("read"),
-                decompress=True,
-            )
-        except HttpError as error:
-            raise getattr(httpx, _exception_name(error))(str(error)) from error
-        stream = httpx.ByteStream(response.body)
-        return httpx.Response(response.status, headers=exchange.fields_of(response), stream=stream)
+    return init
 
-    replace(httpx.HTTPTransport, "__init__", init)
-    replace(httpx.HTTPTransport, "handle_request", handle_request)
-    # Its own imports httpcore, which imports ssl.
-    replace(httpx.HTTPTransport, "__exit__", lambda self, *_: self.close())
-    replace(httpx.AsyncHTTPTransport, "__init__", _refuse_async)
-    replace(httpx.AsyncHTTPTransport, "handle_async_request", _refuse_async)
+
+def _request(httpx: Any, request: Any, body: bytes) -> http.Request:
+    url = request.url
+    if url.scheme not in ("http", "https"):
+        raise httpx.UnsupportedProtocol("the URL must start with http:// or https://")
+    return exchange.request_of(
+        request.method,
+        origin(url.scheme, url.raw_host.decode(), url.port),
+        url.raw_path.decode(),
+        request.headers.raw,
+        body,
+        timeout=request.extensions.get("timeout", {}).get("read"),
+        decompress=True,
+    )
+
+
+def _response(httpx: Any, response: http.Response) -> Any:
+    stream = httpx.ByteStream(response.body)
+    return httpx.Response(response.status, headers=exchange.fields_of(response), stream=stream)
 
 
 def _exception_name(error: HttpError) -> str:
@@ -74,7 +99,3 @@ def _exception_name(error: HttpError) -> str:
         return "ReadTimeout"
     cut_short = error.code == "HTTP-response-incomplete" or "before message" in error.detail
     return "RemoteProtocolError" if cut_short else "ReadError"
-
-
-def _refuse_async(*arguments: object, **options: object) -> NoReturn:
-    raise exchange.unsupported("async")

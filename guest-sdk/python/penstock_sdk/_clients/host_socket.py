@@ -51,12 +51,13 @@ class HostSocket:
         method, target, _ = start.decode("latin-1").split(" ")
         if not target.startswith("/"):
             raise exchange.unsupported("proxy")
+        request = exchange.request_of(
+            *(method, self._origin, target, fields, body),
+            timeout=self._timeout,
+            decompress=self._decompress,
+        )
         try:
-            response = exchange.send(
-                *(method, self._origin, target, fields, body),
-                timeout=self._timeout,
-                decompress=self._decompress,
-            )
+            response = exchange.send(request)
         except HttpError as error:
             self._reply = error
             return error

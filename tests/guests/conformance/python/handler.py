@@ -1,6 +1,11 @@
+from collections.abc import Awaitable
+
+import waiting
 from behaviours import behave
 from penstock_sdk import Outcome, Record
 
 
-def handle(record: Record) -> Outcome:
+def handle(record: Record) -> Outcome | Awaitable[Outcome]:
+    if record.header_text("do") == "task":
+        return waiting.behave(record)
     return behave(record)

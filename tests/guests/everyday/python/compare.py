@@ -3,6 +3,7 @@
 Usage, in a built project: python3 compare.py PATH_TO_PENSTOCK
 """
 
+import asyncio
 import json
 import os
 import socket
@@ -11,6 +12,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import server
 
@@ -23,11 +25,14 @@ def samples() -> list[Sample]:
     from corpus import CASES
 
     return [
-        failing(name, case.error)
-        if case.error
-        else {"value": name, "expect": {"verdict": "ack", "outputs": [{"value": case.result()}]}}
+        failing(name, case.error) if case.error else passing(name, case.result())
         for name, case in CASES.items()
     ]
+
+
+def passing(name: str, result: Any) -> Sample:
+    value = result if isinstance(result, str) else asyncio.run(result)
+    return {"value": name, "expect": {"verdict": "ack", "outputs": [{"value": value}]}}
 
 
 def failing(name: str, reason: str) -> Sample:

@@ -1,9 +1,10 @@
 """The list of cases. The modules in `cases` fill it."""
 
-from collections.abc import Callable, Iterable
+import inspect
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
 from dataclasses import dataclass
 
-Steps = Callable[[], Iterable[object]]
+Steps = Callable[[], Iterable[object] | AsyncIterable[object]]
 
 
 @dataclass(frozen=True)
@@ -11,8 +12,17 @@ class Case:
     steps: Steps
     error: str | None
 
-    def result(self) -> str:
-        return " | ".join(map(ascii, self.steps()))
+    def result(self) -> str | Awaitable[str]:
+        steps = self.steps()
+        return _awaited(steps) if isinstance(steps, AsyncIterable) else _joined(steps)
+
+
+def _joined(steps: Iterable[object]) -> str:
+    return " | ".join(map(ascii, steps))
+
+
+async def _awaited(steps: AsyncIterable[object]) -> str:
+    return _joined([step async for step in steps])
 
 
 CASES: dict[str, Case] = {}
@@ -27,7 +37,11 @@ def loud(error: str) -> Callable[[Callable[[], object]], None]:
     """It cannot work in the sandbox, where it must fail with `error` in its reason."""
 
     def register(step: Callable[[], object]) -> None:
-        CASES[step.__name__] = Case(lambda: [step()], error)
+        async def awaited() -> AsyncIterable[object]:
+            yield await step()
+
+        steps = awaited if inspect.iscoroutinefunction(step) else lambda: [step()]
+        CASES[step.__name__] = Case(steps, error)
 
     return register
 
@@ -37,5 +51,14 @@ def raised(step: Callable[[], object]) -> str:
     try:
         step()
     except Exception as error:
+        return type(error).__name__
+    return "nothing"
+
+
+async def raised_by(step: Awaitable[object]) -> str:
+    """As `raised`, with CancelledError too."""
+    try:
+        await step
+    except BaseException as error:
         return type(error).__name__
     return "nothing"

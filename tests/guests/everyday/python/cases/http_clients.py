@@ -1,19 +1,21 @@
+import asyncio
 import http.client
 import os
 import urllib.error
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 import httpx
 import requests
 import urllib3
-from corpus import loud, raised, same
+from corpus import loud, raised, raised_by, same
 from penstock_sdk import Record, testing
 from penstock_sdk.http import HttpError, Response
 
 SESSION_FROM_TOP_LEVEL = requests.Session()
 CLIENT_FROM_TOP_LEVEL = httpx.Client()
+ASYNC_CLIENT_FROM_TOP_LEVEL = httpx.AsyncClient()
 
 
 def url(path: str, server: str = "HTTP") -> str:
@@ -75,6 +77,39 @@ def httpx_failures() -> Iterator[object]:
     yield raised(lambda: httpx.get(url("/slow"), timeout=httpx.Timeout(5, read=0.1)))
     yield raised(lambda: httpx.get(url("/", "CLOSED"))), raised(lambda: httpx.get("no-scheme"))
     yield raised(lambda: httpx.post(url("/hang-up")))
+
+
+@same
+async def httpx_async_client() -> AsyncIterator[object]:
+    async def parts() -> AsyncIterator[bytes]:
+        for chunk in chunks():
+            yield chunk
+
+    async with httpx.AsyncClient(follow_redirects=True) as client:
+        responses = await asyncio.gather(
+            client.get(url("/echo/é b", "HTTPS"), params={"q": "a&b"}, auth=("me", "pw")),
+            client.post(url("/echo"), json={"a": "é"}, headers={"X-Test": "1"}),
+            client.post(url("/echo")),
+            client.put(url("/echo"), content=parts()),
+            client.get(url("/redirect")),
+            client.get(url("/gzip")),
+            client.head(url("/echo")),
+        )
+        yield [(response.status_code, response.text) for response in responses]
+        async with client.stream("GET", url("/latin")) as latin:
+            yield [text async for text in latin.aiter_text()], latin.headers["x-name"]
+        yield (await client.get(url("/drip"), timeout=0.9)).text
+    await ASYNC_CLIENT_FROM_TOP_LEVEL.get(url("/login"))
+    yield (await ASYNC_CLIENT_FROM_TOP_LEVEL.get(url("/echo"))).json()
+
+
+@same
+async def httpx_async_failures() -> AsyncIterator[object]:
+    async with httpx.AsyncClient() as client:
+        yield await raised_by(client.get(url("/slow"), timeout=httpx.Timeout(5, read=0.1)))
+        yield await raised_by(asyncio.wait_for(client.get(url("/slow")), 0.1))
+        yield await raised_by(client.get(url("/", "CLOSED")))
+        yield await raised_by(client.post(url("/hang-up")))
 
 
 @same
@@ -143,6 +178,21 @@ def urllib_denied() -> object:
     return urllib.request.urlopen(url("/", "DENIED"))
 
 
+@loud("allow_http")
+async def httpx_async_denied() -> object:
+    return await ASYNC_CLIENT_FROM_TOP_LEVEL.get(url("/", "DENIED"))
+
+
+@loud("use httpx.AsyncClient")
+async def requests_in_an_async_handler() -> object:
+    return requests.get(url("/"))
+
+
+@loud("use httpx.AsyncClient")
+async def httpx_client_in_an_async_handler() -> object:
+    return httpx.get(url("/"))
+
+
 @loud("http.ca_file")
 def requests_without_verification() -> object:
     return requests.get(url("/", "HTTPS"), verify=False)
@@ -151,11 +201,6 @@ def requests_without_verification() -> object:
 @loud("no client certificates")
 def httpx_with_a_certificate() -> object:
     return httpx.Client(cert="client.pem")
-
-
-@loud("use httpx.Client")
-def httpx_async_client() -> object:
-    return httpx.AsyncClient()
 
 
 @loud("no proxy")

@@ -84,7 +84,7 @@ def a_thread_pool() -> object:
         return list(pool.map(abs, [1]))
 
 
-@loud("no event loop")
+@loud("make the handler `async def`")
 def an_event_loop() -> object:
     return asyncio.run(asyncio.sleep(0))
 

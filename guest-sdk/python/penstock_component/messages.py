@@ -1,0 +1,86 @@
+"""Writes the messages for `say`. A length is written as signed, so that an absent one is -1."""
+
+from collections.abc import Iterable
+from struct import Struct
+
+from penstock_sdk import Outcome, Output
+from penstock_sdk._outcome import ACK
+from penstock_sdk.http import Request
+
+MAX_BYTES = 64 << 20
+
+_OUTCOMES, _HTTP, _ABORT = 1, 2, 3
+_VERDICTS = {"ack": 0, "retry": 1, "reject": 3}
+_THROTTLED = 2
+_NO_DELAY = 2**64 - 1
+_MAX_WAIT_MS = 2**32 - 2
+
+_pair = Struct("<Ii").pack
+_outcomes = Struct("<III").pack
+_outcome = Struct("<IQIII").pack
+_output = Struct("<IiqIiiI").pack
+_http = Struct("<8I").pack
+_BARE_ACK = _outcome(_VERDICTS["ack"], _NO_DELAY, 0, 0, 0)
+
+
+def bare_ack(task: int) -> bytes:
+    return _outcomes(_OUTCOMES, task, 1) + _BARE_ACK
+
+
+def outcomes(task: int, given: list[Outcome]) -> bytes:
+    parts = [_outcomes(_OUTCOMES, task, len(given))]
+    for one in given:
+        if one is ACK:
+            parts.append(_BARE_ACK)
+            continue
+        verdict = _VERDICTS[one.verdict]
+        if one.throttled and one.verdict == "retry":
+            verdict = _THROTTLED
+        delay = _NO_DELAY if one.after_ms is None else min(one.after_ms, _NO_DELAY - 1)
+        reason = one.reason.encode()
+        parts += _outcome(verdict, delay, len(reason), len(one.outputs), 0), reason
+        for output in one.outputs:
+            _add_output(parts, output)
+    return b"".join(parts)
+
+
+def _add_output(parts: list[bytes], output: Output) -> None:
+    topic, key, value = output.topic.encode(), output.key, output.value
+    head = _output(
+        (output.partition is not None) | (output.timestamp_ms is not None) << 1,
+        output.partition or 0,
+        output.timestamp_ms or 0,
+        len(topic),
+        -1 if key is None else len(key),
+        -1 if value is None else len(value),
+        len(output.headers),
+    )
+    parts += head, topic, key or b"", value or b""
+    _add_headers(parts, output.headers)
+
+
+def _add_headers(parts: list[bytes], headers: Iterable[tuple[str, bytes | None]]) -> None:
+    for text, value in headers:
+        name = text.encode()
+        parts += _pair(len(name), -1 if value is None else len(value)), name, value or b""
+
+
+def http(task: int, number: int, request: Request) -> bytes:
+    """The host can time only the response's head, so a timeout for the whole is not sent."""
+    wait_ms = 0
+    if request.timeout_each_wait and request.timeout_ms is not None:
+        wait_ms = min(max(request.timeout_ms, 1), _MAX_WAIT_MS)
+    method, url, body = request.method.encode(), request.url.encode(), request.body
+    headers = [
+        (name, value.encode(errors="surrogateescape"))
+        for name, value in request.headers
+        if name != "content-length"
+    ]
+    head = _http(_HTTP, task, number, wait_ms, len(method), len(url), len(body), len(headers))
+    parts = [head, method, url, body]
+    _add_headers(parts, headers)
+    return b"".join(parts)
+
+
+def abort(number: int) -> bytes:
+    return _pair(_ABORT, number)

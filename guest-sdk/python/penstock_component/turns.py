@@ -1,0 +1,96 @@
+"""Takes each event of a turn to the handler, the loop or the request that it is for."""
+
+import sys
+from collections.abc import Callable, Coroutine
+from types import CoroutineType
+from typing import Any, Protocol
+
+from penstock_sdk import Outcome, _blocking, http
+from penstock_sdk._call import call, call_batch
+from penstock_sdk._outcome import ACK
+
+from . import events, logs, messages
+from .awaited_http import Requests
+from .calls import Call
+from .events import ALARM, ANSWER, CANCEL, FIRST_RECORD, START, Sources, number_at
+from .host import NONE, Host
+from .loop import Loop
+
+
+class Target(Protocol):
+    function: Callable[..., Any]
+    """The handler. It is read for each call, as the first one replaces it."""
+
+
+class Turns:
+    """Making one also points the SDK at its loop, so an instance has only one."""
+
+    def __init__(self, host: Host, target: Target, *, is_batch: bool) -> None:
+        self._host = host
+        self._target = target
+        self._is_batch = is_batch
+        self._loop = Loop(host)
+        self._requests = Requests(host, self._loop)
+        self._waiting: dict[int, Call] = {}
+        _blocking.loop = self._loop
+        http._send_async = self._requests.send
+        sys.set_asyncgen_hooks(finalizer=self._loop.close_generator)
+
+    def turn(self, turn: bytes) -> None:
+        next_event, loop, target = self._host.next, self._loop, self._target
+        sources: Sources = {}
+        outcome: Any
+        acked = 0
+        while (at := next_event(acked)) != NONE:
+            kind = turn[at]
+            (number,) = number_at(turn, at + 4)
+            if kind != START:
+                acked = self._resume(kind, number, turn, at)
+            else:
+                if self._is_batch:
+                    outcome = call_batch(target.function, events.records(turn, at, sources))
+                else:
+                    outcome = call(target.function, events.record(turn, at + FIRST_RECORD, sources))
+                if outcome is ACK and not loop.ready:
+                    acked = number
+                else:
+                    acked = self._go_on(number, outcome)
+            logs.flush()
+
+    def _go_on(self, number: int, outcome: Any) -> int:
+        """Takes what the handler's call gave, and returns what to pass to `next`."""
+        if type(outcome) is not CoroutineType:
+            self._say(number, outcome)
+            # A plain call can wake async ones, as by setting an Event.
+            return self._loop.run(number) if self._loop.ready else 0
+        waiting = self._waiting[number] = Call(number)
+        return self._loop.start(waiting, self._finish(waiting, outcome))
+
+    async def _finish(self, waiting: Call, pending: Coroutine[Any, Any, Any]) -> None:
+        try:
+            outcome = await pending
+            if number := waiting.number:
+                del self._waiting[number]
+                if outcome is ACK:
+                    self._loop.ack(number)
+                else:
+                    self._say(number, outcome)
+        except BaseException as error:
+            # As from a plain function: a batch that is to be split, or `sys.exit`.
+            if waiting.number:
+                self._loop.trap(error)
+        waiting.number, waiting.is_unwinding, waiting.task = 0, False, None
+
+    def _say(self, number: int, outcome: Outcome | list[Outcome]) -> None:
+        logs.flush()
+        outcomes = outcome if isinstance(outcome, list) else [outcome]
+        self._host.say(messages.outcomes(number, outcomes))
+
+    def _resume(self, kind: int, number: int, turn: bytes, at: int) -> int:
+        if kind == ALARM:
+            return self._loop.ring()
+        if kind == ANSWER:
+            self._requests.take_answer(turn, at)
+        elif kind == CANCEL and (waiting := self._waiting.pop(number, None)) and waiting.number:
+            waiting.cancel()
+        return self._loop.run(number)

@@ -1,0 +1,234 @@
+"""The host's side of `docs/turns.md`, written from that page and with a clock of its own."""
+
+import asyncio
+import io
+import struct
+import sys
+import unittest
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+from unittest import mock
+
+if sys.version_info < (3, 11):
+    raise unittest.SkipTest("the component's event loop needs Python 3.11")
+
+from penstock_component import loop, pause
+from penstock_component.turns import Turns
+from penstock_sdk import Header, Outcome, Output, Record, _blocking, http, testing
+
+ABSENT = 0xFFFFFFFF
+Pairs = Iterable[tuple[str, bytes | None]]
+Event = Callable[[bytearray], int]
+"""Adds itself to a turn, and returns its position."""
+
+
+@dataclass
+class Sent:
+    task: int
+    number: int
+    wait_ms: int
+    method: bytes
+    url: bytes
+    body: bytes
+    headers: tuple[Header, ...]
+
+
+def _words(*numbers: int) -> bytes:
+    return struct.pack(f"<{len(numbers)}I", *numbers)
+
+
+def _length(data: bytes | None) -> int:
+    return ABSENT if data is None else len(data)
+
+
+def _headers(headers: Pairs) -> bytes:
+    return b"".join(
+        _words(len(name.encode()), _length(value)) + name.encode() + (value or b"")
+        for name, value in headers
+    )
+
+
+def _padded(data: bytes) -> bytes:
+    return data + bytes(-len(data) % 4)
+
+
+def _append(turn: bytearray, data: bytes) -> int:
+    at = len(turn)
+    turn += _padded(data)
+    return at
+
+
+def start(task: int, *records: Record | str) -> Event:
+    def add(turn: bytearray) -> int:
+        event = _words(1, task, len(records))
+        for given in records:
+            one = testing.record(given) if isinstance(given, str) else given
+            topic = one.topic.encode()
+            source = struct.pack("<QQiI", *one.topic_id, one.partition, len(topic)) + topic
+            timestamp = -1 if one.timestamp_ms is None else one.timestamp_ms
+            unknown_extra = _words(99, 3) + b"new"
+            rest = _padded(
+                _words(_append(turn, source), one.attempt, 0)
+                + struct.pack("<qq", one.offset, timestamp)
+                + _words(_length(one.key), _length(one.value), len(one.headers), 1)
+                + b"".join((one.key or b"", one.value or b"", _headers(one.headers), unknown_extra))
+            )
+            event += _words(4 + len(rest)) + rest
+        return _append(turn, event)
+
+    return add
+
+
+def answer(to: Sent, status: int = 200, body: bytes = b"", headers: Pairs = ()) -> Event:
+    pairs = list(headers)
+    head = _words(2, to.task, to.number, 0, status, len(body), len(pairs))
+    return lambda turn: _append(turn, head + body + _headers(pairs))
+
+
+def failure(to: Sent, code: int, text: bytes = b"") -> Event:
+    return lambda turn: _append(turn, _words(2, to.task, to.number, code, len(text)) + text)
+
+
+def cancel(task: int) -> Event:
+    return lambda turn: _append(turn, _words(3, task))
+
+
+class _Reader(io.BytesIO):
+    def take(self, layout: str) -> tuple[Any, ...]:
+        return struct.unpack(f"<{layout}", self.read(struct.calcsize(f"<{layout}")))
+
+    def optional(self, length: int) -> bytes | None:
+        return None if length == ABSENT else self.read(length)
+
+    def header(self) -> Header:
+        name, value = self.take("II")
+        return Header(self.read(name).decode(), self.optional(value))
+
+    def output(self) -> Output:
+        flags, partition, timestamp, topic, key, value, headers = self.take("IiqIIII")
+        return Output(
+            self.read(topic).decode(),
+            key=self.optional(key),
+            value=self.optional(value),
+            headers=[self.header() for _ in range(headers)],
+            partition=partition if flags & 1 else None,
+            timestamp_ms=timestamp if flags & 2 else None,
+        )
+
+    def outcome(self) -> Outcome:
+        verdict, delay, reason, outputs, _ = self.take("IQIII")
+        name: Any = ("ack", "retry", "retry", "reject")[verdict]
+        after_ms = None if delay == 2**64 - 1 else delay
+        text = self.read(reason).decode()
+        return Outcome(
+            name, text, after_ms, verdict == 2, tuple(self.output() for _ in range(outputs))
+        )
+
+
+def _lazy_task(coroutine: Any, *, eager_start: bool, **options: Any) -> asyncio.Task[Any]:
+    return asyncio.Task(coroutine, **options)
+
+
+class FakeHost:
+    """One instance, for one test, which fails if the guest names a task that is over."""
+
+    def __init__(self, test: unittest.TestCase, handle: Any, *, is_batch: bool = False) -> None:
+        self.now = 1000.0
+        self.alarm: float | None = None
+        self.running = 0
+        self.outcomes: dict[int, list[Outcome]] = {}
+        self.requests: list[Sent] = []
+        self.aborted: list[int] = []
+        self.cancelled: set[int] = set()
+        self._live = {0}
+        self._unknown: list[int] = []
+        self._events = b""
+        self._positions: list[int] = []
+        self._test = test
+        patches: list[Any] = [
+            mock.patch("time.monotonic", lambda: self.now),
+            mock.patch.object(_blocking, "loop"),
+            mock.patch.object(http, "_send_async"),
+        ]
+        if sys.version_info < (3, 12):
+            patches.append(mock.patch.object(loop, "Task", _lazy_task))
+        pause.install(lambda *what: patches.append(mock.patch.object(*what)))
+        for patch in patches:
+            patch.start()
+            test.addCleanup(patch.stop)
+        test.addCleanup(sys.set_asyncgen_hooks, *sys.get_asyncgen_hooks())
+        self._turns = Turns(self, SimpleNamespace(function=handle), is_batch=is_batch)
+        test.addCleanup(self._drop, _blocking.loop)
+
+    def _drop(self, loop: Any) -> None:
+        """A real instance just vanishes, in the middle of a turn if it traps."""
+        asyncio._set_running_loop(None)
+        loop.set_exception_handler(lambda loop, context: None)
+
+    def turn(self, *events: Event) -> None:
+        turn = bytearray()
+        self._positions = [event(turn) for event in events]
+        self._events = bytes(turn)
+        self._turns.turn(self._events)
+        self._test.assertEqual((self._positions, self._unknown), ([], []))
+
+    def wait(self, seconds: float) -> None:
+        end = self.now + seconds
+        while self.alarm is not None and self.alarm <= end:
+            self.now, self.alarm = max(self.alarm, self.now), None
+            self.turn(lambda turn: _append(turn, _words(4, 0)))
+        self.now = end
+
+    def reasons(self) -> dict[int, str]:
+        """The first line of each task's reason, or its verdict if it has none."""
+        return {
+            task: first.reason.partition("\n")[0] or first.verdict
+            for task, (first, *_) in self.outcomes.items()
+        }
+
+    def next(self, acked: int) -> int:
+        if acked:
+            self._end(acked, [Outcome("ack")])
+        if not self._positions:
+            return ABSENT
+        at = self._positions.pop(0)
+        kind, self.running = struct.unpack_from("<II", self._events, at)
+        if kind == 1:
+            self._live.add(self.running)
+        elif kind == 3:
+            self._live.discard(self.running)
+        return at
+
+    def enter(self, task: int) -> bool:
+        self.running = self._named(task)
+        return task not in self.cancelled
+
+    def wake_after(self, micros: int) -> None:
+        self.alarm = None if micros == ABSENT else self.now + micros / 1e6
+
+    def say(self, messages: bytes) -> None:
+        reader = _Reader(messages)
+        while reader.tell() < len(messages):
+            kind, subject = reader.take("II")
+            if kind == 1:
+                self._end(subject, [reader.outcome() for _ in range(reader.take("I")[0])])
+            elif kind == 2:
+                number, wait_ms, *lengths, count = reader.take("6I")
+                method, url, body = map(reader.read, lengths)
+                headers = tuple(reader.header() for _ in range(count))
+                task = self._named(subject)
+                self.requests.append(Sent(task, number, wait_ms, method, url, body, headers))
+            else:
+                self._test.assertEqual(kind, 3)
+                self.aborted.append(subject)
+
+    def _named(self, task: int) -> int:
+        if task not in self._live:
+            self._unknown.append(task)
+        return task
+
+    def _end(self, task: int, outcomes: list[Outcome]) -> None:
+        self._live.discard(self._named(task))
+        self.outcomes[task] = outcomes
