@@ -5,6 +5,7 @@ import { SourceMap } from "node:module";
 import { join, resolve } from "node:path";
 
 import { BUNDLE } from "../component/frames.js";
+import { carryingTasks } from "./awaits.js";
 import { compatFor, refuseMissingIntl } from "./compat.js";
 import { momentPlugin, reportingFailedLoads } from "./late-imports.js";
 import { withAdvice } from "./messages.js";
@@ -57,18 +58,24 @@ export async function bundle(toolchain, entry) {
     ${compat.map((file) => `import "./compat/${file}";`).join("")}
     import { ${name} } from ${JSON.stringify(resolve(entry))};
     export const ${kind} = wrap(${name});`;
-  const { outputFiles } = await build(toolchain, tolerated, {
+  const { outputFiles, metafile } = await build(toolchain, tolerated, {
     stdin: { contents, resolveDir: sdk, sourcefile: "entry.js" },
     sourcemap: "external",
     plugins: [tablesPlugin(toolchain, source), momentPlugin(source.all)],
-    supported: compat.includes("regexp.js") ? UNICODE_LITERALS_AS_CALLS : {},
+    supported: {
+      // It becomes a loop with a plain `await`, which awaits.js can follow.
+      "for-await": false,
+      ...(compat.includes("regexp.js") ? UNICODE_LITERALS_AS_CALLS : {}),
+    },
   });
   const [map, code] = outputFiles.map((file) => file.text);
   const table = lineTable(code, map, sdk);
   refuseMissingIntl(code, table);
   // It takes the place of the banner, so that no line moves, and stays text until it is needed.
   const head = `globalThis.penstockLines = ${JSON.stringify(JSON.stringify(table))};`;
-  return { kind, code: head + reportingFailedLoads(code), table };
+  const files = filesIn(code, Object.keys(metafile.inputs));
+  const tracked = files.map(({ text }) => carryingTasks(toolchain, text)).join("");
+  return { kind, code: head + reportingFailedLoads(tracked), table };
 }
 
 /**
@@ -117,21 +124,33 @@ async function build(toolchain, tolerated, input) {
 }
 
 /**
- * Tells the project's own code from that of its dependencies, and drops the SDK's.
+ * Splits a bundle into its files. esbuild's helpers come first, and have no path.
  * @param {string} code Each file in it starts with a comment that holds its path.
+ * @param {string[]} paths
+ */
+function filesIn(code, paths) {
+  const known = new Set(paths);
+  const files = [{ path: "", text: "" }];
+  for (const piece of code.split(/^(?=\/\/ )/m)) {
+    const comment = piece.slice(3, piece.indexOf("\n"));
+    if (known.has(comment)) files.push({ path: comment, text: piece });
+    else files[files.length - 1].text += piece;
+  }
+  return files;
+}
+
+/**
+ * Tells the project's own code from that of its dependencies, and drops the SDK's.
+ * @param {string} code
  * @param {string[]} paths
  * @param {string} sdk
  */
 function sourceOf(code, paths, sdk) {
-  const known = new Set(paths);
   const source = { all: "", own: "" };
-  let path = sdk;
-  for (const piece of code.split(/^(?=\/\/ )/m)) {
-    const comment = piece.slice(3, piece.indexOf("\n"));
-    if (known.has(comment)) path = comment;
-    if (isSdk(path, sdk)) continue;
-    source.all += piece;
-    if (!isDependency(path)) source.own += piece;
+  for (const { path, text } of filesIn(code, paths)) {
+    if (!path || isSdk(path, sdk)) continue;
+    source.all += text;
+    if (!isDependency(path)) source.own += text;
   }
   return source;
 }

@@ -14,6 +14,7 @@ const ALWAYS = [
   "web.js",
 ];
 const WHEN_MENTIONED = {
+  "blob.js": /\b(?:Blob|File|FormData|blob|formData)\b/,
   "buffer.js": /\bBuffer\b/,
   "decompression.js": /\bDecompressionStream\b/,
   "intl/index.js": /\bIntl\b|toLocale|localeCompare/,

@@ -8,9 +8,8 @@ import { run } from "./steps.js";
 export function witFiles(sdk) {
   return {
     "builds.wit": join(sdk, "wit", "builds.wit"),
-    "deps/instance.wit": join(sdk, "wit", "instance.wit"),
     "deps/worlds.wit": join(sdk, "wit", "worlds.wit"),
-    "deps/handler.wit": join(".penstock", "wit", "handler.wit"),
+    "deps/turns.wit": join(".penstock", "wit", "turns", "turns.wit"),
   };
 }
 

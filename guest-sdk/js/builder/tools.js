@@ -9,8 +9,11 @@ import { BuildError, progress, run } from "./steps.js";
 export const TOOLS = {
   "@bytecodealliance/jco": "1.42.0",
   // The engine. jco asks only for a range, and wit/worlds.wit must match its WASI version.
+  // component/host.js relies on the names in the bindings that it writes.
   "@bytecodealliance/componentize-js": "0.23.0",
   esbuild: "0.28.2",
+  // Finds each `await` in the bundle.
+  acorn: "8.19.2",
   // What compat/ bundles into a handler that needs it.
   "@noble/hashes": "2.5.1",
   buffer: "6.0.3",

@@ -1,63 +1,60 @@
 // A draft's engine. It holds none of the project's code, so that it is compiled only once: each
 // instance evaluates the bundle on its first call.
 
-import * as instance from "penstock:sandbox/instance@1.0.0";
+import * as host from "penstock:turns/host@1.0.0";
 import * as environment from "wasi:cli/environment@0.2.10";
-import * as clock from "wasi:clocks/monotonic-clock@0.2.10";
+import * as exit from "wasi:cli/exit@0.2.10";
 import { getDirectories } from "wasi:filesystem/preopens@0.2.10";
-import * as outgoingHandler from "wasi:http/outgoing-handler@0.2.10";
-import * as httpTypes from "wasi:http/types@0.2.10";
-import * as poll from "wasi:io/poll@0.2.10";
 
+import { ack, reject, retry } from "../src/outcome.js";
+import { START, closeEvents, openEvents, readRecords } from "./events.js";
 import { BUNDLE, LINES, topLevelFailure } from "./frames.js";
-
-/** @typedef {import("../src/record.js").Event} Event */
+import { END, next } from "./host.js";
+import { sayOutcomes } from "./messages.js";
 
 /** The bundle is not a module, so it is handed what it would import. */
 const MODULES = {
-  "penstock:sandbox/instance@1.0.0": instance,
+  "penstock:turns/host@1.0.0": host,
   "wasi:cli/environment@0.2.10": environment,
-  "wasi:clocks/monotonic-clock@0.2.10": clock,
-  "wasi:http/outgoing-handler@0.2.10": outgoingHandler,
-  "wasi:http/types@0.2.10": httpTypes,
-  "wasi:io/poll@0.2.10": poll,
+  "wasi:cli/exit@0.2.10": exit,
 };
 const READ_BYTES = 1n << 20n;
 
-/** @type {{ handle(input: Event | Event[]): unknown } | undefined} */
+/** @type {{ turn(events: Uint8Array, first: number): Promise<void> } | undefined} */
 let guest;
 /** @type {string | undefined} */
 let failure;
 
-export const single = {
-  /** @param {Event} event */
-  async handle(event) {
-    await load();
-    return guest && !isProbe(event) ? guest.handle(event) : loadOutcome(event);
-  },
-};
+export const single = { turn };
+export const batch = { turn };
 
-export const batch = {
-  /** @param {Event[]} events */
-  async handle(events) {
-    await load();
-    return guest && !isProbe(events[0]) ? guest.handle(events) : Array.from(events, loadOutcome);
-  },
-};
+/** @param {Uint8Array} events */
+async function turn(events) {
+  // Asked for first, so that the top-level code's time and log lines belong to a record.
+  let at = next(0);
+  await load();
+  const words = openEvents(events);
+  if (guest && (at === END || !isProbe(words, at))) return guest.turn(events, at);
+  for (; at !== END; at = next(0)) {
+    if (words[at >> 2] === START)
+      sayOutcomes(words[(at >> 2) + 1], readRecords(at).map(loadOutcome));
+  }
+  closeEvents();
+}
 
 /**
  * The host asks whether the top-level code runs with a record that has no topic.
- * @param {Event} event
+ * @param {Int32Array} words
+ * @param {number} at
  */
-function isProbe(event) {
-  return event.topic === "";
+function isProbe(words, at) {
+  return words[at >> 2] === START && readRecords(at)[0].topic === "";
 }
 
-/** @param {Event} event */
-function loadOutcome(event) {
-  if (failure === undefined) return { verdict: { tag: "ack" }, outputs: [] };
-  if (isProbe(event)) return { verdict: { tag: "reject", val: failure }, outputs: [] };
-  return { verdict: { tag: "retry", val: { reason: failure, throttled: false } }, outputs: [] };
+/** @param {import("../src/record.js").KafkaRecord} record */
+function loadOutcome({ topic }) {
+  if (failure === undefined) return ack();
+  return topic === "" ? reject(failure) : retry(failure);
 }
 
 async function load() {
@@ -70,7 +67,7 @@ async function load() {
     const { stack = "", fileName, lineNumber } = Object(error);
     // A syntax error's place is not in its stack.
     const frames = error instanceof SyntaxError ? `@${fileName}:${lineNumber}:1\n${stack}` : stack;
-    failure = topLevelFailure(String(error), frames, JSON.parse(read(LINES))).toWellFormed();
+    failure = topLevelFailure(String(error), frames, JSON.parse(read(LINES)));
   }
 }
 

@@ -1,83 +1,87 @@
 // The component's exports, around the user's function.
 
-import { call, callBatch, describe } from "../src/call.js";
-import { KafkaRecord } from "../src/record.js";
-import { beginCall, endCall } from "./startup.js";
+import { toOutcome, toOutcomes } from "../src/call.js";
+import { BARE_ACK, Outcome } from "../src/outcome.js";
+import { plainThen } from "./callbacks.js";
+import { readRecord, readRecords } from "./events.js";
+import { next } from "./host.js";
+import "./startup.js";
+import { fail, finish, finishAll, startTask, suspend } from "./tasks.js";
 import { checkTopLevel } from "./top-level.js";
+import { penstockTurn } from "./turn.js";
 
-/** @typedef {import("../src/record.js").Event} Event */
+/** @typedef {import("./tasks.js").Task} Task */
 
 /** @param {import("../src/call.js").Handler} handle */
 export function single(handle) {
-  requireFunction("handle", handle);
-  checkTopLevel();
-  return {
-    /** @param {Event} event */
-    async handle(event) {
-      beginCall();
-      const outcome = await call(handle, fromWit(event));
-      endCall();
-      return toWit(outcome);
-    },
-  };
+  return exported("handle", handle, (id, event) => {
+    const task = startTask(id, 1);
+    try {
+      const result = handle(readRecord(event + 12));
+      if (result === undefined) finish(task, BARE_ACK);
+      else if (result instanceof Outcome) finish(task, result);
+      else follow(task, result, settleSingle);
+    } catch (error) {
+      fail(task, error);
+    }
+  });
 }
 
 /** @param {import("../src/call.js").BatchHandler} handle */
 export function batch(handle) {
-  requireFunction("handleBatch", handle);
-  checkTopLevel();
-  return {
-    /** @param {Event[]} events */
-    async handle(events) {
-      beginCall();
-      const records = Array.from(events, fromWit);
-      try {
-        return (await callBatch(handle, records)).map(toWit);
-      } catch (error) {
-        // The engine's own report has the bundle's line numbers.
-        console.error(describe(error));
-        throw error;
-      } finally {
-        endCall();
-      }
-    },
-  };
-}
-
-/**
- * The bindings live in a realm of their own, so their arrays fail `instanceof` until copied.
- * @param {Event} event
- */
-function fromWit(event) {
-  const headers = [];
-  for (const { name, value } of event.headers) {
-    headers.push({ name, value: value && new Uint8Array(value) });
-  }
-  return new KafkaRecord({
-    topic: event.topic,
-    topicId: [event.topicId[0], event.topicId[1]],
-    partition: event.partition,
-    offset: event.offset,
-    timestampMs: event.timestampMs,
-    key: event.key && new Uint8Array(event.key),
-    value: event.value && new Uint8Array(event.value),
-    headers,
-    attempt: event.attempt,
+  return exported("handleBatch", handle, (id, event) => {
+    const records = readRecords(event);
+    const task = startTask(id, records.length);
+    try {
+      const results = handle(records);
+      if (results === undefined || Array.isArray(results)) settleBatch(task, results);
+      else follow(task, results, settleBatch);
+    } catch (error) {
+      fail(task, error);
+    }
   });
-}
-
-/** @param {import("../src/outcome.js").Outcome} outcome */
-function toWit({ verdict, reason, afterMs, throttled, outputs }) {
-  if (verdict === "ack") return { verdict: { tag: verdict }, outputs };
-  if (verdict === "reject") return { verdict: { tag: verdict, val: reason }, outputs };
-  const val = { reason, afterMs: afterMs === undefined ? undefined : BigInt(afterMs), throttled };
-  return { verdict: { tag: verdict, val }, outputs };
 }
 
 /**
  * @param {string} name
- * @param {unknown} value
+ * @param {unknown} handle
+ * @param {(task: number, event: number) => void} start
  */
-function requireFunction(name, value) {
-  if (typeof value !== "function") throw new TypeError(`the export ${name} is not a function`);
+function exported(name, handle, start) {
+  if (typeof handle !== "function") throw new TypeError(`the export ${name} is not a function`);
+  checkTopLevel();
+  return {
+    /** @type {(events: Uint8Array, first?: number) => Promise<void>} A draft passes `first`. */
+    turn: (events, first = next(0)) => penstockTurn(start, events, first),
+  };
+}
+
+/**
+ * @param {Task} task
+ * @param {unknown} promise
+ * @param {(task: Task, result: unknown) => void} settle
+ */
+function follow(task, promise, settle) {
+  suspend(task);
+  plainThen.call(
+    Promise.resolve(promise),
+    (result) => {
+      try {
+        settle(task, result);
+      } catch (error) {
+        fail(task, error);
+      }
+    },
+    (error) => fail(task, error),
+  );
+}
+
+/** @type {(task: Task, result: unknown) => void} */
+function settleSingle(task, result) {
+  finish(task, toOutcome(result));
+}
+
+/** @type {(task: Task, results: unknown) => void} */
+function settleBatch(task, results) {
+  finishAll(task, toOutcomes(results, task.size));
 }

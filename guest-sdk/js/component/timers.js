@@ -1,44 +1,29 @@
-// Timers that belong to the call that set them.
-//
-// When a call returns, its timers are parked, so that they cannot disturb another record. A parked
-// timer fires only if a later call has nothing else to wait for: that call must be waiting for it,
-// as behind a rate limiter, and would otherwise hang. If one falls due between calls, the instance
-// is replaced.
+// Timers, on the host's one alarm. Each fires as the task that set it, or as task 0 once that has ended.
 
-import { describe } from "../src/call.js";
+import { wakeAfter } from "./host.js";
+import { penstockRunning, switchForTimer, uncaught } from "./tasks.js";
+import { dequeue, enqueue, soonest } from "./timer-queue.js";
 import { building, tooEarly } from "./top-level.js";
 
-const { setTimeout: setAlarm, clearTimeout: clearAlarm } = globalThis;
+/** @typedef {import("./timer-queue.js").Entry} Entry */
+
 const MAX_DELAY_MS = 2 ** 31 - 1;
-const MAX_PARKED = 100;
-/** Long enough for the engine to finish work of its own, such as reading a stream. */
-const IDLE_MS = 5;
+const MAX_ALARM_MICROS = 2 ** 31 - 1;
+const NO_ALARM = -1;
 
-export let calling = false;
-export let callNumber = 0;
+// The engine's own, since a handler may replace the global.
+const now = performance.now.bind(performance);
 
-/** @type {Timer[]} The running call's, soonest first. */
-const active = [];
-/** @type {Timer[]} Soonest first. */
-const parked = [];
-/** @type {ReturnType<typeof setAlarm> | undefined} The one engine timer, since each holds a WASI handle. */
-let alarm;
-let firingLeftOver = false;
-let lastId = 0;
-let warned = false;
-/** When the first timer that found no room in `parked` is due. */
-let droppedDue = Infinity;
+/** @type {Map<number, Timer>} The queued timers that were turned into a number. */
+const numbered = new Map();
+let lastNumber = 0;
+/** When the host's alarm is due. */
+let alarm = Infinity;
+let alarmIsHeld = false;
+let rangAt = 0;
 
 /** Has the methods of Node's `Timeout`. */
 class Timer {
-  id = ++lastId;
-  due = 0;
-  repeats = false;
-  /** It is dropped with its call, not parked. */
-  disposable = false;
-  /** An earlier call left it behind, so its errors are not the running call's. */
-  leftOver = firingLeftOver;
-
   /**
    * @param {Function} callback
    * @param {number} delay
@@ -47,17 +32,39 @@ class Timer {
   constructor(callback, delay, args) {
     if (building) throw tooEarly("a timer");
     if (typeof callback !== "function") throw new TypeError("a timer needs a function to call");
-    this.run = () => callback.apply(this, args);
+    this.callback = callback;
+    this.args = args;
+    this.task = penstockRunning;
     this.delay = delay;
-    this.refresh();
+    this.due = now() + delay;
+    /** @type {Entry["list"]} */
+    this.list = null;
+    /** @type {Entry | null} */
+    this.earlier = null;
+    /** @type {Entry | null} */
+    this.later = null;
+    enqueue(this);
+    if (!alarmIsHeld) setAlarm();
+  }
+
+  /** @type {number | undefined} */
+  get number() {
+    return undefined;
   }
 
   refresh() {
-    remove(this);
-    this.due = performance.now() + this.delay;
-    if (calling) insert(active, this);
-    else park(this);
-    if (active[0] === this) arm();
+    dequeue(this);
+    this.due = now() + this.delay;
+    enqueue(this);
+    if (this.number) numbered.set(this.number, this);
+    if (!alarmIsHeld) setAlarm();
+    return this;
+  }
+
+  close() {
+    dequeue(this);
+    if (this.number) numbered.delete(this.number);
+    if (!alarmIsHeld) setAlarm();
     return this;
   }
 
@@ -70,9 +77,14 @@ class Timer {
   }
 
   [Symbol.toPrimitive]() {
-    return this.id;
+    const value = this.number ?? ++lastNumber;
+    Object.defineProperty(this, "number", { value });
+    if (this.list) numbered.set(value, this);
+    return value;
   }
 }
+
+class Interval extends Timer {}
 
 /**
  * @param {Function} callback
@@ -80,13 +92,12 @@ class Timer {
  * @param {unknown[]} args
  */
 export function setTimeout(callback, ms, ...args) {
-  const delay = Number(ms);
-  return new Timer(callback, delay >= 1 && delay <= MAX_DELAY_MS ? delay : 1, args);
+  return new Timer(callback, toDelay(ms), args);
 }
 
 /** @type {typeof setTimeout} */
-export function setInterval(...args) {
-  return Object.assign(setTimeout(...args), { repeats: true });
+export function setInterval(callback, ms, ...args) {
+  return new Interval(callback, toDelay(ms), args);
 }
 
 /**
@@ -99,95 +110,65 @@ export function setImmediate(callback, ...args) {
 
 /** @param {unknown} handle A timer, or its number. */
 export function clear(handle) {
-  if (!handle) return;
-  const timer =
-    handle instanceof Timer
-      ? handle
-      : [...active, ...parked].find(({ id }) => id === Number(handle));
-  if (!timer) return;
-  const wasNext = active[0] === timer;
-  remove(timer);
-  if (wasNext) arm();
-}
-
-/** Whether a timer that an earlier call left should have fired by now. */
-export function isOverdue() {
-  const due = Math.min(parked[0]?.due ?? Infinity, droppedDue);
-  return due < Infinity && due <= performance.now();
-}
-
-export function startTimers() {
-  calling = true;
-  callNumber++;
-  if (parked.length > 0) arm();
-}
-
-export function parkTimers() {
-  calling = false;
-  if (alarm === undefined) return;
-  for (const timer of active.splice(0)) if (!timer.disposable) park(timer);
-  arm();
-}
-
-/** @param {Timer} timer */
-function park(timer) {
-  timer.leftOver = true;
-  insert(parked, timer);
-  if (parked.length > MAX_PARKED) droppedDue = Math.min(droppedDue, parked.shift()?.due ?? 0);
-  if (warned) return;
-  warned = true;
-  console.warn(
-    "the handler returned with a timer still set; when it is due, the instance is replaced " +
-      "and it does not fire, so await it or clear it",
-  );
+  if (handle instanceof Timer) handle.close();
+  else if (handle) numbered.get(Number(handle))?.close();
 }
 
 /**
- * @param {Timer[]} queue
- * @param {Timer} timer
+ * `AbortSignal.timeout`. The engine's own would wait in WASI.
+ * @param {number} ms
  */
-function insert(queue, timer) {
-  queue.splice(queue.findLastIndex(({ due }) => due <= timer.due) + 1, 0, timer);
+export function timeoutSignal(ms) {
+  const controller = new AbortController();
+  const abort = () =>
+    controller.abort(new DOMException("The operation timed out.", "TimeoutError"));
+  const timer = setTimeout(abort, ms);
+  if (penstockRunning.id !== 0) (penstockRunning.timeouts ??= []).push(timer);
+  return controller.signal;
 }
 
-/** @param {Timer} timer */
-function remove(timer) {
-  for (const queue of [active, parked]) {
-    const index = queue.indexOf(timer);
-    if (index >= 0) queue.splice(index, 1);
-  }
+/** @param {unknown} ms */
+function toDelay(ms) {
+  const delay = Number(ms);
+  return delay >= 1 && delay <= MAX_DELAY_MS ? Math.ceil(delay) : 1;
 }
 
-function arm() {
-  if (alarm !== undefined) clearAlarm(alarm);
-  alarm = undefined;
-  const next = active[0] ?? parked[0];
-  if (!calling || !next) return;
-  const wait = Math.max(Math.ceil(next.due - performance.now()), 0);
-  const fireIfIdle = () => (alarm = setAlarm(() => fire(parked), IDLE_MS));
-  alarm = setAlarm(active.length > 0 ? () => fire(active) : fireIfIdle, wait);
+/** A turn sets the alarm once, at its end. */
+export function holdAlarm() {
+  alarmIsHeld = true;
 }
 
-/** @param {Timer[]} queue */
-function fire(queue) {
-  alarm = undefined;
-  const timer = queue[0];
-  if (!timer || timer.due > performance.now()) return arm();
-  queue.shift();
-  if (timer.repeats) {
-    timer.due = performance.now() + timer.delay;
-    insert(queue, timer);
-  }
-  arm();
-  firingLeftOver = timer.leftOver;
+export function releaseAlarm() {
+  alarmIsHeld = false;
+  setAlarm();
+}
+
+function setAlarm() {
+  const due = soonest()?.due ?? Infinity;
+  if (due === alarm) return;
+  alarm = due;
+  if (due === Infinity) return wakeAfter(NO_ALARM);
+  const micros = Math.ceil((due - now()) * 1000);
+  wakeAfter(Math.min(Math.max(micros, 0), MAX_ALARM_MICROS) | 0);
+}
+
+export function alarmRang() {
+  alarm = Infinity;
+  rangAt = now();
+}
+
+/** False if none was due when the alarm rang. Later ones wait, or they could keep the turn for ever. */
+export function fireNextDue() {
+  const timer = /** @type {Timer | null} */ (soonest());
+  if (!timer || timer.due >= rangAt) return false;
+  if (timer instanceof Interval) timer.refresh();
+  else /** @type {Timer} */ (timer).close();
+  const { task } = timer;
+  switchForTimer(task);
   try {
-    timer.run();
+    timer.callback.apply(timer, timer.args);
   } catch (error) {
-    // The engine's own report has the bundle's line numbers.
-    console.error(describe(error));
-    // As it would end Node, this ends the instance, and so the call that set the timer.
-    if (!timer.leftOver) throw error;
-  } finally {
-    firingLeftOver = false;
+    uncaught(task, error);
   }
+  return true;
 }

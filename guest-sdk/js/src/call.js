@@ -2,7 +2,7 @@
 
 import { fixForAbsent } from "./absent.js";
 import { HttpError, Reject, Retry, Throttled } from "./errors.js";
-import { Outcome, ack, reject, retry } from "./outcome.js";
+import { BARE_ACK, Outcome, reject, retry } from "./outcome.js";
 import { runtime } from "./runtime.js";
 
 /** @typedef {import("./record.js").KafkaRecord} KafkaRecord */
@@ -46,15 +46,31 @@ export async function each(handle, records) {
 export async function callBatch(handle, records) {
   const count = records.length;
   try {
-    const results = await handle(records);
-    if (results === undefined) return Array(count).fill(ack());
-    if (!Array.isArray(results)) throw new TypeError("handleBatch must return an array or nothing");
-    return Array.from(results, toOutcome);
+    return toOutcomes(await handle(records), count);
   } catch (error) {
-    // One record may be to blame. A trap has the host split the batch until it stands alone.
-    if (count > 1 && !concernsAll(error)) throw error;
+    if (splitsBatch(error, count)) throw error;
     return Array(count).fill(failure(error));
   }
+}
+
+/**
+ * @param {unknown} results What a batch handler gave.
+ * @param {number} count
+ * @returns {Outcome[]}
+ */
+export function toOutcomes(results, count) {
+  if (results === undefined) return Array(count).fill(BARE_ACK);
+  if (!Array.isArray(results)) throw new TypeError("handleBatch must return an array or nothing");
+  return Array.from(results, toOutcome);
+}
+
+/**
+ * Whether one record may be to blame. A trap has the host split the batch until it stands alone.
+ * @param {unknown} error
+ * @param {number} count
+ */
+export function splitsBatch(error, count) {
+  return count > 1 && !concernsAll(error);
 }
 
 /** @param {unknown} error */
@@ -64,15 +80,15 @@ function concernsAll(error) {
 }
 
 /** @param {unknown} result */
-function toOutcome(result) {
+export function toOutcome(result) {
   if (result instanceof Outcome) return result;
-  if (result === undefined) return ack();
+  if (result === undefined) return BARE_ACK;
   const kind = result === null ? "null" : typeof result;
   throw new TypeError(`the handler returned ${kind}; return ack(), retry(), reject() or nothing`);
 }
 
 /** @param {unknown} error */
-function failure(error) {
+export function failure(error) {
   if (error instanceof Retry) {
     return retry(error, { afterMs: error.afterMs, throttled: error instanceof Throttled });
   }

@@ -26,7 +26,7 @@ const DENIED = "HTTP-request-denied";
 /** What `fetch` throws when no whole response came. */
 export class HttpError extends TypeError {
   /**
-   * @param {string} code The name of a `wasi:http` error code, such as "connection-refused".
+   * @param {string} code Such as "HTTP-response-timeout". The guide lists them.
    * @param {{ method: string, url: string }} [request]
    * @param {string} [detail]
    */

@@ -2,9 +2,9 @@
 
 const builtIn = JSON.stringify;
 
-// Every record is searched for these. Spelt out, the engine finds them 20 times faster than `\d{16}`.
-const SIXTEEN_DIGITS = /\d\d\d\d\d\d\d\d\d\d\d\d\d\d\d\d/;
-const LARGE_EXPONENT = /[eE][+\d]\d\d/;
+// Sixteen digits, or a large exponent. Every record is searched for it, and spelt out, the engine
+// finds it 20 times faster than with `\d{15}`.
+const MAYBE_LARGE = /\d(?:\d\d\d\d\d\d\d\d\d\d\d\d\d\d\d|[eE][+\d]\d\d)/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|(-?\d[\d.eE+-]*)/g;
 
 /**
@@ -14,8 +14,7 @@ const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|(-?\d[\d.eE+-]*)/g;
 export function parseJson(text) {
   if (text.charCodeAt(0) === 0xfeff) text = text.slice(1);
   const value = JSON.parse(text);
-  const suspect = SIXTEEN_DIGITS.test(text) || LARGE_EXPONENT.test(text);
-  if (!suspect || !hasLargeNumber(value)) return value;
+  if (!MAYBE_LARGE.test(text) || !hasLargeNumber(value)) return value;
   // Node 20 does not show a reviver a number's digits, so they are read again as strings.
   const quoted = text.replace(STRING_OR_NUMBER, (token, number) => (number ? `"${token}"` : token));
   return withExactIntegers(value, JSON.parse(quoted));

@@ -31,12 +31,17 @@ export class Outcome {
   }
 }
 
+/** Most records end in it, so there is only one. */
+export const BARE_ACK = Object.freeze(new Outcome("ack", "", {}));
+Object.freeze(BARE_ACK.outputs);
+
 /**
  * The record is done.
  * @param {...OutputInit} outputs
+ * @returns {Outcome}
  */
 export function ack(...outputs) {
-  return new Outcome("ack", "", { outputs });
+  return outputs.length === 0 ? BARE_ACK : new Outcome("ack", "", { outputs });
 }
 
 /**

@@ -16,14 +16,17 @@ import { parseJson, toJson } from "./json.js";
 
 const FIELDS = new Set(["topic", "key", "value", "json", "headers", "partition", "timestampMs"]);
 
-/** A checked output. The bindings would trap on a wrong type, and wrap a number that is too large. */
+/** A checked output. Packing it would garble a wrong type, and wrap a number that is too large. */
 export class Output {
   /** @param {OutputInit} init */
   constructor(init) {
     if (typeof init?.topic !== "string") throw new TypeError("an output needs a topic");
     // A misspelt `value` would otherwise make a tombstone.
-    const unknown = Object.keys(init).find((name) => !FIELDS.has(name));
-    if (unknown !== undefined) throw new TypeError(`an output has no field named ${unknown}`);
+    const names = Object.keys(init);
+    for (let index = 0; index < names.length; index++) {
+      const name = names[index];
+      if (!FIELDS.has(name)) throw new TypeError(`an output has no field named ${name}`);
+    }
     const partition = signed("the partition", init.partition, 32);
 
     this.topic = init.topic.toWellFormed();

@@ -2,39 +2,33 @@ import { toText } from "./data.js";
 import { Reject, messageOf } from "./errors.js";
 import { parseJson } from "./json.js";
 
-/**
- * The WIT's `event`.
- * @typedef {object} Event
- * @property {string} topic
- * @property {[bigint, bigint]} topicId
- * @property {number} partition
- * @property {bigint} offset
- * @property {bigint | null} [timestampMs]
- * @property {Uint8Array<ArrayBuffer> | null} [key]
- * @property {Uint8Array<ArrayBuffer> | null} [value]
- * @property {{ name: string, value?: Uint8Array<ArrayBuffer> | null }[]} headers
- * @property {number} attempt
- */
+/** @typedef {{ topic: string, topicId: [bigint, bigint], partition: number }} Source */
 
 /** One delivery of one Kafka record. An absent key or value is `null`, unlike an empty one. */
 export class KafkaRecord {
-  /** @param {Event} event */
-  constructor(event) {
-    this.topic = event.topic;
+  /**
+   * In a test, make one with `record` from `penstock-sdk/testing`.
+   * @param {Source} source
+   * @param {bigint} offset
+   * @param {bigint | null} timestampMs
+   * @param {Uint8Array<ArrayBuffer> | null} key
+   * @param {Uint8Array<ArrayBuffer> | null} value
+   * @param {import("./data.js").Header[]} headers
+   * @param {number} attempt
+   */
+  constructor(source, offset, timestampMs, key, value, headers, attempt) {
+    this.topic = source.topic;
     /** Changes when a topic is recreated. Zero where the broker has no topic ids. */
-    this.topicId = event.topicId;
-    this.partition = event.partition;
-    this.offset = event.offset;
+    this.topicId = source.topicId;
+    this.partition = source.partition;
+    this.offset = offset;
     /** Milliseconds since the Unix epoch. */
-    this.timestampMs = event.timestampMs ?? null;
-    /** @type {Uint8Array<ArrayBuffer> | null} */
-    this.key = event.key ?? null;
-    /** @type {Uint8Array<ArrayBuffer> | null} */
-    this.value = event.value ?? null;
-    /** @type {import("./data.js").Header[]} */
-    this.headers = event.headers.map(({ name, value }) => ({ name, value: value ?? null }));
+    this.timestampMs = timestampMs;
+    this.key = key;
+    this.value = value;
+    this.headers = headers;
     /** One more than the failed attempts so far. */
-    this.attempt = event.attempt;
+    this.attempt = attempt;
   }
 
   /** The same for every delivery of this record, for a service that drops repeats. */
@@ -79,7 +73,11 @@ export class KafkaRecord {
    * @param {string} name
    */
   header(name) {
-    return this.headers.findLast((header) => header.name === name)?.value ?? null;
+    const { headers } = this;
+    for (let index = headers.length - 1; index >= 0; index--) {
+      if (headers[index].name === name) return headers[index].value;
+    }
+    return null;
   }
 
   /**

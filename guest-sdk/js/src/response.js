@@ -2,6 +2,8 @@
 
 import { parseJson } from "./json.js";
 
+const strictUtf8 = new TextDecoder("utf-8", { fatal: true });
+
 /**
  * How long the response's `Retry-After` asks to wait, be it in seconds or a date.
  * Gives `undefined` if there is none that can be read, which as `afterMs` is the usual backoff.
@@ -24,15 +26,8 @@ export function retryAfterMs(response) {
  */
 export function withBodyReaders(response) {
   const body = async () => new Uint8Array(await response.arrayBuffer());
-  /** @param {Uint8Array} bytes */
-  const decode = (bytes) =>
-    decoderFor(bytes, response.headers.get("content-type") ?? "").decode(bytes);
-  const text = async () => decode(await body());
-  const json = async () => {
-    const bytes = await body();
-    // JSON is UTF-8 unless it cannot be: some servers declare Latin-1 for whatever they send.
-    return parseJson(asUtf8(bytes) ?? decode(bytes));
-  };
+  const text = async () => bodyText(await body(), response);
+  const json = async () => bodyJson(await body(), response);
   const clone = () => withBodyReaders(Response.prototype.clone.call(response));
   return Object.defineProperties(response, {
     text: { value: text, configurable: true },
@@ -41,10 +36,28 @@ export function withBodyReaders(response) {
   });
 }
 
+/**
+ * @param {Uint8Array} bytes
+ * @param {Pick<Response, "headers">} response
+ */
+export function bodyText(bytes, response) {
+  return decoderFor(bytes, response.headers.get("content-type") ?? "").decode(bytes);
+}
+
+/**
+ * JSON is UTF-8 unless it cannot be: some servers declare Latin-1 for whatever they send.
+ * @param {Uint8Array} bytes
+ * @param {Pick<Response, "headers">} response
+ */
+export function bodyJson(bytes, response) {
+  return parseJson(asUtf8(bytes) ?? bodyText(bytes, response));
+}
+
 /** @param {Uint8Array} bytes */
 function asUtf8(bytes) {
   try {
-    return bytes.includes(0) ? undefined : new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    const text = strictUtf8.decode(bytes);
+    return text.includes("\0") ? undefined : text;
   } catch {
     return undefined;
   }

@@ -37,17 +37,16 @@ JSON.stringify = stringify;
 
 /** @param {RecordInit} [init] */
 export function record(init = {}) {
-  return new KafkaRecord({
-    topic: init.topic ?? "test",
-    topicId: init.topicId ?? [0n, 0n],
-    partition: init.partition ?? 0,
-    offset: BigInt(init.offset ?? 0),
-    timestampMs: init.timestampMs === undefined ? null : BigInt(init.timestampMs),
-    key: toBytes("the key", init.key),
-    value: toBytes("the value", "json" in init ? toJson(init.json) : init.value),
-    headers: toHeaders(init.headers ?? []),
-    attempt: init.attempt ?? 1,
-  });
+  const { topic = "test", topicId = [0n, 0n], partition = 0 } = init;
+  return new KafkaRecord(
+    { topic, topicId, partition },
+    BigInt(init.offset ?? 0),
+    init.timestampMs === undefined ? null : BigInt(init.timestampMs),
+    toBytes("the key", init.key),
+    toBytes("the value", "json" in init ? toJson(init.json) : init.value),
+    toHeaders(init.headers ?? []),
+    init.attempt ?? 1,
+  );
 }
 
 /** Answers the requests that `on` names, and denies the rest as the host would. */

@@ -1,56 +1,20 @@
 import assert from "node:assert/strict";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { after, test } from "node:test";
-import { fileURLToPath } from "node:url";
-import { runInNewContext } from "node:vm";
+import { mkdirSync, writeFileSync } from "node:fs";
+import { test } from "node:test";
 
-import * as esbuild from "esbuild";
-
-import { bundle } from "../builder/bundle.js";
-import { asFunctionBody, fileSection } from "../builder/draft.js";
+import { fileSection } from "../builder/draft.js";
 import { readable } from "../builder/messages.js";
 import { installDependencies } from "../builder/tools.js";
-
-const sdk = fileURLToPath(new URL("..", import.meta.url));
-const project = mkdtempSync(join(tmpdir(), "penstock-"));
-process.chdir(project);
-after(() => rmSync(project, { recursive: true }));
-
-function bundled(source) {
-  writeFileSync("handler.ts", source);
-  return bundle({ esbuild, sdk, tools: sdk, cache: join(project, "cache") }, "handler.ts");
-}
+import { FakeHost, bundled } from "./fake-host.js";
 
 function dependency(name, source) {
   mkdirSync(`node_modules/${name}`, { recursive: true });
   writeFileSync(`node_modules/${name}/index.js`, source);
 }
 
-/** Runs a handler's top-level code as a draft does, in a realm of its own. Gives its globals. */
-async function loaded(source) {
-  const { code } = await bundled(`${source}\nexport function handle() {}`);
-  const globals = { TextDecoder, TextEncoder, setTimeout, clearTimeout, warnings: [] };
-  globals.console = { warn: (message) => globals.warnings.push(message) };
-  const classes =
-    "AbortSignal URL URLSearchParams Headers Request Response FormData ReadableStream SubtleCrypto";
-  for (const name of classes.split(" ")) globals[name] = class {};
-  globals.crypto = {};
-  globals.performance = { now: () => 0 };
-  const load = runInNewContext(
-    `(async (penstockModules) => { ${asFunctionBody(code)} })`,
-    globals,
-    "bundle.js",
-  );
-  // Stacks in the form that the engine gives them.
-  runInNewContext(
-    `Error.prepareStackTrace = (_, frames) => frames.map((f) => "@bundle.js:" + f.getLineNumber() + ":1").join("\\n")`,
-    globals,
-  );
-  globals.guest = await load(new Proxy({}, { get: () => ({ getEnvironment: () => [] }) }));
-  return globals;
-}
+/** Runs top-level code, and gives its globals. */
+const loaded = async (source) =>
+  (await FakeHost.load(`${source}\nexport function handle() {}`)).globals;
 
 test("the exports choose the world", async () => {
   assert.equal((await bundled("export function handle() {} // handleBatch")).kind, "single");
@@ -108,9 +72,10 @@ test("a module that a dependency fails to load is logged by the first call", asy
     try { load("./plugin"); } catch {}
     exports.tried = import(["a", "b"].join("")).catch(() => {});`,
   );
-  const { guest, warnings } = await loaded('await require("late").tried;');
-  assert.deepEqual(warnings, []);
-  await guest.handle({ topicId: [], headers: [] });
+  const host = await FakeHost.load('await require("late").tried; export function handle() {}');
+  assert.deepEqual(host.logs, []);
+  await host.start("");
+  const warnings = host.logs.map(([, line]) => line);
   assert.match(warnings[0], /loading "\.\/plugin" at run time; .*import it at the top/);
   assert.match(warnings[1], /loading "ab"/);
 });

@@ -16,6 +16,22 @@ export function each(handle: Handler, records: KafkaRecord[]): Promise<Outcome[]
  */
 export function callBatch(handle: BatchHandler, records: KafkaRecord[]): Promise<Outcome[]>;
 /**
+ * @param {unknown} results What a batch handler gave.
+ * @param {number} count
+ * @returns {Outcome[]}
+ */
+export function toOutcomes(results: unknown, count: number): Outcome[];
+/**
+ * Whether one record may be to blame. A trap has the host split the batch until it stands alone.
+ * @param {unknown} error
+ * @param {number} count
+ */
+export function splitsBatch(error: unknown, count: number): boolean;
+/** @param {unknown} result */
+export function toOutcome(result: unknown): Outcome;
+/** @param {unknown} error */
+export function failure(error: unknown): Outcome;
+/**
  * The message, then the stack.
  * @param {unknown} error
  */

@@ -1,6 +1,7 @@
 /**
  * The record is done.
  * @param {...OutputInit} outputs
+ * @returns {Outcome}
  */
 export function ack(...outputs: OutputInit[]): Outcome;
 /**
@@ -51,5 +52,7 @@ export class Outcome {
      */
     readonly outputs: readonly Output[];
 }
+/** Most records end in it, so there is only one. */
+export const BARE_ACK: Readonly<Outcome>;
 export type OutputInit = import("./output.js").OutputInit;
 import { Output } from "./output.js";

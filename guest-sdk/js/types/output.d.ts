@@ -1,4 +1,4 @@
-/** A checked output. The bindings would trap on a wrong type, and wrap a number that is too large. */
+/** A checked output. Packing it would garble a wrong type, and wrap a number that is too large. */
 export class Output {
     /** @param {OutputInit} init */
     constructor(init: OutputInit);

@@ -1,20 +1,17 @@
-/**
- * The WIT's `event`.
- * @typedef {object} Event
- * @property {string} topic
- * @property {[bigint, bigint]} topicId
- * @property {number} partition
- * @property {bigint} offset
- * @property {bigint | null} [timestampMs]
- * @property {Uint8Array<ArrayBuffer> | null} [key]
- * @property {Uint8Array<ArrayBuffer> | null} [value]
- * @property {{ name: string, value?: Uint8Array<ArrayBuffer> | null }[]} headers
- * @property {number} attempt
- */
+/** @typedef {{ topic: string, topicId: [bigint, bigint], partition: number }} Source */
 /** One delivery of one Kafka record. An absent key or value is `null`, unlike an empty one. */
 export class KafkaRecord {
-    /** @param {Event} event */
-    constructor(event: Event);
+    /**
+     * In a test, make one with `record` from `penstock-sdk/testing`.
+     * @param {Source} source
+     * @param {bigint} offset
+     * @param {bigint | null} timestampMs
+     * @param {Uint8Array<ArrayBuffer> | null} key
+     * @param {Uint8Array<ArrayBuffer> | null} value
+     * @param {import("./data.js").Header[]} headers
+     * @param {number} attempt
+     */
+    constructor(source: Source, offset: bigint, timestampMs: bigint | null, key: Uint8Array<ArrayBuffer> | null, value: Uint8Array<ArrayBuffer> | null, headers: import("./data.js").Header[], attempt: number);
     topic: string;
     /** Changes when a topic is recreated. Zero where the broker has no topic ids. */
     topicId: [bigint, bigint];
@@ -22,11 +19,8 @@ export class KafkaRecord {
     offset: bigint;
     /** Milliseconds since the Unix epoch. */
     timestampMs: bigint | null;
-    /** @type {Uint8Array<ArrayBuffer> | null} */
     key: Uint8Array<ArrayBuffer> | null;
-    /** @type {Uint8Array<ArrayBuffer> | null} */
     value: Uint8Array<ArrayBuffer> | null;
-    /** @type {import("./data.js").Header[]} */
     headers: import("./data.js").Header[];
     /** One more than the failed attempts so far. */
     attempt: number;
@@ -56,20 +50,8 @@ export class KafkaRecord {
      */
     headerText(name: string): string | null;
 }
-/**
- * The WIT's `event`.
- */
-export type Event = {
+export type Source = {
     topic: string;
     topicId: [bigint, bigint];
     partition: number;
-    offset: bigint;
-    timestampMs?: bigint | null | undefined;
-    key?: Uint8Array<ArrayBuffer> | null | undefined;
-    value?: Uint8Array<ArrayBuffer> | null | undefined;
-    headers: {
-        name: string;
-        value?: Uint8Array<ArrayBuffer> | null;
-    }[];
-    attempt: number;
 };

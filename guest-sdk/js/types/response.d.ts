@@ -10,3 +10,14 @@ export function retryAfterMs(response: Response): number | undefined;
  * @param {Response} response
  */
 export function withBodyReaders(response: Response): Response;
+/**
+ * @param {Uint8Array} bytes
+ * @param {Pick<Response, "headers">} response
+ */
+export function bodyText(bytes: Uint8Array, response: Pick<Response, "headers">): string;
+/**
+ * JSON is UTF-8 unless it cannot be: some servers declare Latin-1 for whatever they send.
+ * @param {Uint8Array} bytes
+ * @param {Pick<Response, "headers">} response
+ */
+export function bodyJson(bytes: Uint8Array, response: Pick<Response, "headers">): any;

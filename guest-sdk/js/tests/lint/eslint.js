@@ -16,6 +16,7 @@ export default [
       "**/build.mjs",
       "**/builder/**",
       "**/*.test.*",
+      "guest-sdk/js/tests/**",
       "tests/browser/**",
       "tests/guests/everyday/**",
     ],

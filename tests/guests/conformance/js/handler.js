@@ -1,1 +1,6 @@
-export { behave as handle } from "./behaviours.js";
+import { behave } from "./behaviours.js";
+import { runTask } from "./waiting.js";
+
+/** @type {import("penstock-sdk").Handler} */
+export const handle = (record) =>
+  record.headerText("do") === "task" ? runTask(record) : behave(record);

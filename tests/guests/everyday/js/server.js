@@ -13,9 +13,18 @@ const REPLIES = {
   "/shift-jis": [{ "content-type": "text/plain;charset=Shift_JIS" }, Buffer.of(0x93, 0xfa)],
 };
 
+/** Answers with the request's body and type. */
+function echo(request, response) {
+  const { "content-type": type = "none", "x-note": note = "" } = request.headers;
+  request.pipe(
+    response.writeHead(200, { "content-type": type, "x-note": `${request.method} ${note}` }),
+  );
+}
+
 export async function serve() {
   const server = createServer((request, response) => {
     if (request.url === "/never") return;
+    if (request.url === "/echo") return echo(request, response);
     const [headers, body] = REPLIES[request.url] ?? [{}, request.url];
     response.writeHead(200, headers).end(body);
   });

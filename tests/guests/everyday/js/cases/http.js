@@ -28,6 +28,40 @@ export const same = {
       await attempt(() => response.text()),
     ];
   },
+  "each kind of body": () =>
+    Promise.all(
+      [
+        "é",
+        Buffer.from("-bytes").subarray(1),
+        Uint16Array.of(0x6261).buffer,
+        new URLSearchParams({ a: "b c" }),
+        new Blob(["x".repeat(100_000)], { type: "text/csv" }),
+        undefined,
+      ].map(async (body) => {
+        const headers = { "X-Note": "a", Connection: "keep-alive" };
+        const response = await get("/echo", { method: "PUT", body, headers });
+        const { size } = await response.clone().blob();
+        const said = ["content-type", "x-note"].map((name) => response.headers.get(name));
+        return [...said, size, (await response.text()).slice(0, 9)];
+      }),
+    ),
+  async "a form with a file"() {
+    const body = new FormData();
+    body.append("a", "é\n");
+    body.append("b", new Blob(["1,2"], { type: "text/csv" }), "c.csv");
+    const form = await (await get("/echo", { method: "POST", body })).formData();
+    const file = form.get("b");
+    return [form.get("a"), file.name, file.type, await file.text()];
+  },
+  async "a Request, and a response as a stream"() {
+    const request = new Request(`${process.env.SERVER}/echo`, { method: "post", body: "ping" });
+    const response = await fetch(request);
+    const copy = new Response(response.body, response);
+    return [
+      [response instanceof Response, String(response), response.url === request.url],
+      [copy.status, copy.headers.get("x-note"), await copy.text(), response.bodyUsed],
+    ];
+  },
   "a timeout": () => attempt(() => get("/never", { signal: AbortSignal.timeout(30) })),
 };
 

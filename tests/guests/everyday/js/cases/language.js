@@ -15,6 +15,19 @@ const awaitedAtTheTop = await Promise.resolve("loaded");
 
 export const same = {
   "top-level await": () => awaitedAtTheTop,
+  async "async iteration"() {
+    const seen = [];
+    async function* numbers() {
+      try {
+        yield* [1, sleep(1).then(() => 2), 3];
+      } finally {
+        seen.push(await "closed");
+      }
+    }
+    for await (const number of numbers()) if (seen.push(number) === 2) break;
+    for await (const item of [sleep(1).then(() => "a"), "b"]) seen.push(item);
+    return [seen, numbers.constructor.name, (async () => await 1).constructor.name];
+  },
   "strict mode": () => attempt(() => (Object.freeze({}).a = 1)),
   "process.env": () => [
     process.env.GREETING,

@@ -2,47 +2,57 @@
 
 import { gives, sleep } from "./tools.js";
 
-let touched = false;
+let failures = 0;
 let shared;
+let intervals;
+let repeating = true;
 const cache = new Map();
 const fail = () => {
-  touched = true;
+  failures++;
   throw new Error("left behind");
 };
-const unaffected = { run: () => sleep(40).then(() => touched), expect: gives("false") };
+/** It acks, though what was left has failed by then. */
+const after = (count) => ({ run: () => sleep(40).then(() => failures), expect: gives(`${count}`) });
 const never = () => fetch(`${process.env.SERVER}/never`);
 
 export const promised = {
   "leaves a timer": { run: () => void setTimeout(fail, 5) },
-  "after a timer": unaffected,
+  "after a timer": after(1),
   "leaves a promise": { run: () => void sleep(5).then(fail) },
-  "after a promise": unaffected,
-  "leaves a timer that is set after it returns": {
+  "after a promise": after(2),
+  "leaves a timer that is set after its turn's last event": {
     run() {
       let chain = Promise.resolve();
-      for (let step = 0; step < 50; step++) chain = chain.then();
+      for (let step = 0; step < 200; step++) chain = chain.then();
       chain.then(() => setTimeout(fail, 5));
     },
   },
-  "after a late timer": unaffected,
-  "leaves a request that it repeats for ever": {
+  "after a late timer": after(3),
+  "ends after its turn's last event": {
+    run() {
+      let chain = Promise.resolve("late");
+      for (let step = 0; step < 200; step++) chain = chain.then();
+      return chain;
+    },
+    expect: gives('"late"'),
+  },
+  "leaves a request that it repeats": {
     async run() {
       (async () => {
-        for (;;) await never().catch(() => {});
+        while (repeating) await never().catch(() => {});
       })();
       await sleep(10);
     },
   },
-  "after a request": unaffected,
+  "after a request": { run: () => sleep(40).then(() => (repeating = false)) },
   "leaves 2,000 intervals": {
-    run: () => Array.from({ length: 2000 }, () => setInterval(fail, 1)).length,
+    run: () => void (intervals = Array.from({ length: 2000 }, () => setInterval(() => {}, 1))),
   },
-  "after intervals": unaffected,
+  "after intervals": { run: () => sleep(40).then(() => intervals.forEach(clearInterval)) },
   "leaves a wait that the next call shares": {
     run: () => void (shared = sleep(300).then(() => "over")),
   },
-  // On a busy machine the wait may be over already, and the instance a new one.
-  "waits for it": { run: () => shared ?? "over", expect: gives('"over"') },
+  "waits for it": { run: () => shared, expect: gives('"over"') },
   "leaves a timer that expires a cache": {
     run() {
       cache.set("rate", "stale");
@@ -57,18 +67,13 @@ export const promised = {
       await sleep(10);
     },
   },
-  "does not get the aborted request": { run: () => cache.get("token") ?? 1, expect: gives("1") },
-  "leaves a timer that never ends": {
-    run() {
-      setTimeout(() => {
-        for (;;);
-      }, 5);
-    },
+  "gets an error from it": {
+    run: () => cache.get("token").catch(({ code }) => code),
+    expect: gives('"HTTP-request-dropped"'),
   },
-  "after an endless timer": unaffected,
+  "waits for nothing": { run: () => new Promise(() => {}), expect: { verdict: "retry" } },
   "its own timer throws": {
     run: () => new Promise(() => setTimeout(fail, 1)),
-    expect: { verdict: "retry", reason: "cases/leftovers.js:10" },
+    expect: { verdict: "retry", reason: "cases/leftovers.js:12" },
   },
-  "after a trap": unaffected,
 };

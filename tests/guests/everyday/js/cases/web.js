@@ -17,6 +17,11 @@ export const same = {
     chunks(
       ReadableStream.from(["é\ud83d", "\ude00", "", "\ud83d"]).pipeThrough(new TextEncoderStream()),
     ).then((all) => all.map((bytes) => bytes.join())),
+  "a Blob as a stream and as a body": async () => [
+    Buffer.concat(await chunks(new Blob(["a".repeat(200_000)]).stream())).length,
+    await new Response(new Blob(["é"])).text(),
+    new Response(new Blob([], { type: "text/csv" })).headers.get("content-type"),
+  ],
   async "a response's clones"() {
     const response = new Response("[1]", { status: 201, headers: { a: "b" } });
     const [first, second] = [response.clone(), response.clone()];

@@ -1,0 +1,41 @@
+// Makes the callbacks of promises and microtasks run as the task that passed them.
+
+import { define } from "../compat/define.js";
+import { penstockRunning, penstockSwitch, uncaught } from "./tasks.js";
+
+/** The engine's, for callbacks that see to their task themselves. */
+export const plainThen = Promise.prototype.then;
+const settled = Promise.resolve();
+
+export function carryTasksThroughCallbacks() {
+  // `catch`, `finally`, `Promise.all` and their like all call it.
+  define(/** @type {object} */ (Promise.prototype), {
+    /** @type {(onValue: unknown, onError: unknown) => Promise<unknown>} */
+    then(onValue, onError) {
+      return plainThen.call(this, asRunningTask(onValue), asRunningTask(onError));
+    },
+  });
+
+  globalThis.queueMicrotask = (callback) => {
+    if (typeof callback !== "function") throw new TypeError("a microtask needs a function to call");
+    const task = penstockRunning;
+    plainThen.call(settled, () => {
+      penstockSwitch(task);
+      try {
+        callback();
+      } catch (error) {
+        uncaught(task, error);
+      }
+    });
+  };
+}
+
+/** @param {unknown} callback */
+function asRunningTask(callback) {
+  if (typeof callback !== "function") return undefined;
+  const task = penstockRunning;
+  return (/** @type {unknown} */ value) => {
+    penstockSwitch(task);
+    return callback(value);
+  };
+}
