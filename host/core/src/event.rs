@@ -104,6 +104,8 @@ pub enum Notice {
 pub enum Repeat {
     /// The call failed as a whole, and any of its records may be the cause.
     SharedFailure(Failure),
+    /// Another call cost it its instance.
+    Disturbed,
     /// `buffer_memory` had no room for its outputs.
     NoRoom,
     /// It, or an earlier record of its key, has to run again.

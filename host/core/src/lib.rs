@@ -34,6 +34,7 @@ pub mod text;
 mod time;
 mod topic_starts;
 mod totals;
+pub mod turn;
 
 pub use canary::{CanaryId, Score};
 pub use dead_letter::DeadLetter;
@@ -41,7 +42,9 @@ pub use event::{
     Commit, CommitError, Epoch, Event, Fate, Notice, Produce, ProduceError, Question, Release,
     Repeat, SendId,
 };
-pub use execution::{ActiveCall, CallFault, Execution, OnWait, Version};
+pub use execution::{
+    CallFault, Crash, Execution, Sharing, TaskId, TaskLimits, Tasks, UnknownTask, Version, Work,
+};
 pub use flow::{
     Blocklist, BreakerSettings, BreakerState, Flow, FlowStatus, HotKey, Quota, Shaping, Tier,
 };

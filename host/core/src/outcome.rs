@@ -47,6 +47,14 @@ pub enum Verdict {
     Reject(Failure),
 }
 
+impl Verdict {
+    pub(crate) fn broke_instance(&self) -> bool {
+        use FailureKind::{CpuTimeout, Exit, MemoryLimit, Trap};
+        let Self::Retry { failure, .. } = self else { return false };
+        matches!(failure.kind, Trap | Exit | CpuTimeout | MemoryLimit)
+    }
+}
+
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Outcome {
     pub verdict: Verdict,
@@ -56,11 +64,7 @@ pub struct Outcome {
 impl Outcome {
     /// A failed attempt with no outputs.
     pub fn failed(kind: FailureKind, reason: String) -> Self {
-        Self::from(Verdict::Retry {
-            failure: Failure::new(kind, reason),
-            after: None,
-            throttled: false,
-        })
+        Failure::new(kind, reason).into()
     }
 
     pub fn rejected(kind: FailureKind, reason: String) -> Self {
@@ -69,6 +73,12 @@ impl Outcome {
 
     pub fn output_cost(&self) -> usize {
         self.outputs.iter().map(Output::cost).sum()
+    }
+}
+
+impl From<Failure> for Outcome {
+    fn from(failure: Failure) -> Self {
+        Verdict::Retry { failure, after: None, throttled: false }.into()
     }
 }
 

@@ -15,6 +15,8 @@ pub struct RunRecord {
     pub attempt: u32,
     /// The record before it in the run is of the same lane, so this starts only if that one is acked.
     pub follows: bool,
+    /// It may be what broke an instance, so it shares none with other calls.
+    pub alone: bool,
     pub(crate) for_canary: bool,
     /// A canary's outputs for it could not be written, so it is for the current handler.
     pub(crate) failed_canary: bool,
@@ -23,8 +25,8 @@ pub struct RunRecord {
 impl RunRecord {
     /// The first attempt at a record that no processor holds.
     pub fn first(record: Record) -> Self {
-        let ticket = Ticket::default();
-        Self { ticket, record, attempt: 1, follows: false, for_canary: false, failed_canary: false }
+        let (ticket, follows, alone, for_canary, failed_canary) = Default::default();
+        Self { ticket, record, attempt: 1, follows, alone, for_canary, failed_canary }
     }
 }
 
@@ -45,8 +47,11 @@ pub enum CallResult {
     Decided(Outcome),
     /// An ack from a canary. It stands only if its outputs can be written.
     FromCanary(Outcome),
-    /// A call with several records failed as a whole. No attempt is counted, and each goes alone.
+    /// It failed along with others, in one call or one instance. No attempt is counted, and it goes
+    /// alone.
     Inconclusive(Failure),
+    /// Another call cost it its instance. No attempt is counted.
+    Disturbed,
     /// Never started, or interrupted. No attempt is counted.
     Withdrawn,
     /// The host had no room for the call. No attempt is counted, and fewer calls run for a while.

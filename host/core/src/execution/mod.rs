@@ -2,14 +2,17 @@
 
 mod fallback;
 mod pass;
+mod sharing;
+mod tasks;
 
 use std::mem::take;
-use std::time::Duration;
 
 use self::fallback::Fallback;
 pub use self::pass::CallFault;
 use self::pass::Pass;
-use crate::{CallResult, Epoch, FailureKind, Outcome, Pace, Report, Run, RunRecord, Ticket};
+pub use self::sharing::Sharing;
+pub use self::tasks::{Crash, TaskId, TaskLimits, Tasks, UnknownTask, Work};
+use crate::{CallResult, Epoch, FailureKind, Outcome, Pace, Report, Run, RunRecord, Ticket, Time};
 
 /// Which of a processor's handlers is called.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -21,7 +24,7 @@ pub enum Version {
 /// One run, on its worker. It reports each of the run's records exactly once.
 ///
 /// 1. [`next_call`](Self::next_call) gives the records to call [`version`](Self::version) with.
-///    Tell [`ActiveCall`] how that went, and ask again until there is no further call.
+///    Tell [`call_ended`](Self::call_ended) how that went, and ask again until there is no further call.
 /// 2. [`end_pass`](Self::end_pass) gives the last report, or else it is the other version's turn.
 ///
 /// A worker that cannot go on, as after a panic, sends the report of [`abandon`](Self::abandon).
@@ -31,26 +34,12 @@ pub struct Execution {
     is_batch: bool,
     /// The records of the call under way.
     call: Vec<RunRecord>,
-    progress: Progress,
-}
-
-#[derive(Clone, Debug)]
-struct Progress {
     epoch: Epoch,
     pass: Pass,
     fallback: Option<Box<Fallback>>,
     /// In the run's order.
     unreported: Vec<Ticket>,
 }
-
-pub struct ActiveCall<'a> {
-    /// One record, unless the handler takes batches.
-    pub records: &'a [RunRecord],
-    pub on_wait: OnWait<'a>,
-}
-
-/// To be told if the call waits or yields.
-pub struct OnWait<'a>(&'a mut Progress);
 
 impl Execution {
     pub fn new(Run { epoch, records: calls, is_batch, canary }: Run) -> Self {
@@ -62,20 +51,59 @@ impl Execution {
             }
             None => (Version::Current, None, calls),
         };
-        let progress = Progress { epoch, pass: Pass::new(calls, is_batch), fallback, unreported };
-        Self { version, is_batch, call: Vec::new(), progress }
+        let pass = Pass::new(calls, is_batch);
+        Self { version, is_batch, call: Vec::new(), epoch, pass, fallback, unreported }
     }
 
     pub fn version(&self) -> Version {
         self.version
     }
 
-    /// `may_start` says that the ownership and the lease still hold, and `elapsed` how long this
-    /// version has been worked with.
-    pub fn next_call(&mut self, may_start: bool, elapsed: Duration) -> Option<ActiveCall<'_>> {
-        self.progress.pass.take_next(&mut self.call, may_start, elapsed);
-        let call = ActiveCall { records: &self.call, on_wait: OnWait(&mut self.progress) };
-        (!call.records.is_empty()).then_some(call)
+    /// The records of the call under way: one, unless the handler takes batches.
+    pub fn call(&self) -> &[RunRecord] {
+        &self.call
+    }
+
+    /// Whether this version has records left that have no result.
+    pub fn has_more(&self) -> bool {
+        !self.call.is_empty() || self.pass.has_more()
+    }
+
+    /// Whether its next call must have an instance to itself.
+    pub fn runs_alone(&self) -> bool {
+        self.is_batch || self.call.first().or(self.pass.first()).is_some_and(|call| call.alone)
+    }
+
+    /// The records of each call that may come next, if all goes well.
+    pub fn upcoming(&mut self) -> impl Iterator<Item = &[RunRecord]> {
+        let again = (!self.call.is_empty()).then_some(&self.call[..]);
+        let count = if self.is_batch { 1 } else { usize::MAX };
+        again.into_iter().chain(self.pass.upcoming()).take(count)
+    }
+
+    /// `may_start` says that the ownership and the lease still hold. A call that was given before,
+    /// and has not ended, is given again.
+    pub fn next_call(&mut self, may_start: bool, now: Time) -> Option<&[RunRecord]> {
+        if !may_start && !self.call.is_empty() {
+            self.pass.call_failed(&mut self.call, CallFault::Interrupted);
+        }
+        if self.call.is_empty() {
+            self.pass.take_next(&mut self.call, may_start, now);
+        }
+        (!self.call.is_empty()).then_some(&self.call)
+    }
+
+    /// The call under way waits, and the run's other records do not wait with it. This reports them,
+    /// if there are any.
+    pub fn call_waits(&mut self) -> Option<Report> {
+        let Self { epoch, pass, fallback, unreported, .. } = self;
+        if !pass.call_waits() || fallback.is_some() || pass.results.is_empty() {
+            return None;
+        }
+        let results = take(&mut pass.results);
+        let mut reported = results.iter().map(|result| result.0).peekable();
+        unreported.retain(|ticket| reported.next_if_eq(ticket).is_none());
+        Some(Report { epoch: *epoch, results, pace: Pace::Waiting(pass.made), score: None })
     }
 
     /// Returns the results that this has decided, for the call's first records. There are none if
@@ -84,7 +112,7 @@ impl Execution {
         &mut self,
         end: Result<impl ExactSizeIterator<Item = Outcome>, CallFault>,
     ) -> &mut [(Ticket, CallResult)] {
-        let pass = &mut self.progress.pass;
+        let pass = &mut self.pass;
         let before = pass.results.len();
         match end {
             Ok(outcomes) => pass.call_returned(&mut self.call, outcomes),
@@ -94,7 +122,7 @@ impl Execution {
     }
 
     pub fn end_pass(&mut self) -> Option<Report> {
-        let Progress { epoch, pass, fallback, unreported } = &mut self.progress;
+        let Self { epoch, pass, fallback, unreported, .. } = self;
         let (mut results, mut pace, mut score) = (take(&mut pass.results), pass.pace, None);
         if let (Version::Canary, Some(fallback)) = (self.version, fallback.as_mut()) {
             *pass = Pass::new(fallback.after_canary(results), self.is_batch);
@@ -111,25 +139,11 @@ impl Execution {
 
     /// `None` if all was reported.
     pub fn abandon(&mut self) -> Option<Report> {
-        let tickets = Some(take(&mut self.progress.unreported)).filter(|left| !left.is_empty())?;
+        let tickets = Some(take(&mut self.unreported)).filter(|left| !left.is_empty())?;
         let reason = "the host's worker panicked during the call".to_owned();
         let result = CallResult::failure_of(tickets.len(), FailureKind::Trap, reason);
         let results = tickets.into_iter().map(|ticket| (ticket, result.clone())).collect();
-        Some(Report { epoch: self.progress.epoch, results, pace: Pace::Waited, score: None })
-    }
-}
-
-impl OnWait<'_> {
-    /// The run's other records do not wait with the call. This reports them, if there are any.
-    pub fn report_others(&mut self) -> Option<Report> {
-        let Progress { epoch, pass, fallback, unreported } = &mut *self.0;
-        if !pass.call_waits() || fallback.is_some() || pass.results.is_empty() {
-            return None;
-        }
-        let results = take(&mut pass.results);
-        let mut reported = results.iter().map(|result| result.0).peekable();
-        unreported.retain(|ticket| reported.next_if_eq(ticket).is_none());
-        Some(Report { epoch: *epoch, results, pace: Pace::Waiting(pass.made), score: None })
+        Some(Report { epoch: self.epoch, results, pace: Pace::Waited, score: None })
     }
 }
 
@@ -155,10 +169,10 @@ mod tests {
     fn after_a_panic_each_record_is_reported_once_and_only_a_lone_one_is_blamed() {
         for waits in [false, true] {
             let mut run = execution(3, false);
-            run.next_call(true, Duration::ZERO);
+            run.next_call(true, Time::ZERO);
             run.call_ended(acks(1));
-            let mut second = run.next_call(true, Duration::ZERO).unwrap();
-            let early = waits.then(|| second.on_wait.report_others().unwrap().results);
+            run.next_call(true, Time::ZERO).unwrap();
+            let early = waits.then(|| run.call_waits().unwrap().results);
             let late = run.abandon().unwrap().results;
             assert!(run.abandon().is_none());
             let is_spared = |(_, result): &(_, _)| matches!(result, CallResult::Inconclusive(_));
@@ -174,7 +188,7 @@ mod tests {
     #[test]
     fn a_batch_that_traps_is_halved_until_the_guilty_record_is_alone() {
         let (mut run, mut calls) = (execution(8, true), Vec::new());
-        while let Some(ActiveCall { records, .. }) = run.next_call(true, Duration::ZERO) {
+        while let Some(records) = run.next_call(true, Time::ZERO) {
             let offsets = records[0].record.offset..records[0].record.offset + records.len() as i64;
             let trap = CallFault::Failed(Outcome::failed(FailureKind::Trap, String::new()));
             let end = acks(records.len()).and_then(|all| match offsets.contains(&5) {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use crate::{CallResult, Failure, FailureKind, Outcome, Pace, RunRecord, Ticket, Verdict};
+use crate::{CallResult, Failure, FailureKind, Outcome, Pace, RunRecord, Ticket, Time, Verdict};
 
 /// After this long the rest of a run goes back, so that an idle core can take it.
 const RUN_TIME: Duration = Duration::from_millis(2);
@@ -19,6 +19,10 @@ pub enum CallFault {
     Interrupted,
     /// The host had no memory for it.
     NoMemory,
+    /// It failed in an instance with other calls, which may be the cause.
+    Inconclusive(Failure),
+    /// Another call cost it its instance.
+    Disturbed,
 }
 
 #[derive(Clone, Debug)]
@@ -31,6 +35,7 @@ pub(super) struct Pass {
     pub pace: Pace,
     /// Calls that have ended.
     pub made: usize,
+    began: Option<Time>,
     output_bytes: usize,
     /// Whether a record may start that follows those before it in its lane.
     may_follow: bool,
@@ -44,16 +49,32 @@ impl Pass {
             rest: calls.into(),
             pace: if is_batch { Pace::Waited } else { Pace::Fast },
             made: 0,
+            began: None,
             output_bytes: 0,
             may_follow: true,
         }
     }
 
+    pub fn has_more(&self) -> bool {
+        !self.rest.is_empty()
+    }
+
+    pub fn first(&self) -> Option<&RunRecord> {
+        self.rest.front()
+    }
+
+    /// Of a batch, only the first of these is sure to be a call.
+    pub fn upcoming(&mut self) -> impl Iterator<Item = &[RunRecord]> {
+        let len = self.parts.as_ref().and_then(|parts| parts.last()).map_or(1, |&len| len.max(1));
+        self.rest.make_contiguous().chunks(len)
+    }
+
     /// Moves the records of the next call into `call`. With none, every record has its result.
-    pub fn take_next(&mut self, call: &mut Vec<RunRecord>, may_start: bool, elapsed: Duration) {
+    pub fn take_next(&mut self, call: &mut Vec<RunRecord>, may_start: bool, now: Time) {
         if self.parts.is_some() {
             return self.take_part(call, may_start);
         }
+        let elapsed = now.since(*self.began.get_or_insert(now));
         while let Some(next) = self.rest.pop_front() {
             if self.pace == Pace::Fast
                 && (elapsed > RUN_TIME || self.output_bytes > RUN_OUTPUT_BYTES)
@@ -94,6 +115,8 @@ impl Pass {
         let result = match fault {
             CallFault::Interrupted => CallResult::Withdrawn,
             CallFault::NoMemory => CallResult::NoMemory,
+            CallFault::Inconclusive(failure) => CallResult::Inconclusive(failure),
+            CallFault::Disturbed => CallResult::Disturbed,
             CallFault::Failed(outcome) if call.len() == 1 => CallResult::Decided(outcome),
             // Halves would time out one after another. So the records go back to their lanes, to
             // be called singly and at the same time.

@@ -127,6 +127,7 @@ impl Keys {
             record: entry.record.clone(),
             attempt: entry.failed_attempts.saturating_add(1),
             follows,
+            alone: entry.flags.called_singly,
             for_canary: false,
             failed_canary: entry.flags.failed_canary,
         }

@@ -42,8 +42,10 @@ pub(super) struct Flags {
     pub canary: bool,
     /// A canary's outputs for it could not be written.
     pub failed_canary: bool,
-    /// It shares no call, since it was in one that failed as a whole.
+    /// It shares no call and no instance, since it may be what made one fail.
     pub called_singly: bool,
+    /// How often another call has cost it its instance.
+    pub disturbed: u8,
     /// Only its key is in memory.
     pub evicted: bool,
 }

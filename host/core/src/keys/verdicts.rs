@@ -13,6 +13,9 @@ use crate::{
 
 /// How long a record waits after the host had no memory for its call.
 const NO_MEMORY_DELAY: Duration = Duration::from_millis(20);
+/// A record that has lost its instance this often goes alone. It is safe from its neighbours there,
+/// and is found out if it was the cause all along.
+const MAX_DISTURBANCES: u8 = 3;
 
 impl Keys {
     pub fn call_ended(&mut self, Ticket(id): Ticket, result: CallResult, cx: &mut Context<'_>) {
@@ -30,12 +33,18 @@ impl Keys {
                 entry.flags.called_singly = true;
                 self.rewind(id, Some(Repeat::SharedFailure(failure)), cx);
             }
+            CallResult::Disturbed => {
+                entry.flags.disturbed = entry.flags.disturbed.saturating_add(1);
+                entry.flags.called_singly |= entry.flags.disturbed >= MAX_DISTURBANCES;
+                self.rewind(id, Some(Repeat::Disturbed), cx);
+            }
             // An earlier record of the same run has to run again, and this one after it.
             _ if self.queues.lane_of(id).cursor != Some(id) => {
                 self.rewind(id, Some(Repeat::Rewound), cx)
             }
             CallResult::NoMemory => self.back_off(id, NO_MEMORY_DELAY, cx),
             CallResult::Decided(outcome) | CallResult::FromCanary(outcome) => {
+                self.queues[id].flags.called_singly |= outcome.verdict.broke_instance();
                 let output_cost = outcome.output_cost();
                 cx.outgoing.observe(output_cost);
                 let cost = output_cost + self.copy_cost(id, &outcome.verdict, cx.settings);

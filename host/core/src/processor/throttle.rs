@@ -68,7 +68,7 @@ impl Processor {
                 }
                 CallResult::Decided(_) | CallResult::FromCanary(_) => acks += 1,
                 CallResult::Inconclusive(_) => retries += 1,
-                CallResult::Withdrawn | CallResult::NoMemory => {}
+                CallResult::Withdrawn | CallResult::NoMemory | CallResult::Disturbed => {}
             }
         }
         if shared.settings.batch.is_some() {

@@ -159,6 +159,7 @@ impl Journal {
             Notice::Repeating(why) => {
                 let reason = match why {
                     Repeat::SharedFailure(failure) => failure.reason(),
+                    Repeat::Disturbed => "another call broke the instance that they shared",
                     Repeat::NoRoom => "buffer_memory had no room for its outputs",
                     Repeat::Rewound => "it, or an earlier record of its key, has to run again",
                 };

@@ -1,7 +1,5 @@
 //! A worker with one run: the core's own [`Execution`], with a model of the handlers.
 
-use std::time::Duration;
-
 use penstock_core::*;
 
 use super::judge::Ownership;
@@ -63,11 +61,10 @@ impl Worker {
             self.end_call(&records, fault, outside);
             return self.report_if_over();
         }
-        let Some(mut call) = self.execution.next_call(leased && !self.halted, Duration::ZERO)
-        else {
+        let Some(call) = self.execution.next_call(leased && !self.halted, Time::ZERO) else {
             return self.end_pass();
         };
-        let records = call.records.to_vec();
+        let records = call.to_vec();
         let log = &outside.logs[self.ownership.partition];
         for first_of_key in records.iter().take(1).chain(records[1..].iter().filter(|r| !r.follows))
         {
@@ -82,7 +79,7 @@ impl Worker {
         let takes = items.map(|item| item.script.takes).max().unwrap_or_default();
         if !takes.is_zero() {
             self.waiting = Some((records, outside.now + takes));
-            return call.on_wait.report_others();
+            return self.execution.call_waits();
         }
         self.end_call(&records, None, outside);
         self.report_if_over()
@@ -107,11 +104,11 @@ impl Worker {
 
     /// Spares the model check a step in which nothing but the report would happen.
     fn report_if_over(&mut self) -> Option<Report> {
-        let is_over = self.execution.clone().next_call(true, Duration::ZERO).is_none();
+        let is_over = self.execution.clone().next_call(true, Time::ZERO).is_none();
         if !is_over {
             return None;
         }
-        self.execution.next_call(true, Duration::ZERO);
+        self.execution.next_call(true, Time::ZERO);
         self.end_pass()
     }
 

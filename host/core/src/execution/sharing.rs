@@ -1,0 +1,38 @@
+//! How many tasks one instance may hold. All of them repeat if one breaks it, and all wait while one
+//! computes, so a handler that does either gets fewer.
+
+#[derive(Clone, Debug)]
+pub struct Sharing {
+    limit: usize,
+    /// Tasks that have ended well since the limit last changed.
+    streak: usize,
+}
+
+impl Default for Sharing {
+    fn default() -> Self {
+        Self { limit: Self::MAX_TASKS, streak: 0 }
+    }
+}
+
+impl Sharing {
+    pub const MAX_TASKS: usize = 1024;
+
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
+    /// One of this many tasks has done the others harm.
+    pub fn lower(&mut self, tasks: usize) {
+        (self.limit, self.streak) = (self.limit.min(tasks.div_ceil(2)).max(1), 0);
+    }
+
+    /// The limit doubles in about twelve times as many tasks. So however often a handler traps, less
+    /// than a tenth of its healthy calls repeat.
+    pub fn count_ended(&mut self, tasks: usize) {
+        self.streak = self.streak.saturating_add(tasks);
+        if self.streak >= 2 * self.limit.max(8) {
+            self.limit = (self.limit + self.limit.div_ceil(8)).min(Self::MAX_TASKS);
+            self.streak = 0;
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! The bytes of a turn, as `docs/turns.md` lays them out.
+
+mod events;
+mod messages;
+
+pub use self::events::{Events, HttpFault, Response};
+pub use self::messages::{Malformed, Message, Messages, Request};
+
+/// As a length, it stands for a field that is absent.
+const ABSENT: u32 = u32::MAX;
