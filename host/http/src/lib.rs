@@ -10,7 +10,7 @@ mod resolver;
 
 use std::time::Duration;
 
-pub use body::Body;
+pub use body::{Body, whole};
 pub use client::{BUFFER_BYTES, Client, StandIn};
 pub use endpoint::Endpoint;
 pub use http::header::{HeaderMap, HeaderName, HeaderValue};

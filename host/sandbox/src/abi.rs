@@ -9,18 +9,16 @@ use wasmtime::component::{ComponentType, Lift, Lower, TypedFunc};
 
 pub const SINGLE: &str = "penstock:handler/single@1.0.0";
 pub const BATCH: &str = "penstock:handler/batch@1.0.0";
-pub const HANDLE: &str = "handle";
+pub const TURN_SINGLE: &str = "penstock:turns/single@1.0.0";
+pub const TURN_BATCH: &str = "penstock:turns/batch@1.0.0";
+pub const TURN_HOST: &str = "penstock:turns/host@1.0.0";
 
 /// The exported function, of whichever world.
 #[derive(Clone, Copy)]
 pub enum Handle<'a> {
     Single(TypedFunc<(Event<'a>,), (Outcome,)>),
     Batch(TypedFunc<(Vec<Event<'a>>,), (Vec<Outcome>,)>),
-}
-
-pub enum Returned {
-    One(Outcome),
-    Many(Vec<Outcome>),
+    Turn(TypedFunc<(&'a [u8],), ()>),
 }
 
 #[derive(ComponentType, Lower)]

@@ -44,11 +44,12 @@ impl Console {
         Writer(self.clone(), stream)
     }
 
+    pub fn has_text(&self) -> bool {
+        self.written.load(Relaxed)
+    }
+
     /// Passes on each complete line, and at the `end` of a call the rest too.
     pub fn drain(&self, end: bool, mut emit: impl FnMut(&'static str, &[u8])) {
-        if !self.written.load(Relaxed) {
-            return;
-        }
         let text = &mut *self.text.lock();
         for (pending, name) in text.pending.iter_mut().zip(["stdout", "stderr"]) {
             let complete = pending.iter().rposition(|&byte| byte == b'\n').map_or(0, |at| at + 1);

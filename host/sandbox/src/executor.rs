@@ -1,100 +1,131 @@
-//! Makes the calls that the core's [`Execution`] asks for, and tells it how each one ended.
+//! Takes runs to the pools of the handlers that they are for, and reports their results.
 
 use std::collections::VecDeque;
-use std::iter::once;
 use std::sync::Arc;
-use std::time::Instant;
 
-use penstock_core::{ActiveCall, CallResult, Execution, Histogram, Report, Run, Version};
+use penstock_core::{CallFault, CallResult, Execution, Outcome, Report, Run, Time, Version, Work};
+use tokio::runtime::Handle;
 
-use crate::abi::Returned;
-use crate::call::Invocation;
+use crate::trace::{Context, OpenSpan};
 use crate::{Gate, Pool};
 
-/// A processor's handlers.
-#[derive(Clone)]
-pub struct Pools {
+/// Where reports go.
+pub trait Reports: Send + Sync {
+    fn send(&self, report: Report);
+    /// Follows one or more reports. Waking a reader for each would cost more than a call.
+    fn flush(&self);
+}
+
+/// A processor's handlers, and the threads that call them.
+pub struct Executor {
     pub current: Arc<Pool>,
     pub canary: Option<Arc<Pool>>,
+    pub reports: Arc<dyn Reports>,
+    pub runtime: Handle,
 }
 
-/// If it is dropped before its last report, as by a panic, it reports the rest as failed.
-struct Executor<F: FnMut(Report)> {
-    execution: Execution,
-    report: F,
+/// A run on its way through the sandbox. If it is dropped before its last report, as by a panic, it
+/// reports the rest as failed.
+pub(crate) struct Job {
+    pub execution: Execution,
+    pub gate: Arc<Gate>,
+    pub executor: Arc<Executor>,
+    /// For the records that have no result yet. They stay open while a batch is split.
+    spans: VecDeque<Option<Box<OpenSpan>>>,
+    /// Made by the call under way, denied ones included.
+    pub requests: u32,
 }
 
-/// Each of the run's records is reported exactly once, even if the future is never polled.
-pub fn execute(
-    run: Run,
-    pools: Pools,
-    gate: Arc<Gate>,
-    report: impl FnMut(Report),
-) -> impl Future<Output = ()> {
-    let mut executor = Executor { execution: Execution::new(run), report };
-    async move {
-        let _busy = pools.current.ticker.busy();
-        loop {
-            let pool = match executor.execution.version() {
-                Version::Current => &pools.current,
-                Version::Canary => pools.canary.as_ref().expect("the core knows of a canary"),
-            };
-            executor.make_calls(pool, &gate).await;
-            if let Some(last) = executor.execution.end_pass() {
-                return (executor.report)(last);
-            }
+/// A job is large, and moves between queues.
+pub(crate) type JobBox = Box<Job>;
+
+impl Executor {
+    /// Each record of each run is reported exactly once.
+    pub fn start(self: &Arc<Self>, runs: impl Iterator<Item = (Run, Arc<Gate>)>) {
+        let job = |(run, gate)| {
+            let (execution, executor) = (Execution::new(run), self.clone());
+            Box::new(Job { execution, gate, executor, spans: VecDeque::new(), requests: 0 })
+        };
+        match self.canary {
+            None => self.current.submit(runs.map(job).collect(), false),
+            Some(_) => runs.map(job).for_each(|job| drop(job.go_on())),
         }
     }
 }
 
-impl<F: FnMut(Report)> Executor<F> {
-    /// On one instance, for as long as that stays good.
-    async fn make_calls(&mut self, pool: &Pool, gate: &Gate) {
-        let (began, mut durations) = (Instant::now(), Histogram::default());
-        let (mut started, mut instance) = (began, None);
-        // For the records that have no result yet. They stay open while a batch is split.
-        let mut spans = VecDeque::new();
-        while let Some(ActiveCall { records, mut on_wait }) =
-            self.execution.next_call(gate.may_start(), started - began)
-        {
-            if pool.telemetry.tracer.is_some() {
-                let new = records.iter().skip(spans.len());
-                spans.extend(new.map(|record| {
-                    pool.telemetry.open_span((&pool.processor, pool.handler.digest), gate, record)
-                }));
-            }
-            // A request can have only one parent, so it gets the first traced record's.
-            let trace = spans.iter().take(records.len()).flatten().next().map(|span| &span.context);
-            let invocation = Invocation { pool, gate, calls: records, started, trace };
-            let report_others = || on_wait.report_others().into_iter().for_each(&mut self.report);
-            let results = match invocation.make(&mut instance, report_others).await {
-                Ok(Returned::One(outcome)) => {
-                    self.execution.call_ended(Ok(once(pool.vet(outcome.into()))))
-                }
-                Ok(Returned::Many(outcomes)) => {
-                    let outcomes = outcomes.into_iter().map(|outcome| pool.vet(outcome.into()));
-                    self.execution.call_ended(Ok(outcomes))
-                }
-                Err(fault) => self.execution.call_ended(Err::<std::iter::Empty<_>, _>(fault)),
-            };
-            for (_, result) in results {
-                pool.telemetry.close_span(spans.pop_front().flatten(), result);
-            }
-            let now = Instant::now();
-            durations.observe(now - std::mem::replace(&mut started, now));
+impl Job {
+    pub fn pool(&self) -> &Arc<Pool> {
+        match self.execution.version() {
+            Version::Current => &self.executor.current,
+            Version::Canary => self.executor.canary.as_ref().expect("the core knows of a canary"),
         }
-        spans
-            .into_iter()
-            .for_each(|span| pool.telemetry.close_span(span, &mut CallResult::Withdrawn));
-        if let Some(instance) = instance {
-            pool.put_idle(instance);
+    }
+
+    /// A request can have only one parent, so it gets the first traced record's.
+    pub fn trace(&self) -> Option<&Context> {
+        let mut spans = self.spans.iter().take(self.execution.call().len()).flatten();
+        spans.next().map(|span| &span.context)
+    }
+
+    /// Sends the run to the handler whose turn it is. If it is over, this sends its last report, and
+    /// returns it for the caller to flush.
+    pub fn go_on(mut self: Box<Self>) -> Option<Box<Self>> {
+        while !self.execution.has_more() {
+            for span in std::mem::take(&mut self.spans) {
+                self.pool().telemetry.close_span(span, &mut CallResult::Withdrawn);
+            }
+            if let Some(last) = self.execution.end_pass() {
+                self.report(last);
+                return Some(self);
+            }
         }
-        pool.telemetry.call_latency.lock().add(&durations);
+        self.pool().clone().submit(vec![self], false);
+        None
     }
 }
 
-impl<F: FnMut(Report)> Drop for Executor<F> {
+impl Work for JobBox {
+    fn execution(&mut self) -> &mut Execution {
+        &mut self.execution
+    }
+
+    fn may_start(&self, now: Time) -> bool {
+        self.gate.may_start(now)
+    }
+
+    fn is_interrupted(&self, now: Time) -> bool {
+        self.gate.is_interrupted(now)
+    }
+
+    fn call_started(&mut self) {
+        self.requests = 0;
+        let pool = self.pool();
+        if pool.telemetry.tracer.is_some() {
+            let of = (&*pool.terms.processor, pool.handler.digest);
+            let new = self.execution.call().iter().skip(self.spans.len());
+            let new: Vec<_> =
+                new.map(|call| pool.telemetry.open_span(of, &self.gate, call)).collect();
+            self.spans.extend(new);
+        }
+    }
+
+    fn end_call(&mut self, end: Result<impl ExactSizeIterator<Item = Outcome>, CallFault>) {
+        let Job { execution, spans, executor, .. } = &mut **self;
+        for (_, result) in execution.call_ended(end) {
+            executor.current.telemetry.close_span(spans.pop_front().flatten(), result);
+        }
+    }
+
+    fn report(&mut self, report: Report) {
+        self.executor.reports.send(report);
+    }
+}
+
+impl Drop for Job {
     fn drop(&mut self) {
-        self.execution.abandon().into_iter().for_each(&mut self.report);
+        if let Some(report) = self.execution.abandon() {
+            self.executor.reports.send(report);
+            self.executor.reports.flush();
+        }
     }
 }

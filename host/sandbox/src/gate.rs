@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use penstock_core::{Time, Topic, TopicPartition};
-use tokio::sync::Notify;
 
 /// When a processor's lease runs out. Workers read their own clock, so a host that wakes from a
 /// freeze starts nothing even before its event loop has noticed.
@@ -25,7 +24,6 @@ pub struct Gate {
     lease: Arc<LeaseDeadline>,
     halted: AtomicBool,
     interrupted: AtomicBool,
-    wakers: Notify,
 }
 
 impl Gate {
@@ -36,7 +34,6 @@ impl Gate {
             lease,
             halted: AtomicBool::new(false),
             interrupted: AtomicBool::new(false),
-            wakers: Notify::new(),
         }
     }
 
@@ -49,25 +46,22 @@ impl Gate {
         self.halted.store(true, Release);
     }
 
-    /// No further call starts, and those that are running end at their next wait or yield.
+    /// No further call starts, and those that are running end once their pool is
+    /// [alerted](crate::Pool::alert).
     pub fn interrupt(&self) {
         self.halt();
         self.interrupted.store(true, Release);
-        self.wakers.notify_waiters();
     }
 
-    pub(crate) fn may_start(&self) -> bool {
-        !self.halted.load(Acquire) && self.is_leased()
+    pub(crate) fn may_start(&self, now: Time) -> bool {
+        !self.halted.load(Acquire) && self.is_leased(now)
     }
 
-    pub(crate) fn is_leased(&self) -> bool {
-        penstock_clock::now().0 < self.lease.0.load(Acquire)
+    pub(crate) fn is_interrupted(&self, now: Time) -> bool {
+        self.interrupted.load(Acquire) || !self.is_leased(now)
     }
 
-    pub(crate) async fn interruption(&self) {
-        let woken = self.wakers.notified();
-        if !self.interrupted.load(Acquire) {
-            woken.await;
-        }
+    fn is_leased(&self, now: Time) -> bool {
+        now.0 < self.lease.0.load(Acquire)
     }
 }

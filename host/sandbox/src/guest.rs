@@ -4,17 +4,21 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
+use parking_lot::Mutex;
+use penstock_core::turn::Events;
 use wasmtime::component::ResourceTable;
-use wasmtime::{Engine, ResourceLimiter, Store, UpdateDeadline};
+use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
-use crate::abi;
 use crate::console::{Console, Stream};
 use crate::files::Files;
 use crate::filesystem::Filesystem;
 use crate::memory::{InstanceState, Reservation};
-use crate::outgoing::{Egress, Outgoing, give_body_errors_their_codes, held_bytes};
+use crate::outgoing::{Outgoing, give_body_errors_their_codes, held_bytes};
+use crate::terms::Terms;
+use crate::turns::Turns;
+use crate::{Handler, abi};
 
 /// Everything that one call returns, or passes to one WASI function.
 pub const MAX_TRANSFER_BYTES: usize = 64 << 20;
@@ -30,7 +34,9 @@ pub struct Instance {
     /// Set by the first call, which instantiates under that call's limits.
     pub handle: Option<abi::Handle<'static>>,
     pub state: Arc<InstanceState>,
-    pub console: Arc<Console>,
+    pub turns: Arc<Mutex<Turns>>,
+    /// Those of the turn under way.
+    pub events: Events,
     pub last_used: Instant,
     /// Its size after its first call.
     first_bytes: Option<usize>,
@@ -40,6 +46,7 @@ pub struct Guest {
     wasi: WasiCtx,
     http: WasiHttpCtx,
     files: Arc<Files>,
+    pub turns: Arc<Mutex<Turns>>,
     pub outgoing: Outgoing,
     /// The most that its HTTP handles have held, which counts against `guest_memory`.
     http_bytes: usize,
@@ -56,29 +63,17 @@ pub enum Outgrown {
     Host,
 }
 
-/// The handler has asked for a fresh instance. It reaches the caller as the trap's cause.
-#[derive(Debug, thiserror::Error)]
-#[error("it asked to start over in its first call")]
-pub struct StartOver;
-
 struct Limiter {
     bytes: usize,
     limit: usize,
-    reservation: Reservation<Instance>,
+    reservation: Arc<Reservation<Instance>>,
 }
 
 impl Instance {
-    pub fn new(
-        engine: &Engine,
-        env: &[(String, String)],
-        files: Arc<Files>,
-        egress: Arc<Egress>,
-        reservation: Reservation<Self>,
-        limit: usize,
-    ) -> Self {
+    pub fn new(handler: &Handler, terms: &Arc<Terms>, reservation: Arc<Reservation<Self>>) -> Self {
         let console = Arc::new(Console::default());
         let wasi = WasiCtx::builder()
-            .envs(env)
+            .envs(&terms.grants.env)
             .stdout(console.writer(Stream::Stdout))
             .stderr(console.writer(Stream::Stderr))
             .allow_tcp(false)
@@ -90,36 +85,47 @@ impl Instance {
         table.set_max_capacity(MAX_HANDLES);
         reservation.grow(OVERHEAD_BYTES);
         let state = reservation.state.clone();
+        let turns = Arc::new(Mutex::new(Turns::new(terms.clone(), console, reservation.clone())));
+        let limit = terms.limits.memory_limit.0 as usize;
         let limiter = Limiter { bytes: 0, limit, reservation };
         let guest = Guest {
             wasi,
             http: WasiHttpCtx::new(),
-            files,
-            outgoing: Outgoing::new(egress),
+            files: handler.files.clone(),
+            turns: turns.clone(),
+            outgoing: Outgoing::new(terms.egress.clone()),
             http_bytes: 0,
             table,
             limiter,
         };
 
-        let mut store = Store::new(engine, guest);
+        let mut store = Store::new(handler.pre.engine(), guest);
         store.limiter(|guest| &mut guest.limiter);
         store.set_hostcall_fuel(MAX_TRANSFER_BYTES);
         store.epoch_deadline_callback(|store| {
             // Ticks that passed while the call waited are not its own.
-            Ok(if store.data().limiter.reservation.state.resumed.swap(false, Relaxed) {
+            let state = &store.data().limiter.reservation.state;
+            Ok(if state.resumed.swap(false, Relaxed) {
                 UpdateDeadline::Continue(1)
             } else {
+                state.has_yielded.store(true, Relaxed);
                 UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))
             })
         });
-        Self { store, handle: None, state, console, last_used: Instant::now(), first_bytes: None }
+        let (events, last_used) = (Events::default(), Instant::now());
+        Self { store, handle: None, state, turns, events, last_used, first_bytes: None }
+    }
+
+    /// Whether it is to take no further task.
+    pub fn is_spent(&mut self) -> bool {
+        self.state.is_cancelled() || self.turns.lock().has_cancelled() || self.has_leaked()
     }
 
     /// Whether it has used up half the room that its first call left. A guest that leaks, as
     /// Python's bindings do, is best replaced between calls: one that hits the limit must repeat.
-    pub fn has_leaked(&mut self) -> bool {
+    fn has_leaked(&mut self) -> bool {
         let Limiter { bytes, limit, .. } = self.store.data().limiter;
-        bytes > self.first_bytes.get_or_insert(bytes).midpoint(limit)
+        self.handle.is_some() && bytes > self.first_bytes.get_or_insert(bytes).midpoint(limit)
     }
 }
 

@@ -2,11 +2,14 @@
 
 mod abi;
 mod cache;
-mod call;
 mod compiler;
 mod console;
+mod contracts;
+mod egress;
 mod error;
+mod exchange;
 mod executor;
+mod faults;
 mod files;
 mod filesystem;
 mod gate;
@@ -15,25 +18,31 @@ mod load;
 mod memory;
 mod outgoing;
 mod pool;
+mod queue;
+mod runner;
+mod supervisor;
+mod terms;
 mod ticker;
 mod trace;
 mod trial;
+mod turns;
 
 use std::path::Path;
 use std::sync::Arc;
 
 pub use compiler::{COMPILE_COMMAND, CompileLimits, serve_compile};
 pub use error::LoadError;
-pub use executor::{Pools, execute};
+pub use executor::{Executor, Reports};
 pub use gate::{Gate, LeaseDeadline};
 pub use load::{Handler, HandlerFile};
-pub use pool::{Grants, Limits, Pool};
+pub use pool::Pool;
+pub use terms::{Grants, Limits};
 pub use trace::{Span, Telemetry, Tracer};
 use wasmtime::Engine;
 use wasmtime::component::Linker;
 
 use crate::cache::Cache;
-use crate::guest::{Guest, Instance, StartOver};
+use crate::guest::{Guest, Instance};
 use crate::memory::GuestMemory;
 use crate::ticker::Ticker;
 
@@ -45,6 +54,7 @@ pub struct Sandbox {
     compile_limits: CompileLimits,
     memory: Arc<GuestMemory<Instance>>,
     ticker: Arc<Ticker>,
+    cores: usize,
 }
 
 impl Sandbox {
@@ -60,14 +70,13 @@ impl Sandbox {
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         filesystem::add_to_linker(&mut linker)?;
         wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
-        linker
-            .instance("penstock:sandbox/instance@1.0.0")?
-            .func_wrap("start-over", |_, (): ()| wasmtime::Result::<()>::Err(StartOver.into()))?;
+        contracts::add_to_linker(&mut linker)?;
         Ok(Self {
             cache: Cache::open(own_cache, other_cache, &engine),
             compile_limits,
             memory: Arc::new(GuestMemory::new(guest_memory)),
             ticker: Arc::new(Ticker::start(&engine)?),
+            cores: std::thread::available_parallelism().map_or(1, usize::from),
             engine,
             linker,
         })

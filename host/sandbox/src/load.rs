@@ -28,6 +28,7 @@ pub struct HandlerFile {
     pub bytes: Vec<u8>,
     pub digest: HandlerDigest,
     pub takes_batches: bool,
+    interface: &'static str,
     /// The length of the part that is compiled. Only files follow it.
     code_bytes: usize,
     /// That part's digest names it in the cache, so that a change of files costs no compile.
@@ -42,6 +43,7 @@ pub struct Handler {
     pub(crate) files: Arc<Files>,
     pub digest: HandlerDigest,
     pub takes_batches: bool,
+    pub(crate) takes_turns: bool,
     /// Whether the compile cache had it.
     pub cached: bool,
 }
@@ -69,18 +71,25 @@ impl HandlerFile {
             Some(_) => {}
         }
         let Outline { exports: names, code_bytes, files } = Outline::of(&bytes)?;
-        let takes_batches = match [abi::SINGLE, abi::BATCH]
-            .map(|interface| names.contains(&interface))
-        {
-            [true, _] => false,
-            [_, true] => true,
-            _ if names.is_empty() => return Err(LoadError::WrongWorld("nothing".to_owned())),
-            _ => return Err(LoadError::WrongWorld(printable(names.join(", ").as_bytes(), 200))),
+        let known = [abi::TURN_SINGLE, abi::TURN_BATCH, abi::SINGLE, abi::BATCH];
+        let interface = match known.into_iter().find(|interface| names.contains(interface)) {
+            Some(interface) => interface,
+            None if names.is_empty() => return Err(LoadError::WrongWorld("nothing".to_owned())),
+            None => return Err(LoadError::WrongWorld(printable(names.join(", ").as_bytes(), 200))),
         };
+        let takes_batches = [abi::TURN_BATCH, abi::BATCH].contains(&interface);
         let code = Sha256::new().chain_update(&bytes[..code_bytes]);
         let whole = code.clone().chain_update(&bytes[code_bytes..]);
         let [code_digest, digest] = [code, whole].map(|hash| HandlerDigest(hash.finalize().into()));
-        Ok(Self { bytes, digest, takes_batches, code_bytes, code_digest, files: Arc::new(files) })
+        Ok(Self {
+            bytes,
+            digest,
+            takes_batches,
+            interface,
+            code_bytes,
+            code_digest,
+            files: Arc::new(files),
+        })
     }
 }
 
@@ -140,10 +149,10 @@ impl Sandbox {
                     .map_err(|error| LoadError::CompilerFailed(describe(&error)))?
             }
         };
-        let interface =
-            component.get_export_index(None, if takes_batches { abi::BATCH } else { abi::SINGLE });
+        let takes_turns = [abi::TURN_SINGLE, abi::TURN_BATCH].contains(&file.interface);
+        let interface = component.get_export_index(None, file.interface);
         let Some((ComponentItem::ComponentFunc(func), export)) =
-            component.get_export(interface.as_ref(), abi::HANDLE)
+            component.get_export(interface.as_ref(), if takes_turns { "turn" } else { "handle" })
         else {
             return Err(LoadError::WrongSignature("there is no such function".to_owned()));
         };
@@ -152,6 +161,7 @@ impl Sandbox {
             .instantiate_pre(&component)
             .map_err(|error| LoadError::UnknownImport(describe(&error)))?;
         match takes_batches {
+            _ if takes_turns => func.typecheck::<(&[u8],), ()>(&pre.instance_type()),
             true => {
                 func.typecheck::<(Vec<abi::Event<'_>>,), (Vec<abi::Outcome>,)>(&pre.instance_type())
             }
@@ -161,7 +171,15 @@ impl Sandbox {
         if !cached {
             self.cache.put(code_digest, &component);
         }
-        Ok(Handler { pre, export, files: file.files.clone(), digest, takes_batches, cached })
+        Ok(Handler {
+            pre,
+            export,
+            files: file.files.clone(),
+            digest,
+            takes_batches,
+            takes_turns,
+            cached,
+        })
     }
 }
 
@@ -177,6 +195,9 @@ impl Handler {
     ) -> wasmtime::Result<abi::Handle<'static>> {
         let instance = self.pre.instantiate_async(&mut *store).await?;
         Ok(match self.takes_batches {
+            _ if self.takes_turns => {
+                abi::Handle::Turn(instance.get_typed_func(store, self.export)?)
+            }
             true => abi::Handle::Batch(instance.get_typed_func(store, self.export)?),
             false => abi::Handle::Single(instance.get_typed_func(store, self.export)?),
         })

@@ -34,6 +34,14 @@ pub struct InstanceState {
     cancelled: AtomicBool,
     /// Its call has just been polled again, and has not yet used up a time slice.
     pub resumed: AtomicBool,
+    /// Its guest has given the thread back at a tick, and not to wait.
+    pub has_yielded: AtomicBool,
+    /// A gate was interrupted, which may be that of one of its tasks.
+    pub is_alerted: AtomicBool,
+    /// It has several tasks.
+    pub is_shared: AtomicBool,
+    /// Of the requests and responses that the host holds for its turns.
+    pub body_bytes: AtomicUsize,
     pub waker: AtomicWaker,
 }
 
@@ -91,7 +99,10 @@ impl<I> GuestMemory<I> {
     }
 
     fn free(&self, pool: Option<&Arc<PoolMemory<I>>>, state: &InstanceState) {
-        let bytes = state.bytes.swap(0, SeqCst);
+        self.refund(pool, state.bytes.swap(0, SeqCst));
+    }
+
+    fn refund(&self, pool: Option<&Arc<PoolMemory<I>>>, bytes: usize) {
         self.used.fetch_sub(bytes, SeqCst);
         if let Some(pool) = pool {
             pool.used.fetch_sub(bytes, SeqCst);
@@ -123,6 +134,13 @@ impl<I> PoolMemory<I> {
         state.taken_at.store(self.memory.takings.fetch_add(1, Relaxed), Relaxed);
     }
 
+    pub fn alert(&self) {
+        for (_, state) in self.states.lock().iter() {
+            state.is_alerted.store(true, SeqCst);
+            state.waker.wake();
+        }
+    }
+
     fn drop_one_idle(&self) -> bool {
         let mut idle = self.idle.lock();
         let oldest = (!idle.is_empty()).then(|| idle.remove(0));
@@ -130,12 +148,15 @@ impl<I> PoolMemory<I> {
         oldest.is_some()
     }
 
-    /// The instance with the newest call, and how many are not cancelled.
+    /// The instance with the newest call, and at least how many calls those have that are not cancelled.
     fn newest(&self) -> Option<(Arc<InstanceState>, usize)> {
         let states = self.states.lock();
         let taken = states.iter().map(|(_, state)| state).filter(|state| !state.is_cancelled());
         let newest = taken.clone().max_by_key(|state| state.taken_at.load(Relaxed))?;
-        Some((newest.clone(), taken.count()))
+        Some((
+            newest.clone(),
+            taken.map(|state| 1 + usize::from(state.is_shared.load(Relaxed))).sum(),
+        ))
     }
 }
 
@@ -158,6 +179,12 @@ impl<I> Reservation<I> {
             self.memory.make_room();
         }
         !self.state.is_cancelled()
+    }
+
+    /// A cancelled instance has been freed of its bytes already.
+    pub fn shrink(&self, bytes: usize) {
+        let before = self.state.bytes.update(SeqCst, SeqCst, |held| held.saturating_sub(bytes));
+        self.memory.refund(self.pool.upgrade().as_ref(), before.min(bytes));
     }
 }
 

@@ -183,7 +183,9 @@ impl Telemetry {
                 }
             }
             CallResult::Inconclusive(failure) => Some(failure.reason().to_owned()),
-            CallResult::Withdrawn | CallResult::NoMemory => Some("interrupted".to_owned()),
+            CallResult::Withdrawn | CallResult::NoMemory | CallResult::Disturbed => {
+                Some("interrupted".to_owned())
+            }
         };
         open.close(self);
     }

@@ -2,10 +2,20 @@
 
 use std::sync::Arc;
 
-use penstock_core::{CallResult, Epoch, Outcome, Record, Run, RunRecord, Time, Topic};
+use penstock_core::{CallResult, Epoch, Outcome, Record, Report, Run, RunRecord, Time, Topic};
 use penstock_http::StandIn;
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
 
-use crate::{Gate, LeaseDeadline, Pool, Pools, execute};
+use crate::{Executor, Gate, LeaseDeadline, Pool, Reports};
+
+impl Reports for mpsc::UnboundedSender<Report> {
+    fn send(&self, report: Report) {
+        let _ = mpsc::UnboundedSender::send(self, report);
+    }
+
+    fn flush(&self) {}
+}
 
 impl Pool {
     /// `None` if the host had no memory for the call.
@@ -41,13 +51,19 @@ impl Pool {
         let records = records.into_iter().map(call).collect();
         let is_batch = self.handler.takes_batches;
         let run = Run { epoch: Epoch::default(), records, is_batch, canary: None };
-        let (pools, mut results) = (Pools { current: self.clone(), canary: None }, Vec::new());
-        execute(run, pools, gate, |report| results.extend(report.results)).await;
+        let ((sender, mut reports), mut results) = (mpsc::unbounded_channel(), Vec::new());
+        let (current, runtime) = (self.clone(), Handle::current());
+        Arc::new(Executor { current, canary: None, reports: Arc::new(sender), runtime })
+            .start(std::iter::once((run, gate)));
+        // The channel closes once the instance is idle again, so the next trial finds it.
+        while let Some(report) = reports.recv().await {
+            results.extend(report.results);
+        }
         results.into_iter().map(|(_, result)| result).collect()
     }
 
     /// While there is a stand-in, no request leaves the process.
     pub fn set_http_stand_in(&self, stand_in: Option<StandIn>) {
-        *self.egress.stand_in.lock() = stand_in;
+        *self.terms.egress.stand_in.lock() = stand_in;
     }
 }

@@ -12,9 +12,17 @@ impl<T> Mailbox<T> {
         Self { sender, reader }
     }
 
-    /// A reader that is gone needs no message.
     pub fn post(&self, message: T) {
+        self.leave(message);
+        self.wake();
+    }
+
+    /// The reader may not see it until it is woken. A reader that is gone needs no message.
+    pub fn leave(&self, message: T) {
         let _ = self.sender.send(message);
+    }
+
+    pub fn wake(&self) {
         self.reader.unpark();
     }
 }

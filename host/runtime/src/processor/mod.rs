@@ -1,4 +1,4 @@
-//! One processor: an event loop on its own thread, with its own workers and its own clients.
+//! One processor: an event loop on its own thread, with its own clients.
 
 mod clients;
 mod driver;
@@ -25,14 +25,7 @@ pub(crate) use self::spec::{Canary, Setup, Spec};
 use self::workers::Workers;
 
 pub(crate) fn spawn(spec: Spec) -> io::Result<ProcessorHandle> {
-    // With workers of its own, a processor whose handler spins leaves the others their turn on
-    // every core.
-    let threads = thread::available_parallelism().map_or(1, usize::from);
-    let workers = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(threads)
-        .thread_name("worker")
-        .enable_all()
-        .build()?;
+    let workers = workers::threads()?;
     let name = spec.config.name.clone();
     let published = Arc::new(Published::new(&spec));
     let (sender, inbox) = mpsc::channel();
@@ -43,7 +36,7 @@ pub(crate) fn spawn(spec: Spec) -> io::Result<ProcessorHandle> {
         let run = || {
             if let Some(setup) = await_handler(&inbox, &shared) {
                 let spec = spec.with(&setup);
-                let workers = Workers::new(workers.handle().clone(), *setup, mailbox, &spec);
+                let workers = Workers::new(workers, *setup, mailbox, &spec);
                 Driver::new(spec, workers, inbox, shared.clone()).run();
             }
         };
@@ -51,7 +44,6 @@ pub(crate) fn spawn(spec: Spec) -> io::Result<ProcessorHandle> {
             tracing::error!("failed: the event loop panicked");
             shared.failed("the event loop panicked".to_owned());
         }
-        workers.shutdown_background();
         shared.end();
     })?;
     Ok(ProcessorHandle::new(name, Mailbox::new(sender, thread.thread().clone()), published))

@@ -1,21 +1,39 @@
 //! A processor's handlers, and the threads that call them.
 
 use std::collections::{BTreeMap, HashMap};
+use std::io;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use penstock_core::{CallResult, Epoch, Report, Run, RunRecord, Score, Ticket, Time, Topic};
-use penstock_sandbox::{Gate, LeaseDeadline, Pool, Pools, execute};
-use tokio::runtime::Handle;
+use penstock_sandbox::{Executor, Gate, LeaseDeadline, Pool, Reports};
+use tokio::runtime::{Builder, Handle, Runtime};
 
 use super::handle::Message;
 use super::mailbox::Mailbox;
 use super::spec::{Canary, Observer, Setup, Spec};
 
+/// For DNS lookups and guests that compute for long. So many that one processor's stuck lookups leave
+/// threads for the others.
+const MAX_EXTRA_THREADS: usize = 16_384;
+
+/// One worker for each core, shared by all of the process's processors.
+pub fn threads() -> io::Result<Handle> {
+    static SHARED: Mutex<Option<Runtime>> = Mutex::new(None);
+    let mut shared = SHARED.lock();
+    let runtime = match shared.take() {
+        Some(runtime) => runtime,
+        None => Builder::new_multi_thread()
+            .thread_name("worker")
+            .max_blocking_threads(MAX_EXTRA_THREADS)
+            .enable_all()
+            .build()?,
+    };
+    Ok(shared.insert(runtime).handle().clone())
+}
+
 pub struct Workers {
-    runtime: Handle,
-    /// Where reports go.
-    mailbox: Arc<Mailbox<Message>>,
-    pool: Arc<Pool>,
+    executor: Arc<Executor>,
     canary: Option<Arc<Canary>>,
     /// Earlier pools, until their last calls end. Freeing instances takes too long for a worker.
     retired: Vec<Arc<Pool>>,
@@ -30,9 +48,12 @@ pub struct Workers {
 impl Workers {
     pub fn new(runtime: Handle, setup: Setup, mailbox: Mailbox<Message>, spec: &Spec) -> Self {
         Self {
-            runtime,
-            mailbox: Arc::new(mailbox),
-            pool: setup.pool,
+            executor: Arc::new(Executor {
+                current: setup.pool,
+                canary: setup.canary.as_ref().map(|canary| canary.pool.clone()),
+                reports: Arc::new(mailbox),
+                runtime,
+            }),
             canary: setup.canary,
             retired: Vec::new(),
             lease: Arc::default(),
@@ -43,11 +64,11 @@ impl Workers {
     }
 
     pub fn threads(&self) -> usize {
-        self.runtime.metrics().num_workers()
+        self.executor.runtime.metrics().num_workers()
     }
 
     pub fn pool(&self) -> &Arc<Pool> {
-        &self.pool
+        &self.executor.current
     }
 
     pub fn canary(&self) -> Option<&Arc<Canary>> {
@@ -62,7 +83,13 @@ impl Workers {
     /// Later runs go to these. Those that are running end as they began.
     pub fn switch(&mut self, pool: Arc<Pool>, canary: Option<Arc<Canary>>) {
         let mut old: Vec<Arc<Pool>> = self.all_pools().cloned().collect();
-        (self.pool, self.canary) = (pool, canary);
+        self.executor = Arc::new(Executor {
+            current: pool,
+            canary: canary.as_ref().map(|canary| canary.pool.clone()),
+            reports: self.executor.reports.clone(),
+            runtime: self.executor.runtime.clone(),
+        });
+        self.canary = canary;
         old.retain(|old| !self.live_pools().any(|live| Arc::ptr_eq(live, old)));
         self.retired = old;
     }
@@ -71,7 +98,7 @@ impl Workers {
     pub fn tidy(&mut self) {
         self.live_pools().for_each(|pool| pool.trim());
         for pool in self.retired.extract_if(.., |pool| Arc::strong_count(pool) == 1) {
-            self.runtime.spawn_blocking(move || drop(pool));
+            self.executor.runtime.spawn_blocking(move || drop(pool));
         }
     }
 
@@ -91,6 +118,7 @@ impl Workers {
     pub fn interrupt(&mut self, epoch: Epoch) {
         let old = self.gate(epoch).clone();
         old.interrupt();
+        self.all_pools().for_each(|pool| pool.alert());
         self.open_gate(epoch, old.topic.clone(), old.partition);
     }
 
@@ -98,16 +126,15 @@ impl Workers {
         self.gates.remove(&epoch);
     }
 
-    pub fn start(&mut self, run: Run) {
-        if self.observer.is_some() {
-            let calls = run.records.iter().map(|call| ((run.epoch, call.ticket), call.clone()));
-            self.observed.extend(calls);
-        }
-        let canary = self.canary.as_ref().map(|canary| canary.pool.clone());
-        let (pools, mailbox) = (Pools { current: self.pool.clone(), canary }, self.mailbox.clone());
-        let gate = self.gate(run.epoch).clone();
-        let report = move |report| mailbox.post(Message::Report(report));
-        self.runtime.spawn(execute(run, pools, gate, report));
+    pub fn start(&mut self, runs: impl Iterator<Item = Run>) {
+        self.executor.start(runs.map(|run| {
+            if self.observer.is_some() {
+                let calls = run.records.iter().map(|call| ((run.epoch, call.ticket), call.clone()));
+                self.observed.extend(calls);
+            }
+            let gate = self.gates[&run.epoch].clone();
+            (run, gate)
+        }));
     }
 
     /// Shows a report's verdicts to the observer, if there is one.
@@ -128,6 +155,24 @@ impl Workers {
     }
 
     fn live_pools(&self) -> impl Iterator<Item = &Arc<Pool>> {
-        [&self.pool].into_iter().chain(self.canary.iter().map(|canary| &canary.pool))
+        [&self.executor.current].into_iter().chain(&self.executor.canary)
+    }
+}
+
+/// The threads outlive the processor, so its calls have to be ended.
+impl Drop for Workers {
+    fn drop(&mut self) {
+        self.lease.set(Time::ZERO);
+        self.all_pools().for_each(|pool| pool.alert());
+    }
+}
+
+impl Reports for Mailbox<Message> {
+    fn send(&self, report: Report) {
+        self.leave(Message::Report(report));
+    }
+
+    fn flush(&self) {
+        self.wake();
     }
 }

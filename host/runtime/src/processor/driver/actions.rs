@@ -17,9 +17,7 @@ impl Driver {
             }
         }
         self.workers.set_lease(self.core.lease_until());
-        while let Some(run) = self.core.poll_run() {
-            self.workers.start(run);
-        }
+        self.workers.start(std::iter::from_fn(|| self.core.poll_run()));
         if let Some(clients) = &mut self.clients
             && let Some(commits) = self.core.poll_commit()
         {

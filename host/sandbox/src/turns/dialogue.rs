@@ -1,0 +1,180 @@
+//! What the guest's imports do.
+
+use std::iter::{Empty, once};
+use std::time::Duration;
+
+use penstock_clock::now;
+use penstock_core::text::printable;
+use penstock_core::turn::{Malformed, Message, Messages, Request};
+use penstock_core::{CallFault, Outcome, TaskId, Time, UnknownTask, Verdict};
+
+use super::Turns;
+use super::plan::{News, REFUSED};
+use crate::outgoing::Outgoing;
+
+/// After starting tasks for this long, a turn leaves the runs that it has not begun to others.
+const START_TIME: Duration = Duration::from_millis(2);
+/// The event loop hears of results at least this often, so that it works beside a long turn.
+const FLUSH_INTERVAL: Duration = Duration::from_micros(500);
+
+pub struct Next {
+    pub task: TaskId,
+    pub position: u32,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BadTurn {
+    #[error("its turn is malformed: {0}")]
+    Task(UnknownTask),
+    #[error("its turn is malformed: {0}")]
+    Bytes(Malformed),
+    #[error("it said more than 64 MiB at once")]
+    TooLong,
+    #[error("its turn is malformed: the request number {0} is in use")]
+    NumberInUse(u32),
+    #[error("it went on making requests far past `http.max_requests` ({0})")]
+    Flood(u32),
+    #[error("its turn is malformed: it returned before `next` had ended the turn")]
+    EndedEarly,
+}
+
+/// Not as a source, since a reason shows only an error's root cause.
+impl From<UnknownTask> for BadTurn {
+    fn from(unknown: UnknownTask) -> Self {
+        Self::Task(unknown)
+    }
+}
+
+impl Turns {
+    pub fn next(
+        &mut self,
+        acked: TaskId,
+        outgoing: &mut Outgoing,
+    ) -> Result<Option<Next>, BadTurn> {
+        let now = self.lap();
+        self.plan.has_asked = true;
+        if acked != 0 {
+            self.end_at(acked, once(Verdict::Ack.into()), now)?;
+        }
+        if let Some(task) = self.plan.cancelling.take() {
+            self.tasks.forget(task, now);
+        }
+        let next = match self.next_news(now)? {
+            None => self.next_start(outgoing, now)?,
+            news => news,
+        };
+        self.plan.is_over |= next.is_none();
+        self.settle();
+        if now.since(self.plan.flushed) > FLUSH_INTERVAL {
+            self.plan.flushed = now;
+            self.flush();
+        }
+        Ok(next)
+    }
+
+    pub fn enter(&mut self, task: TaskId) -> Result<bool, BadTurn> {
+        let now = self.lap();
+        Ok(self.tasks.enter(task, now)?)
+    }
+
+    pub fn hear(&mut self, said: &[u8]) -> Result<(), BadTurn> {
+        for message in Messages::new(said) {
+            match message.map_err(BadTurn::Bytes)? {
+                Message::Outcomes(task, outcomes) => self.end(task, outcomes.into_iter())?,
+                Message::Http(request) => self.request(&request)?,
+                Message::Abort(number) => self.requests.abort(number),
+                Message::NeverBlocks(advice) => {
+                    self.never_blocks = Some(printable(advice.as_bytes(), 400));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn end(
+        &mut self,
+        task: TaskId,
+        outcomes: impl ExactSizeIterator<Item = Outcome>,
+    ) -> Result<(), BadTurn> {
+        self.log(true);
+        self.end_at(task, outcomes, now())
+    }
+
+    pub fn check_ended(&self) -> Result<(), BadTurn> {
+        self.plan.is_over.then_some(()).ok_or(BadTurn::EndedEarly)
+    }
+
+    /// Settles accounts with the code that has been running.
+    fn lap(&mut self) -> Time {
+        let now = now();
+        // A task that has had too much is cancelled as it is suspended.
+        let _ = self.tasks.charge(self.meter.lap(now));
+        self.meter.switch();
+        self.log(true);
+        now
+    }
+
+    fn end_at(
+        &mut self,
+        task: TaskId,
+        outcomes: impl ExactSizeIterator<Item = Outcome>,
+        now: Time,
+    ) -> Result<(), BadTurn> {
+        let has_asked = self.tasks.work(task)?.is_some_and(|job| job.requests > 0);
+        self.tasks.end(task, Ok(outcomes.map(|outcome| self.terms.vet(outcome))), now)?;
+        self.requests.task_ended(task, has_asked);
+        self.ended += 1;
+        Ok(())
+    }
+
+    fn next_news(&mut self, now: Time) -> Result<Option<Next>, BadTurn> {
+        while let Some((news, position)) = self.plan.news.pop_front() {
+            let task = match news {
+                News::Answer(number) => match self.requests.deliver(number) {
+                    Some(task) => task,
+                    None => continue,
+                },
+                News::Cancel(task) => *self.plan.cancelling.insert(task),
+                // An earlier event of this turn has moved it.
+                News::Alarm if self.alarm > now => continue,
+                News::Alarm => {
+                    self.alarm = Time::NEVER;
+                    0
+                }
+            };
+            self.tasks.enter(task, now)?;
+            return Ok(Some(Next { task, position }));
+        }
+        Ok(None)
+    }
+
+    fn next_start(&mut self, outgoing: &mut Outgoing, now: Time) -> Result<Option<Next>, BadTurn> {
+        let is_early = now.since(*self.plan.first_start.get_or_insert(now)) <= START_TIME;
+        let mut ahead = self.plan.started_ahead.take();
+        ahead.take_if(|(task, _)| self.tasks.enter(*task, now) != Ok(true));
+        while let Some((task, position)) =
+            ahead.take().or_else(|| self.tasks.start_next(is_early, now))
+        {
+            let job = self.tasks.running().expect("it has just started");
+            if position != REFUSED {
+                (outgoing.requests, outgoing.trace) = (0, job.trace().cloned());
+                return Ok(Some(Next { task, position }));
+            }
+            let refusal = self.terms.refusal(job.execution.call()).expect("as it was planned");
+            self.tasks.end(task, Err::<Empty<_>, _>(CallFault::Failed(refusal)), now)?;
+        }
+        Ok(None)
+    }
+
+    fn request(&mut self, request: &Request<'_>) -> Result<(), BadTurn> {
+        let now = now();
+        if request.task == 0 {
+            return self.requests.make_unowned(request, self.tasks.any_may_go_on(now));
+        } else if !self.tasks.confirm(request.task, now)? {
+            return self.requests.make_unowned(request, false);
+        }
+        let job = self.tasks.work(request.task)?.expect("it is not cancelled");
+        job.requests += 1;
+        self.requests.make(request, job.requests, job.trace())
+    }
+}
