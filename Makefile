@@ -1,4 +1,5 @@
-GUESTS = -p bare -p batched -p bulk-sink -p conformance -p conformance-batch -p everyday -p orders -p probe -p webhook -p workloads
+GUESTS = -p bare -p batched -p bulk-sink -p conformance -p conformance-batch -p everyday -p malformed -p orders \
+	-p probe -p probe-simple -p waiter -p webhook -p workloads -p workloads-async
 # End-to-end tests mostly wait for timers, so more of them run at once than there are cores.
 E2E_THREADS ?= 5
 # Run without Cargo, so that several runs need not share its lock.

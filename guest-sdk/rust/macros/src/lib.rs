@@ -1,17 +1,24 @@
 //! The handler attributes. Use them through `penstock-sdk`.
 
 use proc_macro::TokenStream;
+use proc_macro2::TokenStream as Tokens;
 use quote::quote;
 use syn::parse::Nothing;
-use syn::{Error, Ident, ItemFn, parse_macro_input};
+use syn::{Error, ItemFn, Signature, parse_macro_input};
 
 /// Makes this function the component's handler. It stays an ordinary function that tests can call.
 ///
 /// It takes a `Record` and returns an `Outcome`, a `Result<Outcome>` or a `Result<()>`.
+/// It may be `async`.
 #[proc_macro_attribute]
 pub fn handler(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    expand(arguments, item, "`record: Record`", |name| {
-        quote!(::penstock_sdk::__export_handler!(|record| ::penstock_sdk::Outcome::from(#name(record)));).into()
+    expand(arguments, item, "`record: Record`", |function| {
+        let call = call(function, |result| quote!(::penstock_sdk::Outcome::from(#result)));
+        quote! {
+            ::penstock_sdk::__export!(
+                ::penstock_sdk::Record, ::penstock_sdk::Outcome, |__input| #call, wit, single, export
+            );
+        }
     })
 }
 
@@ -21,35 +28,46 @@ pub fn handler(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// error applies to every record.
 #[proc_macro_attribute]
 pub fn batch_handler(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    expand(arguments, item, "`records: Vec<Record>`", |name| {
+    expand(arguments, item, "`records: Vec<Record>`", |function| {
+        let call = call(
+            function,
+            |result| quote!(::penstock_sdk::IntoOutcomes::into_outcomes(#result, __count)),
+        );
         quote! {
-            ::penstock_sdk::__export_batch_handler!(|records| {
-                let count = records.len();
-                ::penstock_sdk::IntoOutcomes::into_outcomes(#name(records), count)
-            });
+            ::penstock_sdk::__export!(
+                Vec<::penstock_sdk::Record>, Vec<::penstock_sdk::Outcome>,
+                |__input| { let __count = __input.len(); #call },
+                batch_wit, batch, export_batch
+            );
         }
-        .into()
     })
+}
+
+/// Calls the function with `__input`, and has `convert` turn its result into outcomes.
+fn call(function: &Signature, convert: fn(Tokens) -> Tokens) -> Tokens {
+    let name = &function.ident;
+    if function.asyncness.is_some() {
+        let outcomes = convert(quote!(#name(__input).await));
+        quote!(::penstock_sdk::export::Call::Async(::std::boxed::Box::pin(async move { #outcomes })))
+    } else {
+        let outcomes = convert(quote!(#name(__input)));
+        quote!(::penstock_sdk::export::Call::Ended(#outcomes))
+    }
 }
 
 fn expand(
     arguments: TokenStream,
     item: TokenStream,
     parameter: &str,
-    export: fn(&Ident) -> TokenStream,
+    export: fn(&Signature) -> Tokens,
 ) -> TokenStream {
     parse_macro_input!(arguments as Nothing);
     let function = parse_macro_input!(item as ItemFn);
-    let signature = &function.sig;
-    let export = if let Some(keyword) = signature.asyncness {
-        let message =
-            "remove `async`: a handler may block, and the host runs other records meanwhile";
-        Error::new_spanned(keyword, message).to_compile_error().into()
-    } else if signature.inputs.len() != 1 {
-        let message = format!("this handler takes one argument, {parameter}");
-        Error::new_spanned(signature, message).to_compile_error().into()
+    let export = if function.sig.inputs.len() == 1 {
+        export(&function.sig)
     } else {
-        export(&signature.ident)
+        let message = format!("this handler takes one argument, {parameter}");
+        Error::new_spanned(&function.sig, message).to_compile_error()
     };
-    TokenStream::from_iter([quote!(#function).into(), export])
+    quote!(#function #export).into()
 }

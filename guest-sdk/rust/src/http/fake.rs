@@ -23,3 +23,7 @@ pub fn send(request: &Request) -> Result<Response> {
         )
     })
 }
+
+pub async fn send_async(request: Request) -> Result<Response> {
+    send(&request)
+}

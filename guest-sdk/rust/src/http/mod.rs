@@ -9,11 +9,14 @@
 //! # Ok::<(), penstock_sdk::Error>(())
 //! ```
 
-#[cfg_attr(target_family = "wasm", path = "wasi.rs")]
+#[cfg_attr(target_family = "wasm", path = "sandbox.rs")]
 #[cfg_attr(not(target_family = "wasm"), path = "fake.rs")]
 mod transport;
+#[cfg(target_family = "wasm")]
+mod wasi;
 
 use std::borrow::Cow;
+use std::pin::Pin;
 use std::time::{Duration, SystemTime};
 
 use encoding_rs::{Encoding, UTF_8};
@@ -79,9 +82,20 @@ impl Request {
         Ok(self.header("content-type", "application/json").body(json))
     }
 
-    /// Waits for the whole response. Where none comes, or the host denies it, the error is a retry.
+    /// Blocks until the whole response is there. Where none comes, or the host denies it, the error
+    /// is a retry. An `async` handler awaits the request instead.
     pub fn send(self) -> Result<Response> {
         transport::send(&self)
+    }
+}
+
+/// Awaiting a request sends it, and gives what [`Request::send`] would.
+impl IntoFuture for Request {
+    type Output = Result<Response>;
+    type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(transport::send_async(self))
     }
 }
 

@@ -1,4 +1,4 @@
-//! One request over `wasi:http`. Handles are dropped children first, as WASI demands.
+//! One blocking request, over `wasi:http`. Handles are dropped children first, as WASI demands.
 
 use url::{Position, Url};
 use wasip2::http::outgoing_handler;
@@ -8,34 +8,20 @@ use wasip2::http::types::{
 };
 use wasip2::io::streams::StreamError;
 
+use super::transport::{DENIED, TOO_LARGE, TOO_SLOW};
 use super::{Request, Response};
-use crate::{Error, Result};
 
 const READ_BYTES: u64 = 64 << 10;
 
-pub fn send(request: &Request) -> Result<Response> {
-    // Errors name only the origin, since the rest of a URL may hold a secret.
-    let url = Url::parse(&request.url).map_err(|error| {
-        let method = &request.method;
-        Error::retry(format_args!("{method} failed: not an http:// or https:// URL: {error}"))
-    })?;
-    let failed = |why: String| {
-        let (scheme, host) = (url.scheme(), &url[Position::BeforeHost..Position::AfterPort]);
-        Error::retry(format_args!("{} {scheme}://{host} failed: {why}", request.method))
-    };
-    let outgoing = prepare(request, &url).map_err(failed)?;
-    exchange(outgoing, &request.body).map_err(|code| {
-        failed(match code {
-            ErrorCode::HttpRequestDenied => {
-                "the host denied the request; check the processor's allow_http".to_owned()
-            }
-            ErrorCode::HttpResponseTimeout => "it took longer than http.timeout".to_owned(),
-            ErrorCode::HttpRequestBodySize(_) | ErrorCode::HttpResponseBodySize(_) => {
-                "a body is larger than http.max_body".to_owned()
-            }
-            ErrorCode::InternalError(Some(text)) => text,
-            other => format!("{other:?}"),
-        })
+pub fn send(request: &Request, url: &Url) -> Result<Response, String> {
+    exchange(prepare(request, url)?, &request.body).map_err(|code| match code {
+        ErrorCode::HttpRequestDenied => DENIED.to_owned(),
+        ErrorCode::HttpResponseTimeout => TOO_SLOW.to_owned(),
+        ErrorCode::HttpRequestBodySize(_) | ErrorCode::HttpResponseBodySize(_) => {
+            TOO_LARGE.to_owned()
+        }
+        ErrorCode::InternalError(Some(text)) => text,
+        other => format!("{other:?}"),
     })
 }
 
@@ -43,11 +29,7 @@ fn prepare(request: &Request, url: &Url) -> Result<OutgoingRequest, String> {
     let fields = Fields::new();
     let sized = !request.body.is_empty() || ["POST", "PUT", "PATCH"].contains(&&*request.method);
     let length = sized.then(|| ("content-length".to_owned(), request.body.len().to_string()));
-    // Without `accept-encoding`, the host asks for gzip and unpacks it within `http.max_body`.
-    let is_kept = |(name, value): &&(String, String)| {
-        name != "content-length" && (name != "accept-encoding" || value == "identity")
-    };
-    for (name, value) in request.headers.iter().filter(is_kept).chain(&length) {
+    for (name, value) in request.sent_headers().chain(&length) {
         fields
             .append(name, value.as_bytes())
             .map_err(|_| format!("the header {name:?} is invalid, or the host's to set"))?;

@@ -6,10 +6,14 @@
 mod steps;
 
 use std::hash::{Hash, Hasher};
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
 use std::time::SystemTime;
 
 use penstock_sdk::{Outcome, Output, Record};
 use serde::{Deserialize, Serialize};
+
+pub use self::steps::Waits;
 
 /// One call that returned.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -26,7 +30,15 @@ pub struct Audit {
     pub fingerprint: u64,
 }
 
+/// For a plain handler.
 pub fn run(record: Record) -> Outcome {
+    match pin!(follow(record, Waits::Blocking)).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(outcome) => outcome,
+        Poll::Pending => unreachable!("a step that blocks awaits nothing"),
+    }
+}
+
+pub async fn follow(record: Record, waits: Waits) -> Outcome {
     let started_us = now_us();
     let own = record
         .value
@@ -34,7 +46,7 @@ pub fn run(record: Record) -> Outcome {
         .and_then(|value| value.strip_prefix(b"!")?.split(|&c| c == b'|').next());
     let script =
         format!("{};{}", variable("SCRIPT"), String::from_utf8_lossy(own.unwrap_or_default()));
-    let outcome = steps::follow(&script, &record);
+    let outcome = steps::follow(&script, &record, waits).await;
     if variable("AUDIT").is_empty() {
         return outcome;
     }

@@ -1,13 +1,35 @@
 use std::any::Any;
 use std::hint::black_box;
-use std::thread::sleep;
 use std::time::Duration;
 
 use penstock_sdk::{Error, Outcome, Output, Record, Result, http};
 
 use crate::{now_us, variable};
 
-pub fn follow(script: &str, record: &Record) -> Outcome {
+/// How the steps that sleep or make a request do so.
+#[derive(Clone, Copy)]
+pub enum Waits {
+    Blocking,
+    Awaiting,
+}
+
+impl Waits {
+    async fn sleep(self, span: Duration) {
+        match self {
+            Self::Blocking => std::thread::sleep(span),
+            Self::Awaiting => penstock_sdk::sleep(span).await,
+        }
+    }
+
+    async fn send(self, request: http::Request) -> Result<http::Response> {
+        match self {
+            Self::Blocking => request.send(),
+            Self::Awaiting => request.await,
+        }
+    }
+}
+
+pub async fn follow(script: &str, record: &Record, waits: Waits) -> Outcome {
     let mut outcome = Outcome::ack();
     let (mut held, mut requests) = (Vec::new(), Vec::new());
     for step in script.split(';').filter(|step| !step.is_empty()) {
@@ -25,8 +47,11 @@ pub fn follow(script: &str, record: &Record) -> Outcome {
         match name {
             "say" => println!("{argument} {}/{}", record.partition, record.offset),
             "stamp" => println!("stamp {}", now_us()),
-            "sleep" => sleep(millis()),
-            "sleep_until" => sleep(millis().saturating_sub(Duration::from_micros(now_us()))),
+            "sleep" => waits.sleep(millis()).await,
+            "hang" => waits.sleep(Duration::from_secs(1 << 30)).await,
+            "sleep_until" => {
+                waits.sleep(millis().saturating_sub(Duration::from_micros(now_us()))).await
+            }
             "retry" if u64::from(record.attempt) <= number() => {
                 outcome.verdict = verdict(Error::retry("not yet"))
             }
@@ -50,20 +75,28 @@ pub fn follow(script: &str, record: &Record) -> Outcome {
                 outcome.verdict = verdict(Error::reject(format!("<{said}>")))
             }
             "request" => {
-                outcome.verdict =
-                    verdict(request(argument, record).map_or_else(|error| error, Error::reject))
+                outcome.verdict = verdict(
+                    request(argument, record, waits)
+                        .await
+                        .map_or_else(|error| error, Error::reject),
+                )
             }
             "deliver" => {
-                let sent = http::get(&*variable("SINK"))
-                    .send()
+                let sent = waits
+                    .send(http::get(&*variable("SINK")))
+                    .await
                     .and_then(|answer| answer.success().map(drop));
                 outcome.verdict = Outcome::from(sent).verdict;
             }
             "open" => requests.extend((0..number()).map(|_| open(&variable("SINK")))),
             "burst" => {
                 let url = String::from_utf8_lossy(record.key.as_deref().unwrap_or_default());
-                let sent = (0..number()).try_for_each(|_| http::get(&*url).send().map(drop));
-                outcome.verdict = Outcome::from(sent).verdict;
+                for _ in 0..number() {
+                    if let Err(error) = waits.send(http::get(&*url)).await {
+                        outcome.verdict = verdict(error);
+                        break;
+                    }
+                }
             }
             other => misbehave(other),
         }
@@ -84,7 +117,7 @@ fn output(argument: &str, record: &Record) -> Output {
 }
 
 /// Sends the record's headers with this method to the URL in its key, and returns the answer.
-fn request(method: &str, record: &Record) -> Result<String> {
+async fn request(method: &str, record: &Record, waits: Waits) -> Result<String> {
     let mut request = http::request(method, record.key_text()?);
     for header in &record.headers {
         request = request.header(
@@ -92,7 +125,8 @@ fn request(method: &str, record: &Record) -> Result<String> {
             String::from_utf8_lossy(header.value.as_deref().unwrap_or_default()),
         );
     }
-    let response = request.body(record.text()?.split_once('|').unwrap_or_default().1).send()?;
+    let response =
+        waits.send(request.body(record.text()?.split_once('|').unwrap_or_default().1)).await?;
     Ok(format!("{} {}", response.status, response.text()))
 }
 
@@ -149,9 +183,6 @@ fn misbehave(how: &str) -> ! {
         "recurse" => std::process::exit(recurse(0)),
         "allocate" => loop {
             std::mem::forget(black_box(vec![1u8; 1 << 20]));
-        },
-        "hang" => loop {
-            sleep(Duration::from_secs(3600));
         },
         "exit" => std::process::exit(3),
         "flood" => loop {

@@ -1,0 +1,120 @@
+//! Writes what the guest says.
+
+use super::{NONE, host};
+use crate::{Outcome, Output, Verdict};
+
+const OUTCOMES: u32 = 1;
+const HTTP: u32 = 2;
+const ABORT: u32 = 3;
+const NEVER_BLOCKS: u32 = 4;
+
+/// What a handler returns.
+pub trait Outcomes: 'static {
+    fn all(&self) -> &[Outcome];
+}
+
+impl Outcomes for Outcome {
+    fn all(&self) -> &[Outcome] {
+        std::slice::from_ref(self)
+    }
+}
+
+impl Outcomes for Vec<Outcome> {
+    fn all(&self) -> &[Outcome] {
+        self
+    }
+}
+
+/// Returns the task if it ended in a bare ack, which is cheaper to tell with `next`, or else 0.
+pub fn end(task: u32, outcomes: impl Outcomes) -> u32 {
+    let outcomes = outcomes.all();
+    if matches!(outcomes, [only] if only.is_ack() && only.outputs.is_empty()) {
+        return task;
+    }
+    say_outcomes(task, outcomes);
+    0
+}
+
+pub fn say_outcomes(task: u32, outcomes: &[Outcome]) {
+    let mut message = Message::new([OUTCOMES, task, outcomes.len() as u32]);
+    outcomes.iter().for_each(|outcome| message.outcome(outcome));
+    host::say(&message.0);
+}
+
+pub fn say_request<'a>(
+    (task, number): (u32, u32),
+    [method, url]: [&str; 2],
+    headers: impl Iterator<Item = &'a (String, String)> + Clone,
+    body: &[u8],
+) {
+    let fields = [Some(method.as_bytes()), Some(url.as_bytes()), Some(body)];
+    let mut message = Message::new([HTTP, task, number, 0]);
+    message.fields(fields, [headers.clone().count() as u32]);
+    for (name, value) in headers {
+        message.fields([Some(name.as_bytes()), Some(value.as_bytes())], []);
+    }
+    host::say(&message.0);
+}
+
+pub fn say_abort(number: u32) {
+    host::say(&Message::new([ABORT, number]).0);
+}
+
+pub fn say_never_blocks(advice: &str) {
+    let mut message = Message::new([NEVER_BLOCKS]);
+    message.fields([Some(advice.as_bytes())], []);
+    host::say(&message.0);
+}
+
+struct Message(Vec<u8>);
+
+impl Message {
+    fn new<const N: usize>(numbers: [u32; N]) -> Self {
+        let mut message = Self(Vec::with_capacity(512));
+        message.numbers(numbers);
+        message
+    }
+
+    fn outcome(&mut self, Outcome { verdict, outputs }: &Outcome) {
+        let (kind, after) = match *verdict {
+            Verdict::Ack => (0, None),
+            Verdict::Retry { after, throttled, .. } => (1 + u32::from(throttled), after),
+            Verdict::Reject { .. } => (3, None),
+        };
+        let longest = u128::from(u64::MAX - 1);
+        let millis = after.map_or(u64::MAX, |delay| delay.as_millis().min(longest) as u64);
+        self.numbers([kind, millis as u32, (millis >> 32) as u32]);
+        let reason = verdict.reason().unwrap_or_default().as_bytes();
+        self.fields([Some(reason)], [outputs.len() as u32, 0]);
+        outputs.iter().for_each(|output| self.output(output));
+    }
+
+    fn output(&mut self, output: &Output) {
+        let Output { topic, partition, timestamp_ms, key, value, headers } = output;
+        let flags = u32::from(partition.is_some()) | u32::from(timestamp_ms.is_some()) << 1;
+        let millis = timestamp_ms.unwrap_or(0);
+        self.numbers([flags, partition.unwrap_or(0) as u32, millis as u32, (millis >> 32) as u32]);
+        self.fields(
+            [Some(topic.as_bytes()), key.as_deref(), value.as_deref()],
+            [headers.len() as u32],
+        );
+        for header in headers {
+            self.fields([Some(header.name.as_bytes()), header.value.as_deref()], []);
+        }
+    }
+
+    /// Their lengths, then the counts of what follows them, and then their bytes.
+    fn fields<const N: usize, const M: usize>(
+        &mut self,
+        fields: [Option<&[u8]>; N],
+        counts: [u32; M],
+    ) {
+        self.numbers(fields.map(|field| field.map_or(NONE, |bytes| bytes.len() as u32)));
+        self.numbers(counts);
+        fields.into_iter().flatten().for_each(|bytes| self.0.extend_from_slice(bytes));
+    }
+
+    fn numbers<const N: usize>(&mut self, numbers: [u32; N]) {
+        self.0.extend_from_slice(numbers.map(u32::to_le_bytes).as_flattened());
+    }
+}
