@@ -40,7 +40,7 @@ fn consume(job: &Value, stopped: &AtomicBool) {
     let settings = std::collections::BTreeMap::from(SETTINGS);
     println!("{}", json!({"event": "started", "settings": settings}));
 
-    let timed = text("work") == "latency";
+    let (timed, records) = (text("work") == "latency", job["records"].as_u64());
     let (mut handled, mut offset_sum, mut latencies) = (0u64, 0, Vec::new());
     while !stopped.load(Relaxed) {
         let Some(message) = consumer.poll(Duration::from_millis(100)) else { continue };
@@ -49,6 +49,9 @@ fn consume(job: &Value, stopped: &AtomicBool) {
             println!("{}", json!({"event": "first"}));
         }
         handled += 1;
+        if Some(handled) == records {
+            println!("{}", json!({"event": "done"}));
+        }
         offset_sum += message.offset();
         if timed {
             let now = script::now_us();

@@ -7,6 +7,7 @@ use std::sync::{OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
+use parking_lot::Mutex;
 use penstock_tests::process::{cpu_time, usage};
 use penstock_tests::{Host, HostSetup, PATIENCE, Scenario, guest, root, sleep_ms};
 use serde_json::{Value, json};
@@ -23,6 +24,10 @@ pub enum Kind {
     Baseline,
     ParallelConsumer,
     OwnBaseline,
+    /// An HTTP client, with no Kafka
+    BareHyper,
+    NativePython,
+    NativeNode,
 }
 
 #[derive(Clone)]
@@ -33,6 +38,9 @@ pub struct Job {
     /// A number, or for the host `"auto"`.
     pub concurrency: Value,
     pub output: String,
+    pub url: Option<String>,
+    /// How many records it will handle, or 0 if that is not known.
+    pub records: u64,
 }
 
 /// What a contender says that it did.
@@ -47,8 +55,9 @@ pub struct Contender {
     pub name: String,
     /// Its version, and the settings of its last job.
     pub details: Value,
-    /// The line in a host's log from which it is timed.
-    pub first_call_line: &'static str,
+    pub kind: Kind,
+    /// For a host, in place of the Rust guest for the job's work.
+    pub handler: Option<PathBuf>,
     process: Process,
 }
 
@@ -64,12 +73,26 @@ struct Peer {
     events: mpsc::Receiver<(Instant, Value)>,
     /// The first call can be announced before the start is.
     first_call: Option<Instant>,
+    done: Option<Instant>,
 }
 
-pub fn build_peers(kinds: &[Kind]) {
-    if kinds.iter().any(|kind| !matches!(kind, Kind::BareLoop | Kind::Penstock | Kind::Baseline)) {
-        let built = Command::new(root().join(PEERS)).arg("--build").status();
-        assert!(built.expect("the launcher runs").success(), "the peers did not build");
+fn build_peer(kind: Kind, name: &str) {
+    let which = match kind {
+        Kind::NativePython | Kind::NativeNode => Some(name),
+        _ => None,
+    };
+    let built = Command::new(root().join(PEERS)).arg("--build").args(which).status();
+    assert!(built.expect("the launcher runs").success(), "{name} did not build");
+}
+
+/// Builds it the first time, so that no start is timed with that.
+pub fn prepare(kind: Kind) {
+    static BUILT: Mutex<Vec<Kind>> = Mutex::new(Vec::new());
+    let is_ours =
+        matches!(kind, Kind::BareLoop | Kind::Penstock | Kind::Baseline | Kind::BareHyper);
+    if !is_ours && !BUILT.lock().contains(&kind) {
+        build_peer(kind, kind.to_possible_value().expect("not hidden").get_name());
+        BUILT.lock().push(kind);
     }
 }
 
@@ -87,6 +110,8 @@ impl Job {
             work,
             concurrency: concurrency.into(),
             output: "none".to_owned(),
+            url: None,
+            records: 0,
         }
     }
 }
@@ -94,6 +119,7 @@ impl Job {
 impl Contender {
     pub fn launch(kind: Kind, s: &Scenario) -> Self {
         let name = kind.to_possible_value().expect("not hidden").get_name().to_owned();
+        prepare(kind);
         let (program, argument) = match kind {
             Kind::Penstock | Kind::Baseline => {
                 let program =
@@ -102,29 +128,38 @@ impl Contender {
                     HostSetup::new(s.dir.path().join(format!("host-{:x}", fastrand::u32(..))))
                         .program(program)
                         .top("host.data_dir", s.dir.path().join(&name).to_str())
-                        .top("kafka.brokers", s.kafka.brokers.as_str())
-                        .set("handler", guest("workloads").to_str());
+                        .top("kafka.brokers", s.kafka.brokers.as_str());
                 return Self {
                     name,
                     details: json!({}),
-                    first_call_line: "first call",
+                    kind,
+                    handler: None,
                     process: Process::Penstock(setup, None),
                 };
             }
             Kind::BareLoop => (std::env::current_exe().expect("this program"), "--bare-loop"),
+            Kind::BareHyper => (std::env::current_exe().expect("this program"), "--bare-hyper"),
             _ => (root().join(PEERS), name.as_str()),
         };
         let mut peer = Peer::spawn(Command::new(program).arg(argument), &s.kafka.brokers);
         Self {
             details: peer.expect("ready"),
             name,
-            first_call_line: "",
+            kind,
+            handler: None,
             process: Process::Peer(peer),
         }
     }
 
-    pub fn is_jvm(&self) -> bool {
-        self.details["jvm"].is_string()
+    pub fn compiles_as_it_runs(&self) -> bool {
+        matches!(self.kind, Kind::ParallelConsumer | Kind::OwnBaseline | Kind::NativeNode)
+    }
+
+    /// The baseline takes a guest that lies beside it, since it may not know today's contract.
+    pub fn guest(&self, name: &str) -> PathBuf {
+        let baseline = BASELINE.get().filter(|_| self.kind == Kind::Baseline);
+        let own = baseline.map(|program| program.with_file_name(format!("{name}.wasm")));
+        own.filter(|path| path.exists()).unwrap_or_else(|| guest(name))
     }
 
     /// Changes how the host is configured for later jobs.
@@ -141,13 +176,19 @@ impl Contender {
     }
 
     pub fn start(&mut self, job: &Job) {
-        let Job { topic, group, work, concurrency, output } = job;
+        let Job { topic, group, work, concurrency, output, url, records } = job;
+        let waits = ["wait", "http"].contains(work);
+        let handler = (self.handler.clone())
+            .unwrap_or_else(|| self.guest(if waits { "workloads_async" } else { "workloads" }));
         self.details["settings"] = match &mut self.process {
             Process::Penstock(setup, host) => {
                 let setup =
                     (setup.clone().set("topics", topic.as_str()).set("group", group.as_str()))
                         .set("concurrency", concurrency.clone())
                         .set("outputs", output.as_str())
+                        .set("handler", handler.to_str())
+                        .set("allow_http", url.as_deref())
+                        .set("env.URL", url.as_deref())
                         .set("env.WORK", *work)
                         .set("env.OUTPUT", output.as_str());
                 *host = Some(setup.start());
@@ -157,10 +198,11 @@ impl Contender {
                 // This resets the peak, which an earlier job may have set.
                 std::fs::write(format!("/proc/{}/clear_refs", peer.child.id()), "5")
                     .expect("our child");
-                peer.first_call = None;
+                (peer.first_call, peer.done) = (None, None);
                 peer.send(&json!({
                     "command": "start", "brokers": peer.brokers, "topic": topic, "group": group,
                     "work": work, "concurrency": concurrency, "output": output,
+                    "url": url.as_deref().unwrap_or_default(), "records": records,
                 }));
                 peer.expect("started")["settings"].take()
             }
@@ -171,7 +213,7 @@ impl Contender {
         match &mut self.process {
             Process::Penstock(_, host) => {
                 let (host, deadline) = (host.as_ref().expect("started"), Instant::now() + PATIENCE);
-                while !host.log().contains(self.first_call_line) {
+                while !host.log().contains("first call") {
                     assert!(Instant::now() < deadline, "no handler was called");
                     sleep_ms(1);
                 }
@@ -182,6 +224,31 @@ impl Contender {
                     peer.expect("first");
                 }
                 peer.first_call.expect("just announced")
+            }
+        }
+    }
+
+    /// When it had handled this many records, and the broker had confirmed their outputs.
+    pub fn await_done(&mut self, records: u64, began: Instant) -> Instant {
+        match &mut self.process {
+            Process::Penstock(_, host) => loop {
+                let finished = host.as_ref().expect("started").number("totals/finished");
+                if finished >= records {
+                    return Instant::now();
+                }
+                assert!(began.elapsed() < 3 * PATIENCE, "{} never finished", self.name);
+                // Asking costs the host time, so it is asked often only near the end.
+                let left =
+                    began.elapsed().mul_f64((records - finished) as f64 / (finished + 1) as f64);
+                std::thread::sleep(
+                    (left / 4).clamp(Duration::from_millis(3), Duration::from_millis(200)),
+                );
+            },
+            Process::Peer(peer) => {
+                if peer.done.is_none() {
+                    peer.expect("done");
+                }
+                peer.done.expect("just announced")
             }
         }
     }
@@ -206,7 +273,7 @@ impl Contender {
                 let mut stopped = peer.expect("stopped");
                 Tally {
                     handled: stopped["handled"].as_u64().expect("a count"),
-                    offset_sum: Some(stopped["offset_sum"].as_u64().expect("a sum")),
+                    offset_sum: stopped["offset_sum"].as_u64(),
                     latencies_us: serde_json::from_value(stopped["latencies_us"].take())
                         .unwrap_or_default(),
                 }
@@ -242,7 +309,7 @@ impl Peer {
                     sender.send((Instant::now(), serde_json::from_str(&line).expect("an event")));
             }
         });
-        Self { child, brokers: brokers.to_owned(), events, first_call: None }
+        Self { child, brokers: brokers.to_owned(), events, first_call: None, done: None }
     }
 
     fn send(&mut self, command: &Value) {
@@ -255,6 +322,8 @@ impl Peer {
             let (at, event) = received.unwrap_or_else(|_| panic!("the peer never said {name}"));
             if event["event"] == "first" {
                 self.first_call = Some(at);
+            } else if event["event"] == "done" {
+                self.done = Some(at);
             }
             if event["event"] == name {
                 return event;

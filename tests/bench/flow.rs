@@ -61,15 +61,14 @@ impl Bench {
         });
         let topic = self.filled_topic(Keys::Uniform(KEYS), PARTITIONS, self.records / 10);
         let mut host = Contender::launch(Kind::Penstock, &self.scenario);
-        host.configure(|setup| {
-            setup.set("allow_http", &*sink.url).set("env.URL", &*sink.url).set("max_attempts", 0)
-        });
+        host.configure(|setup| setup.set("max_attempts", 0));
         let levels: &[Value] = &["auto".into(), 20.into(), 90.into(), 256.into()];
         for run in 0..self.runs {
             for level in if self.size == Size::Tiny { &levels[..1] } else { levels } {
                 let (first, second) = CAPACITIES[run % 2];
                 capacity.store(first, SeqCst);
-                host.start(&Job { concurrency: level.clone(), ..Job::new(&topic, "http") });
+                let (concurrency, url) = (level.clone(), Some(sink.url.clone()));
+                host.start(&Job { concurrency, url, ..Job::new(&topic, "http") });
                 host.await_first_call();
                 let (rate, retries) = self.watch(&host, || {
                     std::thread::sleep(self.length * 3 / 2);

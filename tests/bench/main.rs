@@ -4,9 +4,11 @@
 mod bare;
 mod chart;
 mod contender;
+mod endpoint;
 mod flow;
 mod handlers;
 mod handover;
+mod hyper_client;
 mod responsiveness;
 mod results;
 mod throughput;
@@ -32,7 +34,7 @@ struct Options {
     /// [default: all]
     #[arg(long, value_delimiter = ',')]
     contenders: Vec<Kind>,
-    /// Another `penstock` binary, as one more contender
+    /// Another `penstock` binary, as one more contender. It runs any guests that lie beside it.
     #[arg(long)]
     baseline: Option<PathBuf>,
     /// Interleaved runs of each workload [default: 5 at full size, else 1]
@@ -44,6 +46,9 @@ struct Options {
     /// Be the bare poll loop, which needs a process of its own
     #[arg(long, hide = true)]
     bare_loop: bool,
+    /// Be the bare HTTP client, likewise
+    #[arg(long, hide = true)]
+    bare_hyper: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -64,6 +69,8 @@ pub struct Bench {
     length: Duration,
     /// Records in the largest topics.
     records: usize,
+    /// The URL that the work `http` asks.
+    endpoint: String,
     scenario: Scenario,
     topics: Topics,
     results: Results,
@@ -73,7 +80,7 @@ impl Bench {
     fn wants(&self, workload: &str) -> bool {
         match self.only.is_empty() {
             true if self.size == Size::Quick => {
-                !["zipf", "scale", "http", "language", "rate", "auto"]
+                !["zipf", "scale", "http", "python", "js", "processors", "rate", "auto"]
                     .iter()
                     .any(|word| workload.contains(word))
             }
@@ -82,10 +89,29 @@ impl Bench {
         }
     }
 
-    /// Fresh processes, so that one workload's heap is not another's peak.
+    /// Those that do any work on Kafka records in the JVM or in Rust.
+    fn general_kinds(&self, with_bare_loop: bool) -> Vec<Kind> {
+        let all = [
+            Kind::BareLoop,
+            Kind::Penstock,
+            Kind::ParallelConsumer,
+            Kind::OwnBaseline,
+            Kind::Baseline,
+        ];
+        all.into_iter()
+            .skip(usize::from(!with_bare_loop))
+            .filter(|kind| self.kinds.contains(kind))
+            .collect()
+    }
+
     fn contenders(&self, with_bare_loop: bool) -> Vec<Contender> {
-        let kinds = self.kinds.iter().filter(|&&kind| with_bare_loop || kind != Kind::BareLoop);
-        kinds.map(|&kind| Contender::launch(kind, &self.scenario)).collect()
+        self.launch(&self.general_kinds(with_bare_loop))
+    }
+
+    /// Fresh processes, so that one workload's heap is not another's peak.
+    fn launch(&self, kinds: &[Kind]) -> Vec<Contender> {
+        let wanted = kinds.iter().filter(|kind| self.kinds.contains(kind));
+        wanted.map(|&kind| Contender::launch(kind, &self.scenario)).collect()
     }
 }
 
@@ -93,6 +119,8 @@ fn main() {
     let options = Options::parse();
     if options.bare_loop {
         return bare::serve();
+    } else if options.bare_hyper {
+        return hyper_client::serve();
     }
     let (runs, length_ms, records) = match options.size {
         Size::Full => (5, 3000, 4_000_000),
@@ -108,7 +136,6 @@ fn main() {
         contender::BASELINE.get_or_init(|| program);
         kinds.push(Kind::Baseline);
     }
-    contender::build_peers(&kinds);
     let bench = Bench {
         size: options.size,
         only: options.only,
@@ -116,6 +143,7 @@ fn main() {
         runs: options.runs.unwrap_or(runs).max(1),
         length: Duration::from_millis(length_ms),
         records,
+        endpoint: endpoint::start().expect("a port"),
         scenario: Scenario::new(Protocol::Classic),
         topics: Topics::default(),
         results: Results::default(),
@@ -124,6 +152,7 @@ fn main() {
     bench.scaling();
     bench.latency();
     bench.idle();
+    bench.idle_processors();
     bench.start_up();
     bench.hand_over();
     bench.rate_limit();

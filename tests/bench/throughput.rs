@@ -1,8 +1,8 @@
 //! Draining a backlog: records a second, CPU for each, and peak memory.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use penstock_tests::{PATIENCE, sleep_ms, wait_until};
+use penstock_tests::{PATIENCE, wait_until};
 use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::{Offset, TopicPartitionList};
 
@@ -26,7 +26,7 @@ const WORKLOADS: [(&str, &str, Keys); 9] = [
 /// Few enough for the slowest contender on the slowest workload.
 const FIRST_RECORDS: usize = 200;
 
-pub struct Drained {
+struct Drained {
     records: u64,
     took: Duration,
     cpu: Duration,
@@ -38,16 +38,24 @@ impl Bench {
         for (name, work, keys) in WORKLOADS.into_iter().filter(|workload| self.wants(workload.0)) {
             let records = if keys == Keys::Uniform(1) { self.records / 2 } else { self.records };
             let topic = self.filled_topic(keys, PARTITIONS, records);
-            let mut contenders = self.contenders(work == "empty");
-            let shares: Vec<f64> = contenders
-                .iter_mut()
-                .map(|contender| self.warm(contender, &topic, work, records))
-                .collect();
-            for _ in 0..self.runs {
-                for (contender, &share) in contenders.iter_mut().zip(&shares) {
-                    let drained = self.drain(contender, &topic, work, share);
-                    self.results.add(name, contender, &drained.figures());
-                }
+            self.race(name, (&topic, records), work, self.contenders(work == "empty"));
+        }
+    }
+
+    /// Warms the contenders, and has them take turns at draining the topic.
+    pub fn race(
+        &self,
+        name: &str,
+        (topic, records): (&str, usize),
+        work: &'static str,
+        mut contenders: Vec<Contender>,
+    ) {
+        let warm = |contender| self.warm(contender, topic, work, records);
+        let shares: Vec<f64> = contenders.iter_mut().map(warm).collect();
+        for _ in 0..self.runs {
+            for (contender, &share) in contenders.iter_mut().zip(&shares) {
+                let drained = self.drain(contender, topic, work, share);
+                self.results.add(name, contender, &drained.figures());
             }
         }
     }
@@ -80,8 +88,8 @@ impl Bench {
     }
 
     /// Warms the contender on ever larger drains, and returns the share of the topic that keeps it
-    /// busy for a run's length. Equal lengths make the wait for the last commit weigh the same for all.
-    pub fn warm(
+    /// busy for a run's length.
+    fn warm(
         &self,
         contender: &mut Contender,
         topic: &str,
@@ -93,7 +101,8 @@ impl Bench {
             return share;
         }
         let lengths = if self.size == Size::Full { 4 } else { 3 };
-        let warm_after = if contender.is_jvm() { lengths * self.length } else { Duration::ZERO };
+        let warm_after =
+            if contender.compiles_as_it_runs() { lengths * self.length } else { Duration::ZERO };
         let mut worked = Duration::ZERO;
         loop {
             let took = self.drain(contender, topic, work, share).took;
@@ -102,13 +111,12 @@ impl Bench {
             if worked >= warm_after && (factor < 1.3 || share == 1.0) {
                 return (share * factor).min(1.0);
             }
-            // A short run is mostly the wait for the commit, and a cold one mostly compiling.
-            share = (share * (factor * factor).clamp(factor.min(1.0), 12.0)).min(1.0);
+            share = (share * factor.min(50.0)).min(1.0);
         }
     }
 
     /// Has the contender handle the last `share` of each partition.
-    pub fn drain(
+    fn drain(
         &self,
         contender: &mut Contender,
         topic: &str,
@@ -120,6 +128,7 @@ impl Bench {
         if work == "transform" {
             job.output = self.empty_topic(PARTITIONS);
         }
+        job.url = (work == "http").then(|| self.endpoint.clone());
         let ends = self.ends(topic);
         let ranges = || ends.iter().map(|&end| end - (end as f64 * share).ceil() as i64..end);
         let mut starts = TopicPartitionList::new();
@@ -133,24 +142,25 @@ impl Bench {
             watcher.commit(&starts, CommitMode::Sync).is_ok()
         });
 
+        job.records = ranges().map(|range| (range.end - range.start) as u64).sum();
         contender.start(&job);
         let (began, cpu_before) = (contender.await_first_call(), contender.cpu());
-        // Asking about one partition at a time keeps the watching cheap.
-        for (partition, &end) in (0..).zip(&ends).filter(|(_, end)| **end > 0) {
+        let drained = Drained {
+            took: contender.await_done(job.records, began).saturating_duration_since(began),
+            cpu: contender.cpu() - cpu_before,
+            peak_rss_mib: contender.peak_rss_mib(),
+            records: job.records,
+        };
+        // The last commit is demanded but not timed, since its wait of up to 500 ms would hide 15%.
+        let commits = contender.kind != Kind::BareHyper;
+        for (partition, &end) in (0..).zip(&ends).filter(|(_, end)| commits && **end > 0) {
             let mut list = TopicPartitionList::new();
             list.add_partition(topic, partition);
             let committed = || watcher.committed_offsets(list.clone(), PATIENCE).expect("a commit");
-            while committed().elements()[0].offset() != Offset::Offset(end) {
-                assert!(began.elapsed() < 3 * PATIENCE, "{} never finished {work}", contender.name);
-                sleep_ms(10);
-            }
+            wait_until("the last commit", || {
+                committed().elements()[0].offset() == Offset::Offset(end)
+            });
         }
-        let drained = Drained {
-            took: Instant::now() - began,
-            cpu: contender.cpu() - cpu_before,
-            peak_rss_mib: contender.peak_rss_mib(),
-            records: ranges().map(|range| (range.end - range.start) as u64).sum(),
-        };
 
         let tally = contender.stop();
         let offset_sum = ranges().flatten().sum::<i64>() as u64;
@@ -173,7 +183,7 @@ impl Bench {
 }
 
 impl Drained {
-    pub fn figures(&self) -> Vec<(&'static str, f64)> {
+    fn figures(&self) -> Vec<(&'static str, f64)> {
         let records = self.records as f64;
         vec![
             (RATE, records / self.took.as_secs_f64()),

@@ -4,7 +4,7 @@ use std::sync::{LazyLock, Mutex};
 use std::thread::sleep;
 use std::time::{Duration, SystemTime};
 
-use penstock_sdk::{Error, Outcome, Output, Record, Result, handler, http};
+use penstock_sdk::{Error, Outcome, Output, Record, Result, handler};
 use serde::{Deserialize, Serialize};
 
 const WAIT: Duration = Duration::from_millis(10);
@@ -16,15 +16,12 @@ static WORK: LazyLock<fn(Record) -> Result<Outcome>> = LazyLock::new(|| {
     match variable("WORK").as_str() {
         "empty" => |_| Ok(Outcome::ack()),
         "transform" => transform,
-        "wait" => wait,
-        "http" => |_| http::get(URL.as_str()).send()?.success().map(|_| Outcome::ack()),
         "retry" => retry,
         "latency" => latency,
         "trace" => trace,
         other => panic!("no such work: {other}"),
     }
 });
-static URL: LazyLock<String> = LazyLock::new(|| variable("URL"));
 static OUTPUT: LazyLock<String> = LazyLock::new(|| variable("OUTPUT"));
 
 #[derive(Deserialize)]
@@ -54,11 +51,6 @@ fn transform(record: Record) -> Result<Outcome> {
     let invoice = Invoice { id, customer, total: amount * 119 / 100, currency };
     let output = Output::to(OUTPUT.as_str()).key(record.key.unwrap_or_default());
     Ok(Outcome::ack().output(output.json(&invoice)?))
-}
-
-fn wait(_: Record) -> Result<Outcome> {
-    sleep(WAIT);
-    Ok(Outcome::ack())
 }
 
 fn retry(record: Record) -> Result<Outcome> {
