@@ -3,14 +3,14 @@
 use penstock_sdk::{Error, OrFail, Record, Result, handler, http};
 
 #[handler]
-fn handle(record: Record) -> Result<()> {
+async fn handle(record: Record) -> Result<()> {
     let url = record.header("url").ok_or_else(|| Error::reject("there is no url header"))?;
     let response = http::post(str::from_utf8(url).or_reject()?)
         .header("content-type", "application/json")
         // Delivery is at least once, and this lets the receiver recognise a repeat.
         .header("idempotency-key", record.idempotency_key())
         .body(record.bytes()?)
-        .send()?;
+        .await?;
     // A 429 waits for as long as Retry-After says, spends no attempt, and holds back only this key.
     response.success()?;
     Ok(())
@@ -20,6 +20,7 @@ fn handle(record: Record) -> Result<()> {
 mod tests {
     use std::time::Duration;
 
+    use penstock_sdk::block_on;
     use penstock_sdk::http::Response;
 
     use super::*;
@@ -29,7 +30,8 @@ mod tests {
             assert_eq!((&*request.url, &*request.body), ("https://example.com/hook", &b"{}"[..]));
             Ok(response.clone())
         });
-        handle(Record::default().with_header("url", "https://example.com/hook").with_value("{}"))
+        let record = Record::default().with_header("url", "https://example.com/hook");
+        block_on(handle(record.with_value("{}")))
     }
 
     #[test]
