@@ -27,19 +27,21 @@ mod trace;
 mod trial;
 mod turns;
 
+use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 pub use compiler::{COMPILE_COMMAND, CompileLimits, serve_compile};
 pub use error::LoadError;
 pub use executor::{Executor, Reports};
 pub use gate::{Gate, LeaseDeadline};
 pub use load::{Handler, HandlerFile};
+use parking_lot::Mutex;
 pub use pool::Pool;
 pub use terms::{Grants, Limits};
 pub use trace::{Span, Telemetry, Tracer};
 use wasmtime::Engine;
-use wasmtime::component::Linker;
+use wasmtime::component::{InstancePre, Linker};
 
 use crate::cache::Cache;
 use crate::guest::{Guest, Instance};
@@ -51,6 +53,8 @@ pub struct Sandbox {
     engine: Engine,
     linker: Linker<Guest>,
     cache: Cache,
+    /// Code that is in use, by its digest, so that processors with the same handler share one copy.
+    loaded: Mutex<HashMap<[u8; 32], Weak<InstancePre<Guest>>>>,
     compile_limits: CompileLimits,
     memory: Arc<GuestMemory<Instance>>,
     ticker: Arc<Ticker>,
@@ -73,6 +77,7 @@ impl Sandbox {
         contracts::add_to_linker(&mut linker)?;
         Ok(Self {
             cache: Cache::open(own_cache, other_cache, &engine),
+            loaded: Mutex::default(),
             compile_limits,
             memory: Arc::new(GuestMemory::new(guest_memory)),
             ticker: Arc::new(Ticker::start(&engine)?),

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use penstock_core::HandlerDigest;
 use penstock_core::text::printable;
@@ -38,7 +38,7 @@ pub struct HandlerFile {
 
 #[derive(Clone)]
 pub struct Handler {
-    pub(crate) pre: InstancePre<Guest>,
+    pub(crate) pre: Arc<InstancePre<Guest>>,
     export: ComponentExportIndex,
     pub(crate) files: Arc<Files>,
     pub digest: HandlerDigest,
@@ -140,7 +140,9 @@ impl Sandbox {
     pub fn load(&self, file: &HandlerFile) -> Result<Handler, LoadError> {
         let &HandlerFile { digest, takes_batches, code_digest, .. } = file;
         let bytes = &file.bytes[..file.code_bytes];
-        let found = self.cache.get(&self.engine, code_digest);
+        let in_use = self.loaded.lock().get(&code_digest.0).and_then(Weak::upgrade);
+        let found = (in_use.as_ref().map(|pre| pre.component().clone()))
+            .or_else(|| self.cache.get(&self.engine, code_digest));
         let cached = found.is_some();
         let component = match found {
             Some(component) => component,
@@ -156,9 +158,9 @@ impl Sandbox {
         else {
             return Err(LoadError::WrongSignature("there is no such function".to_owned()));
         };
-        let pre = self
-            .linker
-            .instantiate_pre(&component)
+        let link = || self.linker.instantiate_pre(&component).map(Arc::new);
+        let pre = in_use
+            .map_or_else(link, Ok)
             .map_err(|error| LoadError::UnknownImport(describe(&error)))?;
         match takes_batches {
             _ if takes_turns => func.typecheck::<(&[u8],), ()>(&pre.instance_type()),
@@ -171,6 +173,9 @@ impl Sandbox {
         if !cached {
             self.cache.put(code_digest, &component);
         }
+        let mut loaded = self.loaded.lock();
+        loaded.retain(|_, pre| pre.strong_count() > 0);
+        loaded.insert(code_digest.0, Arc::downgrade(&pre));
         Ok(Handler {
             pre,
             export,
