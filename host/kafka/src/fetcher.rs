@@ -8,12 +8,14 @@ use std::time::Duration;
 use penstock_core::{Epoch, Record, TopicId, TopicPartition};
 use rdkafka::Offset;
 
+use crate::properties::FETCH_WAIT;
 use crate::raw::{Client, Kind, List, Message};
 use crate::{Code, Connection, Diagnostics, Error};
 
 /// The most records that one `pull` takes: enough to spread the cost of a turn of the event loop,
 /// and few enough to stay in the CPU's cache.
 const PULL_RECORDS: usize = 1024;
+const QUIET_FETCH_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Fetcher {
     client: Arc<Client>,
@@ -22,6 +24,8 @@ pub struct Fetcher {
     active: HashMap<TopicPartition, (Epoch, TopicId)>,
     /// A buffer that `pull` reuses.
     records: Vec<Record>,
+    /// Whether the user has left `fetch.wait.max.ms` to us.
+    chooses_wait: bool,
 }
 
 pub enum Fetched<'a> {
@@ -48,6 +52,7 @@ impl Fetcher {
             diagnostics: diagnostics.clone(),
             active: HashMap::new(),
             records: Vec::new(),
+            chooses_wait: !connection.properties.contains_key("fetch.wait.max.ms"),
         })
     }
 
@@ -61,6 +66,7 @@ impl Fetcher {
     ) -> Result<(), Error> {
         self.stop(partition)?;
         self.client.assign(&List::at([(partition, Offset::Offset(from))]))?;
+        self.client.find_leaders();
         self.active.insert(partition.clone(), (epoch, topic_id));
         Ok(())
     }
@@ -91,6 +97,13 @@ impl Fetcher {
             self.client.fatal_error().map_or(Ok(()), Err)?;
         }
         Ok(())
+    }
+
+    /// While nothing comes, the brokers are asked less often. A record still ends a fetch at once.
+    pub fn set_quiet(&self, is_quiet: bool) {
+        if self.chooses_wait {
+            self.client.set_fetch_wait(if is_quiet { QUIET_FETCH_WAIT } else { FETCH_WAIT });
+        }
     }
 
     pub fn has_more(&self) -> bool {

@@ -11,6 +11,9 @@ use rdkafka::types::RDKafkaConfRes;
 use crate::Error;
 use crate::raw::{Client, Kind, MESSAGE_BYTES};
 
+/// Short, since a partition that resumes has to wait for the long poll of the idle ones to end.
+pub(crate) const FETCH_WAIT: Duration = Duration::from_millis(100);
+
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Protocol {
     Classic,
@@ -216,9 +219,7 @@ impl Connection {
                 ("fetch.max.bytes", &bytes),
                 ("max.partition.fetch.bytes", &queue_bytes.min(1 << 20).to_string()),
                 ("fetch.queue.backoff.ms", "2"),
-                // Kept short, since a partition that resumes has to wait for the long poll of the
-                // idle partitions to end.
-                ("fetch.wait.max.ms", "100"),
+                ("fetch.wait.max.ms", &FETCH_WAIT.as_millis().to_string()),
             ],
         )
         // For a consumer this only has to stay below `fetch.max.bytes`.

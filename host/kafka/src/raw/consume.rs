@@ -1,14 +1,23 @@
 //! What consumers do: subscribe, assign, fetch and commit.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_char, c_void};
 use std::marker::PhantomData;
 use std::ptr::{self, NonNull};
 use std::time::Duration;
 
 use penstock_core::Record;
 
-use super::{Client, List, check, items, millis, sys, take_error, text};
+use super::{Client, List, c_string, check, items, millis, sys, take_error, text};
 use crate::{Error, headers};
+
+unsafe extern "C" {
+    fn rd_kafka_metadata_refresh_known_topics(
+        client: *mut sys::rd_kafka_t,
+        broker: *mut c_void,
+        force: u8,
+        reason: *const c_char,
+    ) -> sys::rd_kafka_resp_err_t;
+}
 
 // SAFETY, for every call here: the handle and the list are alive, librdkafka copies what it keeps,
 // and a returned error object is ours.
@@ -26,6 +35,24 @@ impl Client {
     pub fn assign(&self, list: &List) -> Result<(), Error> {
         // SAFETY: see above.
         unsafe { take_error(sys::rd_kafka_incremental_assign(self.handle(), list.raw())) }
+    }
+
+    /// Asks for the leaders of assigned topics that the client knows nothing of, and does not wait.
+    /// By itself it would ask only at its next scan, up to a second later.
+    pub fn find_leaders(&self) {
+        let (any_broker, reason) = (ptr::null_mut(), c"assigned".as_ptr());
+        // SAFETY: see above; the function may be called from any thread.
+        unsafe { rd_kafka_metadata_refresh_known_topics(self.handle(), any_broker, 0, reason) };
+    }
+
+    /// How long brokers may hold each later fetch while they have no records for it.
+    pub fn set_fetch_wait(&self, wait: Duration) {
+        let (name, value) = (c"fetch.wait.max.ms", c_string(&wait.as_millis().to_string()));
+        // SAFETY: this stores one integer, which the client reads anew for each request.
+        unsafe {
+            let config = sys::rd_kafka_conf(self.handle()).cast_mut();
+            sys::rd_kafka_conf_set(config, name.as_ptr(), value.as_ptr(), ptr::null_mut(), 0);
+        }
     }
 
     pub fn unassign(&self, list: &List) -> Result<(), Error> {
