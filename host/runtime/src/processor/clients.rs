@@ -7,6 +7,7 @@ use penstock_config::GroupProtocol;
 use penstock_core::Membership;
 use penstock_kafka::{Committer, Diagnostics, Fetcher, Group, KafkaMembership, Lookup, Timers};
 use penstock_zookeeper::ZooKeeperMembership;
+use tokio::runtime::Handle;
 
 use super::lag::LagGauge;
 use super::lookups::Lookups;
@@ -25,6 +26,7 @@ impl Clients {
     pub fn open(
         spec: &Arc<Spec>,
         diagnostics: &Arc<Diagnostics>,
+        threads: &Handle,
     ) -> Result<Self, Box<dyn std::error::Error>> {
         let (config, waker) = (&spec.config, thread::current());
         let group = Group::new(
@@ -54,8 +56,8 @@ impl Clients {
                 &waker,
                 diagnostics,
             )?,
-            lookups: Lookups::start(spec.clone(), Lookup::new(group.clone()))?,
-            lag: LagGauge::start(Lookup::new(group.clone()))?,
+            lookups: Lookups::new(spec.clone(), Lookup::new(group.clone()), threads),
+            lag: LagGauge::new(Lookup::new(group.clone()), threads),
             committer: Committer::new(group),
         })
     }

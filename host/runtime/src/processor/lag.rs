@@ -1,45 +1,40 @@
-//! The ends of the owned partitions' logs. A thread of its own asks for them, since a leader that
-//! does not answer must not delay the other look-ups, and with it a hand-over.
+//! The ends of the owned partitions' logs. They are asked for apart from the other look-ups, since a
+//! leader that does not answer must not delay those, and with them a hand-over.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
 use parking_lot::Mutex;
 use penstock_core::TopicPartition;
 use penstock_kafka::Lookup;
+use tokio::runtime::Handle;
 
-const INTERVAL: Duration = Duration::from_secs(1);
+use super::background::Background;
 
 pub struct LagGauge {
-    questions: mpsc::SyncSender<Vec<TopicPartition>>,
+    lookup: Background<Lookup>,
     ends: Arc<Mutex<BTreeMap<TopicPartition, i64>>>,
-    due: Instant,
+    asked: Option<Instant>,
 }
 
 impl LagGauge {
-    /// The thread ends when this is dropped.
-    pub fn start(lookup: Lookup) -> io::Result<Self> {
-        let (questions, inbox) = mpsc::sync_channel::<Vec<TopicPartition>>(0);
-        let ends = Arc::new(Mutex::new(BTreeMap::new()));
-        let shared = ends.clone();
-        thread::Builder::new().name("lag".into()).spawn(move || {
-            for partitions in inbox {
-                let found = lookup.offsets_at(&partitions, None).unwrap_or_default();
-                *shared.lock() = found;
-            }
-        })?;
-        Ok(Self { questions, ends, due: Instant::now() })
+    pub fn new(lookup: Lookup, threads: &Handle) -> Self {
+        Self { lookup: Background::new(threads, lookup), ends: Arc::default(), asked: None }
     }
 
     pub fn watch<'a>(
         &mut self,
-        now: Instant,
+        (now, interval): (Instant, Duration),
         partitions: impl Iterator<Item = &'a TopicPartition>,
     ) {
-        if now >= self.due && self.questions.try_send(partitions.cloned().collect()).is_ok() {
-            self.due = now + INTERVAL;
+        if self.asked.is_none_or(|asked| now >= asked + interval) && self.lookup.is_free() {
+            let (partitions, ends) = (Vec::from_iter(partitions.cloned()), self.ends.clone());
+            self.asked = Some(now);
+            self.lookup.start(move |lookup| {
+                let found = lookup.offsets_at(&partitions, None).unwrap_or_default();
+                *ends.lock() = found;
+            });
         }
     }
 

@@ -1,19 +1,20 @@
-//! The thread that asks the cluster whatever the event loop must not wait for.
+//! Asks the cluster whatever the event loop must not wait for.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
-use std::{io, thread};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use penstock_core::{Facts, Position, Question, Topic, TopicList, TopicPartition, TopicStarts};
 use penstock_kafka::{Code, Error, Lookup, Protocol, Timers};
+use tokio::runtime::Handle;
 
+use super::background::Background;
 use super::mailbox::Mailbox;
 use super::note_keeper::NoteKeeper;
 use super::spec::Spec;
 use super::topic_watch::TopicWatch;
 
-const REFRESH: Duration = Duration::from_secs(1);
 /// Between the two rounds of a rebalance, a group is briefly stable with partitions left out.
 const MISASSIGNED_LOOKS: u32 = 3;
 
@@ -40,22 +41,21 @@ pub struct Topics {
     pub entries: Vec<u32>,
 }
 
-enum Request {
-    Facts(Vec<Question>),
-    Follow(Arc<Spec>),
-}
-
 pub struct Lookups {
-    requests: mpsc::Sender<Request>,
+    looker: Background<Looker>,
     findings: mpsc::Receiver<Finding>,
+    /// For the next look.
+    questions: Vec<Question>,
+    reloaded: Option<Arc<Spec>>,
+    /// When the last look was last seen to be under way.
+    looked: Option<Instant>,
 }
 
 impl Lookups {
-    /// Findings wake the calling thread. The thread ends when this is dropped.
-    pub fn start(spec: Arc<Spec>, lookup: Lookup) -> io::Result<Self> {
-        let (requests, inbox) = mpsc::channel();
+    /// Findings wake the calling thread.
+    pub fn new(spec: Arc<Spec>, lookup: Lookup, threads: &Handle) -> Self {
         let (sender, findings) = mpsc::channel();
-        let mut state = LookupThread {
+        let looker = Looker {
             needs_timers: spec.config.protocol.kafka() == Some(Protocol::Consumer),
             misassigned: (spec.config.protocol.kafka() == Some(Protocol::Classic)
                 && spec.config.connection.properties.contains_key("group.instance.id"))
@@ -67,20 +67,35 @@ impl Lookups {
             mailbox: Mailbox::new(sender, thread::current()),
             watch: TopicWatch::default(),
         };
-        let span = tracing::Span::current();
-        thread::Builder::new()
-            .name("lookups".into())
-            .spawn(move || span.in_scope(|| state.run(&inbox)))?;
-        Ok(Self { requests, findings })
+        let looker = Background::new(threads, looker);
+        Self { looker, findings, questions: Vec::new(), reloaded: None, looked: None }
     }
 
-    pub fn ask(&self, questions: Vec<Question>) {
-        let _ = self.requests.send(Request::Facts(questions));
+    pub fn ask(&mut self, questions: Vec<Question>) {
+        self.questions.extend(questions);
     }
 
     /// Takes up a reloaded list of topics.
-    pub fn follow(&self, spec: Arc<Spec>) {
-        let _ = self.requests.send(Request::Follow(spec));
+    pub fn follow(&mut self, spec: Arc<Spec>) {
+        self.reloaded = Some(spec);
+    }
+
+    /// Starts a look if anything was asked, or the last one is `interval` old.
+    pub fn keep_up(&mut self, now: Instant, interval: Duration) {
+        let is_routine = self.questions.is_empty() && self.reloaded.is_none();
+        if !self.looker.is_free() {
+            self.looked = Some(now);
+        } else if !is_routine || self.looked.is_none_or(|looked| now >= looked + interval) {
+            let checks_assignment = self.looked.replace(now).is_some() && is_routine;
+            let (asked, reloaded) = (std::mem::take(&mut self.questions), self.reloaded.take());
+            self.looker.start(move |looker| {
+                looker.spec = reloaded.unwrap_or_else(|| looker.spec.clone());
+                if checks_assignment {
+                    looker.check_assignment();
+                }
+                looker.answer(asked);
+            });
+        }
     }
 
     pub fn poll(&self) -> Option<Finding> {
@@ -88,7 +103,7 @@ impl Lookups {
     }
 }
 
-struct LookupThread {
+struct Looker {
     spec: Arc<Spec>,
     lookup: Lookup,
     mailbox: Mailbox<Finding>,
@@ -100,30 +115,15 @@ struct LookupThread {
     notes: NoteKeeper,
 }
 
-impl LookupThread {
-    fn run(&mut self, inbox: &mpsc::Receiver<Request>) {
-        let mut asked: Vec<Question> = Vec::new();
-        loop {
-            let mut facts = self.look(&asked).unwrap_or_else(|error| {
-                self.mailbox.post(Finding::Unreachable(error));
-                BTreeMap::new()
-            });
-            for question in asked.drain(..).rev() {
-                let facts = facts.remove(&question.partition);
-                self.mailbox.post(Finding::Answer(question, facts));
-            }
-            match inbox.recv_timeout(REFRESH) {
-                Ok(first) => {
-                    for request in [first].into_iter().chain(inbox.try_iter()) {
-                        match request {
-                            Request::Facts(more) => asked.extend(more),
-                            Request::Follow(spec) => self.spec = spec,
-                        }
-                    }
-                }
-                Err(mpsc::RecvTimeoutError::Timeout) => self.check_assignment(),
-                Err(mpsc::RecvTimeoutError::Disconnected) => return,
-            }
+impl Looker {
+    fn answer(&mut self, asked: Vec<Question>) {
+        let mut facts = self.look(&asked).unwrap_or_else(|error| {
+            self.mailbox.post(Finding::Unreachable(error));
+            BTreeMap::new()
+        });
+        for question in asked.into_iter().rev() {
+            let facts = facts.remove(&question.partition);
+            self.mailbox.post(Finding::Answer(question, facts));
         }
     }
 

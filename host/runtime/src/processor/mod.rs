@@ -1,5 +1,6 @@
 //! One processor: an event loop on its own thread, with its own clients.
 
+mod background;
 mod clients;
 mod driver;
 mod handle;

@@ -13,7 +13,7 @@ use super::handle::Message;
 use super::mailbox::Mailbox;
 use super::spec::{Canary, Observer, Setup, Spec};
 
-/// For DNS lookups and guests that compute for long. So many that one processor's stuck lookups leave
+/// For look-ups, DNS and guests that compute for long. So many that one processor's stuck lookups leave
 /// threads for the others.
 const MAX_EXTRA_THREADS: usize = 16_384;
 
@@ -61,6 +61,10 @@ impl Workers {
             observer: spec.observer.clone(),
             observed: HashMap::new(),
         }
+    }
+
+    pub fn runtime(&self) -> &Handle {
+        &self.executor.runtime
     }
 
     pub fn threads(&self) -> usize {

@@ -52,6 +52,10 @@ impl Lifecycle {
         self.state == State::Running
     }
 
+    pub fn is_well(&self) -> bool {
+        self.is_running() && self.unreachable.is_none() && self.conflict.is_none()
+    }
+
     pub fn is_stopping(&self) -> bool {
         self.deadline.is_some()
     }
@@ -127,7 +131,7 @@ impl Driver {
             return self.wind_down(now, deadline);
         }
         if self.clients.is_none() && now >= self.life.rejoin_at {
-            match Clients::open(&self.spec, &self.diagnostics) {
+            match Clients::open(&self.spec, &self.diagnostics, self.workers.runtime()) {
                 Ok(clients) => self.clients = Some(clients),
                 Err(error) => self.replace_clients(&error.to_string()),
             }

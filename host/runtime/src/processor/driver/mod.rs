@@ -5,25 +5,24 @@ mod actions;
 mod group;
 mod lifecycle;
 mod operator;
+mod pace;
 mod status;
 
 use std::sync::{Arc, mpsc};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use penstock_core::{Processor, Report, SendId};
 use penstock_kafka::{Code, Diagnostics, Error, Fetched, Producer};
 
 use self::lifecycle::Lifecycle;
+use self::pace::Pace;
 use super::clients::Clients;
 use super::handle::{Message, Published};
 use super::journal::Journal;
 use super::lookups::Topics;
 use super::spec::Spec;
 use super::workers::Workers;
-
-/// How often the loop looks after things that no event announces.
-const CHORE_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct Driver {
     spec: Arc<Spec>,
@@ -36,6 +35,11 @@ pub struct Driver {
     /// For the log and the status. `None` until the cluster has first answered.
     topics: Option<Topics>,
     life: Lifecycle,
+    pace: Pace,
+    /// Since the pace was last set.
+    has_pulled: bool,
+    /// Whether the producer was made ahead of its first send.
+    is_warm: bool,
     journal: Journal,
     diagnostics: Arc<Diagnostics>,
     published: Arc<Published>,
@@ -63,6 +67,9 @@ impl Driver {
             inbox,
             topics: None,
             life: Lifecycle::default(),
+            pace: Pace::new(),
+            has_pulled: false,
+            is_warm: false,
             journal: Journal::default(),
             diagnostics,
             published,
@@ -71,13 +78,6 @@ impl Driver {
     }
 
     pub fn run(mut self) {
-        let config = &self.spec.config;
-        if config.dead_letter_topic.is_some()
-            || config.grants.outputs.as_ref().is_none_or(|o| !o.is_empty())
-        {
-            // A failure here comes back with the first send, which reports it.
-            let _ = self.producer.warm_up();
-        }
         let mut next_chores = Instant::now();
         while !self.life.is_over() {
             let now = Instant::now();
@@ -85,8 +85,8 @@ impl Driver {
             if let Err(error) = self.turn() {
                 self.replace_clients(&error.to_string());
             }
-            if now >= next_chores {
-                next_chores = now + CHORE_INTERVAL;
+            if self.keep_pace(now) || now >= next_chores {
+                next_chores = now + self.pace.chores();
                 self.do_chores(now);
             }
             if std::mem::take(&mut self.changed) {
@@ -95,6 +95,9 @@ impl Driver {
                 continue;
             }
             let backlog = self.clients.as_ref().is_some_and(|clients| clients.fetcher.has_more());
+            if backlog && !std::mem::replace(&mut self.is_warm, true) {
+                self.warm_producer();
+            }
             if !(backlog && self.core.wants_records()) {
                 let to_chores = next_chores.saturating_duration_since(Instant::now());
                 thread::park_timeout(
@@ -103,6 +106,29 @@ impl Driver {
             }
         }
         *self.published.last_status.lock() = self.status();
+    }
+
+    /// Returns whether the pace has changed.
+    fn keep_pace(&mut self, now: Instant) -> bool {
+        let is_busy = std::mem::take(&mut self.has_pulled)
+            || self.core.buffered_bytes() > 0
+            || !self.life.is_well()
+            || self.topics.as_ref().is_none_or(|topics| !topics.missing.is_empty());
+        let change = self.pace.observe(is_busy, now);
+        if let Some(clients) = &mut self.clients {
+            change.into_iter().for_each(|is_quiet| clients.fetcher.set_quiet(is_quiet));
+            clients.lookups.keep_up(now, self.pace.lookups());
+        }
+        change.is_some()
+    }
+
+    /// A producer has several threads, so one is made ahead of its first send only for a backlog.
+    fn warm_producer(&mut self) {
+        let config = &self.spec.config;
+        if config.grants.outputs.as_ref().is_none_or(|topics| !topics.is_empty()) {
+            // A failure here comes back with the first send, which reports it.
+            let _ = self.producer.warm_up();
+        }
     }
 
     fn turn(&mut self) -> Result<(), Error> {
@@ -129,6 +155,7 @@ impl Driver {
         self.producer.poll_stalls(|id, reason| self.core.handle_stalled(id, reason));
         self.act()?;
         if self.core.wants_records() && self.pull()? {
+            self.has_pulled = true;
             self.act()?;
         }
         Ok(())
@@ -169,7 +196,10 @@ impl Driver {
     fn do_chores(&mut self, now: Instant) {
         self.workers.tidy();
         if let Some(clients) = &mut self.clients {
-            clients.lag.watch(now, self.core.partitions().map(|(_, partition)| partition));
+            clients.lag.watch(
+                (now, self.pace.lag()),
+                self.core.partitions().map(|(_, partition)| partition),
+            );
         }
         if let Some(Err(error)) = self.clients.as_ref().map(|clients| clients.fetcher.poll()) {
             self.replace_clients(&error.to_string());

@@ -23,7 +23,7 @@ impl Driver {
             self.core.unblock();
         }
         self.workers.switch(setup.pool, setup.canary);
-        if let Some(clients) = &self.clients {
+        if let Some(clients) = &mut self.clients {
             clients.lookups.follow(self.spec.clone());
         }
         self.changed = true;
