@@ -4,6 +4,7 @@ import asyncio
 import time
 from asyncio import _get_running_loop
 from contextvars import Context
+from functools import wraps
 from typing import Any
 
 from penstock_sdk._patching import Replace
@@ -50,6 +51,7 @@ def install(replace: Replace) -> None:
     """Has `asyncio.sleep` use it."""
     plain = asyncio.sleep
 
+    @wraps(plain)
     async def sleep(delay: float, result: Any = None) -> Any:
         loop = _get_running_loop()
         if not delay > 0 or type(loop) is not Loop:

@@ -25,8 +25,12 @@ def unsupported(option: str) -> NotImplementedError:
     return NotImplementedError(f"in a Penstock handler {_UNSUPPORTED[option]}")
 
 
-def send(request: http.Request) -> http.Response:
+def refuse_if_async() -> None:
     _blocking.refuse("this HTTP client", "httpx.AsyncClient or `await http.request_async(...)`")
+
+
+def send(request: http.Request) -> http.Response:
+    refuse_if_async()
     return http._send(request)
 
 

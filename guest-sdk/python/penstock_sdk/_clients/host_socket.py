@@ -24,6 +24,8 @@ class HostSocket:
             self._timeout = socket.getdefaulttimeout()
 
     def sendall(self, data: bytes) -> None:
+        # Already here, since `http.client` expects no exception from `makefile`.
+        exchange.refuse_if_async()
         self._written += data
 
     def makefile(self, mode: str) -> io.BufferedReader:
