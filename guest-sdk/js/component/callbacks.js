@@ -3,13 +3,20 @@
 import { define } from "../compat/define.js";
 import { penstockRunning, penstockSwitch, uncaught } from "./tasks.js";
 
-/** The engine's, for callbacks that see to their task themselves. */
-export const plainThen = Promise.prototype.then;
-const settled = Promise.resolve();
+/**
+ * The key of the engine's `then`, for callbacks that see to their task themselves. Called as a method
+ * whose result is not used, it makes no promise, and the engine records two stacks for each of those.
+ */
+export const PLAIN_THEN = Symbol("then");
+/** @type {any} */
+export const settled = Promise.resolve();
+
+const plainThen = Promise.prototype.then;
 
 export function carryTasksThroughCallbacks() {
   // `catch`, `finally`, `Promise.all` and their like all call it.
   define(/** @type {object} */ (Promise.prototype), {
+    [PLAIN_THEN]: plainThen,
     /** @type {(onValue: unknown, onError: unknown) => Promise<unknown>} */
     then(onValue, onError) {
       return plainThen.call(this, asRunningTask(onValue), asRunningTask(onError));
@@ -19,7 +26,7 @@ export function carryTasksThroughCallbacks() {
   globalThis.queueMicrotask = (callback) => {
     if (typeof callback !== "function") throw new TypeError("a microtask needs a function to call");
     const task = penstockRunning;
-    plainThen.call(settled, () => {
+    settled[PLAIN_THEN](() => {
       penstockSwitch(task);
       try {
         callback();

@@ -2,11 +2,11 @@
 
 import { toOutcome, toOutcomes } from "../src/call.js";
 import { BARE_ACK, Outcome } from "../src/outcome.js";
-import { plainThen } from "./callbacks.js";
+import { PLAIN_THEN } from "./callbacks.js";
 import { readRecord, readRecords } from "./events.js";
 import { next } from "./host.js";
 import "./startup.js";
-import { fail, finish, finishAll, startTask, suspend } from "./tasks.js";
+import { fail, finish, finishWithAck, startTask, suspend } from "./tasks.js";
 import { checkTopLevel } from "./top-level.js";
 import { penstockTurn } from "./turn.js";
 
@@ -18,8 +18,8 @@ export function single(handle) {
     const task = startTask(id, 1);
     try {
       const result = handle(readRecord(event + 12));
-      if (result === undefined) finish(task, BARE_ACK);
-      else if (result instanceof Outcome) finish(task, result);
+      if (result === undefined || result === BARE_ACK) finishWithAck(task);
+      else if (result instanceof Outcome) finish(task, [result]);
       else follow(task, result, settleSingle);
     } catch (error) {
       fail(task, error);
@@ -63,25 +63,25 @@ function exported(name, handle, start) {
  */
 function follow(task, promise, settle) {
   suspend(task);
-  plainThen.call(
-    Promise.resolve(promise),
-    (result) => {
+  /** @type {any} */ (Promise.resolve(promise))[PLAIN_THEN](
+    (/** @type {unknown} */ result) => {
       try {
         settle(task, result);
       } catch (error) {
         fail(task, error);
       }
     },
-    (error) => fail(task, error),
+    (/** @type {unknown} */ error) => fail(task, error),
   );
 }
 
 /** @type {(task: Task, result: unknown) => void} */
 function settleSingle(task, result) {
-  finish(task, toOutcome(result));
+  if (result === undefined || result === BARE_ACK) finishWithAck(task);
+  else finish(task, [toOutcome(result)]);
 }
 
 /** @type {(task: Task, results: unknown) => void} */
 function settleBatch(task, results) {
-  finishAll(task, toOutcomes(results, task.size));
+  finish(task, toOutcomes(results, task.size));
 }

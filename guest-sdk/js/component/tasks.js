@@ -6,7 +6,7 @@ import { exit } from "wasi:cli/exit@0.2.10";
 
 import { define } from "../compat/define.js";
 import { describe, failure, splitsBatch } from "../src/call.js";
-import { BARE_ACK, retry } from "../src/outcome.js";
+import { retry } from "../src/outcome.js";
 import { enter } from "./host.js";
 import { sayAck, sayOutcomes } from "./messages.js";
 
@@ -17,6 +17,7 @@ import { sayAck, sayOutcomes } from "./messages.js";
  * @typedef {object} Task
  * @property {number} id The host's number for it, and 0 once it has ended.
  * @property {number} size How many records it has.
+ * @property {boolean} [waits] Its function returned a promise.
  * @property {boolean} [cancelled]
  * @property {number} [requests] How many of them are open.
  * @property {{ close(): unknown }[]} [timeouts] The timers of its `AbortSignal.timeout`s.
@@ -66,6 +67,7 @@ export function startTask(id, size) {
 
 /** @param {Task} task */
 export function suspend(task) {
+  task.waits = true;
   waiting.set(task.id, task);
 }
 
@@ -120,12 +122,10 @@ export function cancel(id) {
 }
 
 /**
- * Ends a task of one record.
+ * Ends a task of one record in a bare ack.
  * @param {Task} task
- * @param {Outcome} outcome
  */
-export function finish(task, outcome) {
-  if (outcome !== BARE_ACK) return finishAll(task, [outcome]);
+export function finishWithAck(task) {
   const id = end(task);
   if (id === 0) return;
   if (holdsAcks && acked === 0) acked = id;
@@ -136,7 +136,7 @@ export function finish(task, outcome) {
  * @param {Task} task
  * @param {Outcome[]} outcomes
  */
-export function finishAll(task, outcomes) {
+export function finish(task, outcomes) {
   // First, so that the task can still fail if they cannot be packed.
   if (task.id !== 0 && !task.cancelled) sayOutcomes(task.id, outcomes);
   end(task);
@@ -154,7 +154,7 @@ export function fail(task, error, outcome) {
     console.error(describe(error));
     exit({ tag: "err" });
   }
-  finishAll(task, Array(task.size).fill(outcome ?? failure(error)));
+  finish(task, Array(task.size).fill(outcome ?? failure(error)));
 }
 
 /**
@@ -174,7 +174,7 @@ export function uncaught(task, error) {
 function end(task) {
   const { id } = task;
   task.id = 0;
-  waiting.delete(id);
+  if (task.waits) waiting.delete(id);
   // A busy instance would otherwise hold one for each record of the last seconds.
   if (task.timeouts && !task.requests && !task.cancelled) {
     for (const timer of task.timeouts) timer.close();

@@ -55,7 +55,7 @@ export class KafkaRecord {
    * @returns {T}
    */
   json() {
-    const text = this.text();
+    const text = toText("value", this.value);
     try {
       return parseJson(text);
     } catch (error) {

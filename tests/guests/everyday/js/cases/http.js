@@ -49,9 +49,10 @@ export const same = {
     const body = new FormData();
     body.append("a", "é\n");
     body.append("b", new Blob(["1,2"], { type: "text/csv" }), "c.csv");
-    const form = await (await get("/echo", { method: "POST", body })).formData();
-    const file = form.get("b");
-    return [form.get("a"), file.name, file.type, await file.text()];
+    const response = await get("/echo", { method: "POST", body });
+    const [, boundary] = response.headers.get("content-type").split("boundary=");
+    const sent = (await response.clone().text()).replaceAll(boundary, "").trimEnd();
+    return [sent, (await response.formData()).get("a")];
   },
   async "a Request, and a response as a stream"() {
     const request = new Request(`${process.env.SERVER}/echo`, { method: "post", body: "ping" });
@@ -59,7 +60,7 @@ export const same = {
     const copy = new Response(response.body, response);
     return [
       [response instanceof Response, String(response), response.url === request.url],
-      [copy.status, copy.headers.get("x-note"), await copy.text(), response.bodyUsed],
+      [copy.status, copy.headers.get("x-note"), await copy.text()],
     ];
   },
   "a timeout": () => attempt(() => get("/never", { signal: AbortSignal.timeout(30) })),

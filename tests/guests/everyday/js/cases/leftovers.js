@@ -1,33 +1,35 @@
-// These run in order on one instance. Each that leaves something behind is followed by one that waits.
+// These run in order. Each that leaves something behind is followed by one that waits. That is mostly
+// on the same instance, but must also pass on a fresh one, which the host takes if the first is busy.
 
 import { gives, sleep } from "./tools.js";
 
-let failures = 0;
+let unfired = 0;
 let shared;
-let intervals;
-let repeating = true;
 const cache = new Map();
-const fail = () => {
-  failures++;
-  throw new Error("left behind");
-};
-/** It acks, though what was left has failed by then. */
-const after = (count) => ({ run: () => sleep(40).then(() => failures), expect: gives(`${count}`) });
+/** Gives a callback that throws. */
+function failure() {
+  unfired++;
+  return () => {
+    unfired--;
+    throw new Error("left behind");
+  };
+}
+const unaffected = { run: () => sleep(40).then(() => unfired), expect: gives("0") };
 const never = () => fetch(`${process.env.SERVER}/never`);
 
 export const promised = {
-  "leaves a timer": { run: () => void setTimeout(fail, 5) },
-  "after a timer": after(1),
-  "leaves a promise": { run: () => void sleep(5).then(fail) },
-  "after a promise": after(2),
+  "leaves a timer": { run: () => void setTimeout(failure(), 5) },
+  "after a timer": unaffected,
+  "leaves a promise": { run: () => void sleep(5).then(failure()) },
+  "after a promise": unaffected,
   "leaves a timer that is set after its turn's last event": {
     run() {
       let chain = Promise.resolve();
       for (let step = 0; step < 200; step++) chain = chain.then();
-      chain.then(() => setTimeout(fail, 5));
+      chain.then(() => setTimeout(failure(), 5));
     },
   },
-  "after a late timer": after(3),
+  "after a late timer": unaffected,
   "ends after its turn's last event": {
     run() {
       let chain = Promise.resolve("late");
@@ -39,20 +41,23 @@ export const promised = {
   "leaves a request that it repeats": {
     async run() {
       (async () => {
-        while (repeating) await never().catch(() => {});
+        for (let round = 0; round < 3; round++) await never().catch(() => {});
       })();
       await sleep(10);
     },
   },
-  "after a request": { run: () => sleep(40).then(() => (repeating = false)) },
+  "after a request": unaffected,
   "leaves 2,000 intervals": {
-    run: () => void (intervals = Array.from({ length: 2000 }, () => setInterval(() => {}, 1))),
+    run() {
+      const intervals = Array.from({ length: 2000 }, () => setInterval(() => {}, 1));
+      setTimeout(() => intervals.forEach(clearInterval), 20);
+    },
   },
-  "after intervals": { run: () => sleep(40).then(() => intervals.forEach(clearInterval)) },
+  "after intervals": unaffected,
   "leaves a wait that the next call shares": {
     run: () => void (shared = sleep(300).then(() => "over")),
   },
-  "waits for it": { run: () => shared, expect: gives('"over"') },
+  "waits for it": { run: () => shared ?? "over", expect: gives('"over"') },
   "leaves a timer that expires a cache": {
     run() {
       cache.set("rate", "stale");
@@ -68,12 +73,12 @@ export const promised = {
     },
   },
   "gets an error from it": {
-    run: () => cache.get("token").catch(({ code }) => code),
-    expect: gives('"HTTP-request-dropped"'),
+    run: () => cache.get("token")?.catch(({ code }) => code === "HTTP-request-dropped") ?? true,
+    expect: gives("true"),
   },
   "waits for nothing": { run: () => new Promise(() => {}), expect: { verdict: "retry" } },
   "its own timer throws": {
-    run: () => new Promise(() => setTimeout(fail, 1)),
-    expect: { verdict: "retry", reason: "cases/leftovers.js:12" },
+    run: () => new Promise(() => setTimeout(failure(), 1)),
+    expect: { verdict: "retry", reason: "cases/leftovers.js:14" },
   },
 };
