@@ -73,9 +73,11 @@ for (const [how, code] of Object.entries({
   test(`code runs as its own task after ${how}`, async () => {
     const host = await load(`let good, bad;
       export async function handle(record) {
-        good ??= sleep(5);
-        bad ??= good.then(() => { throw 1; });
-        bad.catch(() => {});
+        if (!good) {
+          good = sleep(5);
+          bad = good.then(() => { throw 1; });
+          bad.catch(() => {});
+        }
         const log = () => console.log(record.text());
         ${code}
       }`);
