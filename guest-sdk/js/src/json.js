@@ -1,11 +1,11 @@
 // JSON that keeps every digit of an integer, and never turns a number into null.
 
 const builtIn = JSON.stringify;
-const SAFE = Number.MAX_SAFE_INTEGER;
 
-// Sixteen digits, or a large exponent. Every record is searched for it, and spelt out, the engine
-// finds it 20 times faster than with `\d{15}`.
-const MAYBE_LARGE = /\d(?:\d\d\d\d\d\d\d\d\d\d\d\d\d\d\d|[eE][+\d]\d\d)/;
+// 17 digits, 16 that start with 9, or a large exponent. Every record is searched for it, and spelt
+// out, the engine finds it 20 times faster than with `\d{15}`.
+const MAYBE_LARGE =
+  /\d(?:\d\d\d\d\d\d\d\d\d\d\d\d\d\d\d(?:\d|(?<=9...............))|[eE][+\d]\d\d)/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|(-?\d[\d.eE+-]*)/g;
 
 /**
@@ -21,21 +21,11 @@ export function parseJson(text) {
   return withExactIntegers(value, JSON.parse(quoted));
 }
 
-/**
- * A time in microseconds has sixteen digits, so many records get here. It makes few calls.
- * @param {any} value
- */
+/** @param {any} value */
 function hasLargeNumber(value) {
-  if (typeof value !== "object")
-    return typeof value === "number" && (value > SAFE || value < -SAFE);
-  for (const name in value) {
-    const field = value[name];
-    if (typeof field === "number") {
-      if (field > SAFE || field < -SAFE) return true;
-    } else if (typeof field === "object" && hasLargeNumber(field)) {
-      return true;
-    }
-  }
+  if (typeof value === "number") return Math.abs(value) > Number.MAX_SAFE_INTEGER;
+  if (typeof value !== "object") return false;
+  for (const name in value) if (hasLargeNumber(value[name])) return true;
   return false;
 }
 

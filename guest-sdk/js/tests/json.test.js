@@ -53,3 +53,9 @@ test("a byte order mark and half an emoji are read and written", () => {
   });
   assert.deepEqual([reason, outputs[0].headers[0].name], ["\ufffd", "\ufffd"]);
 });
+
+test("the shortest unsafe integers are found with no longer one beside them", () => {
+  for (const value of ["9007199254740992", "-9999999999999999", "10000000000000001"]) {
+    assert.equal(record({ value }).json(), BigInt(value));
+  }
+});
