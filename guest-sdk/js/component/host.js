@@ -16,7 +16,7 @@ export const END = -1;
 
 /** @type {(acked: number) => number} */
 export const next = bare("next");
-/** @type {(task: number) => 0 | 1} */
+/** @type {(task: number, acked: number) => 0 | 1} */
 export const enter = bare("enter");
 /** @type {(micros: number) => void} */
 export const wakeAfter = bare("wakeAfter");

@@ -79,11 +79,10 @@ export function penstockSwitch(task) {
   steps++;
   penstockRunning = task;
   if (task.id === entered) return;
-  // The code to come may trap, or never end.
-  if (acked !== 0) sayAck(acked);
+  const ended = acked;
   acked = 0;
   entered = task.id;
-  if (!enter(entered) && entered !== 0) task.cancelled = true;
+  if (!enter(entered, ended) && entered !== 0) task.cancelled = true;
 }
 
 /**

@@ -121,7 +121,8 @@ export class FakeHost {
     return at;
   }
 
-  #enter(task) {
+  #enter(task, acked) {
+    if (acked) this.#end(acked, [{ verdict: "ack" }]);
     this.#checkNamed(task);
     this.#running = task;
     return Number(!this.cancelled.has(task));
@@ -168,7 +169,7 @@ export class FakeHost {
     }
     const imports = {
       next: (acked) => this.#next(acked),
-      enter: (task) => this.#enter(task),
+      enter: (task, acked) => this.#enter(task, acked),
       say: (address, length) => this.#say(address, length),
       wakeAfter: (micros) => (this.alarm = micros === -1 ? undefined : this.now + micros / 1000),
     };

@@ -9,7 +9,7 @@ from collections.abc import AsyncGenerator, Coroutine
 from contextvars import Context, copy_context
 from typing import Any
 
-from . import logs, messages, refusals
+from . import logs, refusals
 from .calls import CALL, NO_CALL, Call, SharedFuture, SharedTask
 from .host import NONE, Host
 from .timers import TICKS_A_SECOND, Handle, Timers
@@ -35,7 +35,7 @@ class Loop(_AbstractLoop):  # type: ignore[misc]
         self._entered = 0
         """The number of the call that the host takes for running."""
         self._acked = 0
-        """A call whose bare ack is held for `next`, which is cheaper than `say`."""
+        """A call whose bare ack is held for `next` or `enter`, which are cheaper than `say`."""
         self._fatal: BaseException | None = None
         self._exception_handler: Any = None
         self._task_factory: Any = None
@@ -107,13 +107,10 @@ class Loop(_AbstractLoop):  # type: ignore[misc]
 
     def _enter(self, call: Call) -> None:
         logs.flush()
-        if self._acked:
-            # Now, or a trap or a spin in the next call would take this verdict with it.
-            self._host.say(messages.bare_ack(self._acked))
-            self._acked = 0
-        if not self._host.enter(call.number):
+        acked, self._acked = self._acked, 0
+        if not self._host.enter(call.number, acked):
             call.cancel()
-            self._host.enter(0)
+            self._host.enter(0, 0)
         self._entered = call.number
 
     def _end_event(self) -> int:

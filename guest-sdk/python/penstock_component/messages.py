@@ -23,10 +23,6 @@ _http = Struct("<8I").pack
 _BARE_ACK = _outcome(_VERDICTS["ack"], _NO_DELAY, 0, 0, 0)
 
 
-def bare_ack(task: int) -> bytes:
-    return _outcomes(_OUTCOMES, task, 1) + _BARE_ACK
-
-
 def outcomes(task: int, given: list[Outcome]) -> bytes:
     parts = [_outcomes(_OUTCOMES, task, len(given))]
     for one in given:

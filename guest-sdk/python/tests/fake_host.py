@@ -201,7 +201,9 @@ class FakeHost:
             self._live.discard(self.running)
         return at
 
-    def enter(self, task: int) -> bool:
+    def enter(self, task: int, acked: int) -> bool:
+        if acked:
+            self._end(acked, [Outcome("ack")])
         self.running = self._named(task)
         return task not in self.cancelled
 

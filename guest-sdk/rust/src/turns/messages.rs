@@ -7,6 +7,8 @@ const OUTCOMES: u32 = 1;
 const HTTP: u32 = 2;
 const ABORT: u32 = 3;
 const NEVER_BLOCKS: u32 = 4;
+/// More than the host keeps.
+const MAX_REASON_BYTES: usize = 2048;
 
 /// What a handler returns.
 pub trait Outcomes: 'static {
@@ -25,20 +27,19 @@ impl Outcomes for Vec<Outcome> {
     }
 }
 
-/// Returns the task if it ended in a bare ack, which is cheaper to tell with `next`, or else 0.
+/// Returns the task if it ended in a bare ack, which is cheaper to tell with `next` or `enter`, or else 0.
 pub fn end(task: u32, outcomes: impl Outcomes) -> u32 {
     let outcomes = outcomes.all();
     if matches!(outcomes, [only] if only.is_ack() && only.outputs.is_empty()) {
         return task;
     }
-    say_outcomes(task, outcomes);
-    0
-}
-
-pub fn say_outcomes(task: u32, outcomes: &[Outcome]) {
     let mut message = Message::new([OUTCOMES, task, outcomes.len() as u32]);
+    // Growing by doubling would take three times the memory for a large output.
+    let outputs = outcomes.iter().flat_map(|outcome| &outcome.outputs);
+    message.0.reserve_exact(outputs.map(room_for).sum());
     outcomes.iter().for_each(|outcome| message.outcome(outcome));
     host::say(&message.0);
+    0
 }
 
 pub fn say_request<'a>(
@@ -66,6 +67,12 @@ pub fn say_never_blocks(advice: &str) {
     host::say(&message.0);
 }
 
+fn room_for(Output { topic, key, value, headers, .. }: &Output) -> usize {
+    let size = |field: &Option<Vec<u8>>| field.as_ref().map_or(0, Vec::len);
+    let headers = headers.iter().map(|header| 8 + header.name.len() + size(&header.value));
+    64 + topic.len() + size(key) + size(value) + headers.sum::<usize>()
+}
+
 struct Message(Vec<u8>);
 
 impl Message {
@@ -84,7 +91,8 @@ impl Message {
         let longest = u128::from(u64::MAX - 1);
         let millis = after.map_or(u64::MAX, |delay| delay.as_millis().min(longest) as u64);
         self.numbers([kind, millis as u32, (millis >> 32) as u32]);
-        let reason = verdict.reason().unwrap_or_default().as_bytes();
+        let reason = verdict.reason().unwrap_or_default();
+        let reason = &reason.as_bytes()[..reason.floor_char_boundary(MAX_REASON_BYTES)];
         self.fields([Some(reason)], [outputs.len() as u32, 0]);
         outputs.iter().for_each(|output| self.output(output));
     }

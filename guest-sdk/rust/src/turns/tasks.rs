@@ -2,12 +2,12 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
+use std::mem::{replace, take};
 use std::pin::Pin;
 use std::sync::{Arc, Once};
 use std::task::{Context, Poll, Wake, Waker};
 
 use super::{host, messages};
-use crate::Outcome;
 
 const NO_BLOCKING: &str = "an async handler must not block, since other records share its instance; \
     in place of std::thread::sleep, use `penstock_sdk::sleep(duration).await`";
@@ -53,11 +53,7 @@ pub fn run_woken(mut entered: u32) -> u32 {
         let Some((mut call, waker)) = SUSPENDED.with_borrow_mut(|all| all.remove(&task)) else {
             continue;
         };
-        if acked != 0 {
-            // This task may trap, and must not take that ack with it.
-            messages::say_outcomes(std::mem::take(&mut acked), &[Outcome::ack()]);
-        }
-        if std::mem::replace(&mut entered, task) != task && !host::enter(task) {
+        if replace(&mut entered, task) != task && !host::enter(task, take(&mut acked)) {
             continue;
         }
         RUNNING.set(task);

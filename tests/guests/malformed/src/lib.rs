@@ -24,7 +24,7 @@ impl exports::penstock::turns::single::Guest for Malformed {
             let request = |number| [2, task, number, 0, 0, 0, 0, 0];
             match &events[(record + 48 + key) as usize..][..value as usize] {
                 b"unknown task" => acked = task + 1,
-                b"enters unknown" => _ = enter(task + 1),
+                b"enters unknown" => _ = enter(task + 1, 0),
                 b"two verdicts" => tell(&[ack, ack].concat()),
                 b"two outcomes" => tell(&[&[1, task, 2], &ack[3..], &ack[3..]].concat()),
                 b"out of range" => tell(&[1, task, 1, 3, 0, 0, 1000, 0, 0]),
@@ -36,8 +36,8 @@ impl exports::penstock::turns::single::Guest for Malformed {
                 b"returns early" => return,
                 b"never ends" => {}
                 b"never returns" => loop {
-                    enter(task);
-                    enter(0);
+                    enter(task, 0);
+                    enter(0, 0);
                 },
                 _ => acked = task,
             }
