@@ -21,11 +21,10 @@ pub fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
     type Store<'a> = StoreContextMut<'a, Guest>;
     let mut host = linker.instance(abi::TURN_HOST)?;
     host.func_wrap("next", |mut store: Store<'_>, (acked,): (u32,)| {
-        let Guest { turns, outgoing, .. } = store.data_mut();
-        Ok((turns.lock().next(acked, outgoing)?.map_or(NONE, |next| next.position),))
+        Ok((store.data_mut().next(acked)?.map_or(NONE, |next| next.position),))
     })?;
-    host.func_wrap("enter", |store: Store<'_>, (task,): (u32,)| {
-        Ok((store.data().turns.lock().enter(task)?,))
+    host.func_wrap("enter", |store: Store<'_>, (task, acked): (u32, u32)| {
+        Ok((store.data().turns.lock().enter(task, acked)?,))
     })?;
     host.func_wrap("say", |store: Store<'_>, (messages,): (WasmList<u8>,)| {
         if messages.len() > MAX_TRANSFER_BYTES {
@@ -55,16 +54,13 @@ pub async fn call(instance: &mut Instance, handler: &Handler) -> wasmtime::Resul
     }
     // Under the simple contract the host plays the SDK's part, with a call for each task.
     let mut calls: Vec<RunRecord> = Vec::new();
-    loop {
-        let (task, gate) = {
+    while let Some(Next { task, .. }) = store.data_mut().next(0)? {
+        let gate = {
             let mut turns = turns.lock();
-            let Some(Next { task, .. }) = turns.next(0, &mut store.data_mut().outgoing)? else {
-                return Ok(());
-            };
             let job = turns.tasks.running().expect("only starts are planned");
             calls.clear();
             calls.extend_from_slice(job.execution.call());
-            (task, job.gate.clone())
+            job.gate.clone()
         };
         match handle {
             Handle::Single(func) => {
@@ -84,4 +80,5 @@ pub async fn call(instance: &mut Instance, handler: &Handler) -> wasmtime::Resul
             Handle::Turn(_) => unreachable!("it has returned above"),
         }
     }
+    Ok(())
 }

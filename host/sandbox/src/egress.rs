@@ -82,7 +82,10 @@ impl Egress {
             }
             open.close(&self.telemetry);
         }
-        response.map_err(|error| self.note(error))
+        let is_own_timeout = |error: &Error| {
+            *error == Error::Timeout && patience.is_some_and(|own| own < self.client.policy.timeout)
+        };
+        response.map_err(|error| if is_own_timeout(&error) { error } else { self.note(error) })
     }
 
     /// Logs a request that the host has stopped, since a handler may swallow the error.

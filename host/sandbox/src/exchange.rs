@@ -122,7 +122,7 @@ impl Drop for Hold {
     }
 }
 
-/// An error never shows the URL or a header's value, which may hold a secret.
+/// SDKs tell the errors apart by the words "method" and "header". An error never shows the URL or a header's value, which may hold a secret.
 fn build(request: &Request<'_>) -> Result<http::Request<Body>, String> {
     let mut built = http::Request::new(whole(Bytes::copy_from_slice(request.body)));
     *built.method_mut() =

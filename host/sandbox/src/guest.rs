@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use penstock_core::TaskId;
 use penstock_core::turn::Events;
 use wasmtime::component::ResourceTable;
 use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
@@ -17,7 +18,7 @@ use crate::filesystem::Filesystem;
 use crate::memory::{InstanceState, Reservation};
 use crate::outgoing::{Outgoing, give_body_errors_their_codes, held_bytes};
 use crate::terms::Terms;
-use crate::turns::Turns;
+use crate::turns::{BadTurn, Next, Turns};
 use crate::{Handler, abi};
 
 /// Everything that one call returns, or passes to one WASI function.
@@ -38,8 +39,6 @@ pub struct Instance {
     /// Those of the turn under way.
     pub events: Events,
     pub last_used: Instant,
-    /// Its size after its first call.
-    first_bytes: Option<usize>,
 }
 
 pub struct Guest {
@@ -52,6 +51,9 @@ pub struct Guest {
     http_bytes: usize,
     table: ResourceTable,
     limiter: Limiter,
+    has_run: bool,
+    /// Its size after its first call.
+    first_bytes: Option<usize>,
 }
 
 /// Why growth was refused. It reaches the caller as the trap's cause.
@@ -97,6 +99,8 @@ impl Instance {
             http_bytes: 0,
             table,
             limiter,
+            has_run: false,
+            first_bytes: None,
         };
 
         let mut store = Store::new(handler.pre.engine(), guest);
@@ -113,23 +117,33 @@ impl Instance {
             })
         });
         let (events, last_used) = (Events::default(), Instant::now());
-        Self { store, handle: None, state, turns, events, last_used, first_bytes: None }
+        Self { store, handle: None, state, turns, events, last_used }
     }
 
     /// Whether it is to take no further task.
     pub fn is_spent(&mut self) -> bool {
-        self.state.is_cancelled() || self.turns.lock().has_cancelled() || self.has_leaked()
+        self.state.is_cancelled()
+            || self.turns.lock().has_cancelled()
+            || self.store.data_mut().has_leaked()
+    }
+}
+
+impl Guest {
+    /// What the guest is to do next in its turn.
+    pub fn next(&mut self, acked: TaskId) -> Result<Option<Next>, BadTurn> {
+        let takes_tasks = !self.has_leaked();
+        let next = self.turns.lock().next(acked, takes_tasks, &mut self.outgoing)?;
+        self.has_run |= next.is_some();
+        Ok(next)
     }
 
     /// Whether it has used up half the room that its first call left. A guest that leaks, as
     /// Python's bindings do, is best replaced between calls: one that hits the limit must repeat.
     fn has_leaked(&mut self) -> bool {
-        let Limiter { bytes, limit, .. } = self.store.data().limiter;
-        self.handle.is_some() && bytes > self.first_bytes.get_or_insert(bytes).midpoint(limit)
+        let Limiter { bytes, limit, .. } = self.limiter;
+        self.has_run && bytes > self.first_bytes.get_or_insert(bytes).midpoint(limit)
     }
-}
 
-impl Guest {
     pub fn filesystem(&mut self) -> Filesystem<'_> {
         Filesystem { files: &self.files, table: &mut self.table }
     }

@@ -23,10 +23,13 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn start_seated(seat: Seat, runtime: &Handle) {
+    pub fn start_seated(mut seat: Seat, runtime: &Handle) {
         runtime.spawn(async move {
-            let instance = seat.pool.take_idle().unwrap_or_else(|| seat.pool.new_instance());
-            Self { seat, instance, is_closed: false }.run(Vec::new()).await;
+            let jobs = seat.take(0, 0);
+            if !jobs.is_empty() {
+                let instance = seat.pool.take_idle().unwrap_or_else(|| seat.pool.new_instance());
+                Self { seat, instance, is_closed: false }.run(jobs).await;
+            }
         });
     }
 
@@ -44,16 +47,18 @@ impl Runner {
         let _busy = pool.ticker.busy();
         let mut timer = pin!(None);
         // With no seat to hold it back, it must not crowd other processors out.
-        let is_alone = !jobs.is_empty();
+        let is_alone = self.is_closed;
         let crash = loop {
             if self.instance.state.is_cancelled() {
+                pool.submit(jobs, true);
                 break Crash::NoMemory;
             }
             let (tasks, ended) = turns.lock().between_turns();
             self.is_closed |= self.instance.is_spent();
-            match self.is_closed {
-                true => self.seat.give_up(),
-                false => jobs = self.seat.take(tasks, ended),
+            if self.is_closed {
+                self.seat.give_up();
+            } else if jobs.is_empty() {
+                jobs = self.seat.take(tasks, ended);
             }
             if tasks == 0 && jobs.is_empty() {
                 // The instance is put back before the seat is, so that the next taker finds it.

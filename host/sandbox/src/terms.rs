@@ -132,6 +132,18 @@ impl Terms {
         }
     }
 
+    /// For a crash that no record's failure would show.
+    pub fn warn_of_crash(&self, failure: &Failure) {
+        if let Some(suppressed) = self.log_pacer.lock().allow(Instant::now()) {
+            tracing::warn!(
+                processor = self.processor,
+                reason = printable(failure.reason().as_bytes(), Failure::MAX_REASON_BYTES),
+                suppressed = (suppressed > 0).then_some(suppressed),
+                "an instance broke, with no record to blame",
+            );
+        }
+    }
+
     /// `at` is the record whose code wrote it, if any.
     pub fn log(&self, console: &Console, end: bool, at: Option<(&Gate, i64)>) {
         console.drain(end, |stream, line| {

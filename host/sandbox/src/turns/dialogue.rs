@@ -15,7 +15,7 @@ use crate::outgoing::Outgoing;
 /// After starting tasks for this long, a turn leaves the runs that it has not begun to others.
 const START_TIME: Duration = Duration::from_millis(2);
 /// The event loop hears of results at least this often, so that it works beside a long turn.
-const FLUSH_INTERVAL: Duration = Duration::from_micros(500);
+const FLUSH_INTERVAL: Duration = Duration::from_micros(200);
 
 pub struct Next {
     pub task: TaskId,
@@ -49,32 +49,33 @@ impl Turns {
     pub fn next(
         &mut self,
         acked: TaskId,
+        takes_tasks: bool,
         outgoing: &mut Outgoing,
     ) -> Result<Option<Next>, BadTurn> {
-        let now = self.lap();
+        let now = self.lap(acked)?;
         self.plan.has_asked = true;
-        if acked != 0 {
-            self.end_at(acked, once(Verdict::Ack.into()), now)?;
-        }
         if let Some(task) = self.plan.cancelling.take() {
             self.tasks.forget(task, now);
         }
         let next = match self.next_news(now)? {
-            None => self.next_start(outgoing, now)?,
+            None if takes_tasks => self.next_start(outgoing, now)?,
+            None => {
+                self.tasks.enter(0, now)?;
+                self.tasks.hold();
+                None
+            }
             news => news,
         };
         self.plan.is_over |= next.is_none();
-        self.settle();
-        if now.since(self.plan.flushed) > FLUSH_INTERVAL {
-            self.plan.flushed = now;
-            self.flush();
-        }
+        self.pass_on(now);
         Ok(next)
     }
 
-    pub fn enter(&mut self, task: TaskId) -> Result<bool, BadTurn> {
-        let now = self.lap();
-        Ok(self.tasks.enter(task, now)?)
+    pub fn enter(&mut self, task: TaskId, acked: TaskId) -> Result<bool, BadTurn> {
+        let now = self.lap(acked)?;
+        let may_go_on = self.tasks.enter(task, now)?;
+        self.pass_on(now);
+        Ok(may_go_on)
     }
 
     pub fn hear(&mut self, said: &[u8]) -> Result<(), BadTurn> {
@@ -105,13 +106,26 @@ impl Turns {
     }
 
     /// Settles accounts with the code that has been running.
-    fn lap(&mut self) -> Time {
+    fn lap(&mut self, acked: TaskId) -> Result<Time, BadTurn> {
         let now = now();
         // A task that has had too much is cancelled as it is suspended.
         let _ = self.tasks.charge(self.meter.lap(now));
         self.meter.switch();
         self.log(true);
-        now
+        if acked != 0 {
+            self.end_at(acked, once(Verdict::Ack.into()), now)?;
+        }
+        Ok(now)
+    }
+
+    fn pass_on(&mut self, now: Time) {
+        if !self.tasks.left.is_empty() || !self.tasks.cancelled.is_empty() {
+            self.settle();
+        }
+        if now.since(self.plan.flushed) > FLUSH_INTERVAL {
+            self.plan.flushed = now;
+            self.flush();
+        }
     }
 
     fn end_at(
@@ -169,7 +183,9 @@ impl Turns {
     fn request(&mut self, request: &Request<'_>) -> Result<(), BadTurn> {
         let now = now();
         if request.task == 0 {
-            return self.requests.make_unowned(request, self.tasks.any_may_go_on(now));
+            // Code of no task acts for those that still have their ownership and the lease.
+            let may_send = self.tasks.runs().any(|job| !job.gate.is_interrupted(now));
+            return self.requests.make_unowned(request, may_send);
         } else if !self.tasks.confirm(request.task, now)? {
             return self.requests.make_unowned(request, false);
         }

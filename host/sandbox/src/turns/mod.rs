@@ -162,10 +162,9 @@ impl Turns {
     /// so as to spare its neighbours, but it may not block.
     pub fn check_needed(&self, blocks: bool) -> Result<(), Crash> {
         let is_useless = (self.has_cancelled || blocks) && self.tasks.live() == 0;
+        let reason = "it blocked outside of any call";
         match is_useless || (blocks && self.tasks.is_running_cancelled()) {
-            true => {
-                Err(Crash::Fault(Failure::new(FailureKind::Trap, "it was cancelled".to_owned())))
-            }
+            true => Err(Crash::Fault(Failure::new(FailureKind::Trap, reason.to_owned()))),
             false => Ok(()),
         }
     }
@@ -173,6 +172,12 @@ impl Turns {
     pub fn crash(&mut self, crash: Crash, pool: &Pool) {
         if self.tasks.live() > 1 && !matches!(crash, Crash::NoMemory) {
             pool.queue.lock().sharing.lower(self.tasks.live());
+        }
+        if let Crash::Fault(failure) = &crash
+            && self.tasks.running().is_none()
+            && !self.has_cancelled
+        {
+            self.terms.warn_of_crash(failure);
         }
         self.log(true);
         self.requests.drop_all();

@@ -11,7 +11,7 @@ use crate::executor::JobBox;
 
 /// A turn takes no further answer, and no further record, once those have this many bytes.
 const TURN_BYTES: usize = 128 << 10;
-const MAX_ANSWERS: usize = 256;
+const MAX_ANSWERS: usize = 64;
 /// The position of a call that the guest is not to see.
 pub const REFUSED: u32 = u32::MAX;
 
