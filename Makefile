@@ -51,7 +51,7 @@ lint-rest:
 	tests/setup build
 	tests/setup lint
 	cargo fmt --all --check
-	rustfmt --edition 2024 --check host/core/fuzz/checkpoint.rs
+	rustfmt --edition 2024 --check host/core/fuzz/*.rs
 # Nothing is linked, so libFuzzer itself need not be compiled.
 	CUSTOM_LIBFUZZER_PATH=./libunused.a cargo clippy --locked --manifest-path host/core/fuzz/Cargo.toml --target-dir target/fuzz -- -D warnings
 	cargo clippy --locked --release --target wasm32-wasip2 -p penstock-sdk $(GUESTS) -- -D warnings
@@ -113,10 +113,12 @@ measure: release
 	tests/setup sdks
 	tests/with-cluster --tuned target/release/measure $(ARGS)
 
-## Fuzz the commit metadata codec for a minute, or as ARGS tells libFuzzer.
+## Fuzz the readers of commit metadata and of turns, each for a minute or as ARGS tells libFuzzer.
 fuzz:
 	cargo fuzz --version || cargo install --locked cargo-fuzz
-	cargo fuzz run --fuzz-dir host/core/fuzz --sanitizer none checkpoint -- -max_total_time=60 -malloc_limit_mb=64 $(ARGS)
+	for reader in checkpoint turn; do \
+		cargo fuzz run --fuzz-dir host/core/fuzz --sanitizer none $$reader -- -max_total_time=60 -malloc_limit_mb=64 $(ARGS) || exit; \
+	done
 
 # The parts of `test` and `e2e` that run side by side. They expect `binaries`, `tools` and a cluster.
 on-shared-cluster:

@@ -26,11 +26,11 @@ impl Sharing {
         (self.limit, self.streak) = (self.limit.min(tasks.div_ceil(2)).max(1), 0);
     }
 
-    /// The limit doubles in about twelve times as many tasks. So however often a handler traps, less
+    /// The limit doubles in about 25 times as many tasks. So however often a handler traps, less
     /// than a tenth of its healthy calls repeat.
     pub fn count_ended(&mut self, tasks: usize) {
         self.streak = self.streak.saturating_add(tasks);
-        if self.streak >= 2 * self.limit.max(8) {
+        if self.streak >= 3 * self.limit.max(12) {
             self.limit = (self.limit + self.limit.div_ceil(8)).min(Self::MAX_TASKS);
             self.streak = 0;
         }

@@ -136,10 +136,8 @@ impl<W: Work> Tasks<W> {
         self.live
     }
 
-    /// Whether any task still has its ownership and the lease. Code of no task acts on their behalf.
-    pub fn any_may_go_on(&self, now: Time) -> bool {
-        let mut runs = self.entries.iter().filter_map(|(_, entry)| entry.work.as_ref());
-        runs.any(|work| !work.is_interrupted(now))
+    pub fn runs(&mut self) -> impl Iterator<Item = &mut W> {
+        self.entries.iter_mut().filter_map(|(_, entry)| entry.work.as_mut())
     }
 
     pub fn has_offers(&self) -> bool {

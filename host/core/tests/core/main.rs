@@ -6,5 +6,7 @@ mod model_check;
 mod rig;
 mod simulator;
 mod start;
+mod tasks;
 mod topic_starts;
+mod turn_bytes;
 mod world;

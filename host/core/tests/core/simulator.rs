@@ -11,7 +11,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use penstock_core::*;
 
-use crate::world::{Act, Item, Judge, Log, SESSION, START, Script, Step, World};
+use crate::world::{Act, Break, Item, Judge, Log, SESSION, START, Script, Step, World};
 
 const STEPS_TO_DRAIN: usize = 400_000;
 
@@ -217,6 +217,10 @@ fn fault(rng: &mut Rng, kind: Fault, world: &World) -> Step {
         }
         Fault::LimitMetadata => return Step::LimitMetadata(pick(rng, &[70, 200, 4096])),
         Fault::FailFetch | Fault::CutBack => Act::FailFetch(partition),
+        Fault::Crowd if world.outside.shares_instances => Act::Break(place % 3, Break::NoMemory),
+        Fault::Panic if world.outside.shares_instances => {
+            Act::Break(place % 3, pick(rng, &[Break::Trap, Break::StrayTrap, Break::OutOfMemory]))
+        }
         Fault::Crowd => Act::Crowd(rng.usize(..4)),
         Fault::Reload => Act::Reload(coin),
         Fault::Pause => Act::Pause(rng.u8(..3) == 0),
@@ -293,6 +297,7 @@ fn simulate(seed: u64, verbose: bool) -> Result<Tally, String> {
     world.outside.judge.forbid_repeats = gentle;
     world.outside.max_commit_entries = pick(rng, &[1, 2, usize::MAX, usize::MAX]);
     world.outside.has_operator = kinds.contains(&Fault::Remedy);
+    world.outside.shares_instances = settings.batch.is_none() && seed % 2 == 1;
     world.outside.verbose = verbose;
     tally.tight = u64::from(volume > world.outside.judge.memory_bound);
     let (stormy_steps, faults_in_1000) = (rng.usize(100..1500), pick(rng, &[5, 20, 80]));

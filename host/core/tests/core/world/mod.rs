@@ -8,6 +8,7 @@ mod host;
 mod judge;
 mod log;
 mod producer;
+mod turns;
 mod worker;
 
 use std::time::Duration;
@@ -18,6 +19,7 @@ use self::group::Group;
 use self::host::Host;
 pub use self::judge::Judge;
 pub use self::log::{Item, Log, Script};
+pub use self::turns::Break;
 
 pub const SESSION: Duration = Duration::from_secs(6);
 pub const START: Time = Time(1_000_000_000_000);
@@ -49,6 +51,9 @@ pub enum Act {
     Crowd(usize),
     /// This worker's call fails as a whole.
     Panic(usize),
+    /// This shared instance starts or resumes a task, or takes runs.
+    Turn(usize),
+    Break(usize, Break),
     /// The host's oldest question about a partition is answered. With `false` the look-up fails.
     LookUp(bool),
     /// The oldest send reaches the broker.
@@ -103,6 +108,8 @@ pub struct Outside {
     pub outage_until: Time,
     /// Whether an operator may skip a record in the middle of its batch.
     pub has_operator: bool,
+    /// Whether the handler is `async`, so that its calls share instances.
+    pub shares_instances: bool,
     /// Prints what the cores say.
     pub verbose: bool,
 }
@@ -133,6 +140,7 @@ impl World {
                 max_commit_entries: usize::MAX,
                 outage_until: Time::ZERO,
                 has_operator: false,
+                shares_instances: false,
                 verbose: false,
             },
         };

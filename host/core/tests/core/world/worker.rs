@@ -1,5 +1,7 @@
 //! A worker with one run: the core's own [`Execution`], with a model of the handlers.
 
+use std::time::Duration;
+
 use penstock_core::*;
 
 use super::judge::Ownership;
@@ -19,6 +21,9 @@ pub struct Worker {
     pub halted: bool,
     pub interrupted: bool,
     pub is_done: bool,
+    /// These two serve a run that is in a shared instance.
+    pub is_leased: bool,
+    pub reports: Vec<Report>,
     handler: Handler,
     calls_canary_first: bool,
     execution: Execution,
@@ -38,6 +43,8 @@ impl Worker {
             halted: false,
             interrupted: false,
             is_done: false,
+            is_leased: true,
+            reports: Vec::new(),
             handler,
             calls_canary_first: execution.version() == Version::Canary,
             calls,
@@ -58,13 +65,24 @@ impl Worker {
                 (_, true) => Some(CallFault::NoMemory),
                 _ => None,
             };
-            self.end_call(&records, fault, outside);
+            self.conclude(&records, fault, outside);
             return self.report_if_over();
         }
         let Some(call) = self.execution.next_call(leased && !self.halted, Time::ZERO) else {
             return self.end_pass();
         };
         let records = call.to_vec();
+        let takes = self.begin(&records, outside);
+        if !takes.is_zero() {
+            self.waiting = Some((records, outside.now + takes));
+            return self.execution.call_waits();
+        }
+        self.conclude(&records, None, outside);
+        self.report_if_over()
+    }
+
+    /// Returns how long the call waits.
+    pub fn begin(&self, records: &[RunRecord], outside: &mut Outside) -> Duration {
         let log = &outside.logs[self.ownership.partition];
         for first_of_key in records.iter().take(1).chain(records[1..].iter().filter(|r| !r.follows))
         {
@@ -76,13 +94,7 @@ impl Worker {
             );
         }
         let items = records.iter().filter_map(|call| item_of(call, self.ownership, outside));
-        let takes = items.map(|item| item.script.takes).max().unwrap_or_default();
-        if !takes.is_zero() {
-            self.waiting = Some((records, outside.now + takes));
-            return self.execution.call_waits();
-        }
-        self.end_call(&records, None, outside);
-        self.report_if_over()
+        items.map(|item| item.script.takes).max().unwrap_or_default()
     }
 
     pub fn panic(&mut self, outside: &mut Outside) -> Option<Report> {
@@ -118,7 +130,7 @@ impl Worker {
         report
     }
 
-    fn end_call(&mut self, records: &[RunRecord], fault: Option<CallFault>, outside: &mut Outside) {
+    fn conclude(&mut self, records: &[RunRecord], fault: Option<CallFault>, outside: &mut Outside) {
         let end = match fault.or_else(|| self.trap(records, outside)) {
             Some(fault) => Err(fault),
             None => Ok(self.answer_all(records, outside).into_iter()),
@@ -183,7 +195,7 @@ impl Worker {
         }
     }
 
-    fn answer(&self, call: &RunRecord, outside: &mut Outside) -> Outcome {
+    pub fn answer(&self, call: &RunRecord, outside: &mut Outside) -> Outcome {
         let mut outcome = self.scripted(call, outside);
         let (is_canary, acked) =
             (self.execution.version() == Version::Canary, outcome.verdict == Verdict::Ack);
@@ -206,6 +218,30 @@ impl Worker {
         }
         outside.judge.call_returned(self.ownership, call, (&outcome, replaced));
         outcome
+    }
+}
+
+impl Work for Worker {
+    fn execution(&mut self) -> &mut Execution {
+        &mut self.execution
+    }
+
+    fn may_start(&self, _: Time) -> bool {
+        self.is_leased && !self.halted
+    }
+
+    fn is_interrupted(&self, _: Time) -> bool {
+        !self.is_leased || self.interrupted
+    }
+
+    fn call_started(&mut self) {}
+
+    fn end_call(&mut self, end: Result<impl ExactSizeIterator<Item = Outcome>, CallFault>) {
+        self.execution.call_ended(end);
+    }
+
+    fn report(&mut self, report: Report) {
+        self.reports.push(report);
     }
 }
 

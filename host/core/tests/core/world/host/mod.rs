@@ -11,6 +11,7 @@ use self::consumer::name_of;
 use super::group::Message;
 use super::judge::Ownership;
 use super::producer::Producer;
+use super::turns::Turns;
 use super::worker::{Handler, Worker};
 use super::{Act, Outside, SESSION};
 
@@ -26,6 +27,7 @@ pub struct Host {
     owned: BTreeMap<Epoch, Owned>,
     questions: VecDeque<Question>,
     pub workers: Vec<Worker>,
+    turns: Turns,
     pub handler: Handler,
     pub paused: bool,
     /// Whether the policies that a reload can turn off are on.
@@ -62,6 +64,7 @@ impl Host {
             owned: BTreeMap::new(),
             questions: VecDeque::new(),
             workers: Vec::new(),
+            turns: Turns::default(),
             handler: Handler::default(),
             paused: false,
             has_policies: true,
@@ -111,6 +114,7 @@ impl Host {
                 .filter(|&index| self.workers[index].can_step(outside.now))
                 .map(Act::Work),
         );
+        acts.extend(self.turns.ready(outside.now).map(Act::Turn));
         acts
     }
 
@@ -149,16 +153,18 @@ impl Host {
             _ => {}
         }
         let leased = outside.now < self.core.lease_until();
-        let report = match act {
+        let mut reports: Vec<Report> = match act {
             Act::Work(index) | Act::Crowd(index) if index < self.workers.len() => {
                 let report = self.workers[index].step(leased, act == Act::Crowd(index), outside);
                 self.workers.retain(|worker| !worker.is_done);
-                report
+                report.into_iter().collect()
             }
             Act::Panic(index) if index < self.workers.len() => {
-                self.workers.remove(index).panic(outside)
+                self.workers.remove(index).panic(outside).into_iter().collect()
             }
-            _ => None,
+            Act::Turn(index) => self.turns.step((index, None), leased, outside),
+            Act::Break(index, how) => self.turns.step((index, Some(how)), leased, outside),
+            _ => Vec::new(),
         };
         self.core.handle_time(outside.now);
         match act {
@@ -217,10 +223,10 @@ impl Host {
                 self.core.handle_lost(vec![name_of(partition, outside)]);
             }
             _ => {
-                if let Some(report) = report {
-                    outside.judge.reported(self.index, &report, outside.now);
-                    self.core.handle_report(report);
+                for report in &reports {
+                    outside.judge.reported(self.index, report, outside.now);
                 }
+                self.core.handle_reports(&mut reports);
             }
         }
         self.turn(outside);
@@ -271,7 +277,11 @@ impl Host {
             self.carry_out(event, outside);
         }
         self.core.check_invariants();
-        outside.judge.turn_ended(self.index, &self.core, self.workers.len());
+        outside.judge.turn_ended(
+            self.index,
+            &self.core,
+            self.workers.len() + self.turns.workers().count(),
+        );
         if self.is_stopping && self.core.owns_nothing() {
             self.exit(outside);
         }
@@ -304,7 +314,12 @@ impl Host {
                 flow.retry_tiers.is_empty() && flow.breaker.is_none() && !outside.has_operator;
             let handler =
                 Handler { answers_past_a_retry: batch.is_some() && retries_stay, ..self.handler };
-            self.workers.push(Worker::new(run, ownership, handler));
+            let worker = Worker::new(run, ownership, handler);
+            if outside.shares_instances {
+                assert!(self.turns.submit(worker, false, outside.now).is_none());
+            } else {
+                self.workers.push(worker);
+            }
         }
     }
 
@@ -379,7 +394,8 @@ impl Host {
             Event::BreakerClosed => outside.judge.breaker_changed(self.index, false),
             Event::StopFetch(epoch) => self.set_fetch(epoch, None),
             Event::Halt(epoch) | Event::Interrupt(epoch) => {
-                for worker in self.workers.iter_mut().filter(|worker| worker.epoch == epoch) {
+                let all = self.workers.iter_mut().chain(self.turns.workers());
+                for worker in all.filter(|worker| worker.epoch == epoch) {
                     worker.halted = true;
                     worker.interrupted |= event == Event::Interrupt(epoch);
                 }
