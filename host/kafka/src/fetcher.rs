@@ -14,7 +14,7 @@ use crate::{Code, Connection, Diagnostics, Error};
 
 /// The most records that one `pull` takes: enough to spread the cost of a turn of the event loop,
 /// and few enough to stay in the CPU's cache.
-const PULL_RECORDS: usize = 1024;
+const PULL_RECORDS: usize = 512;
 const QUIET_FETCH_WAIT: Duration = Duration::from_secs(1);
 
 pub struct Fetcher {

@@ -24,6 +24,12 @@ use super::lookups::Topics;
 use super::spec::Spec;
 use super::workers::Workers;
 
+/// The slots that this many reports free are filled before the next are read, so that the workers
+/// do not wait for a whole wave of them.
+const REPORTS_AT_ONCE: usize = 32;
+/// Each report leads to another, so without a limit the loop might never get to its other work.
+const MESSAGES_A_TURN: usize = 8 * REPORTS_AT_ONCE;
+
 pub struct Driver {
     spec: Arc<Spec>,
     core: Processor,
@@ -32,6 +38,8 @@ pub struct Driver {
     clients: Option<Clients>,
     producer: Producer<SendId>,
     inbox: mpsc::Receiver<Message>,
+    /// From the inbox, on their way to the core.
+    reports: Vec<Report>,
     /// For the log and the status. `None` until the cluster has first answered.
     topics: Option<Topics>,
     life: Lifecycle,
@@ -65,6 +73,7 @@ impl Driver {
             workers,
             clients: None,
             inbox,
+            reports: Vec::new(),
             topics: None,
             life: Lifecycle::default(),
             pace: Pace::new(),
@@ -133,9 +142,23 @@ impl Driver {
 
     fn turn(&mut self) -> Result<(), Error> {
         self.poll_group();
-        while let Ok(message) = self.inbox.try_recv() {
+        for left in (0..MESSAGES_A_TURN).rev() {
+            let Ok(message) = self.inbox.try_recv() else { break };
+            if left == 0 {
+                thread::current().unpark();
+            }
+            if !matches!(message, Message::Report(_)) {
+                self.take_reports();
+            }
             match message {
-                Message::Report(report) => self.take_report(report),
+                Message::Report(report) => {
+                    self.workers.observe(&report);
+                    self.reports.push(report);
+                    if self.reports.len() == REPORTS_AT_ONCE {
+                        self.take_reports();
+                        self.act()?;
+                    }
+                }
                 Message::Status(reply) => drop(reply.send(self.status())),
                 Message::Switch(setup) => self.switch(*setup),
                 Message::SetPaused(paused, reply) => {
@@ -151,7 +174,10 @@ impl Driver {
                 Message::Stop(deadline) => self.stop(deadline),
             }
         }
-        self.producer.poll(|id, result| self.core.handle_produced(id, result));
+        self.take_reports();
+        let mut answers = Vec::new();
+        self.producer.poll(|id, result| answers.push((id, result)));
+        self.core.handle_all_produced(&mut answers);
         self.producer.poll_stalls(|id, reason| self.core.handle_stalled(id, reason));
         self.act()?;
         if self.core.wants_records() && self.pull()? {
@@ -187,9 +213,11 @@ impl Driver {
         Ok(any)
     }
 
-    fn take_report(&mut self, report: Report) {
-        self.workers.observe(&report);
-        self.core.handle_report(report);
+    fn take_reports(&mut self) {
+        if self.reports.is_empty() {
+            return;
+        }
+        self.core.handle_reports(&mut self.reports);
         self.core.canary_score().into_iter().for_each(|score| self.workers.publish_score(score));
     }
 
