@@ -43,6 +43,7 @@ mod on_kafka {
     mod starts;
     mod telemetry;
     mod topics;
+    mod turns;
     mod zookeeper;
     mod zookeeper_cleanup;
     mod zookeeper_pixy;

@@ -6,6 +6,15 @@ use penstock_tests::*;
 
 #[test]
 fn each_kind_of_misbehaviour_fails_with_its_own_reason() {
+    misbehave("probe");
+}
+
+#[test]
+fn under_the_simple_contract_too() {
+    misbehave("probe_simple");
+}
+
+fn misbehave(handler: &str) {
     let s = Scenario::new(Protocol::Classic);
     s.input(6);
     let cases = [
@@ -22,6 +31,7 @@ fn each_kind_of_misbehaviour_fails_with_its_own_reason() {
     s.produce(cases.map(|(script, ..)| record(script, format!("!{script}"))));
     s.fill(300, 50, "");
     let setup = s.host_with_dead_letters("a").set("cpu_timeout", "200ms").set("ack_timeout", "8s");
+    let setup = setup.set("handler", guest(handler).to_str());
     let a =
         setup.set("memory_limit", "48MiB").set("max_attempts", 1).set("concurrency", 32).start();
     assert_eq!(s.checker().exactly_once().dead_letters, cases.len());

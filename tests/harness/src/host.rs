@@ -34,6 +34,12 @@ impl HostSetup {
             .top("admin.token", TOKEN)
     }
 
+    /// Another host, with the same settings.
+    #[must_use]
+    pub fn moved_to(self, dir: PathBuf) -> Self {
+        Self { dir, ..self }
+    }
+
     /// Sets any key, by its dotted path.
     #[must_use]
     pub fn top(mut self, key: &str, value: impl Into<Value>) -> Self {

@@ -13,6 +13,7 @@ use penstock_tests::*;
 use serde_json::Value;
 
 use self::conformance::check_conformance;
+use super::turns::rules::{Blocks, check_rules};
 
 /// The templates' topics and build outputs have fixed names. So that waiting for this holds up no
 /// other test, `make e2e` runs these in a process of their own.
@@ -37,7 +38,8 @@ fn rust() {
 #[test]
 fn python() {
     let _turn = TURN.lock();
-    let project = interpreted("python", "py");
+    let project =
+        interpreted("python", "py", &[("block", "asyncio.sleep"), ("block-http", "_async")]);
     let mut api = Command::new("python3")
         .arg(root().join("examples/enrich/api.py"))
         .arg("0")
@@ -56,7 +58,7 @@ fn python() {
 #[test]
 fn javascript() {
     let _turn = TURN.lock();
-    let project = interpreted("js", "js");
+    let project = interpreted("js", "js", &[]);
     fs::remove_file(project.dir.join("handler.js")).unwrap();
     project.overlay("examples/redact");
     project.succeed("build");
@@ -76,7 +78,7 @@ fn compare_with_native(project: &Project, language: &str, [program, script]: [&s
 }
 
 /// One project folder serves for every guest, so that its tools are installed once.
-fn interpreted(language: &str, extension: &str) -> Project {
+fn interpreted(language: &str, extension: &str, blocks: Blocks<'_>) -> Project {
     let project = Project::new(language);
     assert!(from_template_to_kafka(&project).contains("compiling the handler"));
     watch::switches_on_save_and_outlives_a_broken_build(&project, &format!("handler.{extension}"));
@@ -85,6 +87,7 @@ fn interpreted(language: &str, extension: &str) -> Project {
     check_conformance(&project, "explode");
     project.succeed("build");
     check_conformance(&project, "explode");
+    check_rules((&project.handler(), Some(project.cache_home())), blocks);
     let [batch, handler] =
         ["batch_handler", "handler"].map(|name| project.dir.join(name).with_extension(extension));
     fs::rename(batch, handler).unwrap();

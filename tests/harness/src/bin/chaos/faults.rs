@@ -64,6 +64,7 @@ impl Run {
             // `retry=2` ends only once attempts are spent, and an open breaker spends none.
             scenario
                 .host_with_dead_letters(name)
+                .set("handler", guest("waiter").to_str())
                 .set("drain_timeout", "3s")
                 .set("breaker.patience", "10s")
         });
@@ -152,7 +153,8 @@ impl Run {
 
     fn deploy(&mut self, host: usize, options: &str) {
         self.version = self.version.wrapping_add(1);
-        let handler = version_of("probe", self.version, self.scenario.dir.path());
+        let guest = ["waiter", "probe", "waiter", "probe_simple"][usize::from(self.version % 4)];
+        let handler = version_of(guest, self.version, self.scenario.dir.path());
         operate(&self.hosts[host].1, &format!("deploy {} {options}", handler.display()));
     }
 

@@ -1,0 +1,108 @@
+//! Calls that share an instance, and guests that break the turn contract.
+
+mod crowd;
+pub mod rules;
+
+use penstock_tests::*;
+
+#[test]
+fn rust_keeps_the_rules_among_waiting_calls() {
+    let blocks = [("block", "penstock_sdk::sleep"), ("block-http", "write `.await`")];
+    rules::check_rules((&guest("waiter"), None), &blocks);
+}
+
+#[test]
+fn a_malformed_turn_fails_its_own_record_and_harms_no_other_processor() {
+    let s = Scenario::new(Protocol::Classic);
+    s.input(2);
+    let cases = [
+        ("unknown task", "trap", "which has ended or never began"),
+        ("enters unknown", "trap", "which has ended or never began"),
+        ("two outcomes", "bad-batch", "gave 2 outcomes for 1 records"),
+        ("out of range", "trap", "a length points past the end"),
+        ("huge count", "trap", "a length points past the end"),
+        ("not text", "trap", "its reason is not UTF-8"),
+        ("unknown kind", "trap", "knows no message of kind 99"),
+        ("same number", "trap", "the request number 7 is in use"),
+        ("flood", "trap", "far past `http.max_requests` (100)"),
+        ("returns early", "trap", "before `next` had ended the turn"),
+        ("never ends", "trap", "no request or timer can complete"),
+        ("never returns", "cpu-timeout", "cpu_timeout (200ms)"),
+    ];
+    let (topic, letters) = (s.create("bad", 1, &[]), s.create("bad.dlq", 1, &[]));
+    let healthy = |range: std::ops::Range<usize>| range.map(|key| record(key, "fine"));
+    let bad = cases.map(|(value, ..)| record(value, value));
+    s.kafka.produce(&topic, healthy(0..300).chain(bad).chain(healthy(300..600)));
+    s.kafka.produce(&topic, [record("twice", "two verdicts")]);
+    s.fill(1000, 50, "sleep=5");
+    let a = (s.host("a").copy_processor("bad"))
+        .top("processors.bad.handler", guest("malformed").to_str())
+        .top("processors.bad.topics", &*topic)
+        .top("processors.bad.group", &*topic)
+        .top("processors.bad.dead_letter_topic", &*letters)
+        .top("processors.bad.max_attempts", 2)
+        .top("processors.bad.breaker", false)
+        .top("processors.bad.cpu_timeout", "200ms")
+        .start();
+    Checker { group: topic.clone(), topic, ..s.checker() }.await_commits();
+    let letters = s.kafka.read(&letters);
+    assert_eq!(letters.len(), cases.len());
+    for (value, kind, reason) in cases {
+        let letter = letters.iter().find(|it| it.key.as_deref() == Some(value.as_bytes())).unwrap();
+        let message = letter.header("__dlq.errors.message").unwrap();
+        assert!(
+            letter.header("penstock.failure") == Some(kind) && message.contains(reason),
+            "{value}: {message}"
+        );
+    }
+    // The first verdict stands, so only the log can tell of the second.
+    assert!(a.await_log("no record to blame")["reason"].is_string());
+    s.checker().exactly_once();
+    assert_eq!(a.number("totals/retries"), 0);
+}
+
+#[test]
+fn a_trap_repeats_none_of_the_calls_before_it_in_its_turn() {
+    for name in ["probe", "waiter", "probe_simple"] {
+        let s = Scenario::new(Protocol::Classic);
+        s.input(1);
+        let script = |index| if index % 100 == 70 { "!panic" } else { "!say=called" };
+        s.produce((0..900).map(|index| record(index, script(index))));
+        let setup = s.host_with_dead_letters("a").set("handler", guest(name).to_str());
+        let a = setup.set("max_attempts", 1).set("breaker", false).start();
+        assert_eq!(s.checker().exactly_once().dead_letters, 9);
+        assert_eq!(a.logged("called 0/").len(), 891, "{name}");
+    }
+}
+
+#[test]
+fn an_async_handler_keeps_each_keys_order_through_waits_and_retries() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(4);
+    let script = |index: usize| ["", "!sleep=3", "", "!retry=1", "!sleep=20;retry=2"][index % 5];
+    s.produce((0..3000).map(|index| record(index % 97, script(index))));
+    let _a = s.host("a").set("handler", guest("waiter").to_str()).start();
+    s.checker().exactly_once();
+}
+
+#[test]
+fn requests_that_outgrow_guest_memory_cost_a_shared_instance_no_attempt() {
+    let server = web::Server::start(|_| {
+        sleep_ms(100);
+        web::Reply::ok("")
+    });
+    let s = Scenario::new(Protocol::Classic);
+    s.input(1);
+    // Each open request counts as 128 KiB, and all 256 at once as twice the budget.
+    s.fill(600, 600, "deliver");
+    let a = (s.host_with_dead_letters("a").set("handler", guest("waiter").to_str()))
+        .top("host.guest_memory", "16MiB")
+        .set("allow_http", &*server.url)
+        .set("env.SINK", &*server.url)
+        .start();
+    wait_until("every ack", || {
+        assert!(a.number("guest_bytes") <= 17 << 20);
+        a.number("totals/acks") == 600
+    });
+    assert_eq!((s.checker().exactly_once().dead_letters, a.number("totals/retries")), (0, 0));
+}

@@ -1,0 +1,116 @@
+//! What holds for calls that share an instance. Each language's guest goes through all of it.
+
+use penstock_tests::scenario::in_partition;
+use penstock_tests::*;
+
+use super::crowd::{Crowd, HEALTHY, Handler};
+
+/// Verbs that block, each with what its error has to name.
+pub type Blocks<'a> = &'a [(&'a str, &'a str)];
+
+pub fn check_rules(handler: Handler<'_>, blocks: Blocks<'_>) {
+    trouble_that_spares_the_instance(
+        handler,
+        blocks.iter().filter(|block| block.0 == "block-http"),
+    );
+    trouble_that_breaks_the_instance(handler, blocks.iter().filter(|block| block.0 == "block"));
+    a_timeout_cancels_one_task(handler);
+    an_ended_ownership_cancels_only_its_own(handler);
+}
+
+fn check_blocks<'a>(crowd: &Crowd, blocks: impl Iterator<Item = &'a (&'a str, &'a str)>) {
+    for (verb, advice) in blocks {
+        crowd.send(verb, &format!("{verb} {}", crowd.url("blocking")));
+        let letter = crowd.letter(verb);
+        assert!(letter.contains(advice) && crowd.counts("blocking").is_empty(), "{letter}");
+    }
+}
+
+fn trouble_that_spares_the_instance<'a>(
+    handler: Handler<'_>,
+    blocks: impl Iterator<Item = &'a (&'a str, &'a str)>,
+) {
+    let crowd = Crowd::start(handler, 1, |setup| setup.set("cpu_timeout", "60s"));
+    crowd.gather(1);
+    let instances = crowd.host.number("instances");
+    assert!(instances <= 40, "{instances} instances");
+
+    // A call that waits holds up its own key alone. The call that made a shared request ends first.
+    let (token, brief) = (crowd.url("token"), crowd.url("never"));
+    let waits =
+        [("brief", format!("token-briefly {token}")), ("patient", format!("token {token}"))];
+    crowd.s.produce(waits.iter().map(|(key, value)| crowd.task(key, value)));
+    assert_eq!(crowd.result("brief"), "1 gave up");
+    crowd.send("alone", &format!("token-briefly {brief}"));
+    crowd.send("late", &format!("token {token}"));
+    assert_eq!(crowd.result("alone"), "1 gave up");
+    crowd.release("token");
+    assert_eq!([crowd.result("patient"), crowd.result("late")], ["1 got"; 2]);
+
+    // Fast calls make runs long, so the others arrive in the run of the one that computes.
+    crowd.s.produce((0..600).map(|key| crowd.task(&format!("warm{key}"), "compute 0")));
+    crowd.result("warm599");
+    let behind = (0..20).map(|key| crowd.task(&format!("behind{key}"), "compute 0"));
+    crowd.s.produce([crowd.task("slow", "compute 5000")].into_iter().chain(behind));
+    assert_eq!(crowd.result("slow"), "1 computed");
+    let outputs = crowd.s.kafka.read(&crowd.s.audit);
+    assert_eq!(outputs.last().unwrap().key.as_deref(), Some(&b"slow"[..]));
+
+    check_blocks(&crowd, blocks);
+    assert_eq!(crowd.disperse(), 0);
+}
+
+fn trouble_that_breaks_the_instance<'a>(
+    handler: Handler<'_>,
+    blocks: impl Iterator<Item = &'a (&'a str, &'a str)>,
+) {
+    let crowd = Crowd::start(handler, 1, |setup| setup.set("cpu_timeout", "2s"));
+    // It starts first, so that it is in an instance with many others.
+    crowd.send("trap", &format!("trap {}", crowd.url("trigger")));
+    wait_until("its request", || !crowd.counts("trigger").is_empty());
+    crowd.gather(1);
+    crowd.release("trigger");
+    // One attempt is spent, and the next has no other call beside it.
+    assert_eq!(crowd.result("trap"), "2 0");
+    let repeated = || crowd.counts("healthy").values().filter(|&&count| count > 1).count();
+    wait_until("its neighbours to run again", || repeated() > 0);
+
+    crowd.send("spin", "spin");
+    assert_eq!(crowd.result("spin"), "2 0");
+    crowd.send("hog", "hog");
+    let letter = crowd.letter("hog");
+    assert!(letter.starts_with("memory-limit 2 "), "{letter}");
+    check_blocks(&crowd, blocks);
+    crowd.disperse();
+}
+
+fn a_timeout_cancels_one_task(handler: Handler<'_>) {
+    let crowd =
+        Crowd::start(handler, 1, |setup| setup.set("max_attempts", 1).set("ack_timeout", "25s"));
+    // Its request is one that the follower comes to await too.
+    let token = format!("token {}", crowd.url("never"));
+    crowd.send("first", &token);
+    wait_until("its request", || !crowd.counts("never").is_empty());
+    sleep_ms(12_000);
+    crowd.send("follower", &token);
+    crowd.gather(1);
+    let letter = crowd.letter("first");
+    assert!(letter.starts_with("ack-timeout 1 "), "{letter}");
+    crowd.release("healthy");
+    assert_eq!(crowd.result("follower"), "1 error");
+    assert_eq!(crowd.disperse(), 0);
+}
+
+fn an_ended_ownership_cancels_only_its_own(handler: Handler<'_>) {
+    let crowd = Crowd::start(handler, 2, |setup| setup.set("drain_timeout", "100ms"));
+    crowd.gather(2);
+    let b = crowd.setup.clone().moved_to(crowd.s.dir.path().join("b")).top("host.id", "b").start();
+    await_shares([&crowd.host, &b], 1);
+    let kept = crowd.host.owned()[0];
+    crowd.s.produce([in_partition(kept, crowd.task("after", "sleep 1"))]);
+    assert_eq!(crowd.result("after"), "1 slept");
+    let twice = || crowd.counts("healthy").into_iter().filter(|(_, count)| *count > 1);
+    wait_until("the new owner's calls", || twice().count() >= HEALTHY / 2);
+    assert_eq!(crowd.disperse(), HEALTHY / 2);
+    assert!(twice().all(|(path, _)| path["/healthy/".len()..].parse::<i32>().unwrap() % 2 != kept));
+}
