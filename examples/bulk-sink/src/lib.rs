@@ -4,7 +4,7 @@ use penstock_sdk::{OrFail, Outcome, Record, Result, batch_handler, http};
 use serde_json::{Value, json};
 
 #[batch_handler]
-fn handle(records: Vec<Record>) -> Result<Vec<Outcome>> {
+async fn handle(records: Vec<Record>) -> Result<Vec<Outcome>> {
     // With the same id on every delivery, a repeat overwrites and does not duplicate.
     let document = |record: &Record| {
         Ok(json!({"id": record.idempotency_key(), "body": record.json::<Value>()?}))
@@ -12,7 +12,7 @@ fn handle(records: Vec<Record>) -> Result<Vec<Outcome>> {
     let documents: Vec<Result<Value>> = records.iter().map(document).collect();
     let valid: Vec<&Value> = documents.iter().flatten().collect();
     // An error here applies to the whole batch.
-    let mut statuses = if valid.is_empty() { Vec::new() } else { store(&valid)? }.into_iter();
+    let mut statuses = if valid.is_empty() { Vec::new() } else { store(&valid).await? }.into_iter();
     let outcome = |document: Result<Value>| match document.map(|_| statuses.next()) {
         Err(error) => error.into(),
         Ok(Some(200..300)) => Outcome::ack(),
@@ -22,10 +22,10 @@ fn handle(records: Vec<Record>) -> Result<Vec<Outcome>> {
     Ok(documents.into_iter().map(outcome).collect())
 }
 
-fn store(documents: &[&Value]) -> Result<Vec<u16>> {
+async fn store(documents: &[&Value]) -> Result<Vec<u16>> {
     let url = format!("{}/bulk", std::env::var("STORE_URL").or_retry()?);
     // A failed request cannot say which record is to blame, so it never rejects.
-    let response = http::post(url).json(&documents)?.send()?.success().or_retry()?;
+    let response = http::post(url).json(&documents)?.await?.success().or_retry()?;
     response.json()
 }
 
@@ -42,7 +42,7 @@ mod tests {
             Ok(http::Response::new(200).with_body("[201, 400, 503]"))
         });
         let records = ["1", "not JSON", "2", "3"].map(|value| Record::default().with_value(value));
-        let outcomes = handle(records.into()).unwrap();
+        let outcomes = penstock_sdk::block_on(handle(records.into())).unwrap();
         assert!(outcomes[0].is_ack() && outcomes[1].is_reject());
         assert!(outcomes[2].is_reject() && outcomes[3].is_retry());
     }
