@@ -30,11 +30,11 @@ pub struct Exchange {
     request: http::Request<Body>,
     patience: Option<Duration>,
     trace: Option<Context>,
-    memory: Hold,
+    memory: Charge,
 }
 
 /// Bytes that count against `guest_memory` until this is dropped.
-pub struct Hold {
+pub struct Charge {
     reservation: Arc<Reservation<Instance>>,
     /// The instance's `memory_limit`.
     limit: usize,
@@ -65,7 +65,8 @@ impl Exchange {
             return Err((HttpFault::Invalid, "the URL and the headers exceed 128 KiB".to_owned()));
         }
         let limit = terms.limits.memory_limit.0 as usize;
-        let mut memory = Hold { reservation: reservation.clone(), limit, bytes: 0, body_bytes: 0 };
+        let mut memory =
+            Charge { reservation: reservation.clone(), limit, bytes: 0, body_bytes: 0 };
         memory.grow(REQUEST_BYTES + head_bytes, request.body.len()).map_err(refusal)?;
         let built = build(request).map_err(|why| (HttpFault::Invalid, why))?;
         Ok(Self {
@@ -77,7 +78,7 @@ impl Exchange {
         })
     }
 
-    pub async fn run(self) -> (Answer, Hold) {
+    pub async fn run(self) -> (Answer, Charge) {
         let Self { egress, request, patience, trace, mut memory } = self;
         let exchange = async {
             let (head, mut rest) =
@@ -97,7 +98,7 @@ impl Exchange {
     }
 }
 
-impl Hold {
+impl Charge {
     fn grow(&mut self, bytes: usize, body_bytes: usize) -> Result<(), Error> {
         let state = &self.reservation.state;
         (self.bytes, self.body_bytes) =
@@ -115,7 +116,7 @@ impl Hold {
     }
 }
 
-impl Drop for Hold {
+impl Drop for Charge {
     fn drop(&mut self) {
         self.reservation.shrink(self.bytes);
         self.reservation.state.body_bytes.fetch_sub(self.body_bytes, Relaxed);

@@ -81,7 +81,7 @@ impl Seat {
     /// asked. It sits down if there is room in it and at the queue, and gets up if it is full.
     pub fn take(&mut self, tasks: usize, ended: usize) -> Vec<JobBox> {
         let mut queue = self.pool.queue.lock();
-        queue.wake(self.sleeper.take());
+        queue.remove_sleeper(self.sleeper.take());
         queue.sharing.count_ended(ended);
         let room = queue.sharing.limit().saturating_sub(tasks);
         let sits = room > 0 && (self.is_held || queue.seats_taken < self.pool.seats);
@@ -103,7 +103,7 @@ impl Seat {
             return false;
         }
         let mut queue = self.pool.queue.lock();
-        queue.wake(self.sleeper.take());
+        queue.remove_sleeper(self.sleeper.take());
         if queue.jobs.is_empty() {
             queue.sleepers.push(state.clone());
             self.sleeper = Some(state.clone());
@@ -114,7 +114,7 @@ impl Seat {
     pub fn give_up(&mut self) {
         if std::mem::take(&mut self.is_held) {
             let mut queue = self.pool.queue.lock();
-            queue.wake(self.sleeper.take());
+            queue.remove_sleeper(self.sleeper.take());
             queue.seats_taken -= 1;
             self.pool.find_taker(queue);
         }
@@ -122,7 +122,7 @@ impl Seat {
 }
 
 impl Queue {
-    fn wake(&mut self, sleeper: Option<Arc<InstanceState>>) {
+    fn remove_sleeper(&mut self, sleeper: Option<Arc<InstanceState>>) {
         if let Some(sleeper) = sleeper {
             self.sleepers.retain(|other| !Arc::ptr_eq(other, &sleeper));
         }

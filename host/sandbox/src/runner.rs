@@ -50,7 +50,8 @@ impl Runner {
         let is_alone = self.is_closed;
         let crash = loop {
             if self.instance.state.is_cancelled() {
-                pool.submit(jobs, true);
+                // The core has to hear of it, or the runs would go straight to another new instance.
+                turns.lock().plan(jobs, &mut self.instance.events);
                 break Crash::NoMemory;
             }
             let (tasks, ended) = turns.lock().between_turns();

@@ -1,6 +1,8 @@
 //! How many tasks one instance may hold. All of them repeat if one breaks it, and all wait while one
 //! computes, so a handler that does either gets fewer.
 
+const MIN_FOR_COMPUTING: usize = 64;
+
 #[derive(Clone, Debug)]
 pub struct Sharing {
     limit: usize,
@@ -21,9 +23,15 @@ impl Sharing {
         self.limit
     }
 
-    /// One of this many tasks has done the others harm.
-    pub fn lower(&mut self, tasks: usize) {
-        (self.limit, self.streak) = (self.limit.min(tasks.div_ceil(2)).max(1), 0);
+    pub fn instance_broke(&mut self) {
+        (self.limit, self.streak) = (self.limit.div_ceil(2), 0);
+    }
+
+    /// A garbage collector's pauses count too, so this alone never leads to many instances.
+    pub fn task_computed_long(&mut self) {
+        if self.limit > MIN_FOR_COMPUTING {
+            (self.limit, self.streak) = ((self.limit / 2).max(MIN_FOR_COMPUTING), 0);
+        }
     }
 
     /// The limit doubles in about 25 times as many tasks. So however often a handler traps, less

@@ -161,11 +161,6 @@ impl<W: Work> Tasks<W> {
         self.running.is_some_and(|place| self.entries[place].work.is_none())
     }
 
-    /// For how long the same code has had the instance.
-    pub fn held_for(&self, now: Time) -> Duration {
-        now.since(self.running_since)
-    }
-
     /// `pack` puts a call into the turn and returns its position there, until the turn is full.
     pub fn offer(
         &mut self,
@@ -277,7 +272,7 @@ impl<W: Work> Tasks<W> {
     /// Cancels the tasks whose time, ownership or lease has ended. `in_turn` says that the guest has
     /// not given its thread back.
     pub fn expire(&mut self, in_turn: bool, now: Time) {
-        let is_held = in_turn && self.held_for(now) > LONG_HOLD;
+        let is_held = in_turn && now.since(self.running_since) > LONG_HOLD;
         let (limit, mut ended) = (self.limits.ack_timeout, Vec::new());
         self.deadline = Time::NEVER;
         for (place, entry) in self.entries.iter().filter(|(_, entry)| entry.task != 0) {

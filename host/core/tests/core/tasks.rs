@@ -119,8 +119,18 @@ fn traps_at_any_rate_repeat_less_than_a_tenth_of_the_healthy_calls() {
         for trap in 0..120 {
             (0..calls_a_trap).for_each(|_| sharing.count_ended(1));
             repeats += if trap >= 20 { sharing.limit() - 1 } else { 0 };
-            sharing.lower(sharing.limit());
+            sharing.instance_broke();
         }
         assert!(repeats < 100 * calls_a_trap / 10, "{repeats} at one in {calls_a_trap}");
     }
+}
+
+#[test]
+fn computing_lowers_the_tasks_of_an_instance_but_never_to_a_handful() {
+    let mut sharing = Sharing::default();
+    let limits = [(); 6].map(|()| {
+        sharing.task_computed_long();
+        sharing.limit()
+    });
+    assert_eq!(limits, [512, 256, 128, 64, 64, 64]);
 }

@@ -56,7 +56,10 @@ impl Turns {
         self.plan.has_asked = true;
         if let Some(task) = self.plan.cancelling.take() {
             self.tasks.forget(task, now);
+            // What it has asked for since it was cancelled is still to be refused.
+            self.requests.task_ended(task, true);
         }
+        let takes_tasks = (takes_tasks && !self.has_cancelled) || self.plan.started_ahead.is_some();
         let next = match self.next_news(now)? {
             None if takes_tasks => self.next_start(outgoing, now)?,
             None => {
@@ -134,9 +137,9 @@ impl Turns {
         outcomes: impl ExactSizeIterator<Item = Outcome>,
         now: Time,
     ) -> Result<(), BadTurn> {
-        let has_asked = self.tasks.work(task)?.is_some_and(|job| job.requests > 0);
+        let made_requests = self.tasks.work(task)?.is_some_and(|job| job.requests > 0);
         self.tasks.end(task, Ok(outcomes.map(|outcome| self.terms.vet(outcome))), now)?;
-        self.requests.task_ended(task, has_asked);
+        self.requests.task_ended(task, made_requests);
         self.ended += 1;
         Ok(())
     }

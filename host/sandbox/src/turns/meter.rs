@@ -13,8 +13,10 @@ pub struct Meter {
     lap_began: Time,
     /// The thread's clock at its last reading, plus the short laps since.
     thread: Duration,
-    /// What the running code has computed without a break. `None` once that was told.
-    stretch: Option<Duration>,
+    /// What the running code has computed without a break.
+    stretch: Duration,
+    /// Whether [`passes`](Self::passes) has told of it.
+    is_told: bool,
 }
 
 impl Meter {
@@ -33,18 +35,22 @@ impl Meter {
         } else {
             self.thread += cpu;
         }
-        self.stretch = self.stretch.map(|stretch| stretch + cpu);
+        self.stretch += cpu;
         cpu
     }
 
     /// Other code runs from now on.
     pub fn switch(&mut self) {
-        self.stretch = Some(Duration::ZERO);
+        (self.stretch, self.is_told) = (Duration::ZERO, false);
+    }
+
+    pub fn stretch(&self) -> Duration {
+        self.stretch
     }
 
     /// True once for code that computes for this long without a break.
     pub fn passes(&mut self, limit: Duration) -> bool {
-        self.stretch.take_if(|stretch| *stretch >= limit).is_some()
+        self.stretch >= limit && !std::mem::replace(&mut self.is_told, true)
     }
 }
 

@@ -26,10 +26,10 @@ use crate::memory::{InstanceState, Reservation};
 use crate::runner::Runner;
 use crate::terms::Terms;
 
-/// Code that keeps the instance for this long has the runs behind it go elsewhere.
+/// Code that computes for this long has the runs behind it go elsewhere.
 const HOLD: Duration = Duration::from_millis(2);
 /// Likewise a turn of many short steps.
-const LONG_TURN: Duration = Duration::from_millis(50);
+const LONG_TURN: Duration = Duration::from_millis(100);
 /// Computing for this long among waiting tasks lowers the number of tasks in an instance.
 const LONG_COMPUTE: Duration = Duration::from_millis(25);
 
@@ -48,6 +48,7 @@ pub struct Turns {
     has_cancelled: bool,
     /// Tasks that the guest has ended since the runner last asked.
     ended: usize,
+    turns_begun: u64,
     /// Whose reports may not have been flushed.
     reporter: Option<Arc<Executor>>,
 }
@@ -70,6 +71,7 @@ impl Turns {
             never_blocks: None,
             has_cancelled: false,
             ended: 0,
+            turns_begun: 0,
             reporter: None,
         }
     }
@@ -128,11 +130,11 @@ impl Turns {
         Some(Crash::Fault(Failure::new(FailureKind::Trap, advice)))
     }
 
-    /// The turn is paused. Returns whether that may last, so that other runs should not wait for it.
+    /// The turn is paused. Returns whether that may last, so that another instance should take over.
     pub fn hold(&mut self, blocks: bool, pool: &Pool) -> bool {
         let now = now();
-        let held = self.tasks.held_for(now);
-        let may_last = blocks || held > HOLD || now.since(self.plan.began) > LONG_TURN;
+        let is_long = blocks || now.since(self.plan.began) > LONG_TURN;
+        let may_last = is_long || self.meter.stretch() > HOLD;
         if may_last {
             // What an instance takes to get ready is part of its first call, and has that call's limits.
             let plan = &mut self.plan;
@@ -142,12 +144,13 @@ impl Turns {
             self.tasks.hold();
         }
         if self.tasks.live() > 1 && self.meter.passes(LONG_COMPUTE) {
-            pool.queue.lock().sharing.lower(self.tasks.live());
+            pool.queue.lock().sharing.task_computed_long();
         }
         self.log(false);
         self.settle();
         self.flush();
-        may_last
+        // Another new instance would be just as slow to begin, and start a third.
+        is_long || (may_last && self.turns_begun > 1)
     }
 
     /// Ends the tasks that cannot go on, while their turn is paused.
@@ -171,7 +174,7 @@ impl Turns {
 
     pub fn crash(&mut self, crash: Crash, pool: &Pool) {
         if self.tasks.live() > 1 && !matches!(crash, Crash::NoMemory) {
-            pool.queue.lock().sharing.lower(self.tasks.live());
+            pool.queue.lock().sharing.instance_broke();
         }
         if let Crash::Fault(failure) = &crash
             && self.tasks.running().is_none()

@@ -53,6 +53,7 @@ impl Turns {
         (plan.began, plan.flushed, plan.first_start, plan.is_over) = (now, now, None, false);
         (plan.first_bytes, plan.has_asked) = (0, false);
         self.tasks.begin_turn(now);
+        self.meter.switch();
         self.requests.answer_while(|task, number, answer| {
             plan.news.push_back((News::Answer(number), events.answer((task, number), answer)));
             events.bytes().len() < most && plan.news.len() < MAX_ANSWERS
@@ -86,6 +87,8 @@ impl Turns {
             });
         }
         self.settle();
-        !self.plan.news.is_empty() || self.tasks.has_offers()
+        let has_events = !self.plan.news.is_empty() || self.tasks.has_offers();
+        self.turns_begun += u64::from(has_events);
+        has_events
     }
 }

@@ -10,7 +10,7 @@ use penstock_core::turn::{HttpFault, Request};
 use tokio::task::AbortHandle;
 
 use super::BadTurn;
-use crate::exchange::{Answer, Exchange, Hold};
+use crate::exchange::{Answer, Charge, Exchange};
 use crate::guest::Instance;
 use crate::memory::Reservation;
 use crate::terms::Terms;
@@ -46,7 +46,7 @@ struct Arrival {
     number: u32,
     serial: u64,
     answer: Answer,
-    _memory: Option<Hold>,
+    _memory: Option<Charge>,
 }
 
 impl Requests {
@@ -114,9 +114,10 @@ impl Requests {
     }
 
     /// Other tasks may await its requests, so they go on.
-    pub fn task_ended(&mut self, task: TaskId, has_asked: bool) {
+    pub fn task_ended(&mut self, task: TaskId, made_requests: bool) {
         self.unowned = 0;
-        for number in has_asked.then(|| self.by_task.remove(&task)).flatten().into_iter().flatten()
+        for number in
+            made_requests.then(|| self.by_task.remove(&task)).flatten().into_iter().flatten()
         {
             self.open.get_mut(&number).expect("it is open").task = 0;
         }

@@ -106,3 +106,40 @@ fn requests_that_outgrow_guest_memory_cost_a_shared_instance_no_attempt() {
     });
     assert_eq!((s.checker().exactly_once().dead_letters, a.number("totals/retries")), (0, 0));
 }
+
+#[test]
+fn a_request_by_a_cancelled_task_costs_its_neighbour_nothing() {
+    let s = Scenario::new(Protocol::Classic);
+    s.input(1);
+    let setup = s.host_with_dead_letters("a").set("handler", guest("malformed").to_str());
+    let a = setup.set("ack_timeout", "4s").set("max_attempts", 1).ready();
+    for (key, calls) in [("first", 1), ("second", 2)] {
+        s.produce([record(key, "waits")]);
+        wait_until("its call", || {
+            a.number("calls_in_flight") + a.number("totals/retries") >= calls
+        });
+        sleep_ms(500);
+    }
+    s.checker().await_commits();
+    assert_eq!((a.number("totals/failures/ack-timeout"), a.logged("repeating").len()), (2, 0));
+}
+
+#[test]
+fn a_processor_that_cannot_get_an_instance_runs_fewer_calls_until_it_can() {
+    let server = web::Server::start(|_| web::Reply::Stall(""));
+    let s = Scenario::new(Protocol::Classic);
+    s.input(1);
+    let full = s.create("full", 1, &[]);
+    s.kafka.produce(&full, [record("k", "!open=90;hang")]);
+    let a = (s.host("a").top("host.guest_memory", "8MiB").copy_processor("full"))
+        .top("processors.full.topics", &*full)
+        .top("processors.full.group", &*full)
+        .top("processors.full.allow_http", &*server.url)
+        .top("processors.full.env.SINK", &*server.url)
+        .start();
+    // The host's only call may pass the budget, and then a new instance cannot even begin.
+    wait_until("a full budget", || a.status_of("full")["guest_bytes"].as_u64() > Some(9 << 20));
+    s.fill(1, 1, "");
+    wait_until("the core to hear of it", || a.number("concurrency") < 256);
+    assert_eq!(a.number("totals/retries"), 0);
+}

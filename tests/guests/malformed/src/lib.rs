@@ -4,7 +4,7 @@
 
 wit_bindgen::generate!({ path: "../../../wit/turns", world: "handler" });
 
-use penstock::turns::host::{enter, next, say};
+use penstock::turns::host::{enter, next, say, wake_after};
 
 const NONE: u32 = u32::MAX;
 
@@ -15,6 +15,10 @@ impl exports::penstock::turns::single::Guest for Malformed {
         let number = |at: u32| u32::from_le_bytes(*events[at as usize..].first_chunk().unwrap());
         let mut acked = 0;
         while let Some(start) = Some(next(std::mem::take(&mut acked))).filter(|&at| at != NONE) {
+            if number(start) == 3 {
+                // As a `finally` would. The task is gone by the time that this is answered.
+                tell(&[2, number(start + 4), 0, 0, 0, 0, 0, 0]);
+            }
             if number(start) != 1 {
                 continue;
             }
@@ -35,6 +39,7 @@ impl exports::penstock::turns::single::Guest for Malformed {
                 b"flood" => (0..).for_each(|number| tell(&request(number))),
                 b"returns early" => return,
                 b"never ends" => {}
+                b"waits" => wake_after(NONE - 1),
                 b"never returns" => loop {
                     enter(task, 0);
                     enter(0, 0);

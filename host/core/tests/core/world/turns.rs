@@ -82,7 +82,7 @@ impl Turns {
         instance.expire(outside);
         if let Some(fault) = fault {
             if instance.waiting.len() > 1 && fault != Break::NoMemory {
-                self.sharing.lower(instance.waiting.len());
+                self.sharing.instance_broke();
             }
             instance.crash(fault, outside);
         } else if instance.resume(outside) || instance.start(outside) {
