@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use penstock_core::{CallResult, Epoch, Report, Run, RunRecord, Score, Ticket, Time, Topic};
@@ -26,6 +27,7 @@ pub fn threads() -> io::Result<Handle> {
         None => Builder::new_multi_thread()
             .thread_name("worker")
             .max_blocking_threads(MAX_EXTRA_THREADS)
+            .thread_keep_alive(Duration::from_secs(1))
             .enable_all()
             .build()?,
     };

@@ -5,7 +5,7 @@ mod actions;
 mod group;
 mod lifecycle;
 mod operator;
-mod pace;
+mod rounds;
 mod status;
 
 use std::sync::{Arc, mpsc};
@@ -16,7 +16,7 @@ use penstock_core::{Processor, Report, SendId};
 use penstock_kafka::{Code, Diagnostics, Error, Fetched, Producer};
 
 use self::lifecycle::Lifecycle;
-use self::pace::Pace;
+use self::rounds::Rounds;
 use super::clients::Clients;
 use super::handle::{Message, Published};
 use super::journal::Journal;
@@ -28,7 +28,7 @@ use super::workers::Workers;
 /// do not wait for a whole wave of them.
 const REPORTS_AT_ONCE: usize = 32;
 /// Each report leads to another, so without a limit the loop might never get to its other work.
-const MESSAGES_A_TURN: usize = 8 * REPORTS_AT_ONCE;
+const MESSAGES_AT_ONCE: usize = 8 * REPORTS_AT_ONCE;
 
 pub struct Driver {
     spec: Arc<Spec>,
@@ -43,8 +43,8 @@ pub struct Driver {
     /// For the log and the status. `None` until the cluster has first answered.
     topics: Option<Topics>,
     life: Lifecycle,
-    pace: Pace,
-    /// Since the pace was last set.
+    rounds: Rounds,
+    /// Since the rounds were last timed.
     has_pulled: bool,
     /// Whether the producer was made ahead of its first send.
     is_warm: bool,
@@ -76,7 +76,7 @@ impl Driver {
             reports: Vec::new(),
             topics: None,
             life: Lifecycle::default(),
-            pace: Pace::new(),
+            rounds: Rounds::new(),
             has_pulled: false,
             is_warm: false,
             journal: Journal::default(),
@@ -94,8 +94,8 @@ impl Driver {
             if let Err(error) = self.turn() {
                 self.replace_clients(&error.to_string());
             }
-            if self.keep_pace(now) || now >= next_chores {
-                next_chores = now + self.pace.chores();
+            if self.time_rounds(now) || now >= next_chores {
+                next_chores = now + self.rounds.chores();
                 self.do_chores(now);
             }
             if std::mem::take(&mut self.changed) {
@@ -117,16 +117,16 @@ impl Driver {
         *self.published.last_status.lock() = self.status();
     }
 
-    /// Returns whether the pace has changed.
-    fn keep_pace(&mut self, now: Instant) -> bool {
+    /// Returns whether their intervals have changed.
+    fn time_rounds(&mut self, now: Instant) -> bool {
         let is_busy = std::mem::take(&mut self.has_pulled)
             || self.core.buffered_bytes() > 0
             || !self.life.is_well()
             || self.topics.as_ref().is_none_or(|topics| !topics.missing.is_empty());
-        let change = self.pace.observe(is_busy, now);
+        let change = self.rounds.observe(is_busy, now);
         if let Some(clients) = &mut self.clients {
             change.into_iter().for_each(|is_quiet| clients.fetcher.set_quiet(is_quiet));
-            clients.lookups.keep_up(now, self.pace.lookups());
+            clients.lookups.keep_up(now, self.rounds.lookups());
         }
         change.is_some()
     }
@@ -142,7 +142,7 @@ impl Driver {
 
     fn turn(&mut self) -> Result<(), Error> {
         self.poll_group();
-        for left in (0..MESSAGES_A_TURN).rev() {
+        for left in (0..MESSAGES_AT_ONCE).rev() {
             let Ok(message) = self.inbox.try_recv() else { break };
             if left == 0 {
                 thread::current().unpark();
@@ -225,7 +225,7 @@ impl Driver {
         self.workers.tidy();
         if let Some(clients) = &mut self.clients {
             clients.lag.watch(
-                (now, self.pace.lag()),
+                (now, self.rounds.lag()),
                 self.core.partitions().map(|(_, partition)| partition),
             );
         }

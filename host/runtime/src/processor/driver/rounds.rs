@@ -5,12 +5,12 @@ use std::time::{Duration, Instant};
 
 const QUIET_AFTER: Duration = Duration::from_secs(5);
 
-pub struct Pace {
+pub struct Rounds {
     busy_at: Instant,
     is_quiet: bool,
 }
 
-impl Pace {
+impl Rounds {
     pub fn new() -> Self {
         Self { busy_at: Instant::now(), is_quiet: false }
     }
