@@ -22,6 +22,8 @@ _CODES = {
     _DROPPED: "connection-terminated",
 }
 _MAX_NUMBER = 2**30 - 1
+# So that a task that a cancelled call has left, and that retries at once, does not spin.
+_REFUSAL_SECONDS = 0.01
 
 
 class _Exchange(Pause):
@@ -39,9 +41,9 @@ class Requests:
 
     async def send(self, request: Request) -> Response:
         call = CALL.get()
-        if call.is_unwinding:
+        if call.is_cancelled:
             # Its record may be another host's by now.
-            await asyncio.sleep(0)
+            await asyncio.sleep(0 if call.task else _REFUSAL_SECONDS)
             raise _error(request, _DROPPED, "")
         number = next(self._numbers) % _MAX_NUMBER + 1
         message = messages.http(call.number, number, request)
@@ -62,16 +64,18 @@ class Requests:
             return answer
         raise _error(request, *answer)
 
-    def take_answer(self, turn: bytes, at: int) -> None:
+    def take_answer(self, turn: bytes, at: int) -> bool:
+        """Returns whether the host dropped the request. The task that awaits it has yet to run."""
         number, code = events.answer(turn, at)
         exchange = self._open.pop(number, None)
         if exchange is None:  # It was aborted.
-            return
+            return code == _DROPPED
         if code:
             exchange.answer = code, events.error_text(turn, at)
         else:
             exchange.answer = Response._received(*events.response(turn, at))
         exchange.end()
+        return code == _DROPPED
 
 
 def _error(request: Request, code: int, text: str) -> Exception:

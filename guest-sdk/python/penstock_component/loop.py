@@ -170,6 +170,8 @@ class Loop(_AbstractLoop):  # type: ignore[misc]
             return self._task_factory(self, coro, context=context, **options)
         task = SharedTask(coro, loop=self, context=context, **options)
         task.context, task.maker = context, context.get(CALL, NO_CALL)
+        if task.maker.number:
+            task.maker.add_child(task)
         return task
 
     def get_task_factory(self) -> Any:

@@ -79,7 +79,7 @@ class Turns:
             # As from a plain function: a batch that is to be split, or `sys.exit`.
             if waiting.number:
                 self._loop.trap(error)
-        waiting.number, waiting.is_unwinding, waiting.task = 0, False, None
+        waiting.number, waiting.task, waiting.children = 0, None, None
 
     def _say(self, number: int, outcome: Outcome | list[Outcome]) -> None:
         logs.flush()
@@ -89,8 +89,9 @@ class Turns:
     def _resume(self, kind: int, number: int, turn: bytes, at: int) -> int:
         if kind == ALARM:
             return self._loop.ring()
-        if kind == ANSWER:
-            self._requests.take_answer(turn, at)
-        elif kind == CANCEL and (waiting := self._waiting.pop(number, None)) and waiting.number:
+        # The host drops a live call's request only to cancel it. By the `cancel` that follows, the
+        # handler could have returned on that error, and left tasks that nothing would stop.
+        is_cancelled = self._requests.take_answer(turn, at) if kind == ANSWER else kind == CANCEL
+        if is_cancelled and (waiting := self._waiting.pop(number, None)) and waiting.number:
             waiting.cancel()
         return self._loop.run(number)

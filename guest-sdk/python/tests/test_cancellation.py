@@ -3,6 +3,7 @@
 import asyncio
 import unittest
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -23,6 +24,115 @@ async def in_a_gather(shared: Awaitable[Any]) -> None:
 async def in_a_group(shared: Awaitable[Any]) -> None:
     async with asyncio.TaskGroup() as group:
         group.create_task(directly(shared))
+
+
+async def through_wait(shared: Awaitable[Any]) -> None:
+    await asyncio.wait([asyncio.ensure_future(shared)])
+
+
+async def run(way: Callable[[Any], Awaitable[Any]], work: Any) -> None:
+    await way(asyncio.create_task(work))
+
+
+async def charge(seen: list[str]) -> None:
+    """Retries a failed request, and notes how each try ends."""
+    try:
+        for _ in range(3):
+            try:
+                await asyncio.sleep(1)
+                await http.post_async(URL)
+            except http.HttpError:
+                seen.append("failed")
+    except asyncio.CancelledError:
+        await asyncio.sleep(0.1)
+        seen.append("cancelled")
+        raise
+
+
+class LeftTasksTest(unittest.TestCase):
+    """What a cancelled call has started must not act for a record that it no longer has."""
+
+    def test_a_dropped_request_cancels_its_call_and_the_siblings(self) -> None:
+        for charge_is_open in (False, True):
+            with self.subTest(charge_is_open=charge_is_open):
+                seen: list[str] = []
+
+                async def handle(one: Record, seen: list[str] = seen) -> None:
+                    await asyncio.gather(http.get_async(URL), charge(seen))
+
+                host = FakeHost(self, handle)
+                host.turn(start(1, ""))
+                host.wait(1.5 if charge_is_open else 0.5)
+                sent = list(host.requests)
+                host.turn(*(failure(request, 7) for request in sent))
+                host.wait(5)
+                host.turn(cancel(1))
+                self.assertEqual((seen, host.requests, host.outcomes), (["cancelled"], sent, {}))
+
+    def test_a_sleeping_child_is_cancelled_once_however_it_is_awaited(self) -> None:
+        for way in (directly, in_a_gather, in_a_group, through_wait, asyncio.shield):
+            for by_enter in (False, True):
+                with self.subTest(way.__name__, by_enter=by_enter):
+                    seen: list[str] = []
+                    host = FakeHost(self, lambda _, way=way, seen=seen: run(way, charge(seen)))
+                    host.turn(start(1, ""))
+                    host.cancelled.add(1)
+                    host.wait(5 if by_enter else 0)
+                    host.turn(cancel(1))
+                    host.wait(5)
+                    self.assertEqual((host.requests, host.outcomes), ([], {}))
+                    self.assertEqual(seen[-1:], ["cancelled"])
+
+    def test_shielded_cleanup_sends_nothing(self) -> None:
+        async def handle(one: Record) -> None:
+            try:
+                await http.get_async(URL)
+            finally:
+                await asyncio.shield(http.post_async(URL))
+
+        host = FakeHost(self, handle)
+        host.turn(start(1, ""))
+        host.turn(failure(host.requests[0], 7), cancel(1))
+        self.assertEqual((len(host.requests), host.outcomes), (1, {}))
+
+    def test_a_worker_sends_nothing_and_still_answers_other_calls(self) -> None:
+        queue: asyncio.Queue[asyncio.Future[object]] = asyncio.Queue()
+
+        async def work() -> None:
+            while True:
+                [reply] = await asyncio.gather(queue.get())
+                try:
+                    reply.set_result(await http.get_async(URL))
+                except http.HttpError as error:
+                    reply.set_exception(error)
+
+        worker = cache(lambda: asyncio.create_task(work()))
+
+        async def handle(one: Record) -> None:
+            if one.value:
+                worker().add_done_callback(print)
+            await asyncio.sleep(1)
+            queue.put_nowait(reply := asyncio.get_running_loop().create_future())
+            await reply
+
+        host = FakeHost(self, handle)
+        host.turn(start(1, "make"), start(2, ""))
+        host.turn(cancel(1))
+        host.wait(2)
+        self.assertEqual(host.requests, [])
+        self.assertRegex(host.reasons()[2], "^HttpError: ")
+
+    def test_a_dropped_request_of_no_call_cancels_none(self) -> None:
+        token = cache(lambda: asyncio.create_task(http.get_async(URL)))
+
+        async def handle(one: Record) -> None:
+            await (token() if one.value else asyncio.wait([token()], timeout=1))
+
+        host = FakeHost(self, handle)
+        host.turn(start(1, ""))
+        host.wait(2)
+        host.turn(start(2, "await"), failure(replace(host.requests[0], task=0), 7))
+        self.assertRegex(host.reasons()[2], "^HttpError: ")
 
 
 class CancellationTest(unittest.TestCase):
@@ -89,6 +199,25 @@ class CancellationTest(unittest.TestCase):
                 host.wait(2)
                 host.turn(answer(host.requests[0]))
                 self.assertEqual(host.reasons(), {3: "ack"})
+
+    def test_a_shared_task_and_its_own_may_retry_what_was_dropped(self) -> None:
+        async def retry() -> None:
+            try:
+                await http.get_async(URL)
+            except http.HttpError:
+                await asyncio.sleep(1)
+                await http.get_async(URL)
+
+        async def work() -> None:
+            await asyncio.gather(retry())
+
+        for way in (directly, in_a_gather, in_a_group, through_wait, asyncio.shield):
+            with self.subTest(way.__name__):
+                host = self.sharing(way, work)
+                host.turn(failure(host.requests[0], 7), cancel(1))
+                host.wait(2)
+                host.turn(answer(host.requests[1]))
+                self.assertEqual(host.reasons(), {2: "ack", 3: "ack"})
 
     def test_a_request_that_is_dropped_with_its_call_is_an_ordinary_error(self) -> None:
         host = self.sharing(directly, lambda: http.get_async(URL))
