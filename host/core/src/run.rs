@@ -79,9 +79,6 @@ impl CallResult {
 pub struct Report {
     pub epoch: Epoch,
     pub results: Vec<(Ticket, CallResult)>,
-    /// The run's references to its records. Dropping one on a worker would have to fetch its count
-    /// from the event loop's core, and the event loop to fetch it back.
-    pub records: Vec<Record>,
     pub pace: Pace,
     /// What the run adds to this canary's score.
     pub score: Option<(CanaryId, Score)>,

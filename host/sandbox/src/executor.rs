@@ -17,6 +17,8 @@ pub trait Reports: Send + Sync {
 }
 
 /// A processor's handlers, and the threads that call them.
+// Aligned for the same reason as a gate.
+#[repr(align(64))]
 pub struct Executor {
     pub current: Arc<Pool>,
     pub canary: Option<Arc<Pool>>,
@@ -112,7 +114,9 @@ impl Work for JobBox {
     fn end_call(&mut self, end: Result<impl ExactSizeIterator<Item = Outcome>, CallFault>) {
         let Job { execution, spans, executor, .. } = &mut **self;
         for (_, result) in execution.call_ended(end) {
-            executor.current.telemetry.close_span(spans.pop_front().flatten(), result);
+            if let Some(span) = spans.pop_front() {
+                executor.current.telemetry.close_span(span, result);
+            }
         }
     }
 

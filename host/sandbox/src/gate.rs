@@ -13,11 +13,16 @@ pub struct LeaseDeadline(AtomicU64);
 
 impl LeaseDeadline {
     pub fn set(&self, until: Time) {
-        self.0.store(until.0, Release);
+        // A store would take it out of the workers' caches, even with the same value.
+        if self.0.load(Acquire) != until.0 {
+            self.0.store(until.0, Release);
+        }
     }
 }
 
 /// The signals of one ownership. Once shut, a gate stays shut.
+// Keeps what workers read off the cache line of its reference count, which each run changes.
+#[repr(align(64))]
 pub struct Gate {
     pub topic: Arc<Topic>,
     pub partition: i32,

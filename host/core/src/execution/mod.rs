@@ -103,8 +103,7 @@ impl Execution {
         let results = take(&mut pass.results);
         let mut reported = results.iter().map(|result| result.0).peekable();
         unreported.retain(|ticket| reported.next_if_eq(ticket).is_none());
-        let (records, pace) = (take(&mut pass.records), Pace::Waiting(pass.made));
-        Some(Report { epoch: *epoch, results, records, pace, score: None })
+        Some(Report { epoch: *epoch, results, pace: Pace::Waiting(pass.made), score: None })
     }
 
     /// Returns the results that this has decided, for the call's first records. There are none if
@@ -135,7 +134,7 @@ impl Execution {
             (results, score, pace) = (both.0, Some(both.1), Pace::Waited);
         }
         unreported.clear();
-        Some(Report { epoch: *epoch, results, records: take(&mut pass.records), pace, score })
+        Some(Report { epoch: *epoch, results, pace, score })
     }
 
     /// `None` if all was reported.
@@ -144,13 +143,7 @@ impl Execution {
         let reason = "the host's worker panicked during the call".to_owned();
         let result = CallResult::failure_of(tickets.len(), FailureKind::Trap, reason);
         let results = tickets.into_iter().map(|ticket| (ticket, result.clone())).collect();
-        Some(Report {
-            epoch: self.epoch,
-            results,
-            records: Vec::new(),
-            pace: Pace::Waited,
-            score: None,
-        })
+        Some(Report { epoch: self.epoch, results, pace: Pace::Waited, score: None })
     }
 }
 

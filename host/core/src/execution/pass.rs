@@ -3,9 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use crate::{
-    CallResult, Failure, FailureKind, Outcome, Pace, Record, RunRecord, Ticket, Time, Verdict,
-};
+use crate::{CallResult, Failure, FailureKind, Outcome, Pace, RunRecord, Ticket, Time, Verdict};
 
 /// After this long the rest of a run goes back, so that an idle core can take it.
 const RUN_TIME: Duration = Duration::from_millis(2);
@@ -34,8 +32,6 @@ pub(super) struct Pass {
     /// For a batch handler, the lengths of the parts that `rest` is split into. The last is next.
     parts: Option<Vec<usize>>,
     pub results: Vec<(Ticket, CallResult)>,
-    /// Of the calls that have ended.
-    pub records: Vec<Record>,
     pub pace: Pace,
     /// Calls that have ended.
     pub made: usize,
@@ -50,7 +46,6 @@ impl Pass {
         Self {
             parts: is_batch.then(|| vec![calls.len()]),
             results: Vec::with_capacity(calls.len()),
-            records: Vec::with_capacity(calls.len()),
             rest: calls.into(),
             pace: if is_batch { Pace::Waited } else { Pace::Fast },
             made: 0,
@@ -167,7 +162,6 @@ impl Pass {
                 self.output_bytes += outcome.output_cost();
             }
             self.results.push((record.ticket, result));
-            self.records.push(record.record);
         }
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::entry::Stage;
-use super::{Context, Keys, WARM_AHEAD};
+use super::{Context, Keys};
 use crate::agenda::Timer;
 use crate::flow::Role;
 use crate::ids::{LaneId, RecordId};
@@ -71,7 +71,7 @@ impl Keys {
             (0, cx.settings.batch.map_or(usize::MAX, |batch| batch.max_bytes));
         'lanes: while calls.len() < limit
             && cx.outbox.has_room_for_call(cx.outgoing)
-            && let Some(lane) = self.pop_ready()
+            && let Some(lane) = self.queues.pop_ready()
         {
             let mut next = self.runnable(lane, cx.outbox);
             let mut follows = false;
@@ -111,15 +111,6 @@ impl Keys {
             }
         }
         (calls, policy_acted)
-    }
-
-    fn pop_ready(&mut self) -> Option<LaneId> {
-        if self.warm_lanes == 0 {
-            self.warm_ready_lanes();
-            self.warm_lanes = self.queues.lanes().ready().len().min(WARM_AHEAD);
-        }
-        self.warm_lanes = self.warm_lanes.saturating_sub(1);
-        self.queues.pop_ready()
     }
 
     fn start_call(&mut self, id: RecordId, follows: bool, cx: &mut Context<'_>) -> RunRecord {

@@ -40,11 +40,6 @@ impl Lanes {
         self.by_hash.find(hash, matches).copied()
     }
 
-    /// Most likely the lane that [`find`](Self::find) would give. It reads no lane.
-    pub fn guess(&self, hash: u64) -> Option<LaneId> {
-        self.by_hash.find(hash, |_| true).copied()
-    }
-
     pub fn open(&mut self, hash: Option<u64>, entry: RecordId) -> LaneId {
         let id = self.lanes.insert(Lane {
             hash,
@@ -97,7 +92,7 @@ impl Lanes {
     }
 
     /// In the order in which they will be popped.
-    pub fn ready(&self) -> impl ExactSizeIterator<Item = LaneId> {
+    pub fn ready(&self) -> impl Iterator<Item = LaneId> {
         self.ready.iter().copied()
     }
 

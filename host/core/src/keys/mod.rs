@@ -18,7 +18,6 @@ mod retries;
 mod sends;
 mod status;
 mod verdicts;
-mod warming;
 
 use std::sync::Arc;
 
@@ -27,7 +26,6 @@ use self::eviction::Evicted;
 use self::queues::Queues;
 use self::remedies::Remedies;
 pub use self::remedies::Remedy;
-pub(crate) use self::warming::WARM_AHEAD;
 use crate::agenda::Agenda;
 use crate::budget::Budget;
 use crate::flow::{Bucket, FlowState, Role};
@@ -50,8 +48,6 @@ pub(crate) struct Keys {
     shed_failed_until: i64,
     /// When the timer for the open batch is due.
     linger_until: Time,
-    /// How many of the next ready lanes have been read ahead.
-    warm_lanes: usize,
     rate: Bucket,
     /// When the timer for the partition's rate limit is due.
     paced_until: Time,
@@ -84,7 +80,6 @@ impl Keys {
             bytes: 0,
             shed_failed_until: 0,
             linger_until: Time::ZERO,
-            warm_lanes: 0,
             rate: Bucket::default(),
             paced_until: Time::ZERO,
             changed: false,

@@ -4,7 +4,7 @@
 
 use super::{Ownership, Shared};
 use crate::checkpoint::gap_capacity_bits;
-use crate::keys::{Keys, WARM_AHEAD};
+use crate::keys::Keys;
 use crate::source::{Arrival, Source};
 use crate::{LogRange, OutOfRange, Record, StartPolicy};
 
@@ -74,9 +74,6 @@ impl Ownership {
         while self.source.next_in_inbox().is_some_and(|next| self.can_admit(next, shared))
             && let Some(record) = self.source.take_from_inbox(&mut shared.prefetch)
         {
-            if (record.offset as usize).is_multiple_of(WARM_AHEAD) {
-                self.keys.warm_lanes_of(self.source.inbox(), &shared.flow);
-            }
             self.admit(record, shared);
         }
         if self.source.can_refetch()

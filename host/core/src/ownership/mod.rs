@@ -100,15 +100,6 @@ impl Ownership {
         self.keys.take_run(allowed, run_len, &mut shared.for_keys(&mut self.outbox))
     }
 
-    pub fn keys(&self) -> &Keys {
-        &self.keys
-    }
-
-    pub fn warm_sends(&self, ticket: Ticket) {
-        self.keys.warm_entry(ticket);
-        std::hint::black_box(self.outbox.is_confirmed(ticket.0));
-    }
-
     pub fn calls_ended(&mut self, results: Vec<(Ticket, CallResult)>, shared: &mut Shared) {
         let cx = &mut shared.for_keys(&mut self.outbox);
         results.into_iter().for_each(|(ticket, result)| self.keys.call_ended(ticket, result, cx));

@@ -4,9 +4,8 @@ use std::collections::VecDeque;
 
 use super::Processor;
 use crate::flow::reserved_slots;
-use crate::keys::Keys;
 use crate::ownership::Ownership;
-use crate::{CallResult, Epoch, Pace, Report, Run, Settings, Ticket, Time};
+use crate::{CallResult, Epoch, Pace, Report, Run, Settings, Time};
 
 const MAX_RUN: usize = 256;
 /// A handler that gets through this many calls in one run holds no partition up for long.
@@ -141,21 +140,6 @@ impl Processor {
             }
         }
         None
-    }
-
-    /// The same as [`handle_report`](Self::handle_report) for each, but faster.
-    pub fn handle_reports(&mut self, reports: &mut Vec<Report>) {
-        self.warm(reports, Keys::warm_entry);
-        self.warm(reports, Keys::warm_neighbours);
-        reports.drain(..).for_each(|report| self.handle_report(report));
-    }
-
-    fn warm(&self, reports: &[Report], step: impl Fn(&Keys, Ticket)) {
-        for report in reports {
-            if let Some(owned) = self.ownerships.get(&report.epoch) {
-                report.results.iter().for_each(|(ticket, _)| step(owned.keys(), *ticket));
-            }
-        }
     }
 
     pub fn handle_report(&mut self, report: Report) {

@@ -1,7 +1,6 @@
 //! What the fetcher brings, and whose turn it is to fetch.
 
 use super::Processor;
-use crate::keys::WARM_AHEAD;
 use crate::{Epoch, Record};
 
 impl Processor {
@@ -9,13 +8,8 @@ impl Processor {
     pub fn handle_records(&mut self, epoch: Epoch, records: impl IntoIterator<Item = Record>) {
         self.update(epoch, |owned, shared| {
             let is_private = shared.settings.flow.is_private(&owned.partition.topic);
-            let (mut records, mut next) = (records.into_iter().peekable(), Vec::new());
-            while records.peek().is_some() {
-                next.extend(records.by_ref().take(WARM_AHEAD));
-                owned.keys().warm_lanes_of(next.iter(), &shared.flow);
-                for record in next.drain(..) {
-                    owned.receive(if is_private { record.unwrapped() } else { record }, shared);
-                }
+            for record in records {
+                owned.receive(if is_private { record.unwrapped() } else { record }, shared);
             }
         });
     }

@@ -19,11 +19,10 @@ use self::lease::Lease;
 use self::subscription::Subscription;
 pub use self::subscription::TopicList;
 use crate::canary::Canary;
-use crate::keys::WARM_AHEAD;
 use crate::ownership::{Ownership, Shared};
 use crate::{
-    Epoch, Event, Histogram, PartitionStatus, Produce, ProduceError, SendId, Settings, Ticket,
-    Time, TopicPartition, Totals,
+    Epoch, Event, Histogram, PartitionStatus, Produce, ProduceError, SendId, Settings, Time,
+    TopicPartition, Totals,
 };
 
 const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
@@ -127,22 +126,6 @@ impl Processor {
 
     pub fn handle_produced(&mut self, id: SendId, result: Result<(), ProduceError>) {
         self.update(id.epoch, |owned, shared| owned.produced(id, result, shared));
-    }
-
-    /// The same as [`handle_produced`](Self::handle_produced) for each, but faster.
-    pub fn handle_all_produced(&mut self, answers: &mut Vec<(SendId, Result<(), ProduceError>)>) {
-        let mut answers = answers.drain(..);
-        while answers.len() > 0 {
-            let ids = answers.as_slice().iter().take(WARM_AHEAD).map(|(id, _)| id);
-            let next =
-                ids.filter_map(|id| Some((self.ownerships.get(&id.epoch)?, Ticket(id.record))));
-            next.clone().for_each(|(owned, ticket)| owned.warm_sends(ticket));
-            next.for_each(|(owned, ticket)| owned.keys().warm_neighbours(ticket));
-            answers
-                .by_ref()
-                .take(WARM_AHEAD)
-                .for_each(|(id, result)| self.handle_produced(id, result));
-        }
     }
 
     /// The producer keeps trying this send, and knows why it is not confirmed.

@@ -107,10 +107,6 @@ impl Source {
         self.inbox.len()
     }
 
-    pub fn inbox(&self) -> impl Iterator<Item = &Record> {
-        self.inbox.iter()
-    }
-
     pub fn next_in_inbox(&self) -> Option<&Record> {
         self.inbox.front()
     }

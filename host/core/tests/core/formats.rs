@@ -87,7 +87,6 @@ fn a_dead_letter_has_every_header_of_the_first_format() {
     let ticket = core.poll_run().unwrap().records[0].ticket;
     let outcome = Outcome::failed(FailureKind::CpuTimeout, "too slow".to_owned());
     core.handle_report(Report {
-        records: Vec::new(),
         epoch,
         results: vec![(ticket, CallResult::Decided(outcome))],
         pace: Pace::Fast,

@@ -117,7 +117,7 @@ impl Rig {
                     .collect();
                 self.running.insert(
                     (self.now + takes, self.calls.len()),
-                    Report { epoch, results, records: Vec::new(), pace: Pace::Waited, score: None },
+                    Report { epoch, results, pace: Pace::Waited, score: None },
                 );
                 self.calls.extend(calls.into_iter().map(|call| (self.now, epoch, call)));
             }

@@ -38,8 +38,6 @@ pub struct Driver {
     clients: Option<Clients>,
     producer: Producer<SendId>,
     inbox: mpsc::Receiver<Message>,
-    /// From the inbox, on their way to the core.
-    reports: Vec<Report>,
     /// For the log and the status. `None` until the cluster has first answered.
     topics: Option<Topics>,
     life: Lifecycle,
@@ -73,7 +71,6 @@ impl Driver {
             workers,
             clients: None,
             inbox,
-            reports: Vec::new(),
             topics: None,
             life: Lifecycle::default(),
             rounds: Rounds::new(),
@@ -147,15 +144,10 @@ impl Driver {
             if left == 0 {
                 thread::current().unpark();
             }
-            if !matches!(message, Message::Report(_)) {
-                self.take_reports();
-            }
             match message {
                 Message::Report(report) => {
-                    self.workers.observe(&report);
-                    self.reports.push(report);
-                    if self.reports.len() == REPORTS_AT_ONCE {
-                        self.take_reports();
+                    self.take_report(report);
+                    if left.is_multiple_of(REPORTS_AT_ONCE) {
                         self.act()?;
                     }
                 }
@@ -174,10 +166,7 @@ impl Driver {
                 Message::Stop(deadline) => self.stop(deadline),
             }
         }
-        self.take_reports();
-        let mut answers = Vec::new();
-        self.producer.poll(|id, result| answers.push((id, result)));
-        self.core.handle_all_produced(&mut answers);
+        self.producer.poll(|id, result| self.core.handle_produced(id, result));
         self.producer.poll_stalls(|id, reason| self.core.handle_stalled(id, reason));
         self.act()?;
         if self.core.wants_records() && self.pull()? {
@@ -213,11 +202,9 @@ impl Driver {
         Ok(any)
     }
 
-    fn take_reports(&mut self) {
-        if self.reports.is_empty() {
-            return;
-        }
-        self.core.handle_reports(&mut self.reports);
+    fn take_report(&mut self, report: Report) {
+        self.workers.observe(&report);
+        self.core.handle_report(report);
         self.core.canary_score().into_iter().for_each(|score| self.workers.publish_score(score));
     }
 

@@ -153,7 +153,7 @@ impl Host {
             _ => {}
         }
         let leased = outside.now < self.core.lease_until();
-        let mut reports: Vec<Report> = match act {
+        let reports: Vec<Report> = match act {
             Act::Work(index) | Act::Crowd(index) if index < self.workers.len() => {
                 let report = self.workers[index].step(leased, act == Act::Crowd(index), outside);
                 self.workers.retain(|worker| !worker.is_done);
@@ -223,10 +223,10 @@ impl Host {
                 self.core.handle_lost(vec![name_of(partition, outside)]);
             }
             _ => {
-                for report in &reports {
-                    outside.judge.reported(self.index, report, outside.now);
+                for report in reports {
+                    outside.judge.reported(self.index, &report, outside.now);
+                    self.core.handle_report(report);
                 }
-                self.core.handle_reports(&mut reports);
             }
         }
         self.turn(outside);
