@@ -24,7 +24,7 @@ CORE_TESTS = $(CORE_PER_PROTOCOL:%=%::classic) $(CORE_PER_PROTOCOL:%=%::zookeepe
 RUN_CORE_TESTS = tests/with-cluster $(E2E) $(CORE_TESTS) --test-threads $(E2E_THREADS)
 
 .PHONY: demo test lint unit sdk-tests e2e soak kafka-3 oldest-kafka simulate chaos measure bench fuzz release
-.PHONY: on-shared-cluster on-own-clusters languages shared-lane languages-lane lint-lane lint-rest binaries programs guests tools
+.PHONY: on-shared-cluster on-own-clusters languages shared-lane lint-lane lint-rest binaries programs guests tools
 
 ## Run the example's sample orders on the embedded broker. Needs no Java and no Kafka.
 demo:
@@ -41,7 +41,7 @@ test:
 	tests/setup lint
 	$(TOGETHER) binaries tools
 # A lane that fails may end long before the others, so its failures are repeated last.
-	tests/with-cluster $(TOGETHER) --old-file=binaries shared-lane on-own-clusters languages-lane lint-lane 2>&1 \
+	tests/with-cluster $(TOGETHER) --old-file=binaries shared-lane on-own-clusters languages lint-lane 2>&1 \
 		| tee target/test.log || { grep --text --after-context=2 -e 'panicked at' -e '^make.*\*\*\*' target/test.log; false; }
 
 lint: lint-rest
@@ -133,9 +133,7 @@ languages:
 # Each lane takes about as long as the others.
 shared-lane: on-shared-cluster
 	KAFKA_VERSION=$(KAFKA_3) $(RUN_CORE_TESTS)
-	target/debug/bench --size tiny --contenders penstock,bare-loop --out target/tiny-bench
-
-languages-lane: languages
+	target/debug/bench --size tiny --contenders penstock,bare-loop,bare-hyper --out target/tiny-bench
 	$(CRATE_TESTS)
 
 # Lint gets the time that the tests leave, so that it delays none of their timers.

@@ -36,7 +36,7 @@ impl exports::penstock::turns::single::Guest for Malformed {
                 b"not text" => tell(&[1, task, 1, 3, 0, 0, 4, 0, 0, NONE]),
                 b"unknown kind" => tell(&[99, 0]),
                 b"same number" => tell(&[request(7), request(7)].concat()),
-                b"flood" => (0..).for_each(|number| tell(&request(number))),
+                b"flood" => (0..NONE).for_each(|number| tell(&request(number))),
                 b"returns early" => return,
                 b"never ends" => {}
                 b"waits" => wake_after(NONE - 1),
