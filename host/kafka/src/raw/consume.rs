@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use penstock_core::Record;
 
-use super::{Client, List, c_string, check, items, millis, sys, take_error, text};
+use super::{Client, List, check, items, millis, set_for_next_request, sys, take_error, text};
 use crate::{Error, headers};
 
 unsafe extern "C" {
@@ -47,12 +47,10 @@ impl Client {
 
     /// How long brokers may hold each later fetch while they have no records for it.
     pub fn set_fetch_wait(&self, wait: Duration) {
-        let (name, value) = (c"fetch.wait.max.ms", c_string(&wait.as_millis().to_string()));
-        // SAFETY: this stores one integer, which the client reads anew for each request.
+        // SAFETY: the handle is alive.
         unsafe {
-            let config = sys::rd_kafka_conf(self.handle()).cast_mut();
-            sys::rd_kafka_conf_set(config, name.as_ptr(), value.as_ptr(), ptr::null_mut(), 0);
-        }
+            set_for_next_request(self.handle(), c"fetch.wait.max.ms", wait.as_millis() as usize)
+        };
     }
 
     pub fn unassign(&self, list: &List) -> Result<(), Error> {

@@ -91,3 +91,16 @@ fn c_string(name: &str) -> CString {
 fn millis(timeout: Duration) -> i32 {
     timeout.as_millis().try_into().unwrap_or(i32::MAX)
 }
+
+/// Changes a property of a running client.
+///
+/// # Safety
+/// The client is alive, and the property is an integer that it reads anew for each request.
+unsafe fn set_for_next_request(client: *mut sys::rd_kafka_t, name: &CStr, value: usize) {
+    let value = c_string(&value.to_string());
+    // SAFETY: the caller vouches for the client, and this stores one integer.
+    unsafe {
+        let config = sys::rd_kafka_conf(client).cast_mut();
+        sys::rd_kafka_conf_set(config, name.as_ptr(), value.as_ptr(), std::ptr::null_mut(), 0);
+    }
+}

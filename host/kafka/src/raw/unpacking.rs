@@ -12,7 +12,7 @@ use std::ptr;
 
 use parking_lot::Mutex;
 
-use super::{c_string, sys};
+use super::{set_for_next_request, sys};
 
 /// A response may unpack to this many times the largest fetch.
 const EXPANSION: usize = 4;
@@ -64,12 +64,8 @@ impl FetchSize {
         let mut current = self.current.lock();
         let bytes = change(*current).clamp(MIN_FETCH_BYTES, self.max);
         if bytes != std::mem::replace(&mut *current, bytes) {
-            let (name, value) = (c"fetch.max.bytes", c_string(&bytes.to_string()));
-            // SAFETY: this stores one integer, which the client reads anew for each request.
-            unsafe {
-                let config = sys::rd_kafka_conf(client).cast_mut();
-                sys::rd_kafka_conf_set(config, name.as_ptr(), value.as_ptr(), ptr::null_mut(), 0);
-            }
+            // SAFETY: the caller vouches for the client.
+            unsafe { set_for_next_request(client, c"fetch.max.bytes", bytes) };
         }
     }
 }
