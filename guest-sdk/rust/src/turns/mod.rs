@@ -31,6 +31,8 @@ const START: u32 = 1;
 const ANSWER: u32 = 2;
 const CANCEL: u32 = 3;
 const ALARM: u32 = 4;
+/// The error code of a request that was dropped with its task.
+const DROPPED: u32 = 7;
 
 pub fn turn<I: Input, O: Outcomes>(events: &[u8], handle: fn(I) -> Call<O>) {
     let mut acked = 0;
@@ -51,7 +53,13 @@ pub fn turn<I: Input, O: Outcomes>(events: &[u8], handle: fn(I) -> Call<O>) {
                     tasks::start(task, Box::pin(async move { messages::end(task, call.await) }));
                 }
             },
-            ANSWER => requests::answered(event),
+            ANSWER => {
+                // The host is cancelling the task. If it saw the error and panicked, its neighbours
+                // would lose their instance.
+                if requests::answered(event) == DROPPED {
+                    tasks::cancel(task);
+                }
+            }
             CANCEL => tasks::cancel(task),
             ALARM => timers::fire(),
             _ => panic!("an event of the unknown kind {kind}"),

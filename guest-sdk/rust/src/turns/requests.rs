@@ -33,7 +33,8 @@ pub fn send(request: &Request, url: &str) -> Sent {
     Sent(number)
 }
 
-pub fn answered(mut event: Reader<'_>) {
+/// Returns the error code.
+pub fn answered(mut event: Reader<'_>) -> u32 {
     let [number, code, first] = event.numbers();
     let answer = match code {
         0 => {
@@ -50,6 +51,7 @@ pub fn answered(mut event: Reader<'_>) {
     if let Some(State::Open(waker)) = before {
         waker.wake();
     }
+    code
 }
 
 impl Future for Sent {
