@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::results::{RATE, Row, median, show};
+use crate::results::{RATE, Row, show, spread};
 
 const COLUMNS: usize = 3;
 const PANEL: (usize, usize) = (330, 135);
@@ -39,9 +39,8 @@ pub fn draw(rows: &[Row]) -> String {
 fn bar(row: &Row, y: usize, scale: f64) -> String {
     let (name, runs) = (&row.contender, &row.measures[0].1);
     let colour = if name == "penstock" { "#1769c2" } else { "#a9b1ba" };
-    let [low, middle, high] =
-        [runs[0], median(runs), runs[runs.len() - 1]].map(|rate| rate * scale);
-    let (value, after) = (show(median(runs)), high + 5.0);
+    let [low, middle, high] = spread(runs).map(|rate| rate * scale);
+    let (value, after) = (show(spread(runs)[1]), high + 5.0);
     format!(
         r##"<g transform="translate({LABEL_WIDTH} {y})"><text x="-6" y="11" text-anchor="end">{name}</text><rect width="{middle:.1}" height="14" fill="{colour}"/><path d="M{low:.1} 7H{high:.1}" stroke="#222"/><text x="{after:.1}" y="11">{value}</text></g>
 "##

@@ -9,6 +9,7 @@ mod flow;
 mod handlers;
 mod handover;
 mod hyper_client;
+mod ratio;
 mod responsiveness;
 mod results;
 mod throughput;
@@ -40,6 +41,10 @@ struct Options {
     /// Interleaved runs of each workload [default: 5 at full size, else 1]
     #[arg(long)]
     runs: Option<usize>,
+    /// A backlog gets further runs, up to this many, until each ratio of rates is known within 5%
+    /// [default: 40 at full size, else none further]
+    #[arg(long)]
+    most_runs: Option<usize>,
     /// Where the table, the chart and the JSON go [default: target/bench]
     #[arg(long)]
     out: Option<PathBuf>,
@@ -65,6 +70,7 @@ pub struct Bench {
     only: Vec<String>,
     kinds: Vec<Kind>,
     runs: usize,
+    most_runs: usize,
     /// How long a run should last.
     length: Duration,
     /// Records in the largest topics.
@@ -122,11 +128,12 @@ fn main() {
     } else if options.bare_hyper {
         return hyper_client::serve();
     }
-    let (runs, length_ms, records) = match options.size {
-        Size::Full => (5, 3000, 4_000_000),
-        Size::Quick => (1, 1500, 1_000_000),
-        Size::Tiny => (1, 500, 1000),
+    let (runs, most_runs, length_ms, records) = match options.size {
+        Size::Full => (5, 40, 3000, 4_000_000),
+        Size::Quick => (1, 1, 1500, 1_000_000),
+        Size::Tiny => (1, 1, 500, 1000),
     };
+    let runs = options.runs.unwrap_or(runs).max(1);
     let mut kinds = match options.contenders.is_empty() {
         true => Kind::value_variants().to_vec(),
         false => options.contenders,
@@ -140,7 +147,8 @@ fn main() {
         size: options.size,
         only: options.only,
         kinds,
-        runs: options.runs.unwrap_or(runs).max(1),
+        runs,
+        most_runs: options.most_runs.unwrap_or(most_runs).max(runs),
         length: Duration::from_millis(length_ms),
         records,
         endpoint: endpoint::start().expect("a port"),

@@ -5,7 +5,8 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use crate::contender::Contender;
+use crate::contender::{Contender, Kind};
+use crate::ratio::Ratio;
 
 pub const RATE: &str = "records/s";
 pub const CPU: &str = "CPU µs/record";
@@ -19,13 +20,23 @@ pub struct Results(RefCell<Vec<Row>>);
 pub struct Row {
     pub workload: String,
     pub contender: String,
+    kind: Kind,
     details: Value,
-    /// Each measure with its runs, in ascending order.
+    /// Each measure with its runs, in the order in which they were made.
     pub measures: Vec<(&'static str, Vec<f64>)>,
 }
 
-pub fn median(sorted: &[f64]) -> f64 {
-    (sorted[(sorted.len() - 1) / 2] + sorted[sorted.len() / 2]) / 2.0
+/// The lowest, the median and the highest.
+pub fn spread(runs: &[f64]) -> [f64; 3] {
+    let (mut sorted, last) = (runs.to_vec(), runs.len() - 1);
+    sorted.sort_by(f64::total_cmp);
+    [sorted[0], sorted[last / 2].midpoint(sorted[runs.len() / 2]), sorted[last]]
+}
+
+impl Row {
+    fn runs(&self, measure: &str) -> Option<&[f64]> {
+        self.measures.iter().find(|(name, _)| *name == measure).map(|(_, runs)| &runs[..])
+    }
 }
 
 /// Three significant digits, which is all that the spread supports.
@@ -52,6 +63,7 @@ impl Results {
             rows.push(Row {
                 workload: workload.to_owned(),
                 contender: contender.name.clone(),
+                kind: contender.kind,
                 details: contender.details.clone(),
                 measures: figures.iter().map(|&(name, _)| (name, Vec::new())).collect(),
             });
@@ -59,7 +71,6 @@ impl Results {
         });
         for ((_, runs), &(_, value)) in rows[index].measures.iter_mut().zip(figures) {
             runs.push(value);
-            runs.sort_by(f64::total_cmp);
         }
     }
 
@@ -81,12 +92,8 @@ impl Results {
             );
             for row in rows {
                 let cells = row.measures.iter().map(|(_, runs)| {
-                    format!(
-                        " {} ({}–{}) |",
-                        show(median(runs)),
-                        show(runs[0]),
-                        show(runs[runs.len() - 1])
-                    )
+                    let [lowest, median, highest] = spread(runs).map(show);
+                    format!(" {median} ({lowest}–{highest}) |")
                 });
                 let _ = writeln!(
                     text,
@@ -97,13 +104,39 @@ impl Results {
                 );
             }
         }
-        text
+        text + &self.ratio_table()
+    }
+
+    /// Penstock's figure over this row's, if that is another contender's and has the measure.
+    fn ratio(&self, theirs: &Row, measure: &str) -> Option<Ratio> {
+        let rows = self.0.borrow();
+        let is_ours = |row: &&Row| row.kind == Kind::Penstock && row.workload == theirs.workload;
+        let ours = rows.iter().find(is_ours).filter(|_| theirs.kind != Kind::Penstock)?;
+        Some(Ratio::of(ours.runs(measure)?, theirs.runs(measure)?))
+    }
+
+    /// The widest doubt about Penstock's rate over another contender's.
+    pub fn doubt(&self, workload: &str) -> f64 {
+        let rows = self.rows().into_iter().filter(|row| row.workload == workload);
+        rows.filter_map(|row| self.ratio(&row, RATE)).map(|ratio| ratio.doubt).fold(0.0, f64::max)
+    }
+
+    fn ratio_table(&self) -> String {
+        let line = |row: &Row| {
+            let (rate, cpu) = (self.ratio(row, RATE)?, self.ratio(row, CPU)?);
+            let Row { workload, contender, .. } = row;
+            Some(format!("| {workload} | {contender} | {rate} | {cpu} | {} |\n", rate.pairs))
+        };
+        let lines: String = self.rows().iter().filter_map(line).collect();
+        format!(
+            "\n| Workload | Penstock over | Rate | CPU | Pairs |\n|---|---|---|---|---|\n{lines}"
+        )
     }
 
     pub fn json(&self) -> String {
         let entry = |row: Row| {
             let measures = row.measures.iter().map(|(name, runs)| {
-                ((*name).to_owned(), json!({"median": median(runs), "runs": runs}))
+                ((*name).to_owned(), json!({"median": spread(runs)[1], "runs": runs}))
             });
             json!({
                 "workload": row.workload,

@@ -25,6 +25,7 @@ const WORKLOADS: [(&str, &str, Keys); 9] = [
 ];
 /// Few enough for the slowest contender on the slowest workload.
 const FIRST_RECORDS: usize = 200;
+const MOST_DOUBT: f64 = 0.05;
 
 struct Drained {
     records: u64,
@@ -42,7 +43,7 @@ impl Bench {
         }
     }
 
-    /// Warms the contenders, and has them take turns at draining the topic.
+    /// Warms the contenders, and has them take turns at draining the topic, until their ratios are sure.
     pub fn race(
         &self,
         name: &str,
@@ -52,11 +53,17 @@ impl Bench {
     ) {
         let warm = |contender| self.warm(contender, topic, work, records);
         let shares: Vec<f64> = contenders.iter_mut().map(warm).collect();
-        for _ in 0..self.runs {
-            for (contender, &share) in contenders.iter_mut().zip(&shares) {
-                let drained = self.drain(contender, topic, work, share);
+        let mut order = Vec::from_iter(contenders.iter_mut().zip(shares));
+        for run in 0..self.most_runs {
+            if run >= self.runs && self.results.doubt(name) <= MOST_DOUBT {
+                break;
+            }
+            for (contender, share) in &mut order {
+                let drained = self.drain(contender, topic, work, *share);
                 self.results.add(name, contender, &drained.figures());
             }
+            // Or one would always pay for what the same other one left the broker to do.
+            order.reverse();
         }
     }
 
