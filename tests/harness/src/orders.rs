@@ -22,7 +22,8 @@ pub fn route(s: &Scenario) -> (HostSetup, Checker<'_>) {
 
 /// About 250 bytes. Of each thousand, one needs a retry and one is rejected.
 pub fn sample(index: usize) -> Output {
-    let customer = format!("c{}", index * 7919 % 10_000);
+    // Each round shifts by one, or the same ten customers would wait out every retry, one by one.
+    let customer = format!("c{}", (index + index / 10_000) * 7919 % 10_000);
     let (sku, quantity) = match index % 1000 {
         500 => ("slow-kettle", 1),
         999 => ("tea", 0),
