@@ -15,18 +15,30 @@ pub struct RunRecord {
     pub attempt: u32,
     /// The record before it in the run is of the same lane, so this starts only if that one is acked.
     pub follows: bool,
-    /// It may be what broke an instance, so it shares none with other calls.
-    pub alone: bool,
+    pub company: Company,
     pub(crate) for_canary: bool,
     /// A canary's outputs for it could not be written, so it is for the current handler.
     pub(crate) failed_canary: bool,
 }
 
+/// Which other calls a record's call may share an instance with.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub enum Company {
+    /// Those that have not lost an instance, like itself.
+    #[default]
+    Newcomers,
+    /// Those that have lost one to another call. That keeps a long call away from the bad records that
+    /// are still to come.
+    Repeats,
+    /// It may be what broke an instance.
+    Nobody,
+}
+
 impl RunRecord {
     /// The first attempt at a record that no processor holds.
     pub fn first(record: Record) -> Self {
-        let (ticket, follows, alone, for_canary, failed_canary) = Default::default();
-        Self { ticket, record, attempt: 1, follows, alone, for_canary, failed_canary }
+        let (ticket, follows, company, for_canary, failed_canary) = Default::default();
+        Self { ticket, record, attempt: 1, follows, company, for_canary, failed_canary }
     }
 }
 

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use parking_lot::MutexGuard;
-use penstock_core::Sharing;
+use penstock_core::{Company, Sharing};
 
 use crate::Pool;
 use crate::executor::JobBox;
@@ -18,18 +18,26 @@ const MAX_RUNS_A_TURN: usize = 256;
 
 #[derive(Default)]
 pub struct Queue {
+    newcomers: Line,
+    repeats: Line,
+    pub sharing: Sharing,
+}
+
+/// The runs that may share instances with each other. Each line has its own seats.
+#[derive(Default)]
+struct Line {
     jobs: VecDeque<JobBox>,
     seats_taken: usize,
     /// Seated instances that wait, and can be woken for more.
     sleepers: Vec<Arc<InstanceState>>,
     /// About as many as a turn gets through.
     runs_a_turn: usize,
-    pub sharing: Sharing,
 }
 
-/// One instance's place at the queue, which it may or may not hold.
+/// One instance's place at a line, which it may or may not hold.
 pub struct Seat {
     pub pool: Arc<Pool>,
+    company: Company,
     is_held: bool,
     /// While it is among the sleepers.
     sleeper: Option<Arc<InstanceState>>,
@@ -38,35 +46,34 @@ pub struct Seat {
 impl Pool {
     /// Runs that come `back` from an instance keep their place in line.
     pub(crate) fn submit(self: &Arc<Self>, mut jobs: Vec<JobBox>, back: bool) {
-        for job in jobs.extract_if(.., |job| job.execution.runs_alone()) {
-            Runner::start_alone(job, false);
+        let mut repeats = Vec::new();
+        for job in jobs.extract_if(.., |job| job.execution.company() != Company::Newcomers) {
+            match job.execution.company() {
+                Company::Nobody => Runner::start_alone(job, false),
+                _ => repeats.push(job),
+            }
         }
-        if jobs.is_empty() {
-            return;
+        for (company, jobs) in [(Company::Repeats, repeats), (Company::Newcomers, jobs)] {
+            if !jobs.is_empty() {
+                let mut queue = self.queue.lock();
+                queue.line(company).add(jobs, back);
+                self.find_taker(queue, company);
+            }
         }
-        let mut queue = self.queue.lock();
-        if back {
-            queue.runs_a_turn =
-                queue.runs_a_turn.saturating_sub(jobs.len()).max(queue.runs_a_turn / 4);
-            jobs.into_iter().rev().for_each(|job| queue.jobs.push_front(job));
-        } else {
-            queue.jobs.extend(jobs);
-        }
-        self.find_taker(queue);
     }
 
     /// With every seat taken and nobody asleep, one of those instances comes for the runs by itself.
-    fn find_taker(self: &Arc<Self>, mut queue: MutexGuard<'_, Queue>) {
-        let Some(runtime) = queue.jobs.front().map(|job| job.executor.runtime.clone()) else {
-            return;
-        };
-        if let Some(sleeper) = queue.sleepers.pop() {
+    fn find_taker(self: &Arc<Self>, mut queue: MutexGuard<'_, Queue>, company: Company) {
+        let line = queue.line(company);
+        let Some(first) = line.jobs.front() else { return };
+        if let Some(sleeper) = line.sleepers.pop() {
             drop(queue);
             sleeper.waker.wake();
-        } else if queue.seats_taken < self.seats {
-            queue.seats_taken += 1;
+        } else if line.seats_taken < self.seats {
+            line.seats_taken += 1;
+            let runtime = first.executor.runtime.clone();
             drop(queue);
-            let seat = Seat { pool: self.clone(), is_held: true, sleeper: None };
+            let seat = Seat { pool: self.clone(), company, is_held: true, sleeper: None };
             Runner::start_seated(seat, &runtime);
         }
     }
@@ -74,26 +81,27 @@ impl Pool {
 
 impl Seat {
     pub fn none(pool: Arc<Pool>) -> Self {
-        Self { pool, is_held: false, sleeper: None }
+        Self { pool, company: Company::Nobody, is_held: false, sleeper: None }
     }
 
     /// Takes the next turn's runs for an instance that has `tasks`, and `ended` as many since it last
-    /// asked. It sits down if there is room in it and at the queue, and gets up if it is full.
+    /// asked. It sits down if there is room in it and at the line, and gets up if it is full.
     pub fn take(&mut self, tasks: usize, ended: usize) -> Vec<JobBox> {
         let mut queue = self.pool.queue.lock();
-        queue.remove_sleeper(self.sleeper.take());
         queue.sharing.count_ended(ended);
         let room = queue.sharing.limit().saturating_sub(tasks);
-        let sits = room > 0 && (self.is_held || queue.seats_taken < self.pool.seats);
-        queue.seats_taken = queue.seats_taken + usize::from(sits) - usize::from(self.is_held);
+        let line = queue.line(self.company);
+        line.remove_sleeper(self.sleeper.take());
+        let sits = room > 0 && (self.is_held || line.seats_taken < self.pool.seats);
+        line.seats_taken = line.seats_taken + usize::from(sits) - usize::from(self.is_held);
         self.is_held = sits;
-        let share = queue.jobs.len().div_ceil(self.pool.seats).max(queue.jobs.len().min(16));
-        let count = if sits { share.min(room).min(queue.runs_a_turn + 1) } else { 0 };
-        if count > queue.runs_a_turn {
-            queue.runs_a_turn = (count + count / 4).min(MAX_RUNS_A_TURN);
+        let share = line.jobs.len().div_ceil(self.pool.seats).max(line.jobs.len().min(16));
+        let count = if sits { share.min(room).min(line.runs_a_turn + 1) } else { 0 };
+        if count > line.runs_a_turn {
+            line.runs_a_turn = (count + count / 4).min(MAX_RUNS_A_TURN);
         }
-        let jobs = queue.jobs.drain(..count).collect();
-        self.pool.find_taker(queue);
+        let jobs = line.jobs.drain(..count).collect();
+        self.pool.find_taker(queue, self.company);
         jobs
     }
 
@@ -103,25 +111,47 @@ impl Seat {
             return false;
         }
         let mut queue = self.pool.queue.lock();
-        queue.remove_sleeper(self.sleeper.take());
-        if queue.jobs.is_empty() {
-            queue.sleepers.push(state.clone());
+        let line = queue.line(self.company);
+        line.remove_sleeper(self.sleeper.take());
+        if line.jobs.is_empty() {
+            line.sleepers.push(state.clone());
             self.sleeper = Some(state.clone());
         }
-        !queue.jobs.is_empty()
+        !line.jobs.is_empty()
     }
 
     pub fn give_up(&mut self) {
         if std::mem::take(&mut self.is_held) {
             let mut queue = self.pool.queue.lock();
-            queue.remove_sleeper(self.sleeper.take());
-            queue.seats_taken -= 1;
-            self.pool.find_taker(queue);
+            let line = queue.line(self.company);
+            line.remove_sleeper(self.sleeper.take());
+            line.seats_taken -= 1;
+            self.pool.find_taker(queue, self.company);
         }
     }
 }
 
 impl Queue {
+    fn line(&mut self, company: Company) -> &mut Line {
+        match company {
+            Company::Newcomers => &mut self.newcomers,
+            Company::Repeats => &mut self.repeats,
+            Company::Nobody => unreachable!("a run that goes alone stands in no line"),
+        }
+    }
+}
+
+impl Line {
+    fn add(&mut self, jobs: Vec<JobBox>, back: bool) {
+        if back {
+            self.runs_a_turn =
+                self.runs_a_turn.saturating_sub(jobs.len()).max(self.runs_a_turn / 4);
+            jobs.into_iter().rev().for_each(|job| self.jobs.push_front(job));
+        } else {
+            self.jobs.extend(jobs);
+        }
+    }
+
     fn remove_sleeper(&mut self, sleeper: Option<Arc<InstanceState>>) {
         if let Some(sleeper) = sleeper {
             self.sleepers.retain(|other| !Arc::ptr_eq(other, &sleeper));

@@ -12,7 +12,9 @@ pub use self::pass::CallFault;
 use self::pass::Pass;
 pub use self::sharing::Sharing;
 pub use self::tasks::{Crash, TaskId, TaskLimits, Tasks, UnknownTask, Work};
-use crate::{CallResult, Epoch, FailureKind, Outcome, Pace, Report, Run, RunRecord, Ticket, Time};
+use crate::{
+    CallResult, Company, Epoch, FailureKind, Outcome, Pace, Report, Run, RunRecord, Ticket, Time,
+};
 
 /// Which of a processor's handlers is called.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -69,9 +71,10 @@ impl Execution {
         !self.call.is_empty() || self.pass.has_more()
     }
 
-    /// Whether its next call must have an instance to itself.
-    pub fn runs_alone(&self) -> bool {
-        self.is_batch || self.call.first().or(self.pass.first()).is_some_and(|call| call.alone)
+    /// Of its next call.
+    pub fn company(&self) -> Company {
+        let next = self.call.first().or(self.pass.first()).filter(|_| !self.is_batch);
+        next.map_or(Company::Nobody, |call| call.company)
     }
 
     /// The records of each call that may come next, if all goes well.

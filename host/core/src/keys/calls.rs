@@ -8,7 +8,7 @@ use crate::agenda::Timer;
 use crate::flow::Role;
 use crate::ids::{LaneId, RecordId};
 use crate::outbox::Outbox;
-use crate::{Ordering, RunRecord, Settings, Ticket, Time};
+use crate::{Company, Ordering, RunRecord, Settings, Ticket, Time};
 
 /// How often a record looks again whether there is room for the outputs that it is known to have.
 const ROOM_INTERVAL: Duration = Duration::from_millis(100);
@@ -82,10 +82,13 @@ impl Keys {
                 && cx.outbox.has_room_for_call(cx.outgoing)
             {
                 let entry = &self.queues[id];
-                let (size, alone, output_bytes) =
-                    (entry.record.size(), entry.flags.called_singly, entry.output_bytes as usize);
-                if !calls.is_empty() && (alone || bytes + size > max_bytes) {
-                    self.wake(lane, cx.outbox);
+                let (size, output_bytes) = (entry.record.size(), entry.output_bytes as usize);
+                let has_own_run = entry.company() != Company::Newcomers;
+                if !calls.is_empty() && (has_own_run || bytes + size > max_bytes) {
+                    // It begins the next run. From the back of the line it would seldom come first.
+                    if !follows {
+                        self.queues.put_back(lane);
+                    }
                     break 'lanes;
                 }
                 // A record that follows another is delayed or diverted once it is first in its lane.
@@ -104,7 +107,7 @@ impl Keys {
                 }
                 bytes += size;
                 calls.push(self.start_call(id, follows, cx));
-                if alone {
+                if has_own_run {
                     break 'lanes;
                 }
                 (next, follows) = (self.queues[id].next.filter(|_| !one_per_key), true);
@@ -127,7 +130,7 @@ impl Keys {
             record: entry.record.clone(),
             attempt: entry.failed_attempts.saturating_add(1),
             follows,
-            alone: entry.flags.called_singly,
+            company: entry.company(),
             for_canary: false,
             failed_canary: entry.flags.failed_canary,
         }

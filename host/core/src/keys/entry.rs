@@ -1,7 +1,7 @@
 use crate::checkpoint::Unfinished;
 use crate::flow::FailureHistory;
 use crate::ids::{LaneId, RecordId};
-use crate::{Failure, OnFailure, Record, Settings, Time};
+use crate::{Company, Failure, OnFailure, Record, Settings, Time};
 
 /// An admitted record.
 #[derive(Clone, Debug)]
@@ -101,6 +101,14 @@ impl Entry {
 
     pub fn needs_call(&self) -> bool {
         !matches!(self.stage, Stage::Finishing | Stage::Replaced(_))
+    }
+
+    pub fn company(&self) -> Company {
+        match self.flags {
+            Flags { called_singly: true, .. } => Company::Nobody,
+            Flags { disturbed: 0, .. } => Company::Newcomers,
+            _ => Company::Repeats,
+        }
     }
 
     pub fn is_untried(&self) -> bool {

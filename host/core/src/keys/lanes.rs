@@ -1,11 +1,11 @@
 //! A lane holds records that must run in order: one key's, a whole partition's, or a single one.
 
-use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 
 use hashbrown::HashTable;
 use slab::Slab;
 
+use super::ready::Ready;
 use crate::ids::{LaneId, RecordId};
 
 #[derive(Clone, Debug)]
@@ -31,7 +31,7 @@ pub(super) struct Lanes {
     lanes: Slab<Lane>,
     by_hash: HashTable<u32>,
     /// Lanes that were runnable when they were queued. Check again on the way out.
-    ready: VecDeque<u32>,
+    ready: Ready,
 }
 
 impl Lanes {
@@ -74,15 +74,18 @@ impl Lanes {
         self.lanes.iter().map(|(_, lane)| lane)
     }
 
-    pub fn push_ready(&mut self, id: LaneId) {
+    /// All lanes together hold this many `records`.
+    pub fn push_ready(&mut self, id: LaneId, records: usize) {
         if !std::mem::replace(&mut self[id].queued, true) {
-            self.ready.push_back(id);
+            // Beyond its first record, it has a quarter more than the mean.
+            let is_long = 4 * (self[id].len as usize - 1) * self.lanes.len() > 5 * records;
+            self.ready.push(id, is_long);
         }
     }
 
     pub fn pop_ready(&mut self) -> Option<LaneId> {
         loop {
-            let id = self.ready.pop_front()?;
+            let id = self.ready.pop()?;
             if let Some(lane) = self.lanes.get_mut(id as usize)
                 && std::mem::take(&mut lane.queued)
             {
@@ -91,9 +94,15 @@ impl Lanes {
         }
     }
 
-    /// In the order in which they will be popped.
+    /// The lane that was just popped is the next again.
+    pub fn put_back(&mut self, id: LaneId) {
+        self[id].queued = true;
+        self.ready.push_first(id);
+    }
+
+    /// In the order in which they will be popped, but that some long lanes are listed last.
     pub fn ready(&self) -> impl Iterator<Item = LaneId> {
-        self.ready.iter().copied()
+        self.ready.iter()
     }
 
     pub fn any_ready(&self) -> bool {
@@ -102,7 +111,7 @@ impl Lanes {
 
     pub fn shrink(&mut self) {
         self.lanes.shrink_to_fit();
-        self.ready.shrink_to_fit();
+        self.ready.shrink();
         self.by_hash.shrink_to_fit(rehash(&self.lanes));
     }
 }

@@ -13,6 +13,7 @@ mod lanes;
 mod ledger;
 mod policies;
 mod queues;
+mod ready;
 mod remedies;
 mod retries;
 mod sends;

@@ -93,11 +93,15 @@ impl Queues {
     }
 
     pub fn push_ready(&mut self, lane: LaneId) {
-        self.lanes.push_ready(lane);
+        self.lanes.push_ready(lane, self.ledger.len());
     }
 
     pub fn pop_ready(&mut self) -> Option<LaneId> {
         self.lanes.pop_ready()
+    }
+
+    pub fn put_back(&mut self, lane: LaneId) {
+        self.lanes.put_back(lane);
     }
 
     /// Whether its lane's cursor has moved beyond it.

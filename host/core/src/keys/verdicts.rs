@@ -13,9 +13,9 @@ use crate::{
 
 /// How long a record waits after the host had no memory for its call.
 const NO_MEMORY_DELAY: Duration = Duration::from_millis(20);
-/// A record that has lost its instance this often goes alone. It is safe from its neighbours there,
-/// and is found out if it was the cause all along.
-const MAX_DISTURBANCES: u8 = 3;
+/// A record that has lost its instance this often goes alone, and is found out if it was the cause all
+/// along. Each loss halves the calls that share one, so by then few need an instance each.
+const MAX_DISTURBANCES: u8 = 6;
 
 impl Keys {
     pub fn call_ended(&mut self, Ticket(id): Ticket, result: CallResult, cx: &mut Context<'_>) {

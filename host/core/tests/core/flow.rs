@@ -30,6 +30,52 @@ fn a_rate_limit_is_shared_evenly_and_a_change_causes_no_burst() {
 }
 
 #[test]
+fn a_backlog_of_random_keys_fills_the_slots_until_its_end() {
+    let mut rig = Rig::new(1, Flow::default());
+    rig.reload(|settings| settings.concurrency = 125);
+    let mut rng = fastrand::Rng::with_seed(1);
+    rig.feed(0, (0..5000).map(|_| rng.u32(..1250)));
+    // That is 40 calls for each slot, with two to spare.
+    assert_eq!(rig.run(millis(420), |_, _| (millis(10), Verdict::Ack)).len(), 5000);
+}
+
+#[test]
+fn keys_with_long_backlogs_leave_most_calls_to_the_others() {
+    let mut rig = Rig::new(1, Flow::default());
+    rig.reload(|settings| settings.concurrency = 1);
+    rig.feed(0, (0..4000).map(|n| n % 10).chain(10..1000));
+    let calls = rig.run(millis(900), |_, _| (millis(1), Verdict::Ack));
+    let long = calls.iter().filter(|call| key(&call.2) < 10).count();
+    assert_near(long, 900.0 / 4.0, 0.05);
+}
+
+#[test]
+fn a_record_that_needs_a_run_of_its_own_keeps_its_place_in_line() {
+    let mut rig = Rig::new(1, Flow::default());
+    rig.feed(0, 0..1000);
+    while rig.core.poll_event().is_some() {}
+    let commits = rig.core.poll_commit().map_or(0, |commits| commits.len());
+    rig.core.handle_committed(&vec![Ok(()); commits]);
+    let mut order = Vec::new();
+    while let Some(Run { epoch, records, .. }) = rig.core.poll_run() {
+        let mut results = Vec::new();
+        for call in &records {
+            order.push(key(call));
+            let result = match order.len() {
+                500 => CallResult::Disturbed,
+                _ => CallResult::Decided(Verdict::Ack.into()),
+            };
+            results.push((call.ticket, result));
+        }
+        rig.core.handle_report(Report { epoch, results, pace: Pace::Fast, score: None });
+        if (500..1000).contains(&order.len()) {
+            rig.feed(0, (0..1000).map(|n| 1000 * order.len() as u32 + n));
+        }
+    }
+    assert_eq!((order[499], order[1000]), (499, 499));
+}
+
+#[test]
 fn batches_keep_their_size_under_a_rate_limit() {
     let mut rig = Rig::new(1, Flow { rate_limit: Some(200.0), ..Flow::default() });
     rig.reload(|settings| settings.batch = Some(Batch::default()));

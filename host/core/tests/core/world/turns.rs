@@ -37,6 +37,8 @@ struct Instance {
     tasks: Tasks<Worker>,
     waiting: Vec<Task>,
     started: usize,
+    /// That of the first call that it was offered.
+    company: Option<Company>,
     is_closed: bool,
 }
 
@@ -57,7 +59,12 @@ impl Turns {
 
     /// The instances that can take a step. The one past the last is a new one.
     pub fn ready(&self, now: Time) -> impl Iterator<Item = usize> {
-        let has_room = |it: &Instance| !it.is_closed && it.waiting.len() < self.sharing.limit();
+        let next = self.queue.front().map(Worker::company);
+        let has_room = move |it: &Instance| {
+            !it.is_closed
+                && it.waiting.len() < self.sharing.limit()
+                && (it.company.is_none() || it.company == next)
+        };
         let can_step = move |it: &Instance| {
             it.tasks.has_offers()
                 || it.waiting.iter().any(|task| task.returns <= now)
@@ -89,7 +96,9 @@ impl Turns {
             self.sharing.count_ended(1);
         } else if !instance.is_closed {
             let room = self.sharing.limit().saturating_sub(instance.waiting.len());
-            for worker in self.queue.drain(..room.min(3).min(self.queue.len())) {
+            for _ in 0..room.min(3) {
+                let fits = |it: &mut Worker| instance.company.is_none_or(|own| own == it.company());
+                let Some(worker) = self.queue.pop_front_if(fits) else { break };
                 instance.offer(worker, outside.now);
             }
         }
@@ -109,7 +118,7 @@ impl Turns {
                 return Some(last);
             }
         }
-        if needs_fresh || worker.execution().runs_alone() {
+        if needs_fresh || worker.company() == Company::Nobody {
             let mut alone = Instance { is_closed: true, ..Instance::new() };
             alone.offer(worker, now);
             self.instances.push(alone);
@@ -122,11 +131,13 @@ impl Turns {
 
 impl Instance {
     fn new() -> Self {
-        Self { tasks: Tasks::new(LIMITS), waiting: Vec::new(), started: 0, is_closed: false }
+        let (waiting, started, company, is_closed) = Default::default();
+        Self { tasks: Tasks::new(LIMITS), waiting, started, company, is_closed }
     }
 
     /// A turn is often full before the run ends.
     fn offer(&mut self, worker: Worker, now: Time) {
+        self.company.get_or_insert(worker.company());
         let mut positions = 0..[1, 2, 256][(now.0 / 1000 % 3) as usize];
         self.tasks.offer(worker, |_, _| positions.next());
     }
@@ -166,7 +177,9 @@ impl Instance {
         let (call, version) = (worker.execution().call()[0].clone(), worker.execution().version());
         let takes = worker.begin(std::slice::from_ref(&call), outside);
         let (ownership, returns) = (worker.ownership, now + takes);
-        assert!(self.waiting.is_empty() || !call.alone, "it was to run alone");
+        let may_join =
+            |it: &Task| it.call.company == call.company && call.company != Company::Nobody;
+        assert!(self.waiting.iter().all(may_join), "it is in the wrong company");
         self.started += 1;
         let task = Task { id, call, ownership, version, started: now, returns };
         if takes.is_zero() {

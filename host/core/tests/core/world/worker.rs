@@ -53,6 +53,10 @@ impl Worker {
         }
     }
 
+    pub fn company(&self) -> Company {
+        self.execution.company()
+    }
+
     pub fn can_step(&self, now: Time) -> bool {
         self.interrupted || self.waiting.as_ref().is_none_or(|(_, returns)| *returns <= now)
     }
