@@ -5,10 +5,27 @@ pub mod rules;
 
 use penstock_tests::*;
 
+use self::crowd::Crowd;
+
 #[test]
 fn rust_keeps_the_rules_among_waiting_calls() {
     let blocks = [("block", "penstock_sdk::sleep"), ("block-http", "write `.await`")];
     rules::check_rules((&guest("waiter"), None), &blocks);
+}
+
+#[test]
+fn bad_records_one_after_another_repeat_a_waiting_call_once_and_need_few_instances() {
+    let crowd = Crowd::start((&guest("waiter"), None), 1, |setup| setup);
+    crowd.gather(1);
+    crowd.release("at-once");
+    for key in ["t1", "t2", "t3", "t4", "t5", "t6", "t7", "t8"] {
+        crowd.send(key, &format!("trap {}", crowd.url("at-once")));
+        assert_eq!(crowd.result(key), "2 0");
+    }
+    assert!(crowd.disperse() > 0);
+    assert_eq!(crowd.counts("healthy").into_values().max(), Some(2));
+    let instances = crowd.host.number("instances");
+    assert!(instances <= 40, "{instances} instances");
 }
 
 #[test]
@@ -56,7 +73,8 @@ fn a_malformed_turn_fails_its_own_record_and_harms_no_other_processor() {
         );
     }
     // The first verdict stands, so only the log can tell of the second.
-    assert!(a.await_log("no record to blame")["reason"].is_string());
+    let reason = a.await_log("no record to blame")["reason"].to_string();
+    assert!(reason.contains("which has ended or never began"), "{reason}");
     s.checker().exactly_once();
     assert_eq!(a.number("totals/retries"), 0);
 }

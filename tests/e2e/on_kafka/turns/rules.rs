@@ -9,27 +9,15 @@ use super::crowd::{Crowd, HEALTHY, Handler};
 pub type Blocks<'a> = &'a [(&'a str, &'a str)];
 
 pub fn check_rules(handler: Handler<'_>, blocks: Blocks<'_>) {
-    trouble_that_spares_the_instance(
-        handler,
-        blocks.iter().filter(|block| block.0 == "block-http"),
-    );
-    trouble_that_breaks_the_instance(handler, blocks.iter().filter(|block| block.0 == "block"));
+    trouble_that_spares_the_instance(handler, blocks);
+    for verb in ["trap", "spin", "hog"] {
+        trouble_that_breaks_the_instance(handler, verb);
+    }
     a_timeout_cancels_one_task(handler);
     an_ended_ownership_cancels_only_its_own(handler);
 }
 
-fn check_blocks<'a>(crowd: &Crowd, blocks: impl Iterator<Item = &'a (&'a str, &'a str)>) {
-    for (verb, advice) in blocks {
-        crowd.send(verb, &format!("{verb} {}", crowd.url("blocking")));
-        let letter = crowd.letter(verb);
-        assert!(letter.contains(advice) && crowd.counts("blocking").is_empty(), "{letter}");
-    }
-}
-
-fn trouble_that_spares_the_instance<'a>(
-    handler: Handler<'_>,
-    blocks: impl Iterator<Item = &'a (&'a str, &'a str)>,
-) {
+fn trouble_that_spares_the_instance(handler: Handler<'_>, blocks: Blocks<'_>) {
     let crowd = Crowd::start(handler, 1, |setup| setup.set("cpu_timeout", "60s"));
     crowd.gather(1);
     let instances = crowd.host.number("instances");
@@ -56,32 +44,37 @@ fn trouble_that_spares_the_instance<'a>(
     let outputs = crowd.s.kafka.read(&crowd.s.audit);
     assert_eq!(outputs.last().unwrap().key.as_deref(), Some(&b"slow"[..]));
 
-    check_blocks(&crowd, blocks);
-    assert_eq!(crowd.disperse(), 0);
+    let check_block = |(verb, advice): &(&str, &str)| {
+        crowd.send(verb, &format!("{verb} {}", crowd.url("blocking")));
+        let letter = crowd.letter(verb);
+        assert!(letter.contains(advice) && crowd.counts("blocking").is_empty(), "{letter}");
+    };
+    // Only the host can stop a thread's sleep in Rust, which costs the instance.
+    let (sleeps, requests): (Vec<_>, Vec<_>) = blocks.iter().partition(|block| block.0 == "block");
+    requests.into_iter().for_each(check_block);
+    assert!(crowd.host.logged("repeating").is_empty());
+    assert!(crowd.counts("healthy").values().all(|&count| count == 1));
+    sleeps.into_iter().for_each(check_block);
+    crowd.disperse();
 }
 
-fn trouble_that_breaks_the_instance<'a>(
-    handler: Handler<'_>,
-    blocks: impl Iterator<Item = &'a (&'a str, &'a str)>,
-) {
+fn trouble_that_breaks_the_instance(handler: Handler<'_>, verb: &str) {
     let crowd = Crowd::start(handler, 1, |setup| setup.set("cpu_timeout", "2s"));
     // It starts first, so that it is in an instance with many others.
-    crowd.send("trap", &format!("trap {}", crowd.url("trigger")));
+    crowd.send(verb, &format!("{verb} {}", crowd.url("trigger")));
     wait_until("its request", || !crowd.counts("trigger").is_empty());
     crowd.gather(1);
     crowd.release("trigger");
-    // One attempt is spent, and the next has no other call beside it.
-    assert_eq!(crowd.result("trap"), "2 0");
-    let repeated = || crowd.counts("healthy").values().filter(|&&count| count > 1).count();
-    wait_until("its neighbours to run again", || repeated() > 0);
-
-    crowd.send("spin", "spin");
-    assert_eq!(crowd.result("spin"), "2 0");
-    crowd.send("hog", "hog");
-    let letter = crowd.letter("hog");
-    assert!(letter.starts_with("memory-limit 2 "), "{letter}");
-    check_blocks(&crowd, blocks);
-    crowd.disperse();
+    if verb == "hog" {
+        let letter = crowd.letter(verb);
+        assert!(letter.starts_with("memory-limit 2 "), "{letter}");
+        // Its first call was among others, and so spent nothing.
+        assert!(crowd.counts("trigger")["/trigger"] >= 3);
+    } else {
+        // One attempt is spent, and the next has no other call beside it.
+        assert_eq!(crowd.result(verb), "2 0");
+    }
+    assert!(crowd.disperse() > 0, "{verb} had no neighbour");
 }
 
 fn a_timeout_cancels_one_task(handler: Handler<'_>) {
@@ -93,6 +86,10 @@ fn a_timeout_cancels_one_task(handler: Handler<'_>) {
     wait_until("its request", || !crowd.counts("never").is_empty());
     sleep_ms(12_000);
     crowd.send("follower", &token);
+    // Among the crowd it could start in another instance, and make a request of its own.
+    wait_until("its call", || crowd.host.number("calls_in_flight") == 2);
+    crowd.send("next", "sleep 1");
+    assert_eq!((&*crowd.result("next"), crowd.counts("never")["/never"]), ("1 slept", 1));
     crowd.gather(1);
     let letter = crowd.letter("first");
     assert!(letter.starts_with("ack-timeout 1 "), "{letter}");

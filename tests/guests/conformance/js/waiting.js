@@ -49,11 +49,13 @@ async function act(verb, argument, attempt, others) {
       for (const until = performance.now() + Number(argument); performance.now() < until;);
       return "computed";
     case "spin":
+      await fetch(argument);
       for (;;);
     case "trap":
       await fetch(argument);
       return exit({ tag: "err" });
     case "hog":
+      await fetch(argument);
       return hog();
     case "token":
       return token(argument);

@@ -37,11 +37,13 @@ async def perform(verb: str, argument: str, attempt: int) -> object:
         case "spin" | "trap" if attempt > 1:
             return await count_neighbours()
         case "spin":
+            await http.get_async(argument)
             compute(float("inf"))
         case "trap":
             await http.get_async(argument)
             os.abort()
         case "hog":
+            await http.get_async(argument)
             while True:
                 _hoard.append(b"x" * (1 << 20))
         case "block":

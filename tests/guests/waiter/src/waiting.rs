@@ -30,18 +30,17 @@ async fn act(record: &Record, ended_before: u32) -> Result<String> {
     let (verb, argument) = record.text()?.split_once(' ').unwrap_or((record.text()?, ""));
     let millis = || argument.parse().map(Duration::from_millis).or_reject();
     let text = match verb {
-        "get" => return Ok(http::get(argument).await?.status.to_string()),
+        // A call that is cancelled must not get as far as this panic.
+        "get" => return Ok(http::get(argument).await.expect("a response").status.to_string()),
         "sleep" => sleep(millis()?).map(|()| "slept").await,
         "compute" => compute(millis()?),
         "spin" | "trap" if record.attempt > 1 => {
             sleep(Duration::from_millis(200)).await;
             return Ok((BEGUN.get() - ended_before - 1).to_string());
         }
-        "spin" => compute(Duration::MAX),
+        "spin" => http::get(argument).await.map(|_| compute(Duration::MAX))?,
         "trap" => http::get(argument).await.map(|_| std::process::abort())?,
-        "hog" => loop {
-            std::mem::forget(black_box(vec![1u8; 1 << 20]));
-        },
+        "hog" => http::get(argument).await.map(|_| hog())?,
         "block" => {
             std::thread::sleep(Duration::from_millis(10));
             "blocked"
@@ -60,6 +59,12 @@ fn compute(span: Duration) -> &'static str {
     let began = Instant::now();
     while began.elapsed() < span {}
     "computed"
+}
+
+fn hog() -> ! {
+    loop {
+        std::mem::forget(black_box(vec![1u8; 1 << 20]));
+    }
 }
 
 fn token(url: &str) -> Token {
