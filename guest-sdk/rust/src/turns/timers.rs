@@ -31,7 +31,11 @@ pub fn add(due: Instant, waker: &Waker) -> Timer {
 
 /// False if it has fired.
 pub fn remove(timer: Timer) -> bool {
-    TIMERS.with_borrow_mut(|timers| timers.all.remove(&timer)).is_some()
+    TIMERS.with_borrow_mut(|Timers { all, .. }| {
+        // Most have, and then lie before the first, which spares the search.
+        all.first_key_value().is_some_and(|(first, _)| *first <= timer)
+            && all.remove(&timer).is_some()
+    })
 }
 
 pub fn fire() {
