@@ -94,6 +94,11 @@ impl<T> Ledger<T> {
         std::iter::successors(node(self.first), move |at| node(at.after)).map(|at| &at.value)
     }
 
+    /// Several times quicker than `iter`, which has to wait for each node to learn of the next.
+    pub fn in_any_order(&self) -> impl Iterator<Item = &T> {
+        self.nodes.iter().map(|(_, node)| &node.value)
+    }
+
     pub fn ids(&self) -> impl Iterator<Item = u32> {
         std::iter::successors(self.first, |&id| self.nodes[id as usize].after)
     }

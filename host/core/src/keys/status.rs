@@ -24,7 +24,7 @@ impl Keys {
     }
 
     pub fn blocked(&self, settings: &Settings) -> usize {
-        self.queues.ledger().iter().filter(|entry| entry.is_blocked(settings)).count()
+        self.queues.ledger().in_any_order().filter(|entry| entry.is_blocked(settings)).count()
     }
 
     pub fn oldest(&self) -> Option<RecordId> {
