@@ -41,7 +41,13 @@ impl Keys {
         let stage = self.queues.ledger().get(id).map(|entry| entry.stage);
         if stage == Some(Stage::Backoff(due)) || stage == Some(Stage::Delayed(due)) {
             self.queues[id].stage = Stage::Queued;
-            self.wake(self.queues[id].lane, outbox);
+            let lane = self.queues[id].lane;
+            // Each refusal lowers the number of calls. From the back of a long line, that number would
+            // grow again sooner than it falls, and the record might never find room.
+            if self.queues[id].flags.got_no_instance && self.runnable(lane, outbox).is_some() {
+                self.queues.push_first(lane);
+            }
+            self.wake(lane, outbox);
         }
     }
 
@@ -65,6 +71,7 @@ impl Keys {
         let mut calls = Vec::with_capacity(limit.min(self.len()));
         let one_per_key =
             cx.settings.batch.is_some() && cx.settings.options.ordering == Ordering::Key;
+        self.queues.set_turn_len(if one_per_key { 1 } else { limit });
         let (has_policies, mut policy_acted) = (cx.settings.flow.judges_records(), false);
         // A policy can pass records over, so these may be others than the batch was measured by.
         let (mut bytes, max_bytes) =
@@ -87,7 +94,7 @@ impl Keys {
                 if !calls.is_empty() && (has_own_run || bytes + size > max_bytes) {
                     // It begins the next run. From the back of the line it would seldom come first.
                     if !follows {
-                        self.queues.put_back(lane);
+                        self.queues.push_first(lane);
                     }
                     break 'lanes;
                 }

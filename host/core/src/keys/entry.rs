@@ -46,6 +46,8 @@ pub(super) struct Flags {
     pub called_singly: bool,
     /// How often another call has cost it its instance.
     pub disturbed: u8,
+    /// `guest_memory` had no room for its last call.
+    pub got_no_instance: bool,
     /// Only its key is in memory.
     pub evicted: bool,
 }
@@ -107,6 +109,8 @@ impl Entry {
         match self.flags {
             Flags { called_singly: true, .. } => Company::Nobody,
             Flags { disturbed: 0, .. } => Company::Newcomers,
+            // Theirs may be the only instances that fit.
+            Flags { got_no_instance: true, .. } => Company::Newcomers,
             _ => Company::Repeats,
         }
     }

@@ -32,6 +32,8 @@ pub(super) struct Lanes {
     by_hash: HashTable<u32>,
     /// Lanes that were runnable when they were queued. Check again on the way out.
     ready: Ready,
+    /// How many calls a lane can get in one turn. With several, a long one catches up by itself.
+    pub turn_len: usize,
 }
 
 impl Lanes {
@@ -79,7 +81,7 @@ impl Lanes {
         if !std::mem::replace(&mut self[id].queued, true) {
             // Beyond its first record, it has a quarter more than the mean.
             let is_long = 4 * (self[id].len as usize - 1) * self.lanes.len() > 5 * records;
-            self.ready.push(id, is_long);
+            self.ready.push(id, is_long && self.turn_len <= 1);
         }
     }
 
@@ -94,8 +96,7 @@ impl Lanes {
         }
     }
 
-    /// The lane that was just popped is the next again.
-    pub fn put_back(&mut self, id: LaneId) {
+    pub fn push_first(&mut self, id: LaneId) {
         self[id].queued = true;
         self.ready.push_first(id);
     }

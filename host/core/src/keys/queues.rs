@@ -100,8 +100,12 @@ impl Queues {
         self.lanes.pop_ready()
     }
 
-    pub fn put_back(&mut self, lane: LaneId) {
-        self.lanes.put_back(lane);
+    pub fn push_first(&mut self, lane: LaneId) {
+        self.lanes.push_first(lane);
+    }
+
+    pub fn set_turn_len(&mut self, calls: usize) {
+        self.lanes.turn_len = calls;
     }
 
     /// Whether its lane's cursor has moved beyond it.

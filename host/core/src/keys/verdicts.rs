@@ -24,6 +24,7 @@ impl Keys {
         let entry = &mut self.queues[id];
         let lane = entry.lane;
         entry.flags.canary = matches!(result, CallResult::FromCanary(_));
+        entry.flags.got_no_instance = matches!(result, CallResult::NoMemory);
         match result {
             CallResult::Withdrawn => {
                 self.rewind(id, None, cx);

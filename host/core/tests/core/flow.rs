@@ -50,29 +50,53 @@ fn keys_with_long_backlogs_leave_most_calls_to_the_others() {
 }
 
 #[test]
+fn keys_that_fill_whole_runs_get_none_ahead_of_their_turn() {
+    let mut rig = Rig::new(1, Flow::default());
+    rig.feed(0, (0..8000).map(|n| n % 10).chain(10..1010));
+    let mut order = Vec::new();
+    while let Some(calls) = rig.run_at_once(Pace::Fast, |_| acked()) {
+        order.extend(calls.iter().map(key));
+    }
+    let last_short = order.iter().rposition(|&key| key >= 10).unwrap();
+    // At most one run of each long key goes before it.
+    assert!(last_short < 1000 + 10 * 256, "{last_short}");
+}
+
+#[test]
 fn a_record_that_needs_a_run_of_its_own_keeps_its_place_in_line() {
     let mut rig = Rig::new(1, Flow::default());
     rig.feed(0, 0..1000);
-    while rig.core.poll_event().is_some() {}
-    let commits = rig.core.poll_commit().map_or(0, |commits| commits.len());
-    rig.core.handle_committed(&vec![Ok(()); commits]);
     let mut order = Vec::new();
-    while let Some(Run { epoch, records, .. }) = rig.core.poll_run() {
-        let mut results = Vec::new();
-        for call in &records {
-            order.push(key(call));
-            let result = match order.len() {
-                500 => CallResult::Disturbed,
-                _ => CallResult::Decided(Verdict::Ack.into()),
-            };
-            results.push((call.ticket, result));
-        }
-        rig.core.handle_report(Report { epoch, results, pace: Pace::Fast, score: None });
+    let result = |call: &RunRecord| match (key(call), call.company) {
+        (499, Company::Newcomers) => CallResult::Disturbed,
+        _ => acked(),
+    };
+    while let Some(calls) = rig.run_at_once(Pace::Fast, result) {
+        order.extend(calls.iter().map(key));
         if (500..1000).contains(&order.len()) {
             rig.feed(0, (0..1000).map(|n| 1000 * order.len() as u32 + n));
         }
     }
     assert_eq!((order[499], order[1000]), (499, 499));
+}
+
+#[test]
+fn a_record_that_got_no_instance_goes_first_and_joins_new_records_if_it_may() {
+    let failure = || Failure::new(FailureKind::MemoryLimit, String::new());
+    for (loss, refused, then) in [
+        (CallResult::Disturbed, Company::Repeats, Company::Newcomers),
+        (CallResult::Inconclusive(failure()), Company::Nobody, Company::Nobody),
+    ] {
+        let mut rig = Rig::new(1, Flow::default());
+        rig.feed(0, [0]);
+        rig.run_at_once(Pace::Waited, |_| loss.clone());
+        let calls = rig.run_at_once(Pace::Waited, |_| CallResult::NoMemory).unwrap();
+        assert_eq!(calls[0].company, refused);
+        rig.feed(0, 1..1000);
+        let calls = rig.acks(millis(30));
+        let (_, _, again) = calls.iter().find(|call| key(&call.2) == 0).expect("a call");
+        assert_eq!((again.company, again.attempt), (then, 1));
+    }
 }
 
 #[test]

@@ -27,6 +27,10 @@ pub fn reject() -> Verdict {
     Verdict::Reject(Failure::new(FailureKind::Reject, String::new()))
 }
 
+pub fn acked() -> CallResult {
+    CallResult::Decided(Verdict::Ack.into())
+}
+
 /// One core, with a broker that confirms at once.
 pub struct Rig {
     pub core: Processor,
@@ -101,14 +105,7 @@ impl Rig {
             while let Some(due) = self.running.first_entry().filter(|due| due.key().0 <= self.now) {
                 self.core.handle_report(due.remove());
             }
-            while self.core.poll_event().is_some() {}
-            while let Some(Produce { id, output, .. }) = self.core.poll_produce() {
-                self.sent.push(output.clone());
-                self.core.handle_produced(id, Ok(()));
-            }
-            if let Some(commits) = self.core.poll_commit() {
-                self.core.handle_committed(&vec![Ok(()); commits.len()]);
-            }
+            self.answer_requests();
             while let Some(Run { epoch, records: calls, .. }) = self.core.poll_run() {
                 let (takes, verdict) = sink(&calls[0], self.running.len());
                 let results = calls
@@ -131,6 +128,30 @@ impl Rig {
         }
         self.core.handle_time(self.now);
         &self.calls[before..]
+    }
+
+    /// Ends the next run at once, if there is one, and returns its calls.
+    pub fn run_at_once(
+        &mut self,
+        pace: Pace,
+        result: impl Fn(&RunRecord) -> CallResult,
+    ) -> Option<Vec<RunRecord>> {
+        self.answer_requests();
+        let Run { epoch, records, .. } = self.core.poll_run()?;
+        let results = records.iter().map(|call| (call.ticket, result(call))).collect();
+        self.core.handle_report(Report { epoch, results, pace, score: None });
+        Some(records)
+    }
+
+    fn answer_requests(&mut self) {
+        while self.core.poll_event().is_some() {}
+        while let Some(Produce { id, output, .. }) = self.core.poll_produce() {
+            self.sent.push(output.clone());
+            self.core.handle_produced(id, Ok(()));
+        }
+        if let Some(commits) = self.core.poll_commit() {
+            self.core.handle_committed(&vec![Ok(()); commits.len()]);
+        }
     }
 
     pub fn acks(&mut self, span: Duration) -> &[(Time, Epoch, RunRecord)] {
