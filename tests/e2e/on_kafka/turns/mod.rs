@@ -9,8 +9,18 @@ use self::crowd::Crowd;
 
 #[test]
 fn rust_keeps_the_rules_among_waiting_calls() {
-    let blocks = [("block", "penstock_sdk::sleep"), ("block-http", "write `.await`")];
-    rules::check_rules((&guest("waiter"), None), &blocks);
+    rules::check_rules((&guest("waiter"), None), &[("block-http", "write `.await`")]);
+}
+
+/// Only the host can stop it, which costs the instance.
+#[test]
+fn a_sleeping_thread_in_rust_is_told_what_to_await_and_costs_its_neighbours_no_attempt() {
+    let crowd = Crowd::start((&guest("waiter"), None), 1, |setup| setup);
+    crowd.gather(1);
+    crowd.send("block", "block now");
+    let letter = crowd.letter("block");
+    assert!(letter.contains("penstock_sdk::sleep"), "{letter}");
+    crowd.disperse();
 }
 
 #[test]

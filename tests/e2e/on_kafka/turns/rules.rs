@@ -23,6 +23,13 @@ fn trouble_that_spares_the_instance(handler: Handler<'_>, blocks: Blocks<'_>) {
     let instances = crowd.host.number("instances");
     assert!(instances <= 40, "{instances} instances");
 
+    // These come first, while the healthy calls' instances still take new ones.
+    for (verb, advice) in blocks {
+        crowd.send(verb, &format!("{verb} {}", crowd.url("blocking")));
+        let letter = crowd.letter(verb);
+        assert!(letter.contains(advice) && crowd.counts("blocking").is_empty(), "{letter}");
+    }
+
     // A call that waits holds up its own key alone. The call that made a shared request ends first.
     let (token, brief) = (crowd.url("token"), crowd.url("never"));
     let waits =
@@ -44,18 +51,7 @@ fn trouble_that_spares_the_instance(handler: Handler<'_>, blocks: Blocks<'_>) {
     let outputs = crowd.s.kafka.read(&crowd.s.audit);
     assert_eq!(outputs.last().unwrap().key.as_deref(), Some(&b"slow"[..]));
 
-    let check_block = |(verb, advice): &(&str, &str)| {
-        crowd.send(verb, &format!("{verb} {}", crowd.url("blocking")));
-        let letter = crowd.letter(verb);
-        assert!(letter.contains(advice) && crowd.counts("blocking").is_empty(), "{letter}");
-    };
-    // Only the host can stop a thread's sleep in Rust, which costs the instance.
-    let (sleeps, requests): (Vec<_>, Vec<_>) = blocks.iter().partition(|block| block.0 == "block");
-    requests.into_iter().for_each(check_block);
-    assert!(crowd.host.logged("repeating").is_empty());
-    assert!(crowd.counts("healthy").values().all(|&count| count == 1));
-    sleeps.into_iter().for_each(check_block);
-    crowd.disperse();
+    assert_eq!(crowd.disperse(), 0);
 }
 
 fn trouble_that_breaks_the_instance(handler: Handler<'_>, verb: &str) {
