@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use penstock_core::TopicPartition;
+use penstock_kafka::{Connection, Tool};
 use penstock_tests::scenario::in_partition;
 use penstock_tests::*;
 
@@ -283,4 +285,36 @@ fn a_commit_outside_the_log_follows_the_policy() {
     assert_eq!(a.exit().code(), Some(1));
     a.await_log("on_offset_out_of_range is");
     assert_eq!(s.kafka.commits(&s.kafka.consumer(&s.group), &s.topic)[&0].0, 1);
+}
+
+/// librdkafka remembers that a topic is missing until its older entries expire, for 15 minutes.
+#[test]
+fn a_client_that_found_a_topic_missing_finds_its_offsets_once_it_is_there() {
+    let s = Scenario::new(Protocol::Classic);
+    s.input(1);
+    let late = s.name("late");
+    s.kafka.create_topic(&late, 1, &[]);
+    s.kafka.delete_topic(&late);
+    let connection = Connection {
+        brokers: vec![s.kafka.brokers.clone()],
+        host_id: "test".to_owned(),
+        properties: Default::default(),
+    };
+    let lookup = Tool::new(&connection, &s.group).unwrap().lookup;
+    let [first, second] = [&s.topic, &late]
+        .map(|topic| TopicPartition { topic: topic.as_str().into(), partition: 0 });
+    let both = [first.clone(), second.clone()];
+    wait_until("the first topic", || {
+        lookup.log_ranges(&both).is_ok_and(|found| found.contains_key(&first))
+    });
+
+    let elsewhere = Kafka::new(&s.kafka.brokers);
+    elsewhere.create_topic(&late, 1, &[]);
+    elsewhere.produce(&late, [record("k", "")]);
+    assert_eq!(
+        wait_for("the host's lookup", || lookup.log_ranges(&both).ok()?.remove(&second)).end,
+        1
+    );
+    assert_eq!(s.kafka.log_end(&late, 0), 1);
+    elsewhere.delete_topic(&late);
 }

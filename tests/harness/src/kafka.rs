@@ -13,7 +13,7 @@ use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
-use crate::{PATIENCE, wait_for, wait_until};
+use crate::{PATIENCE, wait_for_ok, wait_until};
 
 pub const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -147,29 +147,33 @@ impl Kafka {
     /// The leader of each partition. Empty if the topic does not exist.
     pub fn leaders(&self, topic: &str) -> Vec<i32> {
         let metadata =
-            wait_for("metadata", || self.admin.inner().fetch_metadata(Some(topic), TIMEOUT).ok());
+            wait_for_ok("metadata", || self.admin.inner().fetch_metadata(Some(topic), TIMEOUT));
         metadata.topics()[0].partitions().iter().map(|partition| partition.leader()).collect()
     }
 
     /// The start and the end of each partition.
     pub fn log_ranges(&self, topic: &str) -> Vec<(i64, i64)> {
-        let range = |partition| {
-            wait_for("offsets", || {
-                self.admin.inner().fetch_watermarks(topic, partition, TIMEOUT).ok()
-            })
-        };
-        (0..self.leaders(topic).len() as i32).map(range).collect()
+        (0..self.leaders(topic).len() as i32).map(|number| self.log_range(topic, number)).collect()
+    }
+
+    fn log_range(&self, topic: &str, partition: i32) -> (i64, i64) {
+        let client = self.admin.inner();
+        wait_for_ok("offsets", || {
+            // A broker that lags may have called the topic unknown, and the client keeps that answer.
+            client.fetch_metadata(Some(topic), TIMEOUT)?;
+            client.fetch_watermarks(topic, partition, TIMEOUT)
+        })
     }
 
     pub fn log_end(&self, topic: &str, partition: i32) -> i64 {
-        self.log_ranges(topic)[partition as usize].1
+        self.log_range(topic, partition).1
     }
 
     /// Offset and metadata, for each partition that has a commit.
     pub fn commits(&self, client: &BaseConsumer, topic: &str) -> BTreeMap<i32, (i64, String)> {
         let mut list = TopicPartitionList::new();
         list.add_partition_range(topic, 0, self.leaders(topic).len() as i32 - 1);
-        let found = wait_for("commits", || client.committed_offsets(list.clone(), TIMEOUT).ok());
+        let found = wait_for_ok("commits", || client.committed_offsets(list.clone(), TIMEOUT));
         let commits = found.elements().into_iter().filter_map(|entry| match entry.offset() {
             Offset::Offset(offset) => {
                 Some((entry.partition(), (offset, entry.metadata().to_owned())))
@@ -186,13 +190,12 @@ impl Kafka {
         entry.set_offset(Offset::Offset(offset)).expect("an offset");
         entry.set_metadata(metadata);
         let client = self.consumer(group);
-        wait_until("the commit", || client.commit(&list, CommitMode::Sync).is_ok());
+        wait_for_ok("the commit", || client.commit(&list, CommitMode::Sync));
     }
 
     pub fn has_group(&self, group: &str) -> bool {
-        let groups = wait_for("the groups", || {
-            self.admin.inner().fetch_group_list(Some(group), TIMEOUT).ok()
-        });
+        let groups =
+            wait_for_ok("the groups", || self.admin.inner().fetch_group_list(Some(group), TIMEOUT));
         !groups.groups().is_empty()
     }
 

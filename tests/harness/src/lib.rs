@@ -16,6 +16,7 @@ pub mod web;
 pub mod wire;
 pub mod zookeeper;
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -64,12 +65,20 @@ fn profile_dir() -> PathBuf {
 /// Polls until `probe` gives a value.
 #[track_caller]
 pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    wait_for_ok(what, || probe().ok_or("it did not come"))
+}
+
+/// Polls until `probe` succeeds. A failure names the last error.
+#[track_caller]
+pub fn wait_for_ok<T, E: Display>(what: &str, mut probe: impl FnMut() -> Result<T, E>) -> T {
     let began = Instant::now();
     loop {
-        if let Some(value) = probe() {
-            return value;
+        match probe() {
+            Ok(value) => return value,
+            Err(error) => {
+                assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}: {error}")
+            }
         }
-        assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
         // A probe costs CPU that the hosts need, so a long wait asks less often.
         std::thread::sleep(
             (began.elapsed() / 20).clamp(Duration::from_millis(50), Duration::from_millis(200)),
