@@ -42,6 +42,8 @@ pub enum Event {
     LeaseRegained,
     BreakerOpened,
     BreakerClosed,
+    /// A call got no instance, so fewer run at once. This is told at most once a minute.
+    NoMemory,
     /// Something about the record at this offset that an operator would want to know.
     Notice(Epoch, i64, Notice),
 }

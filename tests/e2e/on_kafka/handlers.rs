@@ -90,6 +90,7 @@ fn work_goes_on_when_instances_together_reach_guest_memory() {
     });
     // Growth is granted first and paid for at once, so a reading can fall in between.
     assert!((20 << 20..=44 << 20).contains(&peak), "{peak}");
+    a.await_log("guest_memory is used up");
     assert_eq!(s.checker().exactly_once().dead_letters, 0);
     assert_eq!(a.number("totals/retries"), 0);
 }

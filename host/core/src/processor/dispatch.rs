@@ -1,17 +1,20 @@
 //! Sharing call slots between partitions, and sizing runs to the handler's speed.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use super::Processor;
+use crate::agenda::Agenda;
 use crate::flow::reserved_slots;
 use crate::ownership::Ownership;
-use crate::{CallResult, Epoch, Pace, Report, Run, Settings, Time};
+use crate::{CallResult, Epoch, Event, Pace, Report, Run, Settings, Time};
 
 const MAX_RUN: usize = 256;
 /// A handler that gets through this many calls in one run holds no partition up for long.
 const FAST_RUN: usize = 16;
 /// Enough for a worker to find its next run waiting.
 const RUNS_PER_WORKER: usize = 3;
+const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
 pub(super) struct Dispatch {
@@ -25,8 +28,10 @@ pub(super) struct Dispatch {
     run_len: usize,
     /// `concurrency`, or less for a while after guest memory ran out.
     pub slots: usize,
-    /// Calls that returned since `slots` last changed.
+    /// Calls that returned since `slots` last changed. Time alone adds no slot: the extra call could
+    /// join a long one's instance, and cost both their memory again and again.
     streak: usize,
+    next_warning: Time,
     pub paused_since: Option<Time>,
 }
 
@@ -40,6 +45,7 @@ impl Dispatch {
             run_len: 1,
             slots: settings.concurrency,
             streak: 0,
+            next_warning: Time::ZERO,
             paused_since: None,
         }
     }
@@ -60,7 +66,7 @@ impl Dispatch {
         self.records - self.runs
     }
 
-    fn adapt(&mut self, report: &Report, concurrency: usize) {
+    fn adapt(&mut self, report: &Report, concurrency: usize, agenda: &mut Agenda) {
         self.run_len = match report.pace {
             Pace::Fast if report.results.len() >= self.run_len => (self.run_len * 2).min(MAX_RUN),
             Pace::Fast => self.run_len,
@@ -70,6 +76,10 @@ impl Dispatch {
         if report.results.iter().any(|(_, result)| matches!(result, CallResult::NoMemory)) {
             self.slots = self.slots.min(self.runs).max(1);
             self.streak = 0;
+            if agenda.now >= self.next_warning {
+                self.next_warning = agenda.now + WARNING_INTERVAL;
+                agenda.tell(Event::NoMemory);
+            }
         } else if self.slots < concurrency {
             self.streak += report.results.len();
             if self.streak >= 2 * self.slots {
@@ -152,7 +162,7 @@ impl Processor {
         }
         self.dispatch.runs -= ended;
         self.dispatch.records -= report.results.len();
-        self.dispatch.adapt(&report, self.shared.settings.concurrency);
+        self.dispatch.adapt(&report, self.shared.settings.concurrency, &mut self.shared.agenda);
         if let Some(owned) = self.ownerships.get_mut(&report.epoch) {
             owned.runs -= ended;
             self.dispatch.busy -= usize::from(owned.runs == 0);

@@ -100,6 +100,33 @@ fn a_record_that_got_no_instance_goes_first_and_joins_new_records_if_it_may() {
 }
 
 #[test]
+fn a_long_call_that_just_fits_in_guest_memory_is_left_alone_until_it_returns() {
+    let mut rig = Rig::new(1, Flow::default());
+    rig.acks(SECOND);
+    rig.feed(0, 0..100);
+    let Run { epoch, records, .. } = rig.core.poll_run().expect("the long call");
+    rig.run_at_once(Pace::Waited, |_| CallResult::NoMemory).expect("a second call");
+    assert_eq!(rig.acks(20 * SECOND).len(), 0);
+    let results = vec![(records[0].ticket, acked())];
+    rig.core.handle_report(Report { epoch, results, pace: Pace::Waited, score: None });
+    assert_eq!(rig.acks(SECOND).len(), 99);
+}
+
+#[test]
+fn a_full_guest_memory_is_told_once_a_minute() {
+    let mut rig = Rig::new(1, Flow::default());
+    let told = [0, 1, 2, 3].map(|key| {
+        rig.feed(0, [key]);
+        rig.run_at_once(Pace::Waited, |_| CallResult::NoMemory).expect("a call");
+        let told =
+            std::iter::from_fn(|| rig.core.poll_event()).any(|event| event == Event::NoMemory);
+        rig.acks(25 * SECOND);
+        told
+    });
+    assert_eq!(told, [true, false, false, true]);
+}
+
+#[test]
 fn batches_keep_their_size_under_a_rate_limit() {
     let mut rig = Rig::new(1, Flow { rate_limit: Some(200.0), ..Flow::default() });
     rig.reload(|settings| settings.batch = Some(Batch::default()));

@@ -86,6 +86,9 @@ impl Driver {
             (Event::BreakerOpened, _) => tracing::warn!(
                 "the breaker is open: calls fail across many keys, so only probes run, and they spend no attempts"
             ),
+            (Event::NoMemory, _) => tracing::warn!(
+                "fewer calls run at once, since guest_memory is used up or the system refused memory or a file; lower concurrency, or raise the limit that was reached"
+            ),
             (Event::BreakerClosed, _) => {
                 tracing::info!("the breaker is closed, and concurrency grows back")
             }

@@ -407,6 +407,7 @@ impl Host {
             }
             Event::LeaseExpired
             | Event::LeaseRegained
+            | Event::NoMemory
             | Event::Reset(..)
             | Event::MetadataLimit(_) => {}
         }
