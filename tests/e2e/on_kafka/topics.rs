@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use penstock_core::TopicPartition;
-use penstock_kafka::{Connection, Tool};
+use penstock_kafka::Tool;
 use penstock_tests::scenario::in_partition;
 use penstock_tests::*;
 
@@ -295,12 +295,7 @@ fn a_client_that_found_a_topic_missing_finds_its_offsets_once_it_is_there() {
     let late = s.name("late");
     s.kafka.create_topic(&late, 1, &[]);
     s.kafka.delete_topic(&late);
-    let connection = Connection {
-        brokers: vec![s.kafka.brokers.clone()],
-        host_id: "test".to_owned(),
-        properties: Default::default(),
-    };
-    let lookup = Tool::new(&connection, &s.group).unwrap().lookup;
+    let lookup = Tool::new(&s.kafka.connection(&[]), &s.group).unwrap().lookup;
     let [first, second] = [&s.topic, &late]
         .map(|topic| TopicPartition { topic: topic.as_str().into(), partition: 0 });
     let both = [first.clone(), second.clone()];

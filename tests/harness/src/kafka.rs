@@ -41,6 +41,18 @@ impl Kafka {
         config(&self.brokers)
     }
 
+    /// For the host's own clients.
+    pub fn connection(&self, properties: &[(&str, &str)]) -> Connection {
+        Connection {
+            brokers: vec![self.brokers.clone()],
+            host_id: "test".to_owned(),
+            properties: properties
+                .iter()
+                .map(|&(name, value)| (name.to_owned(), value.to_owned()))
+                .collect(),
+        }
+    }
+
     pub fn consumer(&self, group: &str) -> BaseConsumer {
         self.config()
             .set("group.id", group)
@@ -119,15 +131,7 @@ impl Kafka {
         properties: &[(&str, &str)],
         records: impl IntoIterator<Item = Output>,
     ) -> Result<(), Error> {
-        let connection = Connection {
-            brokers: vec![self.brokers.clone()],
-            host_id: "test".to_owned(),
-            properties: properties
-                .iter()
-                .map(|&(name, value)| (name.to_owned(), value.to_owned()))
-                .collect(),
-        };
-        let mut feeder = Feeder::new(&connection)?;
+        let mut feeder = Feeder::new(&self.connection(properties))?;
         let flush = |feeder: &mut Feeder, down_to| {
             let deadline = Instant::now() + PATIENCE;
             while feeder.poll()? > down_to {
