@@ -198,17 +198,18 @@ enum Fault {
     CutBack,
     LimitMetadata,
     Wipe,
+    Grow,
 }
 
 const GENTLE_FAULTS: [Fault; 7] = {
     use Fault::*;
     [FailFetch, Crowd, Reload, Pause, Outage, FailLookUp, Rejoin]
 };
-const ROUGH_FAULTS: [Fault; 14] = {
+const ROUGH_FAULTS: [Fault; 15] = {
     use Fault::*;
     [
         Freeze, Cut, Lose, FailCommit, FailSend, Crash, Stop, Delay, Deploy, Canary, Remedy, Panic,
-        CutBack, Wipe,
+        CutBack, Wipe, Grow,
     ]
 };
 
@@ -260,6 +261,8 @@ fn fault(rng: &mut Rng, kind: Fault, settings: &Settings, world: &World) -> Step
         Fault::FailLookUp if coin && settings.state.is_some() => Act::FindEnd(false),
         Fault::FailLookUp => Act::LookUp(false),
         Fault::Wipe => Act::Wipe,
+        Fault::Grow if world.outside.is_outgrown() => return Step::KeepState,
+        Fault::Grow => return Step::Grow,
         Fault::Rejoin => Act::Rejoin,
         Fault::Crash => Act::Crash,
         Fault::Stop => Act::Stop(span / 10),
@@ -272,8 +275,11 @@ fn fault(rng: &mut Rng, kind: Fault, settings: &Settings, world: &World) -> Step
 }
 
 /// What an operator does once the faults have ended, and that nothing drains without: resuming,
-/// shipping the fix for a wrong topic, and giving up on blocked records.
+/// shipping the fix for a wrong topic, keeping state, and giving up on blocked records.
 fn tidy_up(rng: &mut Rng, world: &World) -> Option<Step> {
+    if world.outside.is_outgrown() {
+        return Some(Step::KeepState);
+    }
     let partition = rng.usize(..world.outside.logs.len());
     let owner = world.outside.group.owner[partition]?;
     let (host, log) = (&world.hosts[owner], &world.outside.logs[partition]);

@@ -179,7 +179,7 @@ pub fn try_transactions(connection: &Connection, group: &str) -> Result<(), Stri
     tried.map_err(|error| explain(&error, group))
 }
 
-/// A plain answer from the group, after which the transaction can be aborted and its client used on.
+/// A plain answer from the cluster, after which the transaction can be aborted and its client used on.
 fn is_routine(code: Code) -> bool {
     matches!(
         code,
@@ -189,6 +189,7 @@ fn is_routine(code: Code) -> bool {
             | Code::RebalanceInProgress
             | Code::OffsetMetadataTooLarge
             | Code::InvalidCommitOffsetSize
+            | Code::InvalidPartitions
     )
 }
 

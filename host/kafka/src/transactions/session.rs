@@ -1,6 +1,6 @@
 //! One transactional client, and the thread that makes its calls.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
@@ -8,13 +8,13 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use penstock_core::{CommitError, Cut, CutResult, Output, ProduceError};
+use penstock_core::{CommitError, Cut, CutResult, Output, ProduceError, StateFault};
 use rdkafka::{ClientConfig, Offset};
 
 use super::destinations::Plan;
 use super::is_routine;
 use crate::raw::{Client, Kind, List, TopicHandle};
-use crate::{Code, Error, Group, Member};
+use crate::{Code, Error, Group, Lookup, Member};
 
 /// A cut's sends count as stalled when none has been answered for this long.
 const STALL: Duration = Duration::from_secs(3);
@@ -116,6 +116,7 @@ struct Transactor {
     client: Arc<Client>,
     topics: HashMap<String, TopicHandle, foldhash::fast::RandomState>,
     group: Arc<Group>,
+    lookup: Lookup,
     has_transactions: bool,
     /// By token, the sends that the client has yet to report.
     unanswered: Vec<u32>,
@@ -131,7 +132,16 @@ impl Transactor {
             client.init_transactions(PATIENCE).inspect_err(|_| while client.poll().is_some() {})?;
         }
         let (topics, unanswered) = Default::default();
-        Ok(Self { client, topics, group, has_transactions, unanswered, unanswered_total: 0 })
+        let lookup = Lookup::new(group.clone());
+        Ok(Self {
+            client,
+            topics,
+            group,
+            lookup,
+            has_transactions,
+            unanswered,
+            unanswered_total: 0,
+        })
     }
 
     fn serve(mut self, jobs: &mpsc::Receiver<Arc<Job>>, report: impl Fn(Ending)) {
@@ -164,8 +174,10 @@ impl Transactor {
             self.client.begin_transaction()?;
         }
         let sent = self.send_all(job, ending);
+        // The sends are under way meanwhile, so this costs the transaction no time.
+        let checked = self.check_sources(&job.cut);
         self.await_answers(job, ending)?;
-        sent?;
+        sent.and(checked)?;
         let mut offsets = List::default();
         for (part, written) in job.cut.parts.iter().zip(&ending.written) {
             let Some(commit) = part.commit(written.as_ref()) else {
@@ -184,6 +196,24 @@ impl Transactor {
         }
         // The client asks again for as long as the result is unknown.
         self.client.commit_transaction(COMMIT_PATIENCE).inspect_err(|_| ending.is_in_doubt = true)
+    }
+
+    /// See [`CutPart::is_outgrown`](penstock_core::CutPart::is_outgrown).
+    fn check_sources(&self, cut: &Cut) -> Result<(), Error> {
+        let stateful = || cut.parts.iter().filter(|part| part.changelog.is_some());
+        let names: BTreeSet<&str> = stateful().map(|part| &*part.partition().topic).collect();
+        for (name, topic) in
+            self.lookup.topics(&Vec::from_iter(names.into_iter().map(Into::into)))?
+        {
+            let partitions = topic?.partitions;
+            if stateful()
+                .any(|part| *part.partition().topic == name && part.is_outgrown(partitions))
+            {
+                let message = StateFault::SourceGrew.to_string();
+                return Err(Error { code: Code::InvalidPartitions, message });
+            }
+        }
+        Ok(())
     }
 
     fn send_all(&mut self, Job { cut, plan, .. }: &Job, ending: &mut Ending) -> Result<(), Error> {

@@ -84,6 +84,20 @@ fn a_changelog_that_has_lost_its_start_or_was_grown_too_is_not_used_in_silence()
 }
 
 #[test]
+fn a_record_that_follows_the_growth_of_its_source_at_once_is_not_committed() {
+    let (s, a) = one_partition();
+    let mut host = a.start();
+    pay(&s, "k", 1);
+    // An idle host looks at its topics only every few seconds.
+    std::thread::sleep(std::time::Duration::from_secs(6));
+    s.kafka.grow_topic(&s.topic, 2);
+    s.put(0, &[("moved", "|10")]);
+    await_error(&host, "gained partitions");
+    host.stop();
+    assert_eq!(ledger(&s).len(), 1);
+}
+
+#[test]
 fn a_foreign_commit_or_a_grown_source_stops_the_partition_until_state_is_kept() {
     let (s, a) = one_partition();
     let mut host = a.start();

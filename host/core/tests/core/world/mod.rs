@@ -41,6 +41,10 @@ pub enum Step {
     Outage(Duration),
     /// The broker takes this much metadata for a partition from now on.
     LimitMetadata(usize),
+    /// The topics gain a partition, so that keys move. The world has no log for it.
+    Grow,
+    /// An operator runs `penstock state keep`.
+    KeepState,
     /// The broker commits this transaction, though its host has stopped waiting for that.
     CommitOrphan(usize),
     Host(usize, Act),
@@ -50,6 +54,8 @@ pub enum Step {
 pub enum Act {
     /// Takes the next message from the group.
     Listen,
+    /// The host learns that its topics have grown.
+    SeeTopics,
     /// Up to this many records of this partition arrive.
     Fetch(usize, usize),
     /// This worker starts its next call, or its call returns.
@@ -118,6 +124,8 @@ pub struct Outside {
     pub logs: Vec<Log>,
     /// One for each log.
     pub changelogs: Vec<Changelog>,
+    /// How many partitions each topic says that it has.
+    pub source_partitions: i32,
     pub group: Group,
     /// Those that are open.
     pub transactions: Vec<Transaction>,
@@ -157,6 +165,7 @@ impl World {
                 judge: Judge::new(settings, &logs),
                 changelogs: vec![Changelog::default(); logs.len()],
                 logs,
+                source_partitions: 100,
                 transactions: Vec::new(),
                 max_metadata_bytes,
                 max_commit_entries: usize::MAX,
@@ -205,6 +214,8 @@ impl World {
             }
             Step::Outage(span) => outside.outage_until = outside.now + span,
             Step::LimitMetadata(bytes) => outside.max_metadata_bytes = bytes,
+            Step::Grow => outside.source_partitions += 1,
+            Step::KeepState => outside.keep_state(),
             Step::CommitOrphan(index) => _ = outside.commit_transaction(index),
             Step::Host(index, act) => self.hosts[index].act(act, outside),
         }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use penstock_core::checkpoint::Checkpoint;
 use penstock_core::*;
 
 use super::Outside;
@@ -20,12 +21,12 @@ pub struct Changelog {
 }
 
 impl Changelog {
-    pub fn facts(&self) -> ChangelogFacts {
+    pub fn facts(&self, source_partitions: i32) -> ChangelogFacts {
         ChangelogFacts {
             topic: Arc::new(Topic { name: "changelog".into(), id: TopicId(3, 4) }),
             log: LogRange { start: 0, end: self.end },
             fewest_partitions: None,
-            source_partitions: i32::MAX,
+            source_partitions,
             tombstones_last: TOMBSTONES_LAST,
         }
     }
@@ -58,6 +59,23 @@ impl Changelog {
 
     pub fn cells(&self) -> impl Iterator<Item = &Cell> {
         self.records.iter().map(|record| &record.3)
+    }
+}
+
+impl Outside {
+    /// Whether a partition cannot open, since its commit is from before its topic grew.
+    pub fn is_outgrown(&self) -> bool {
+        let commits = self.logs.iter().filter_map(|log| log.committed.as_ref());
+        let mut marks = commits.filter_map(|it| Checkpoint::decode(&it.metadata).ok()?.changelog);
+        marks.any(|mark| mark.partitions < self.source_partitions)
+    }
+
+    pub fn keep_state(&mut self) {
+        for commit in self.logs.iter_mut().filter_map(|log| log.committed.as_mut()) {
+            let mut checkpoint = Checkpoint::decode(&commit.metadata).unwrap();
+            checkpoint.changelog.iter_mut().for_each(|it| it.partitions = self.source_partitions);
+            commit.metadata = checkpoint.encode_whole().into();
+        }
     }
 }
 

@@ -24,6 +24,8 @@ pub struct Transaction {
     /// The member's, from when the cut was taken. The broker checks nothing else.
     generation: u32,
     began: Time,
+    /// The topics' partition count at that time.
+    pub source_partitions: i32,
     /// The offsets of each part's cells, once they are produced.
     written: Vec<Option<Range<i64>>>,
     stage: Stage,
@@ -126,6 +128,11 @@ impl Writer {
             (Stage::Produced, _) if member.evicted || member.generation != generation => {
                 aborted(CommitError::Other, Vec::new())
             }
+            (Stage::Produced, _)
+                if cut.parts.iter().any(|it| it.is_outgrown(outside.source_partitions)) =>
+            {
+                aborted(CommitError::Other, Vec::new())
+            }
             (Stage::Produced, _) if cut.parts.len() > outside.max_commit_entries => {
                 aborted(CommitError::RequestTooLarge, Vec::new())
             }
@@ -159,6 +166,7 @@ impl Transaction {
             ownerships,
             generation,
             began: outside.now,
+            source_partitions: outside.source_partitions,
             written: Vec::new(),
             stage: Stage::Begun,
             is_awaited: true,
@@ -212,6 +220,7 @@ impl Outside {
                     cut,
                     cells,
                     checkpoint,
+                    source_partitions: transaction.source_partitions,
                     log,
                     changelog,
                     now: self.now,

@@ -23,9 +23,15 @@ impl Host {
         (owned.fetch_from, owned.at_end, owned.stale) = (from, false, false);
     }
 
-    pub(super) fn listen(&mut self, outside: &mut Outside) {
-        let topics = outside.logs.iter().map(|log| (log.topic.into(), (TOPIC_ID, i32::MAX)));
+    pub(super) fn see_topics(&mut self, outside: &Outside) {
+        self.source_partitions = Some(outside.source_partitions);
+        let topic = (TOPIC_ID, outside.source_partitions);
+        let topics = outside.logs.iter().map(|log| (log.topic.into(), topic));
         self.core.handle_topics(topics.collect(), |_| true);
+    }
+
+    pub(super) fn listen(&mut self, outside: &mut Outside) {
+        self.see_topics(outside);
         self.core.poll_subscription(|_| true);
         let member = &mut outside.group.members[self.index];
         match member.messages.pop_front() {
@@ -44,12 +50,16 @@ impl Host {
         let Some(question) = self.questions.pop_front() else { return };
         let partition = question.partition.partition as usize;
         let log = &outside.logs[partition];
+        self.see_topics(outside);
         let facts = Facts {
             topic: Arc::new(Topic { name: log.topic.into(), id: TOPIC_ID }),
             first_partitions: 1,
             log: log.range(),
             committed: log.committed.clone(),
-            changelog: self.settings.state.map(|_| Ok(outside.changelogs[partition].facts())),
+            changelog: self
+                .settings
+                .state
+                .map(|_| Ok(outside.changelogs[partition].facts(outside.source_partitions))),
         };
         let is_stable = !outside.transactions.iter().any(|it| it.is_pending_on(partition));
         self.core.handle_facts(&question, (succeeds && is_stable).then_some(facts)).unwrap();

@@ -40,6 +40,8 @@ pub struct Host {
     store: Store,
     /// The ownerships that have asked for their logs' ends.
     asked_ends: VecDeque<Epoch>,
+    /// As the core was last told.
+    source_partitions: Option<i32>,
 }
 
 #[derive(Clone, Debug)]
@@ -79,6 +81,7 @@ impl Host {
             writer: Writer::default(),
             store: Store::default(),
             asked_ends: VecDeque::new(),
+            source_partitions: None,
         }
     }
 
@@ -117,6 +120,8 @@ impl Host {
         // The client rejoins only once its last commit is answered.
         let held = matches!(next, Some(Message::Evicted)) && self.commit.is_some();
         acts.extend((connected && next.is_some() && !held).then_some(Act::Listen));
+        let has_grown = self.source_partitions.is_some_and(|seen| seen < outside.source_partitions);
+        acts.extend(has_grown.then_some(Act::SeeTopics));
         acts.extend((!self.questions.is_empty()).then_some(Act::LookUp(true)));
         let fetching =
             self.owned.values().filter(|owned| owned.fetch_from.is_some() && !owned.at_end);
@@ -193,6 +198,7 @@ impl Host {
         self.core.handle_time(outside.now);
         match act {
             Act::Listen => self.listen(outside),
+            Act::SeeTopics => self.see_topics(outside),
             Act::Fetch(partition, count) => self.fetch(partition, count, outside),
             Act::FailFetch(partition) => self.fail_fetch(partition),
             Act::LookUp(succeeds) => self.look_up(succeeds, outside),
@@ -427,7 +433,10 @@ impl Host {
                 request,
             )),
             Event::AskForEnd(epoch) => self.asked_ends.push_back(epoch),
-            Event::Stopped(at, why) => assert_eq!(why, "it is damaged", "{at} has stopped"),
+            Event::Stopped(at, why) => assert!(
+                why == "it is damaged" || why == StateFault::SourceGrew.to_string(),
+                "{at} has stopped: {why}"
+            ),
             Event::GiveBack(at) => outside.group.release(self.index, at.partition as usize),
             Event::Truncated(epoch, offsets) => {
                 let ownership = self.owned[&epoch].ownership;

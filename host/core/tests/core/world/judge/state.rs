@@ -17,6 +17,8 @@ pub struct Committing<'a> {
     pub cut: &'a Cut,
     pub cells: &'a [(Key, Cell)],
     pub checkpoint: Checkpoint,
+    /// When the cut was taken.
+    pub source_partitions: i32,
     pub log: &'a Log,
     /// As it was before.
     pub changelog: &'a Changelog,
@@ -48,6 +50,9 @@ impl Committing<'_> {
 
 impl Judge {
     pub fn cells_committed(&mut self, it: &Committing<'_>) {
+        let fits =
+            it.checkpoint.changelog.is_some_and(|mark| mark.partitions >= it.source_partitions);
+        demand!(self, fits, "state: {:?} went on after its keys had moved", it.at);
         let keys: BTreeSet<&[u8]> =
             it.log.items.iter().filter_map(|item| item.record.key()).collect();
         for key in keys {
