@@ -4,15 +4,15 @@
 //! All of it is in one keyspace, which bounds the memory whatever the number of partitions. It also
 //! means that a crash loses only the latest writes, each together with the mark that counts it.
 
+mod engine;
 mod layout;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use fjall::config::{CompressionPolicy, PartitioningPolicy, PinningPolicy};
-use fjall::{CompressionType, Database, Keyspace, KeyspaceCreateOptions};
 use penstock_core::{Cell, Key, Restore, StoreMark, TopicPartition, WakePlace};
 
+use self::engine::{Change, Engine, describe};
 use self::layout::{
     CELL, MARK, RETIRED, Shelf, VERSION, VERSION_KEY, WAKE, cell_key, mark_key, prefix, wake_key,
     wake_place,
@@ -22,6 +22,8 @@ use self::layout::{
 const FORGOTTEN_AFTER_MS: i64 = 7 * 24 * 3_600_000;
 /// How many keys of retired shelves one `tidy` deletes.
 const TIDY_KEYS: usize = 2000;
+/// A write of so many cells, as in a restore, is worth a file of its own.
+const TABLE_CELLS: usize = 16_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -34,8 +36,7 @@ pub enum Error {
 }
 
 pub struct Store {
-    database: Database,
-    keys: Keyspace,
+    engine: Engine,
     /// By the key of their marks.
     shelves: BTreeMap<Vec<u8>, Shelf>,
     /// The numbers of shelves whose keys are still to be deleted, and the last key that was.
@@ -44,36 +45,23 @@ pub struct Store {
 }
 
 impl Store {
-    /// Of `cache` bytes, half are for blocks that were read, and about a quarter for recent writes.
+    /// It keeps about `cache` bytes in memory.
     pub fn open(folder: &Path, cache: u64, now_ms: i64) -> Result<Self, Error> {
-        let database = Database::builder(folder)
-            .cache_size(cache / 2)
-            .worker_threads(2)
-            .max_journaling_size(64 << 20)
-            .open()?;
-        let keys = database.keyspace("cells", || {
-            // Filters and indexes go through the cache in small parts, so memory does not grow with the keys.
-            KeyspaceCreateOptions::default()
-                .max_memtable_size((cache / 8).clamp(1 << 20, 64 << 20))
-                .filter_block_pinning_policy(PinningPolicy::new([true, false]))
-                .index_block_pinning_policy(PinningPolicy::new([true, false]))
-                .filter_block_partitioning_policy(PartitioningPolicy::new([false, true]))
-                .index_block_partitioning_policy(PartitioningPolicy::new([false, true]))
-                .data_block_compression_policy(CompressionPolicy::all(CompressionType::None))
-        })?;
+        let engine = Engine::open(folder, cache)?;
+        let keys = engine.keys.clone();
         match keys.get(VERSION_KEY)? {
             Some(version) if *version == *VERSION => {}
             None if keys.is_empty()? => keys.insert(VERSION_KEY, VERSION)?,
             _ => return Err(Error::OtherVersion),
         }
         let (shelves, retired, tidied_to) = Default::default();
-        let mut store = Self { database, keys, shelves, retired, tidied_to };
-        for entry in store.keys.prefix([RETIRED]) {
+        let mut store = Self { engine, shelves, retired, tidied_to };
+        for entry in keys.prefix([RETIRED]) {
             store
                 .retired
                 .push(u32::from_be_bytes(entry.key()?[1..].try_into().or(Err(Error::Damaged))?));
         }
-        for entry in store.keys.prefix([MARK]) {
+        for entry in keys.prefix([MARK]) {
             let (key, value) = entry.into_inner()?;
             let shelf = Shelf::decode(&value).ok_or(Error::Damaged)?;
             store.shelves.insert(key.to_vec(), shelf);
@@ -103,35 +91,26 @@ impl Store {
         Ok(restore.fresh())
     }
 
-    /// Stores the cells, no two of one key, and with them the partition's mark as `advance` leaves it.
-    pub fn write<'a>(
+    /// Stores each key's last cell, and with them the partition's mark as `advance` leaves it.
+    pub fn write(
         &mut self,
         at: &TopicPartition,
-        cells: impl Iterator<Item = (&'a [u8], &'a Cell)>,
+        cells: &[(Key, Cell)],
         advance: impl FnOnce(&mut StoreMark),
     ) -> Result<(), Error> {
-        let (mut shelf, mut batch) = (self.shelf(at), self.database.batch());
-        let (number, ttl, had_wakes) = (shelf.number, shelf.mark.ttl, shelf.has_wakes);
-        for (key, cell) in cells {
-            let old_wake = if had_wakes { self.cell(number, key)?.wake_ms(ttl) } else { None };
-            let new_wake = cell.wake_ms(ttl);
-            if old_wake != new_wake {
-                old_wake
-                    .into_iter()
-                    .for_each(|at_ms| batch.remove(&self.keys, wake_key(number, at_ms, key)));
-                new_wake
-                    .into_iter()
-                    .for_each(|at_ms| batch.insert(&self.keys, wake_key(number, at_ms, key), []));
-                shelf.has_wakes = true;
-            }
-            match cell.stored() {
-                Some(bytes) => batch.insert(&self.keys, cell_key(number, key), bytes),
-                None => batch.remove(&self.keys, cell_key(number, key)),
-            }
-        }
+        let (mut shelf, cells) = (self.shelf(at), last_of_each_key(cells));
+        let wakes = self.wake_changes(&shelf, &cells)?;
+        shelf.has_wakes |= !wakes.is_empty();
         advance(&mut shelf.mark);
-        batch.insert(&self.keys, mark_key(at), shelf.encode());
-        batch.commit()?;
+        let mark = shelf.encode();
+        let changes = cells.iter().map(|(key, cell)| (cell_key(shelf.number, key), cell.stored()));
+        let changes = changes.chain([(mark_key(at), Some(&*mark))]);
+        if cells.len() < TABLE_CELLS {
+            self.engine.write_batch(changes.chain(wakes))?;
+        } else {
+            let version = (VERSION_KEY.to_vec(), Some(VERSION));
+            self.engine.write_table(changes.chain([version]).chain(wakes))?;
+        }
         self.shelves.insert(mark_key(at), shelf);
         Ok(())
     }
@@ -164,8 +143,10 @@ impl Store {
         limit: usize,
     ) -> Result<(Vec<WakePlace>, Option<WakePlace>), Error> {
         let (number, mut due) = (self.shelf(at).number, Vec::new());
-        for entry in
-            self.keys.range(wake_key(number, from.0, &from.1)..prefix(WAKE, number + 1).to_vec())
+        for entry in self
+            .engine
+            .keys
+            .range(wake_key(number, from.0, &from.1)..prefix(WAKE, number + 1).to_vec())
         {
             let place = wake_place(&entry.key()?).ok_or(Error::Damaged)?;
             if place.0 > until_ms || due.len() == limit {
@@ -179,30 +160,46 @@ impl Store {
     /// Deletes some of what emptied partitions have left. Returns whether there is more.
     pub fn tidy(&mut self) -> Result<bool, Error> {
         let Some(&number) = self.retired.first() else { return Ok(false) };
-        let mut batch = self.database.batch();
         let from_kind = |kind| {
             prefix(kind, number).to_vec().max(self.tidied_to.clone())
                 ..prefix(kind, number + 1).to_vec()
         };
         let ranges =
             [from_kind(CELL), from_kind(WAKE)].into_iter().filter(|range| !range.is_empty());
-        let left = ranges.flat_map(|range| self.keys.range(range));
-        for entry in left.take(TIDY_KEYS).collect::<Vec<_>>() {
-            self.tidied_to = entry.key()?.to_vec();
-            batch.remove(&self.keys, self.tidied_to.clone());
-        }
-        if batch.len() < TIDY_KEYS {
-            batch.remove(&self.keys, prefix(RETIRED, number));
+        let left = ranges.flat_map(|range| self.engine.keys.range(range)).take(TIDY_KEYS);
+        let mut keys: Vec<_> =
+            left.map(|entry| Ok(entry.key()?.to_vec())).collect::<Result<_, Error>>()?;
+        self.tidied_to = keys.get(TIDY_KEYS - 1).cloned().unwrap_or_default();
+        if keys.len() < TIDY_KEYS {
+            keys.push(prefix(RETIRED, number).to_vec());
             self.retired.remove(0);
-            self.tidied_to.clear();
         }
-        batch.commit()?;
+        self.engine.write_batch(keys.into_iter().map(|key| (key, None)))?;
         Ok(!self.retired.is_empty())
     }
 
-    /// Its tables, and the writes that are not in those yet.
+    /// On disk, or on their way there.
     pub fn bytes(&self) -> u64 {
-        self.keys.disk_space() + self.database.write_buffer_size()
+        self.engine.bytes()
+    }
+
+    /// What these cells do to the index of wake times, in its order.
+    fn wake_changes(
+        &self,
+        shelf: &Shelf,
+        cells: &[(&[u8], &Cell)],
+    ) -> Result<Vec<Change<'static>>, Error> {
+        let (number, ttl, mut changes) = (shelf.number, shelf.mark.ttl, Vec::new());
+        for (key, cell) in cells {
+            let old = if shelf.has_wakes { self.cell(number, key)?.wake_ms(ttl) } else { None };
+            let new = cell.wake_ms(ttl);
+            if old != new {
+                changes.extend(old.map(|at_ms| (wake_key(number, at_ms, key), None)));
+                changes.extend(new.map(|at_ms| (wake_key(number, at_ms, key), Some(&[][..]))));
+            }
+        }
+        changes.sort_unstable();
+        Ok(changes)
     }
 
     fn shelf(&self, at: &TopicPartition) -> Shelf {
@@ -210,28 +207,25 @@ impl Store {
     }
 
     fn cell(&self, shelf: u32, key: &[u8]) -> Result<Cell, Error> {
-        Cell::from_stored(self.keys.get(cell_key(shelf, key))?.as_deref()).or(Err(Error::Damaged))
+        Cell::from_stored(self.engine.keys.get(cell_key(shelf, key))?.as_deref())
+            .or(Err(Error::Damaged))
     }
 
     fn retire(&mut self, mark_key: &[u8]) -> Result<(), Error> {
         let Some(Shelf { number, .. }) = self.shelves.remove(mark_key) else { return Ok(()) };
-        let mut batch = self.database.batch();
-        batch.remove(&self.keys, mark_key);
-        batch.insert(&self.keys, prefix(RETIRED, number), []);
         self.retired.push(number);
-        Ok(batch.commit()?)
+        let changes =
+            [(mark_key.to_vec(), None), (prefix(RETIRED, number).to_vec(), Some(&[][..]))];
+        Ok(self.engine.write_batch(changes)?)
     }
 }
 
-/// The engine's own text for an error is a dump of it.
-fn describe(error: &fjall::Error) -> String {
-    match error {
-        fjall::Error::Io(error) | fjall::Error::Storage(fjall::LsmError::Io(error)) => {
-            error.to_string()
-        }
-        fjall::Error::Poisoned => "a write has failed, as on a full disk".to_owned(),
-        other => format!("it is damaged ({other:?})"),
-    }
+/// In the keys' order.
+fn last_of_each_key(cells: &[(Key, Cell)]) -> Vec<(&[u8], &Cell)> {
+    let mut cells = Vec::from_iter(cells.iter().rev().map(|(key, cell)| (&**key, cell)));
+    cells.sort_by_key(|&(key, _)| key);
+    cells.dedup_by_key(|&mut (key, _)| key);
+    cells
 }
 
 #[cfg(test)]

@@ -33,8 +33,9 @@ fn open(folder: &Path) -> Store {
 }
 
 fn write(store: &mut Store, partition: i32, cells: &[(&str, Cell)], end: i64) {
-    let cells = cells.iter().map(|(key, cell)| (key.as_bytes(), cell));
-    store.write(&at(partition), cells, |mark| mark.end = end).unwrap();
+    let cells =
+        Vec::from_iter(cells.iter().map(|(key, cell)| (key.as_bytes().into(), cell.clone())));
+    store.write(&at(partition), &cells, |mark| mark.end = end).unwrap();
 }
 
 fn read(store: &Store, partition: i32, key: &str) -> Cell {
@@ -71,7 +72,7 @@ fn a_partition_that_was_emptied_stays_empty_after_a_restart_and_its_neighbour_st
     assert_eq!([read(&store, 0, "0"), read(&store, 0, "1")], [Cell::default(), cell("new", None)]);
     assert_eq!((read(&store, 1, "0"), due(&store, 10)), (cell("old", Some(5)), (vec![], None)));
     // The version, two marks, one new cell, and the neighbour's cells and wake times.
-    assert_eq!(store.keys.len().unwrap(), 4 + 2 * 5000);
+    assert_eq!(store.engine.keys.len().unwrap(), 4 + 2 * 5000);
 }
 
 #[test]
@@ -106,6 +107,34 @@ fn each_cell_is_due_once_and_at_its_latest_time() {
 }
 
 #[test]
+fn a_large_write_replaces_earlier_ones_and_yields_to_later_ones_through_a_restart() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut store = open(folder.path());
+    store.begin_restore(&at(0), &restore(1, 0)).unwrap();
+    let keys = ["changed", "deleted", "later"];
+    write(&mut store, 0, &keys.map(|key| (key, cell("old", Some(10)))), 3);
+    let others = Vec::from_iter((0..TABLE_CELLS).map(|key| key.to_string()));
+    let mut large = Vec::from_iter(keys.map(|key| (key, cell("overtaken", Some(5)))));
+    large.extend(others.iter().map(|key| (&**key, cell("other", None))));
+    large.extend([("changed", cell("new", Some(20))), ("deleted", Cell::default())]);
+    write(&mut store, 0, &large, 7);
+    assert_eq!(store.engine.keys.table_count(), 2, "the earlier writes, and this one");
+    write(&mut store, 0, &[("later", cell("newest", Some(30)))], 9);
+
+    for _ in 0..2 {
+        assert_eq!(store.begin_restore(&at(0), &restore(1, 12)).unwrap().end, 9);
+        let expected = [cell("new", Some(20)), Cell::default(), cell("newest", Some(30))];
+        assert_eq!(keys.map(|key| read(&store, 0, key)), expected);
+        assert_eq!(
+            (read(&store, 0, "0"), due(&store, 99)),
+            (cell("other", None), (vec![20, 30], None))
+        );
+        drop(store);
+        store = open(folder.path());
+    }
+}
+
+#[test]
 fn a_store_of_the_first_format_opens_whole() {
     let stored = std::fs::read_to_string(concat!(
         env!("CARGO_MANIFEST_DIR"),
@@ -120,7 +149,7 @@ fn a_store_of_the_first_format_opens_whole() {
     let folder = tempfile::tempdir().unwrap();
     let store = open(folder.path());
     for (key, value) in stored.lines().map(|line| line.split_once('=').unwrap()) {
-        store.keys.insert(bytes(key), bytes(value)).unwrap();
+        store.engine.keys.insert(bytes(key), bytes(value)).unwrap();
     }
     drop(store);
     let mut store = open(folder.path());

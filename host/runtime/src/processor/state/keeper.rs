@@ -91,8 +91,7 @@ impl Keeper {
                 self.answers.post((epoch, StoreAnswer::Cells(store.read(&at, &keys, max_bytes)?)));
             }
             StoreRequest::Write { cells, end, now_ms } => {
-                let cells = cells.iter().map(|(key, cell)| (&**key, cell));
-                store.write(&at, cells, |mark| (mark.end, mark.caught_up_ms) = (end, now_ms))?;
+                store.write(&at, &cells, |mark| (mark.end, mark.caught_up_ms) = (end, now_ms))?;
             }
             StoreRequest::Due { from, until_ms, limit } => {
                 let (due, next) = store.due(&at, (&from, until_ms), limit)?;

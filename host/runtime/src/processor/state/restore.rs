@@ -1,12 +1,12 @@
 //! Reads changelogs into the local store.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::thread;
 
 use penstock_core::{
-    Cell, Epoch, Record, Restore, StateFault, StoreAnswer, StoreMark, TopicPartition,
+    Cell, Epoch, Key, Record, Restore, StateFault, StoreAnswer, StoreMark, TopicPartition,
 };
 use penstock_kafka::{Diagnostics, Fetched, Fetcher};
 use penstock_state::{Error, Store};
@@ -15,8 +15,10 @@ use crate::processor::spec::Spec;
 
 /// The fetching client's queue, which can hold this much twice over.
 const QUEUE_BYTES: usize = 4 << 20;
-/// So many pulls go into one write, and other requests wait that long.
+/// Other requests wait for so many pulls.
 const PULLS_AT_ONCE: usize = 4;
+/// What a cell that waits to be written takes beyond its bytes and its key's.
+const CELL_OVERHEAD_BYTES: usize = 80;
 
 pub struct Restores {
     spec: Arc<Spec>,
@@ -33,7 +35,8 @@ struct Running {
     /// The changelog's next offset.
     position: i64,
     is_fetching: bool,
-    unwritten: Vec<Record>,
+    unwritten: Vec<(Key, Cell)>,
+    unwritten_bytes: usize,
     failure: Option<String>,
 }
 
@@ -49,11 +52,8 @@ impl Restores {
         restore: Restore,
         from: StoreMark,
     ) {
-        let log = restore.facts.log;
-        // All that follows the last commit is then its transaction's marker.
-        let is_whole = from.end == restore.end && log.end <= restore.end + 1;
-        let position = if is_whole { log.end } else { from.end.max(log.start) };
-        let (is_fetching, unwritten, failure) = Default::default();
+        let position = from.end.max(restore.facts.log.start);
+        let (is_fetching, unwritten, unwritten_bytes, failure) = Default::default();
         self.running.insert(
             epoch,
             Running {
@@ -63,6 +63,7 @@ impl Restores {
                 position,
                 is_fetching,
                 unwritten,
+                unwritten_bytes,
                 failure,
             },
         );
@@ -95,11 +96,17 @@ impl Restores {
         }
         let mut ended = Vec::new();
         for (&epoch, running) in &mut self.running {
-            ended.extend(running.write(store)?.map(|end| (epoch, end)));
+            ended.extend(running.conclude(store)?.map(|end| (epoch, end)));
         }
         for (epoch, end) in ended {
             self.cancel(epoch);
             answer(epoch, end);
+        }
+        // The store takes a few large writes much faster than many small ones.
+        let room = self.spec.config.state.map_or(0, |state| state.cache.0 as usize / 4);
+        while self.running.values().map(|it| it.unwritten_bytes).sum::<usize>() > room {
+            let fullest = self.running.values_mut().max_by_key(|it| it.unwritten_bytes);
+            fullest.expect("one has those bytes").write(store)?;
         }
         let must_start = self.running.values().any(|running| !running.is_fetching);
         Ok(must_start || self.fetcher.as_ref().is_some_and(Fetcher::has_more))
@@ -113,9 +120,11 @@ impl Restores {
                 Some(fetcher) => fetcher,
                 None => {
                     let mut connection = self.spec.config.connection.clone();
+                    // Only a fetch that finds nothing tells of a log's end, so that one must be short.
+                    let own = [("isolation.level", "read_committed"), ("fetch.wait.max.ms", "10")];
                     connection
                         .properties
-                        .insert("isolation.level".to_owned(), "read_committed".to_owned());
+                        .extend(own.map(|(name, value)| (name.into(), value.into())));
                     Fetcher::new(
                         &connection,
                         &self.spec.group,
@@ -166,8 +175,9 @@ impl Running {
 
     fn take(&mut self, fetched: Fetched<'_>) {
         match fetched {
-            Fetched::Records(records) => {
-                self.unwritten.extend(records.inspect(|record| self.position = record.offset + 1));
+            _ if self.failure.is_some() => {}
+            Fetched::Records(mut records) => {
+                self.failure = records.find_map(|record| self.take_record(&record).err());
             }
             Fetched::End(offset) => self.position = self.position.max(offset),
             Fetched::Reconnected => self.is_fetching = false,
@@ -183,20 +193,14 @@ impl Running {
     }
 
     /// Returns how the restore has ended, if it has.
-    fn write(&mut self, store: &mut Store) -> Result<Option<StoreAnswer>, Error> {
-        let records = std::mem::take(&mut self.unwritten);
-        let cells = match self.failure.take().map_or_else(|| self.last_cells(&records), Err) {
-            Ok(cells) => cells,
-            Err(reason) => return Ok(Some(StoreAnswer::Failed(reason))),
-        };
-        if self.is_read() || !cells.is_empty() {
-            let cells = cells.iter().map(|(key, cell)| (*key, cell));
-            store.write(&self.source, cells, |mark| match self.is_read() {
-                true => *mark = self.restore.done(),
-                false => mark.end = self.position.min(self.restore.end),
-            })?;
+    fn conclude(&mut self, store: &mut Store) -> Result<Option<StoreAnswer>, Error> {
+        if let Some(reason) = self.failure.take() {
+            return Ok(Some(StoreAnswer::Failed(reason)));
+        } else if !self.is_read() {
+            return Ok(None);
         }
-        if self.is_read() && self.began_at < self.restore.end {
+        self.write(store)?;
+        if self.began_at < self.restore.end {
             let (topic, partition) = (&*self.source.topic, self.source.partition);
             tracing::info!(
                 topic,
@@ -206,23 +210,30 @@ impl Running {
                 "restored"
             );
         }
-        Ok(self.is_read().then_some(StoreAnswer::Restored))
+        Ok(Some(StoreAnswer::Restored))
     }
 
-    fn last_cells<'a>(&self, records: &'a [Record]) -> Result<HashMap<&'a [u8], Cell>, String> {
-        let name = &self.restore.facts.topic.name;
-        let mut cells = HashMap::with_capacity(records.len());
-        for record in records {
-            let offset = record.offset;
-            if offset >= self.restore.end {
-                return Err(StateFault::Unaccounted(name.clone()).to_string());
-            }
-            let key = record.key().filter(|key| key.len() <= Cell::MAX_KEY_BYTES);
-            let (key, cell) = key.zip(Cell::from_stored(record.value()).ok()).ok_or_else(|| {
-                format!("offset {offset} of its changelog {name} is no cell that this host can read; upgrade it, or run `penstock state clear`")
-            })?;
-            cells.insert(key, cell);
+    fn write(&mut self, store: &mut Store) -> Result<(), Error> {
+        let (cells, _) =
+            (std::mem::take(&mut self.unwritten), std::mem::take(&mut self.unwritten_bytes));
+        store.write(&self.source, &cells, |mark| match self.is_read() {
+            true => *mark = self.restore.done(),
+            false => mark.end = self.position.min(self.restore.end),
+        })
+    }
+
+    fn take_record(&mut self, record: &Record) -> Result<(), String> {
+        let (name, offset) = (&self.restore.facts.topic.name, record.offset);
+        if offset >= self.restore.end {
+            return Err(StateFault::Unaccounted(name.clone()).to_string());
         }
-        Ok(cells)
+        let key = record.key().filter(|key| key.len() <= Cell::MAX_KEY_BYTES);
+        let (key, cell) = key.zip(Cell::from_stored(record.value()).ok()).ok_or_else(|| {
+            format!("offset {offset} of its changelog {name} is no cell that this host can read; upgrade it, or run `penstock state clear`")
+        })?;
+        self.unwritten_bytes += key.len() + cell.size() + CELL_OVERHEAD_BYTES;
+        self.unwritten.push((key.into(), cell));
+        self.position = offset + 1;
+        Ok(())
     }
 }

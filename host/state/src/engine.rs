@@ -1,0 +1,88 @@
+//! The storage engine: how it is tuned, and the two ways to write to it. Each write is atomic.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use fjall::compaction::Leveled;
+use fjall::config::{CompressionPolicy, PartitioningPolicy, PinningPolicy};
+use fjall::{CompressionType, Database, Keyspace, KeyspaceCreateOptions};
+
+/// A key, and its new value if it is to have one.
+pub type Change<'a> = (Vec<u8>, Option<&'a [u8]>);
+
+pub struct Engine {
+    database: Database,
+    pub keys: Keyspace,
+}
+
+impl Engine {
+    /// Of `cache` bytes, a quarter are for blocks that were read. Recent writes take most of the rest:
+    /// about three memtables live at a time, each at twice the size that the engine counts.
+    pub fn open(folder: &Path, cache: u64) -> fjall::Result<Self> {
+        let database = Database::builder(folder)
+            .cache_size(cache / 4)
+            // The first only flushes, and spins for as long as a compaction waits for another.
+            .worker_threads(3)
+            .max_journaling_size(64 << 20)
+            .open()?;
+        let keys = database.keyspace("cells", || {
+            // Filters and indexes go through the cache in small parts, so memory does not grow with the keys.
+            KeyspaceCreateOptions::default()
+                .max_memtable_size((cache / 8).clamp(1 << 20, 64 << 20))
+                .filter_block_pinning_policy(PinningPolicy::new([true, false]))
+                .index_block_pinning_policy(PinningPolicy::new([true, false]))
+                .filter_block_partitioning_policy(PartitioningPolicy::new([false, true]))
+                .index_block_partitioning_policy(PartitioningPolicy::new([false, true]))
+                .data_block_compression_policy(CompressionPolicy::all(CompressionType::None))
+                .compaction_strategy(Arc::new(Leveled::default().with_table_target_size(16 << 20)))
+        })?;
+        Ok(Self { database, keys })
+    }
+
+    pub fn write_batch<'a>(
+        &self,
+        changes: impl IntoIterator<Item = Change<'a>>,
+    ) -> fjall::Result<()> {
+        let mut batch = self.database.batch();
+        for (key, value) in changes {
+            match value {
+                Some(value) => batch.insert(&self.keys, key, value),
+                None => batch.remove(&self.keys, key),
+            }
+        }
+        batch.commit()
+    }
+
+    /// Makes a file of them at once, which costs less for each key and waits for the disk. The keys must
+    /// ascend, and one of them must never be deleted: the engine tells from its newest key on disk which
+    /// of its journal's writes are outdated.
+    pub fn write_table<'a>(
+        &self,
+        changes: impl IntoIterator<Item = Change<'a>>,
+    ) -> fjall::Result<()> {
+        let mut table = self.keys.start_ingestion()?;
+        for (key, value) in changes {
+            match value {
+                Some(value) => table.write(key, value)?,
+                None => table.write_tombstone(key)?,
+            }
+        }
+        table.finish()
+    }
+
+    /// Its tables, and the writes that are not in those yet.
+    pub fn bytes(&self) -> u64 {
+        self.keys.disk_space() + self.database.write_buffer_size()
+    }
+}
+
+/// The engine's own text for an error is a dump of it.
+pub fn describe(error: &fjall::Error) -> String {
+    match error {
+        fjall::Error::Io(error) | fjall::Error::Storage(fjall::LsmError::Io(error)) => {
+            error.to_string()
+        }
+        fjall::Error::Poisoned => "a write has failed, as on a full disk".to_owned(),
+        other => format!("it is damaged ({other:?})"),
+    }
+}
