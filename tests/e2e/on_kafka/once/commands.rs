@@ -98,6 +98,18 @@ fn a_record_that_follows_the_growth_of_its_source_at_once_is_not_committed() {
 }
 
 #[test]
+fn a_single_stray_record_in_the_changelog_is_not_taken_for_a_marker() {
+    let (s, a) = one_partition();
+    let mut host = a.start();
+    pay(&s, "k", 1);
+    host.stop();
+    a.command("state delete k").succeeds();
+    let tombstone = penstock_core::Output { value: None, ..record("k", "") };
+    s.kafka.produce(&changelog(&s), [tombstone]);
+    await_error(&a.start(), "records that the last commit does not know");
+}
+
+#[test]
 fn a_foreign_commit_or_a_grown_source_stops_the_partition_until_state_is_kept() {
     let (s, a) = one_partition();
     let mut host = a.start();
