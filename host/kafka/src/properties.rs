@@ -14,6 +14,10 @@ use crate::raw::{Client, Kind, MESSAGE_BYTES};
 /// Short, since a partition that resumes has to wait for the long poll of the idle ones to end.
 pub(crate) const FETCH_WAIT: Duration = Duration::from_millis(100);
 
+/// For a client that records wait for. Once a new one has its first metadata, it connects to no broker
+/// for half of this backoff.
+const QUICK_START: (&str, &str) = ("reconnect.backoff.ms", "20");
+
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Protocol {
     Classic,
@@ -230,6 +234,16 @@ impl Connection {
         .clone()
     }
 
+    /// For a fetcher that reads changelogs to their ends.
+    pub fn for_restores(&self) -> Self {
+        let mut properties = self.properties.clone();
+        properties.entry(QUICK_START.0.into()).or_insert(QUICK_START.1.into());
+        properties.insert("isolation.level".into(), "read_committed".into());
+        // Only a fetch that finds nothing tells of a log's end, so that one must be short.
+        properties.insert("fetch.wait.max.ms".into(), "10".into());
+        Self { properties, ..self.clone() }
+    }
+
     /// The size of a batch for a topic that allows at least Kafka's default.
     pub(crate) fn batch_bytes(&self) -> usize {
         self.properties
@@ -283,8 +297,8 @@ impl Connection {
             .set("linger.ms", "1");
         let Some(group) = group else { return config };
         // The broker turns a transaction away until the markers of the last one are written.
-        if !self.properties.contains_key("retry.backoff.ms") {
-            config.set("retry.backoff.ms", "2");
+        for (name, value) in [("retry.backoff.ms", "2"), QUICK_START] {
+            config.set(name, self.properties.get(name).map_or(value, String::as_str));
         }
         // Starting over from `brokers` strands a transaction's requests. A failed client is replaced anyway.
         config.remove("socket.timeout.ms").set("metadata.recovery.strategy", "none");

@@ -129,6 +129,8 @@ impl Transactor {
             Arc::new(Client::new(config, Kind::Producer, &thread::current(), &group.diagnostics)?);
         let has_transactions = config.get("transactional.id").is_some();
         if has_transactions {
+            // The first metadata ends the first connection. A request that is lost with it waits 500 ms.
+            let _ = client.live_broker(Duration::from_millis(500));
             client.init_transactions(PATIENCE).inspect_err(|_| while client.poll().is_some() {})?;
         }
         let (topics, unanswered) = Default::default();

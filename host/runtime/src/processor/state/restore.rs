@@ -118,21 +118,13 @@ impl Restores {
         {
             let fetcher = match self.fetcher.take() {
                 Some(fetcher) => fetcher,
-                None => {
-                    let mut connection = self.spec.config.connection.clone();
-                    // Only a fetch that finds nothing tells of a log's end, so that one must be short.
-                    let own = [("isolation.level", "read_committed"), ("fetch.wait.max.ms", "10")];
-                    connection
-                        .properties
-                        .extend(own.map(|(name, value)| (name.into(), value.into())));
-                    Fetcher::new(
-                        &connection,
-                        &self.spec.group,
-                        QUEUE_BYTES,
-                        &thread::current(),
-                        &self.diagnostics,
-                    )?
-                }
+                None => Fetcher::new(
+                    &self.spec.config.connection.for_restores(),
+                    &self.spec.group,
+                    QUEUE_BYTES,
+                    &thread::current(),
+                    &self.diagnostics,
+                )?,
             };
             let topic_id = running.restore.facts.topic.id;
             self.fetcher.insert(fetcher).start(
