@@ -11,6 +11,7 @@ use penstock_core::{Epoch, StoreAnswer, StoreRequest, TopicPartition};
 use penstock_kafka::Diagnostics;
 use penstock_state::{Error, Store};
 
+use super::reading::Reading;
 use super::restore::Restores;
 use super::{Progress, Request};
 use crate::processor::mailbox::Mailbox;
@@ -79,7 +80,7 @@ impl Keeper {
         if let StoreRequest::Restore(restore) = request {
             self.open.insert(epoch, at.clone());
             let from = self.open_store()?.begin_restore(&at, &restore)?;
-            self.restores.start(epoch, at, *restore, from);
+            self.restores.start(epoch, Reading::new(at, *restore, from));
             return Ok(());
         }
         // An ownership that has been told of a failure gets no further answer.

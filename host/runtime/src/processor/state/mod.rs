@@ -1,6 +1,7 @@
 //! The thread that owns a processor's local store, and how the event loop talks to it.
 
 mod keeper;
+mod reading;
 mod restore;
 
 use std::collections::{BTreeMap, VecDeque};
