@@ -52,7 +52,7 @@ pub struct ProcessorStatus {
     pub breaker: Option<String>,
     /// Over the last two seconds. Known only under `key_quota`.
     pub hottest_keys: Vec<HotKey>,
-    /// Records that have yet to finish. Unknown while any partition's is.
+    /// Records that have yet to finish. Unknown while any partition's is, or one has stopped.
     pub lag: Option<i64>,
     /// Records that were given up on, and wait for an operator.
     pub blocked: usize,

@@ -73,7 +73,7 @@ impl Driver {
                 .map(|hot| HotKey { key: printable(&hot.key, 200), per_second: hot.per_second })
                 .collect(),
             can_dead_letter: self.spec.config.dead_letter_topic.is_some(),
-            lag: partitions.iter().map(|at| at.lag).sum(),
+            lag: partitions.iter().map(|at| at.lag).chain(self.core.stopped().map(|_| None)).sum(),
             blocked: partitions.iter().map(|at| at.blocked).sum(),
             call_latency: (&*pool.telemetry.call_latency.lock()).into(),
             end_to_end_latency: self.core.end_to_end().into(),
