@@ -4,7 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use fjall::compaction::Leveled;
-use fjall::config::{CompressionPolicy, PartitioningPolicy, PinningPolicy};
+use fjall::config::{
+    BloomConstructionPolicy, CompressionPolicy, FilterPolicy, FilterPolicyEntry,
+    PartitioningPolicy, PinningPolicy,
+};
 use fjall::{CompressionType, Database, Keyspace, KeyspaceCreateOptions};
 
 /// A key, and its new value if it is to have one.
@@ -16,8 +19,8 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Of `cache` bytes, a quarter are for blocks that were read. Recent writes take most of the rest:
-    /// about three memtables live at a time, each at twice the size that the engine counts.
+    /// Of `cache` bytes, a quarter are for blocks that were read. Recent writes can take most of the rest:
+    /// up to five memtables live at a time, each at twice the size that the engine counts.
     pub fn open(folder: &Path, cache: u64) -> fjall::Result<Self> {
         let database = Database::builder(folder)
             .cache_size(cache / 4)
@@ -25,16 +28,21 @@ impl Engine {
             .worker_threads(3)
             .max_journaling_size(64 << 20)
             .open()?;
+        // Small tables need little memory to be written, and merging eight at once rewrites less.
+        let compaction = Leveled::default().with_table_target_size(8 << 20).with_l0_threshold(8);
+        let filters = [14.0, 10.0]
+            .map(|bits| FilterPolicyEntry::Bloom(BloomConstructionPolicy::BitsPerKey(bits)));
         let keys = database.keyspace("cells", || {
             // Filters and indexes go through the cache in small parts, so memory does not grow with the keys.
             KeyspaceCreateOptions::default()
-                .max_memtable_size((cache / 8).clamp(1 << 20, 64 << 20))
+                .max_memtable_size((cache / 16).clamp(1 << 20, 64 << 20))
+                .filter_policy(FilterPolicy::new(filters))
                 .filter_block_pinning_policy(PinningPolicy::new([true, false]))
                 .index_block_pinning_policy(PinningPolicy::new([true, false]))
                 .filter_block_partitioning_policy(PartitioningPolicy::new([false, true]))
                 .index_block_partitioning_policy(PartitioningPolicy::new([false, true]))
                 .data_block_compression_policy(CompressionPolicy::all(CompressionType::None))
-                .compaction_strategy(Arc::new(Leveled::default().with_table_target_size(16 << 20)))
+                .compaction_strategy(Arc::new(compaction))
         })?;
         Ok(Self { database, keys })
     }
