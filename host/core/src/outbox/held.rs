@@ -168,7 +168,7 @@ impl Outbox {
     pub fn put_in_cut(&mut self, record: RecordId, outputs: &mut Vec<Output>) {
         let sends = self.sends_mut(record);
         let start = outputs.len();
-        outputs.extend(sends.items.drain(..).map(|(output, _)| output));
+        outputs.extend(std::mem::take(&mut sends.items).into_iter().map(|(output, _)| output));
         sends.held.in_cut = Some(start..outputs.len());
         let lane = sends.lane;
         self.lanes[lane as usize].in_flight += 1;
