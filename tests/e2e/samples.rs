@@ -267,6 +267,15 @@ fn samples_with_state_are_compared_updated_and_shown_by_dev() {
         assert!(shown.contains(line), "{shown}");
     }
 
+    // To this group, another's redriven timer is an ordinary record.
+    let headers = json!({"do": "state", "penstock.timer.group": "other", "penstock.timer.name": "bad", "penstock.timer.number": "1"});
+    let expect = json!({"verdict": "ack", "state": 2});
+    test(
+        &project,
+        &lines(&[json!({"key": "a", "headers": headers, "value": {"add": 2}, "expect": expect})]),
+    )
+    .success();
+
     let base = r#""key": "a", "headers": {"do": "state"}, "value": {"add": 2}"#;
     for (sample, problem) in [
         (

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use penstock_core::{Cell, Contents};
 use penstock_tests::bank::Bank;
 use penstock_tests::relay::{END_TRANSACTION, Moment, SEND_OFFSETS};
 use penstock_tests::*;
@@ -78,6 +79,28 @@ fn an_old_folder_reads_what_it_missed_and_an_empty_or_damaged_one_reads_all() {
 }
 
 #[test]
+fn a_short_restore_does_not_wait_for_a_long_one_and_that_keeps_each_keys_last_cell() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(2);
+    let a = teller(&s, "a");
+    let mut host = a.start();
+    pay(&s, "k", 1);
+    host.stop();
+    let cell = |partition, key: u32, balance: u32| {
+        let value = format!("[1,{balance}]");
+        let cell = Cell::from(Contents { value: Some(value.as_bytes()), ..Contents::default() });
+        scenario::in_partition(partition, record(key, cell.stored().unwrap()))
+    };
+    let many = (0..400_000).map(|index| cell(0, index % 150_000, index));
+    s.kafka.produce(&changelog(&s), many.chain([cell(1, 0, 0)]));
+    a.command("state keep").succeeds();
+
+    let b = teller(&s, "b").start();
+    assert_eq!(b.await_log("\"restored\"")["partition"], 1);
+    assert_eq!([pay(&s, "7", 10), pay(&s, "149999", 100)], [300_017, 300_099]);
+}
+
+#[test]
 fn a_store_that_cannot_be_written_stops_its_partitions_until_it_can() {
     let (s, a) = one_partition();
     let blocker = s.dir.path().join("a/.penstock/state/main.0");
@@ -85,7 +108,7 @@ fn a_store_that_cannot_be_written_stops_its_partitions_until_it_can() {
     s.put(0, &[("k", "|1")]);
     let a = a.start();
     await_error(&a, "its disk has room");
-    assert!(ledger(&s).is_empty());
+    assert!(ledger(&s).is_empty() && a.status()["lag"].is_null());
     fs::remove_file(blocker).unwrap();
     assert_eq!(pay(&s, "k", 10), 11);
 }
@@ -168,6 +191,58 @@ fn a_changelog_that_deletes_or_is_missing_stops_its_partitions() {
     a.command("state clear --yes").succeeds();
     let _a = a.start();
     assert_eq!(balance_after(&s, 10), 10);
+}
+
+#[test]
+fn a_cell_that_the_changelog_refuses_holds_up_only_its_own_key() {
+    let (s, a) = one_partition();
+    let _a = a.start();
+    pay(&s, "k", 1);
+    let limit = |bytes| {
+        let settings = [("cleanup.policy", "compact"), ("max.message.bytes", bytes)];
+        s.kafka.configure_topic(&changelog(&s), &settings);
+        let lookup = penstock_kafka::Tool::new(&s.kafka.connection(&[]), &s.group).unwrap().lookup;
+        wait_until("the limit", || {
+            lookup.topic_settings(&changelog(&s)).unwrap()[settings[1].0] == bytes
+        });
+    };
+    limit("1000");
+    s.put(0, &[(&"long".repeat(1000), "|10"), ("k", "|100")]);
+    assert_eq!(balance_after(&s, 100), 101);
+    assert_eq!((ledger(&s).len(), s.kafka.read(&s.dead_letters).len()), (2, 0));
+    limit("1048588");
+    assert_eq!(balance_after(&s, 10), 10);
+}
+
+#[test]
+fn a_recreated_source_does_not_inherit_the_state_of_the_old_one() {
+    let (s, a) = one_partition();
+    let mut host = a.start();
+    pay(&s, "k", 1);
+    host.stop();
+    s.kafka.delete_topic(&s.topic);
+    s.input(1);
+    s.put(0, &[("k", "|10")]);
+    host = a.start();
+    await_error(&host, "does not know");
+    host.stop();
+    s.kafka.delete_topic(&changelog(&s));
+    let _a = a.start();
+    assert_eq!(balance_after(&s, 10), 10);
+}
+
+#[test]
+fn a_pattern_does_not_take_the_changelog_for_a_source() {
+    let (s, a) = one_partition();
+    let a =
+        a.set("state", ()).set("state.per_topic", true).set("topics", format!("^.*{}$", s.topic));
+    let mut host = a.start();
+    pay(&s, "k", 1);
+    host.stop();
+    host = a.start();
+    assert_eq!(pay(&s, "k", 10), 11);
+    let status = host.status();
+    assert_eq!(status["partitions"].as_array().unwrap().len(), 1, "{status}");
 }
 
 mod own_cluster {
