@@ -29,6 +29,12 @@ impl Client {
         self.brokers(timeout)?.first().copied().ok_or(Code::BrokerNotAvailable.into())
     }
 
+    /// As of the last time that they were asked for. Asking anew could wait for a silent one.
+    pub fn known_brokers(&self, timeout: Duration) -> Result<Vec<i32>, Error> {
+        let known = self.known_brokers.lock().clone();
+        if known.is_empty() { self.brokers(timeout) } else { Ok(known) }
+    }
+
     /// The ids of all brokers, beginning with the one that answered this request.
     pub(super) fn brokers(&self, timeout: Duration) -> Result<Vec<i32>, Error> {
         let mut metadata = std::ptr::null();

@@ -21,12 +21,7 @@ impl Client {
     ) -> Result<T, Error> {
         let deadline = Instant::now() + timeout;
         let left = || deadline.saturating_duration_since(Instant::now());
-        // Start with the brokers that are already known. Asking for a fresh list first would let
-        // one silent broker hold up the requests to the others.
-        let mut brokers = self.known_brokers.lock().clone();
-        if brokers.is_empty() {
-            brokers = self.brokers(timeout)?;
-        }
+        let mut brokers = self.known_brokers(timeout)?;
         let (replies, mut failure) = (self.reply_queue(), Code::CoordinatorNotAvailable.into());
         while !left().is_zero() {
             for &broker in &brokers {

@@ -179,7 +179,7 @@ pub fn try_transactions(connection: &Connection, group: &str) -> Result<(), Stri
     tried.map_err(|error| explain(&error, group))
 }
 
-/// A plain answer from the cluster, after which the transaction can be aborted and its client used on.
+/// After these, the transaction can be aborted and its client used on.
 fn is_routine(code: Code) -> bool {
     matches!(
         code,

@@ -176,10 +176,11 @@ impl Transactor {
             self.client.begin_transaction()?;
         }
         let sent = self.send_all(job, ending);
-        // The sends are under way meanwhile, so this costs the transaction no time.
+        // The sends are under way meanwhile.
         let checked = self.check_sources(&job.cut);
         self.await_answers(job, ending)?;
-        sent.and(checked)?;
+        sent?;
+        checked.map_err(|message| Error { code: Code::InvalidPartitions, message })?;
         let mut offsets = List::default();
         for (part, written) in job.cut.parts.iter().zip(&ending.written) {
             let Some(commit) = part.commit(written.as_ref()) else {
@@ -201,18 +202,20 @@ impl Transactor {
     }
 
     /// See [`CutPart::is_outgrown`](penstock_core::CutPart::is_outgrown).
-    fn check_sources(&self, cut: &Cut) -> Result<(), Error> {
+    fn check_sources(&self, cut: &Cut) -> Result<(), String> {
         let stateful = || cut.parts.iter().filter(|part| part.changelog.is_some());
         let names: BTreeSet<&str> = stateful().map(|part| &*part.partition().topic).collect();
-        for (name, topic) in
-            self.lookup.topics(&Vec::from_iter(names.into_iter().map(Into::into)))?
-        {
-            let partitions = topic?.partitions;
+        if names.is_empty() {
+            return Ok(());
+        }
+        let unknown = |error| format!("no broker says how many partitions the source has: {error}");
+        let names = Vec::from_iter(names.into_iter().map(String::from));
+        for (name, topic) in self.lookup.topics_quickly(&names).map_err(unknown)? {
+            let partitions = topic.map_err(unknown)?.partitions;
             if stateful()
                 .any(|part| *part.partition().topic == name && part.is_outgrown(partitions))
             {
-                let message = StateFault::SourceGrew.to_string();
-                return Err(Error { code: Code::InvalidPartitions, message });
+                return Err(StateFault::SourceGrew.to_string());
             }
         }
         Ok(())
