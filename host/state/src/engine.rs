@@ -8,7 +8,7 @@ use fjall::config::{
     BloomConstructionPolicy, CompressionPolicy, FilterPolicy, FilterPolicyEntry,
     PartitioningPolicy, PinningPolicy,
 };
-use fjall::{CompressionType, Database, Keyspace, KeyspaceCreateOptions};
+use fjall::{AbstractTree, CompressionType, Database, Keyspace, KeyspaceCreateOptions};
 
 /// A key, and its new value if it is to have one.
 pub type Change<'a> = (Vec<u8>, Option<&'a [u8]>);
@@ -24,7 +24,7 @@ impl Engine {
     pub fn open(folder: &Path, cache: u64) -> fjall::Result<Self> {
         let database = Database::builder(folder)
             .cache_size(cache / 4)
-            // The first only flushes, and spins for as long as a compaction waits for another.
+            // One thread only flushes. With a single other, it would spin during every compaction.
             .worker_threads(3)
             .max_journaling_size(64 << 20)
             .open()?;
@@ -78,9 +78,9 @@ impl Engine {
         table.finish()
     }
 
-    /// Its tables, and the writes that are not in those yet.
+    /// Its tables, and the latest writes.
     pub fn bytes(&self) -> u64 {
-        self.keys.disk_space() + self.database.write_buffer_size()
+        self.keys.disk_space() + self.keys.tree.active_memtable().size()
     }
 }
 

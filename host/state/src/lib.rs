@@ -22,8 +22,9 @@ use self::layout::{
 const FORGOTTEN_AFTER_MS: i64 = 7 * 24 * 3_600_000;
 /// How many keys of retired shelves one `tidy` deletes.
 const TIDY_KEYS: usize = 2000;
-/// A write of so many cells, as in a restore, is worth a file of its own.
+/// A write of so many cells or bytes, as in a restore, is worth a file of its own.
 const TABLE_CELLS: usize = 16_000;
+const TABLE_BYTES: usize = 8 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -105,7 +106,8 @@ impl Store {
         let mark = shelf.encode();
         let changes = cells.iter().map(|(key, cell)| (cell_key(shelf.number, key), cell.stored()));
         let changes = changes.chain([(mark_key(at), Some(&*mark))]);
-        if cells.len() < TABLE_CELLS {
+        let bytes: usize = cells.iter().map(|(key, cell)| key.len() + cell.size()).sum();
+        if cells.len() < TABLE_CELLS && bytes < TABLE_BYTES {
             self.engine.write_batch(changes.chain(wakes))?;
         } else {
             let version = (VERSION_KEY.to_vec(), Some(VERSION));

@@ -15,7 +15,9 @@ use crate::processor::spec::Spec;
 
 /// A fetching client's queue, which can hold this much twice over.
 const QUEUE_BYTES: usize = 4 << 20;
-/// Other requests wait for so many pulls.
+/// The most that is gathered for the store, whose other requests wait while it is written.
+const GATHERED_BYTES: usize = 32 << 20;
+/// So many pulls come between those requests.
 const PULLS_AT_ONCE: usize = 4;
 /// The most offsets that a short restore reads.
 const SHORT_OFFSETS: i64 = 50_000;
@@ -87,7 +89,12 @@ impl Restores {
             answer(epoch, end);
         }
         // The store takes a few large writes much faster than many small ones.
-        let room = self.spec.config.state.map_or(0, |state| state.cache.0 as usize / 4);
+        let room = self
+            .spec
+            .config
+            .state
+            .map_or(0, |state| state.cache.0 as usize / 4)
+            .min(GATHERED_BYTES);
         while self.running.values().map(|it| it.unwritten_bytes).sum::<usize>() > room {
             let fullest = self.running.values_mut().max_by_key(|it| it.unwritten_bytes);
             fullest.expect("one has those bytes").write(store)?;
