@@ -104,6 +104,10 @@ fn a_single_stray_record_in_the_changelog_is_not_taken_for_a_marker() {
     pay(&s, "k", 1);
     host.stop();
     a.command("state delete k").succeeds();
+    // The store is then level with the commit.
+    host = a.start();
+    host.await_log("\"restored\"");
+    host.stop();
     let tombstone = penstock_core::Output { value: None, ..record("k", "") };
     s.kafka.produce(&changelog(&s), [tombstone]);
     await_error(&a.start(), "records that the last commit does not know");
