@@ -15,6 +15,12 @@ impl Keys {
         self.wake_ups
     }
 
+    /// What they count against the records' budget.
+    pub fn wake_up_bytes(&self) -> usize {
+        let all = self.queues.ledger().in_any_order().filter(|it| it.is_wake_up());
+        all.take(self.wake_ups).map(|it| it.record.cost()).sum()
+    }
+
     /// When the longest overdue of them was due.
     pub fn oldest_wake_up_ms(&self) -> Option<i64> {
         let waiting =

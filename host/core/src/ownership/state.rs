@@ -65,6 +65,10 @@ impl Ownership {
         self.state.as_ref().map(|state| state.mark)
     }
 
+    pub fn wake_up_bytes(&self) -> usize {
+        self.keys.wake_up_bytes()
+    }
+
     /// A failure is for the processor to deal with.
     pub fn store_answered(&mut self, answer: StoreAnswer, shared: &mut Shared) {
         let (state, next_offset) =
