@@ -17,17 +17,18 @@ impl Keys {
 
     /// What they count against the records' budget.
     pub fn wake_up_bytes(&self) -> usize {
-        let all = self.queues.ledger().in_any_order().filter(|it| it.is_wake_up());
-        all.take(self.wake_ups).map(|it| it.record.cost()).sum()
+        self.all_wake_ups().map(|it| it.record.cost()).sum()
     }
 
     /// When the longest overdue of them was due.
     pub fn oldest_wake_up_ms(&self) -> Option<i64> {
-        let waiting =
-            self.queues.ledger().in_any_order().filter(|it| it.is_wake_up() && it.needs_call());
-        (self.wake_ups > 0)
-            .then(|| waiting.filter_map(|it| it.record.timestamp_ms()).min())
-            .flatten()
+        let waiting = self.all_wake_ups().filter(|it| it.needs_call());
+        waiting.filter_map(|it| it.record.timestamp_ms()).min()
+    }
+
+    /// It stops at the last, so with none it looks at no record.
+    fn all_wake_ups(&self) -> impl Iterator<Item = &Entry> {
+        self.queues.ledger().in_any_order().filter(|it| it.is_wake_up()).take(self.wake_ups)
     }
 
     /// The cell wakes at this place, and all is read up to `until_ms`. `next_offset` is the next that

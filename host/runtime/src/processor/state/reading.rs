@@ -100,8 +100,8 @@ impl Reading {
     }
 
     pub fn write(&mut self, store: &mut Store) -> Result<(), Error> {
-        let (cells, _) =
-            (std::mem::take(&mut self.unwritten), std::mem::take(&mut self.unwritten_bytes));
+        let cells = std::mem::take(&mut self.unwritten);
+        self.unwritten_bytes = 0;
         store.write(&self.source, &cells, |mark| match self.is_read() {
             true => *mark = self.restore.done(),
             false => mark.end = self.position.min(self.restore.end),
