@@ -18,6 +18,13 @@ pub struct ChangelogMark {
     pub partitions: i32,
 }
 
+impl ChangelogMark {
+    /// Whether keys have moved since, now that the source has so many partitions.
+    pub(crate) fn is_outgrown(self, source_partitions: i32) -> bool {
+        source_partitions > self.partitions
+    }
+}
+
 /// What the cluster says of a changelog's partition.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct ChangelogFacts {
@@ -63,7 +70,7 @@ impl ChangelogFacts {
         let (name, partitions) = (self.topic.name.clone(), self.source_partitions);
         let mark = ChangelogMark { topic_id: self.topic.id, start: 0, end: 0, partitions };
         match committed {
-            Some(old) if old.partitions < partitions => Err(StateFault::SourceGrew),
+            Some(old) if old.is_outgrown(partitions) => Err(StateFault::SourceGrew),
             // A new partition has no commit, and gets keys whose cells are in the others.
             _ if self.fewest_partitions.is_some_and(|fewest| fewest < partitions) => {
                 Err(StateFault::SourceGrew)

@@ -43,7 +43,7 @@ impl CutPart {
     /// Whether keys may have moved away from its cells, so that the transaction must be aborted. Look the
     /// topic's partition count up after taking the cut: a moved key's record cannot be older than the move.
     pub fn is_outgrown(&self, source_partitions: i32) -> bool {
-        self.checkpoint.changelog.is_some_and(|mark| source_partitions > mark.partitions)
+        self.checkpoint.changelog.is_some_and(|mark| mark.is_outgrown(source_partitions))
     }
 
     /// Its commit, given the offsets at which its cells were written, if it has any. `None` if the

@@ -37,7 +37,7 @@ impl Processor {
         // Keys have moved, so these may not go on with the cells that they have.
         let has_grown = |owned: &Ownership| {
             let counts = owned.changelog_mark().zip(present.get(&owned.partition.topic));
-            counts.is_some_and(|(mark, &(_, count))| count > mark.partitions)
+            counts.is_some_and(|(mark, &(_, count))| mark.is_outgrown(count))
         };
         let grown = Vec::from_iter(
             self.ownerships.values().filter(|owned| has_grown(owned)).map(|owned| owned.epoch),
