@@ -61,8 +61,9 @@ fn kept_partitions_flow_while_revoked_ones_drain(protocol: Protocol) {
     let s = Scenario::new(protocol);
     s.input(6);
     let mut a = s.host("a").set("drain_timeout", "200s").top("host.shutdown_timeout", "2s").ready();
-    s.put_everywhere("slow", "a:hang");
+    s.put_everywhere("slow", "a:say=begun;a:hang");
     a.await_number("calls_in_flight", 6);
+    a.await_begun(6);
     let b = s.host("b").start();
     let (draining, kept) = a.await_drain();
     assert_eq!(a.status()["state"], "rebalancing");
@@ -78,9 +79,10 @@ fn a_call_that_outlasts_the_drain_is_interrupted_and_settles_nothing(protocol: P
     let s = Scenario::new(protocol);
     s.input(6);
     let a = s.host("a").set("drain_timeout", "200ms").ready();
-    s.put_everywhere("k", "a:hang");
+    s.put_everywhere("k", "a:say=begun;a:hang");
     s.put_everywhere("k", "");
     a.await_number("calls_in_flight", 6);
+    a.await_begun(6);
     let mut b = s.host("b").start();
     b.await_share(3);
     let moved = b.owned();
@@ -158,8 +160,9 @@ fn change_during_a_drain(s: &Scenario, topics: [&str; 2], change: impl FnOnce())
     s.input(6);
     let host = |name| s.host(name).set("topics", topics).set("drain_timeout", "8s");
     let a = host("a").ready();
-    s.put_everywhere("slow", "a:hang");
+    s.put_everywhere("slow", "a:say=begun;a:hang");
     a.await_number("calls_in_flight", 6);
+    a.await_begun(6);
     let b = host("b").start();
     a.await_drain();
     change();

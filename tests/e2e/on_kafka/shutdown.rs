@@ -61,9 +61,10 @@ fn sigterm_with_the_broker_silent_says_that_the_commit_failed(protocol: Protocol
 fn a_second_signal_exits_at_once() {
     let s = Scenario::new(Protocol::Consumer);
     s.input(1);
-    s.put(0, &[("k", "hang")]);
+    s.put(0, &[("k", "say=begun;hang")]);
     let mut a = s.host("a").set("drain_timeout", "10m").top("host.shutdown_timeout", "10m").start();
     a.await_number("calls_in_flight", 1);
+    a.await_begun(1);
     a.signal(Signal::TERM);
     a.await_drain();
     assert_eq!((a.status()["state"].as_str(), a.get("/readyz", None).0), (Some("stopping"), 503));
@@ -76,10 +77,11 @@ fn a_second_signal_exits_at_once() {
 fn a_host_that_is_fenced_while_it_drains_does_not_claim_to_have_committed() {
     let s = Scenario::new(Protocol::Classic);
     s.input(1);
-    s.put(0, &[("k", "a:hang")]);
+    s.put(0, &[("k", "a:say=begun;a:hang")]);
     let member = |name| s.host(name).property("group.instance.id", "twin");
     let mut a = member("a").set("drain_timeout", "10m").top("host.shutdown_timeout", "10m").start();
     a.await_number("calls_in_flight", 1);
+    a.await_begun(1);
     a.signal(Signal::TERM);
     a.await_drain();
     let _b = member("b").start();

@@ -27,8 +27,9 @@ fn a_group_that_rebalances_does_not_make_the_brokers_look_old() {
     s.input(2);
     let setup = s.host("a").set("drain_timeout", "2m");
     let a = setup.ready();
-    s.put_everywhere("k", "hang");
+    s.put_everywhere("k", "say=begun;hang");
     a.await_number("calls_in_flight", 2);
+    a.await_begun(2);
     let _b = s.host("b").start();
     let group = wait_for("the second member", || {
         Some(setup.command("groups").json()[0].take())
@@ -42,8 +43,9 @@ fn a_group_that_rebalances_does_not_make_the_brokers_look_old() {
 fn the_last_member_cleans_up_once_its_handlers_have_drained() {
     let (s, nodes, path) = scenario(6);
     let mut a = s.host("a").set("drain_timeout", "3s").ready();
-    s.put_everywhere("k", "hang");
+    s.put_everywhere("k", "say=begun;hang");
     a.await_number("calls_in_flight", 6);
+    a.await_begun(6);
     a.signal(Signal::TERM);
     a.await_drain();
     assert_eq!(nodes.children(&format!("{path}/owners/{}", s.topic)).len(), 6);

@@ -324,6 +324,13 @@ impl Host {
             .collect()
     }
 
+    /// For calls with the step `say=begun`. One that is only in flight may not have begun, and a drain
+    /// then takes it back.
+    #[track_caller]
+    pub fn await_begun(&self, calls: usize) {
+        wait_until("the calls to begin", || self.logged("begun").len() >= calls);
+    }
+
     #[track_caller]
     pub fn await_log(&self, text: &str) -> Value {
         wait_for(&format!("{text:?} in the log"), || {
