@@ -27,9 +27,9 @@ pub fn record(key: impl ToString, value: impl Into<Vec<u8>>) -> Output {
     Output { key: Some(key.to_string().into()), value: Some(value.into()), ..Output::default() }
 }
 
-/// Bytes that no codec makes smaller.
+/// Bytes that no codec makes smaller. The first is fixed, as a `!` there would start a script.
 pub fn noise(bytes: usize) -> Vec<u8> {
-    std::iter::repeat_with(|| fastrand::u8(..)).take(bytes).collect()
+    std::iter::once(0).chain(std::iter::repeat_with(|| fastrand::u8(..))).take(bytes).collect()
 }
 
 impl Kafka {
