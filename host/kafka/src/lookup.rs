@@ -51,25 +51,6 @@ impl Lookup {
         self.ask(|broker| self.group.client.describe_topics(broker, names, TIMEOUT))
     }
 
-    /// The same, for a caller that others wait for. A broker that is slow to answer is soon passed over.
-    pub(crate) fn topics_quickly(
-        &self,
-        names: &[String],
-    ) -> Result<BTreeMap<String, Result<TopicInfo, Error>>, Error> {
-        let mut brokers = self.group.client.known_brokers(TIMEOUT)?;
-        brokers.sort_by_key(|&broker| Some(broker) != self.broker.get());
-        let mut answer = Err(Code::BrokerNotAvailable.into());
-        for (&broker, millis) in brokers.iter().cycle().zip([250, 500, 1000, 2000]) {
-            answer =
-                self.group.client.describe_topics(broker, names, Duration::from_millis(millis));
-            if answer.is_ok() {
-                self.broker.set(Some(broker));
-                break;
-            }
-        }
-        answer
-    }
-
     pub fn topic(&self, name: &str) -> Result<TopicInfo, Error> {
         self.topics(&[name.to_owned()])?
             .remove(name)
@@ -279,30 +260,5 @@ fn commit_in(
     match code {
         Code::NoError => Ok((partition, (offset >= 0).then_some(Committed { offset, metadata }))),
         code => Err(code.into()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rdkafka::mocking::MockCluster;
-
-    use super::*;
-    use crate::Connection;
-
-    #[test]
-    fn a_quick_question_passes_over_a_broker_that_has_gone_silent() {
-        let cluster = MockCluster::new(2).unwrap();
-        cluster.create_topic("in", 3, 1).unwrap();
-        let brokers = vec![cluster.bootstrap_servers()];
-        let connection = Connection { brokers, host_id: "a".into(), properties: <_>::default() };
-        let group = Group::new(&connection, "group", None, &thread::current(), &Arc::default());
-        let lookup = Lookup::new(group.unwrap());
-        let partitions = || {
-            lookup.topics_quickly(&["in".into()]).unwrap().remove("in").unwrap().unwrap().partitions
-        };
-        assert_eq!(partitions(), 3);
-        let silent = lookup.broker.get().unwrap();
-        cluster.broker_round_trip_time(silent, Duration::from_secs(600)).unwrap();
-        assert_eq!((partitions(), lookup.broker.get()), (3, Some(3 - silent)));
     }
 }

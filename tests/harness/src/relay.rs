@@ -1,6 +1,6 @@
 //! TCP relays on loopback, whose links a test can cut.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::Arc;
@@ -15,6 +15,7 @@ use crate::{Cluster, sleep_ms, wait_for, wait_until};
 /// OffsetCommit, OffsetFetch, JoinGroup, Heartbeat, LeaveGroup, SyncGroup, ConsumerGroupHeartbeat.
 const GROUP_REQUESTS: [i16; 7] = [8, 9, 11, 12, 13, 14, 68];
 const PRODUCE_REQUESTS: [i16; 1] = [0];
+const METADATA: i16 = 3;
 const CONSUMER_GROUP_HEARTBEAT: i16 = 68;
 /// How its answer ends when it has no assignment: a null, and no tagged fields.
 const NO_ASSIGNMENT: [u8; 2] = [0xff, 0];
@@ -41,6 +42,8 @@ pub enum Link {
     NoProduce,
     /// A megabyte a second, on each connection.
     Slow,
+    /// A request for metadata gets the answer that it last had, as from a broker that lags.
+    Stale,
 }
 
 /// When a request of this kind has not reached the broker, or its answer has not reached the host.
@@ -76,6 +79,8 @@ struct State {
     swallow_assignment: AtomicBool,
     hold_at: Mutex<Option<Moment>>,
     is_holding: AtomicBool,
+    /// The last answer to each request for metadata. Neither has its length or correlation id.
+    metadata: Mutex<HashMap<Vec<u8>, Vec<u8>>>,
 }
 
 #[derive(Default)]
@@ -87,6 +92,8 @@ struct Roles {
     heartbeat: Mutex<Option<Vec<u8>>>,
     /// The kind of each request that has no answer yet, oldest first.
     unanswered: Mutex<VecDeque<i16>>,
+    /// Those that ask for metadata, likewise.
+    metadata_requests: Mutex<VecDeque<Vec<u8>>>,
 }
 
 impl Relays {
@@ -152,6 +159,7 @@ impl Relays {
             swallow_assignment: AtomicBool::new(false),
             hold_at: Mutex::new(None),
             is_holding: AtomicBool::new(false),
+            metadata: Mutex::default(),
         });
         let listen = |(from, to): (&str, &str)| {
             let listener = TcpListener::bind(from).expect("the relay's port is free");
@@ -237,6 +245,13 @@ fn pump(
                 *roles.heartbeat.lock() = frame.get(8..12).map(Vec::from);
             }
         }
+        match moment {
+            Some(Moment::Before(METADATA)) => {
+                roles.metadata_requests.lock().extend(frame.get(12..).map(Vec::from))
+            }
+            Some(Moment::After(METADATA)) => remember_or_replay(&mut frame, state, roles),
+            _ => {}
+        }
         if !requests && roles.doomed.load(SeqCst) {
             return Ok(());
         }
@@ -259,6 +274,17 @@ fn pump(
             sleep_ms(u64::from(len) / 1000);
         }
         to.write_all(&frame)?;
+    }
+}
+
+fn remember_or_replay(answer: &mut Vec<u8>, state: &State, roles: &Roles) {
+    let Some(request) = roles.metadata_requests.lock().pop_front() else { return };
+    let mut known = state.metadata.lock();
+    match known.get(&request) {
+        Some(old) if *state.link.lock() == Link::Stale => {
+            *answer = [&(old.len() as u32 + 4).to_be_bytes(), &answer[4..8], old].concat();
+        }
+        _ => drop(known.insert(request, answer.get(8..).unwrap_or_default().to_vec())),
     }
 }
 

@@ -73,7 +73,7 @@ impl MetadataLookups {
     }
 }
 
-fn look_up(client: &Client, name: &str) -> Result<TopicMetadata, Error> {
+fn look_up(client: &Arc<Client>, name: &str) -> Result<TopicMetadata, Error> {
     let broker = client.live_broker(TIMEOUT)?;
     let mut topics = client.describe_topics(broker, &[name.to_owned()], TIMEOUT)?;
     let topic = topics.remove(name).ok_or(Code::UnknownTopicOrPartition)??;

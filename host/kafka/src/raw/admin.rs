@@ -1,7 +1,8 @@
-//! Blocking requests through the admin interface.
+//! Requests through the admin interface.
 
 use std::collections::BTreeMap;
 use std::ffi::{CString, c_char};
+use std::sync::Arc;
 use std::time::Duration;
 
 use penstock_core::TopicId;
@@ -16,6 +17,15 @@ use crate::{Code, Error, PartitionInfo, Rights, TopicInfo};
 pub enum Resource<'a> {
     Group(&'a str),
     Topic(&'a str),
+}
+
+type Topics = BTreeMap<String, Result<TopicInfo, Error>>;
+
+/// A request to one broker to describe topics, whose answer is read later.
+pub struct TopicQuestion {
+    replies: Queue,
+    /// A queue must not outlive its client.
+    _client: Arc<Client>,
 }
 
 impl Client {
@@ -36,7 +46,7 @@ impl Client {
     }
 
     /// The ids of all brokers, beginning with the one that answered this request.
-    pub(super) fn brokers(&self, timeout: Duration) -> Result<Vec<i32>, Error> {
+    pub fn brokers(&self, timeout: Duration) -> Result<Vec<i32>, Error> {
         let mut metadata = std::ptr::null();
         // SAFETY: the handle is alive. On success the metadata is ours, and is read before it is
         // freed.
@@ -60,31 +70,13 @@ impl Client {
     }
 
     pub fn describe_topics(
-        &self,
+        self: &Arc<Self>,
         broker: i32,
         names: &[String],
         timeout: Duration,
-    ) -> Result<BTreeMap<String, Result<TopicInfo, Error>>, Error> {
-        let names: Vec<CString> = names.iter().map(|name| c_string(name)).collect();
-        let mut pointers: Vec<*const c_char> = names.iter().map(|name| name.as_ptr()).collect();
-        // SAFETY: the names outlive the request, which copies them. The event owns all that is
-        // read from it, and outlives the reading.
-        unsafe {
-            let event = self.request(Some(broker), timeout, |options, reply| {
-                sys::rd_kafka_AdminOptions_set_include_authorized_operations(options, 1);
-                let topics = sys::rd_kafka_TopicCollection_of_topic_names(
-                    pointers.as_mut_ptr(),
-                    pointers.len(),
-                );
-                sys::rd_kafka_DescribeTopics(self.handle(), topics, options, reply);
-                sys::rd_kafka_TopicCollection_destroy(topics);
-            })?;
-            let result = sys::rd_kafka_event_DescribeTopics_result(event.raw());
-            let topics = array(|count| sys::rd_kafka_DescribeTopics_result_topics(result, count));
-            let named =
-                |&topic| (text(sys::rd_kafka_TopicDescription_name(topic)), topic_info(topic));
-            Ok(topics.iter().map(named).collect())
-        }
+    ) -> Result<Topics, Error> {
+        let answer = TopicQuestion::send(self, broker, names, timeout).answer(2 * timeout);
+        answer.unwrap_or(Err(Code::OperationTimedOut.into()))
     }
 
     pub fn settings(
@@ -131,7 +123,7 @@ impl Client {
     }
 
     pub(super) fn reply_queue(&self) -> Queue {
-        // SAFETY: the queue is new, and no request keeps it beyond its own call.
+        // SAFETY: the queue is new, and callers drop it before the client.
         unsafe { Queue::new(sys::rd_kafka_queue_new(self.handle())) }
     }
 
@@ -169,14 +161,48 @@ impl Client {
     }
 }
 
+impl TopicQuestion {
+    /// With no answer within `timeout`, the answer is an error.
+    pub fn send(client: &Arc<Client>, broker: i32, names: &[String], timeout: Duration) -> Self {
+        let names: Vec<CString> = names.iter().map(|name| c_string(name)).collect();
+        let mut pointers: Vec<*const c_char> = names.iter().map(|name| name.as_ptr()).collect();
+        let replies = client.reply_queue();
+        // SAFETY: the names outlive this call, and the request copies them.
+        client.send_request(Some(broker), timeout, &replies, |options, reply| unsafe {
+            sys::rd_kafka_AdminOptions_set_include_authorized_operations(options, 1);
+            let topics =
+                sys::rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
+            sys::rd_kafka_DescribeTopics(client.handle(), topics, options, reply);
+            sys::rd_kafka_TopicCollection_destroy(topics);
+        });
+        Self { replies, _client: client.clone() }
+    }
+
+    /// The answer, if it comes within `wait`. It is given once.
+    pub fn answer(&self, wait: Duration) -> Option<Result<Topics, Error>> {
+        let event = succeeded(self.replies.poll(wait)?);
+        // SAFETY: the event owns all that is read from it, and outlives the reading.
+        Some(event.map(|event| unsafe {
+            let result = sys::rd_kafka_event_DescribeTopics_result(event.raw());
+            let topics = array(|count| sys::rd_kafka_DescribeTopics_result_topics(result, count));
+            let named =
+                |&topic| (text(sys::rd_kafka_TopicDescription_name(topic)), topic_info(topic));
+            topics.iter().map(named).collect()
+        }))
+    }
+}
+
 impl Queue {
     /// The next reply to an admin request.
     pub(super) fn answer(&self, timeout: Duration) -> Result<Event, Error> {
-        let event = self.poll(timeout).ok_or(Code::OperationTimedOut)?;
-        match event.code() {
-            Code::NoError => Ok(event),
-            code => Err(Error { code, message: event.message() }),
-        }
+        succeeded(self.poll(timeout).ok_or(Code::OperationTimedOut)?)
+    }
+}
+
+fn succeeded(event: Event) -> Result<Event, Error> {
+    match event.code() {
+        Code::NoError => Ok(event),
+        code => Err(Error { code, message: event.message() }),
     }
 }
 

@@ -5,6 +5,7 @@
 //! routine, the thread is left behind with its client. The next has another `transactional.id`,
 //! since a transaction that touched a dead partition holds up its id until that partition is back.
 
+mod counts;
 mod destinations;
 mod session;
 

@@ -11,10 +11,11 @@ use std::{io, thread};
 use penstock_core::{CommitError, Cut, CutResult, Output, ProduceError, StateFault};
 use rdkafka::{ClientConfig, Offset};
 
+use super::counts::PartitionCounts;
 use super::destinations::Plan;
 use super::is_routine;
 use crate::raw::{Client, Kind, List, TopicHandle};
-use crate::{Code, Error, Group, Lookup, Member};
+use crate::{Code, Error, Group, Member};
 
 /// A cut's sends count as stalled when none has been answered for this long.
 const STALL: Duration = Duration::from_secs(3);
@@ -116,7 +117,7 @@ struct Transactor {
     client: Arc<Client>,
     topics: HashMap<String, TopicHandle, foldhash::fast::RandomState>,
     group: Arc<Group>,
-    lookup: Lookup,
+    counts: PartitionCounts,
     has_transactions: bool,
     /// By token, the sends that the client has yet to report.
     unanswered: Vec<u32>,
@@ -134,12 +135,12 @@ impl Transactor {
             client.init_transactions(PATIENCE).inspect_err(|_| while client.poll().is_some() {})?;
         }
         let (topics, unanswered) = Default::default();
-        let lookup = Lookup::new(group.clone());
+        let counts = PartitionCounts::new(group.client.clone());
         Ok(Self {
             client,
             topics,
             group,
-            lookup,
+            counts,
             has_transactions,
             unanswered,
             unanswered_total: 0,
@@ -202,7 +203,7 @@ impl Transactor {
     }
 
     /// See [`CutPart::is_outgrown`](penstock_core::CutPart::is_outgrown).
-    fn check_sources(&self, cut: &Cut) -> Result<(), String> {
+    fn check_sources(&mut self, cut: &Cut) -> Result<(), String> {
         let stateful = || cut.parts.iter().filter(|part| part.changelog.is_some());
         let names: BTreeSet<&str> = stateful().map(|part| &*part.partition().topic).collect();
         if names.is_empty() {
@@ -210,8 +211,7 @@ impl Transactor {
         }
         let unknown = |error| format!("no broker says how many partitions the source has: {error}");
         let names = Vec::from_iter(names.into_iter().map(String::from));
-        for (name, topic) in self.lookup.topics_quickly(&names).map_err(unknown)? {
-            let partitions = topic.map_err(unknown)?.partitions;
+        for (name, partitions) in self.counts.ask(&names).map_err(unknown)? {
             if stateful()
                 .any(|part| *part.partition().topic == name && part.is_outgrown(partitions))
             {

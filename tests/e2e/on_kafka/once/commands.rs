@@ -140,3 +140,47 @@ fn a_foreign_commit_or_a_grown_source_stops_the_partition_until_state_is_kept() 
     s.kafka.delete_group(&s.group);
     assert!(a.command("state keep").fails().contains("offsets reset"));
 }
+
+mod own_cluster {
+    use super::*;
+
+    #[test]
+    fn growth_is_seen_whichever_broker_lags_and_a_silent_one_stops_nothing() {
+        let mut s = Scenario::on(Cluster::private("--zookeepers 0 --relays 1"), Protocol::Classic);
+        s.input(1);
+        // Broker 1 is alone when the changelog and the coordinators' topics are made, so it leads all.
+        let a = teller(&s, "a");
+        let mut host = a.start();
+        pay(&s, "k", 1);
+        host.stop();
+        s.cluster.command("add-broker");
+        let relays = [1, 2].map(|id| Relays::to_broker(&s.cluster, id));
+        let relayed = a.clone().top("kafka.brokers", relays[0].addresses.as_str());
+
+        let mut host = relayed.start();
+        pay(&s, "k", 2);
+        relays[1].set(Link::Silent);
+        assert_eq!(pay(&s, "k", 3), 6);
+        relays[1].set(Link::Open);
+        host.stop();
+
+        for (round, lagging) in (0..).zip(&relays) {
+            let mut host = relayed.start();
+            pay(&s, "k", 10 + round);
+            // An idle host looks at its topics only every few seconds.
+            std::thread::sleep(std::time::Duration::from_secs(6));
+            let booked = ledger(&s).len();
+            lagging.set(Link::Stale);
+            s.kafka.grow_topic(&s.topic, 2 + round as i32);
+            s.put(0, &[("k", "|100")]);
+            await_error(&host, "gained partitions");
+            lagging.set(Link::Open);
+            wait_until("the partition to stop", || {
+                host.status()["stopped_partitions"][0].is_object()
+            });
+            host.stop();
+            assert_eq!(ledger(&s).len(), booked);
+            a.command("state keep").succeeds();
+        }
+    }
+}
