@@ -7,13 +7,11 @@ pub(crate) struct Budget {
     share: usize,
     borrowed: usize,
     total: usize,
-    /// The part of the total that wake-ups held at the last sweep. Some are let in whatever it is.
-    pub wake_up_bytes: usize,
 }
 
 impl Budget {
     pub fn new(bytes: usize) -> Self {
-        Self { half: bytes / 2, share: bytes / 2, borrowed: 0, total: 0, wake_up_bytes: 0 }
+        Self { half: bytes / 2, share: bytes / 2, borrowed: 0, total: 0 }
     }
 
     /// Splits the budget anew, given what each partition holds.
@@ -38,9 +36,9 @@ impl Budget {
     }
 
     /// Whether an evicted record may come back. What fills the budget may all be waiting for it, so
-    /// it may until one and a half times the budget is in use, not counting wake-ups.
+    /// it may until one and a half times the budget is in use.
     pub fn may_refetch(&self) -> bool {
-        self.total <= 3 * self.half + self.wake_up_bytes
+        self.total <= 3 * self.half
     }
 
     /// Whether outputs that nobody expected may stay. Dropping them costs a repeat, so they may

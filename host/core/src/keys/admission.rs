@@ -7,6 +7,7 @@ use crate::budget::Budget;
 use crate::checkpoint::Unfinished;
 use crate::flow::Role;
 use crate::ids::RecordId;
+use crate::outbox::Outbox;
 use crate::{Ordering, Record, Settings, Time};
 
 impl Keys {
@@ -28,6 +29,7 @@ impl Keys {
             Stage::Backoff(due) if is_retry_topic => due,
             _ => now,
         };
+        cx.budget.charge(&mut self.bytes, record.cost());
         let (offset, mut entry) =
             (record.offset, Entry::new(record, stage, failed_attempts, admitted));
         entry.flags.kept = past.kept;
@@ -57,7 +59,6 @@ impl Keys {
         let belongs =
             |other: &Record| ordering == Ordering::Partition || other.key() == record.key();
         let lane = hash.and_then(|hash| self.queues.find_lane(hash, belongs));
-        cx.budget.charge(&mut self.bytes, record.cost());
         entry.flags.over_quota = self.arrives_over_quota(record, lane, cx);
         self.entered += 1;
         entry.serial = self.entered;
@@ -69,28 +70,44 @@ impl Keys {
     }
 
     /// Gives up the newest record, if it is idle and the partition holds more than its share.
-    /// The record stays unfinished.
+    /// The record stays unfinished. Wake-ups behind it go too, since it may yet cancel their timers.
     pub fn shed(&mut self, cx: &mut Context<'_>) -> Option<Unfinished> {
-        let id = self.queues.ledger().last()?;
+        if !cx.budget.overdrawn(self.bytes) {
+            return None;
+        }
+        let from_last = || self.queues.ledger().ids_from_last();
+        let id = from_last().find(|&id| !self.queues[id].is_wake_up())?;
+        let wake_ups = Vec::from_iter(from_last().take_while(|&later| later != id));
+        let can_go = wake_ups.iter().chain([&id]).all(|&id| self.can_shed(id, cx.outbox));
+        if !can_go || !cx.budget.overdrawn(self.bytes - self.queues[id].record.cost()) {
+            return None;
+        }
+        for wake_up in wake_ups {
+            self.give_back(wake_up, cx);
+        }
+        let entry = self.give_back(id, cx);
+        if entry.failures.is_some() {
+            self.shed_failed_until = self.shed_failed_until.max(entry.record.offset + 1);
+        }
+        Some(entry.unfinished())
+    }
+
+    fn can_shed(&self, id: RecordId, outbox: &Outbox) -> bool {
         let entry = &self.queues[id];
         let is_idle = matches!(
             entry.stage,
             Stage::Queued | Stage::Delayed(_) | Stage::Backoff(_) | Stage::Rejected
         );
-        let (lane, cost) = (entry.lane, entry.record.cost());
         let must_stay = self.queues.is_before_cursor(id)
-            || self.remedies.any_in(lane)
-            || cx.outbox.get(id).is_some();
-        if !is_idle || must_stay || entry.is_wake_up() || !cx.budget.overdrawn(self.bytes - cost) {
-            return None;
-        }
+            || self.remedies.any_in(entry.lane)
+            || outbox.get(id).is_some();
+        is_idle && !must_stay
+    }
+
+    fn give_back(&mut self, id: RecordId, cx: &mut Context<'_>) -> Entry {
         self.queues.undo_compaction(id);
-        self.wake(lane, cx.outbox);
-        let entry = self.remove(id, cx);
-        if entry.failures.is_some() {
-            self.shed_failed_until = self.shed_failed_until.max(entry.record.offset + 1);
-        }
-        Some(entry.unfinished())
+        self.wake(self.queues[id].lane, cx.outbox);
+        self.remove(id, cx)
     }
 }
 

@@ -10,14 +10,17 @@ impl Keys {
     /// Returns how many records are with workers, and the room that they hold in the outbox.
     pub fn check_sums(&self) -> (usize, usize) {
         let (mut bytes, mut running, mut reserved) = (self.evicted.reserved(), 0, 0);
+        let mut wake_up_bytes = 0;
         for entry in self.queues.ledger().iter() {
-            bytes += entry.record.cost();
+            *if entry.is_wake_up() { &mut wake_up_bytes } else { &mut bytes } +=
+                entry.record.cost();
             if let Stage::Running(room) = entry.stage {
                 (running, reserved) = (running + 1, reserved + room);
             }
             assert_eq!(entry.flags.evicted, self.evicted.has(entry.record.offset));
         }
         assert_eq!(bytes, self.bytes, "the records add up");
+        assert_eq!(wake_up_bytes, self.wake_up_bytes, "the wake-ups add up");
         let in_lanes: u32 = self.queues.lanes().iter().map(|lane| lane.len).sum();
         assert_eq!(in_lanes as usize, self.len());
         (running, reserved)

@@ -38,10 +38,6 @@ impl<T> Ledger<T> {
         self.nodes.capacity()
     }
 
-    pub fn last(&self) -> Option<u32> {
-        self.last
-    }
-
     pub fn last_offset(&self) -> Option<i64> {
         self.last.map(|last| self.nodes[last as usize].offset)
     }
@@ -106,6 +102,10 @@ impl<T> Ledger<T> {
 
     pub fn ids(&self) -> impl Iterator<Item = u32> {
         std::iter::successors(self.first, |&id| self.nodes[id as usize].after)
+    }
+
+    pub fn ids_from_last(&self) -> impl Iterator<Item = u32> {
+        std::iter::successors(self.last, |&id| self.nodes[id as usize].before)
     }
 
     pub fn shrink(&mut self) {

@@ -55,6 +55,8 @@ pub(crate) struct Keys {
     /// How many entries are wake-ups, and the negative offset of the last.
     wake_ups: usize,
     last_wake_up: i64,
+    /// What they count against their budget.
+    wake_up_bytes: usize,
     /// See [`take_rewakes`](Self::take_rewakes).
     rewake: Option<WakePlace>,
     last_timer_number: u64,
@@ -81,6 +83,7 @@ pub(crate) struct Context<'a> {
     pub agenda: &'a mut Agenda,
     /// The memory for admitted records.
     pub budget: &'a mut Budget,
+    pub wake_up_budget: &'a mut Budget,
     /// The memory for this ownership's unchanged cells.
     pub cell_bytes: usize,
     pub flow: &'a mut FlowState,
@@ -103,6 +106,7 @@ impl Keys {
             cells: Cells::default(),
             wake_ups: 0,
             last_wake_up: 0,
+            wake_up_bytes: 0,
             rewake: None,
             last_timer_number: 0,
             bytes: 0,
@@ -230,10 +234,11 @@ impl Keys {
         }
         if entry.is_wake_up() {
             self.wake_up_left(&entry, cx);
+        } else {
+            cx.budget.refund(&mut self.bytes, entry.record.cost());
         }
         entry.cell.into_iter().for_each(|cell| self.cells.leave(cell));
         self.remedies.remove(entry.lane, id);
-        cx.budget.refund(&mut self.bytes, entry.record.cost());
         entry
     }
 

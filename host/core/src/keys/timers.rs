@@ -15,20 +15,16 @@ impl Keys {
         self.wake_ups
     }
 
-    /// What they count against the records' budget.
     pub fn wake_up_bytes(&self) -> usize {
-        self.all_wake_ups().map(|it| it.record.cost()).sum()
+        self.wake_up_bytes
     }
 
     /// When the longest overdue of them was due.
     pub fn oldest_wake_up_ms(&self) -> Option<i64> {
-        let waiting = self.all_wake_ups().filter(|it| it.needs_call());
+        // It stops at the last, so with none it looks at no record.
+        let all = self.queues.ledger().in_any_order().filter(|it| it.is_wake_up());
+        let waiting = all.take(self.wake_ups).filter(|it| it.needs_call());
         waiting.filter_map(|it| it.record.timestamp_ms()).min()
-    }
-
-    /// It stops at the last, so with none it looks at no record.
-    fn all_wake_ups(&self) -> impl Iterator<Item = &Entry> {
-        self.queues.ledger().in_any_order().filter(|it| it.is_wake_up()).take(self.wake_ups)
     }
 
     /// The cell wakes at this place, and all is read up to `until_ms`. `next_offset` is the next that
@@ -47,6 +43,7 @@ impl Keys {
         self.last_wake_up -= 1;
         self.wake_ups += 1;
         let record = Record::new(self.last_wake_up, Some(at_ms), Some(&key), None, &[]);
+        cx.wake_up_budget.charge(&mut self.wake_up_bytes, record.cost());
         // In the ledger it shares the offset before it, so that it adds no gap.
         let place = self.queues.ledger().last_offset().unwrap_or(next_offset - 1);
         let id = self.enter(Entry::new(record, Stage::Queued, 0, cx.agenda.now), place, cx);
@@ -84,10 +81,10 @@ impl Keys {
             return false;
         };
         let entry = &mut self.queues[id];
-        cx.budget.refund(&mut self.bytes, entry.record.cost());
+        cx.wake_up_budget.refund(&mut self.wake_up_bytes, entry.record.cost());
         entry.record =
             TimerCall::record(entry.record.offset, &slot.key, &timer, &cx.settings.group);
-        cx.budget.charge(&mut self.bytes, entry.record.cost());
+        cx.wake_up_budget.charge(&mut self.wake_up_bytes, entry.record.cost());
         (entry.flags.is_timer, entry.failed_attempts) = (true, timer.failed_attempts);
         entry.stage = inherited_stage(&timer, &entry.record, cx.settings, cx.agenda.now);
         if let Stage::Backoff(due) = entry.stage {
@@ -124,6 +121,7 @@ impl Keys {
     pub(super) fn wake_up_left(&mut self, entry: &Entry, cx: &mut Context<'_>) {
         let slot = &mut self.cells[entry.cell.expect("it has a cell")];
         (slot.wakes_until, self.wake_ups) = (None, self.wake_ups - 1);
+        cx.wake_up_budget.refund(&mut self.wake_up_bytes, entry.record.cost());
         cx.agenda.totals.timers_fired += u64::from(entry.flags.acked);
         let wake_ms = match slot.committed() {
             Some(cell) => cell.wake_ms(cx.settings.state.and_then(|state| state.ttl)),

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use self::cuts::Cuts;
 use self::phase::{Outstanding, Phase};
-pub(crate) use self::shared::Shared;
+pub(crate) use self::shared::{HeldBytes, Shared};
 use self::state::Stateful;
 use crate::agenda::Timer;
 use crate::checkpoint::Checkpoint;
@@ -105,9 +105,9 @@ impl Ownership {
         matches!(self.phase, Phase::Committing { .. })
     }
 
-    /// What it holds of the budgets for records and for outputs.
-    pub fn held_bytes(&self) -> (usize, usize) {
-        (self.keys.bytes(), self.outbox.bytes())
+    pub fn held(&self) -> HeldBytes {
+        let (records, wake_ups) = (self.keys.bytes(), self.keys.wake_up_bytes());
+        HeldBytes { records, wake_ups, outputs: self.outbox.bytes() }
     }
 
     pub fn has_work(&self) -> bool {

@@ -17,6 +17,8 @@ pub(crate) struct Shared {
     pub prefetch: Prefetch,
     /// For admitted records: half of it.
     pub records: Budget,
+    /// For wake-ups: an eighth more. They can wait for any record, so they must take no record's memory.
+    pub wake_ups: Budget,
     /// For outputs and dead letters: the last quarter, which fetching can never take.
     pub outgoing: Outgoing,
     /// For each ownership's unchanged cells. Together they get a quarter of `state.cache`.
@@ -30,6 +32,14 @@ pub(crate) struct Shared {
     pub topic_entries: Vec<u32>,
 }
 
+/// What one ownership holds of each budget.
+#[derive(Clone, Copy)]
+pub(crate) struct HeldBytes {
+    pub records: usize,
+    pub wake_ups: usize,
+    pub outputs: usize,
+}
+
 impl Shared {
     pub fn new(settings: Settings, now: Time, seed: u64) -> Self {
         let quarter = settings.buffer_bytes / 4;
@@ -38,6 +48,7 @@ impl Shared {
             agenda: Agenda::new(now, seed),
             prefetch: Prefetch::new(quarter),
             records: Budget::new(2 * quarter),
+            wake_ups: Budget::new(quarter / 2),
             outgoing: Outgoing::new(Budget::new(quarter)),
             cell_bytes: 0,
             max_part_cost: usize::MAX,
@@ -47,16 +58,18 @@ impl Shared {
         }
     }
 
-    /// Splits the buffer between ownerships, given what each holds of records and of outputs.
-    pub fn divide_buffer(&mut self, held: impl ExactSizeIterator<Item = (usize, usize)> + Clone) {
+    /// Splits the buffer between ownerships.
+    pub fn divide_buffer(&mut self, held: impl ExactSizeIterator<Item = HeldBytes> + Clone) {
         let quarter = self.settings.buffer_bytes / 4;
         (self.records, self.outgoing.budget) = (Budget::new(2 * quarter), Budget::new(quarter));
+        self.wake_ups = Budget::new(quarter / 2);
         self.prefetch.capacity = quarter;
         let cache = self.settings.state.map_or(0, |state| state.cache.0 as usize);
         self.cell_bytes = (cache / 4 / held.len().max(1)).max(1);
         self.prefetch.divide(held.len());
-        self.records.divide(held.clone().map(|(records, _)| records));
-        self.outgoing.budget.divide(held.map(|(_, outputs)| outputs));
+        self.records.divide(held.clone().map(|held| held.records));
+        self.wake_ups.divide(held.clone().map(|held| held.wake_ups));
+        self.outgoing.budget.divide(held.map(|held| held.outputs));
     }
 
     pub fn ttl(&self) -> Option<Duration> {
@@ -68,7 +81,10 @@ impl Shared {
     }
 
     pub fn buffered_bytes(&self) -> usize {
-        self.prefetch.held() + self.records.total() + self.outgoing.budget.total()
+        self.prefetch.held()
+            + self.records.total()
+            + self.wake_ups.total()
+            + self.outgoing.budget.total()
     }
 
     pub(super) fn for_source(&mut self) -> source::Context<'_> {
@@ -81,6 +97,7 @@ impl Shared {
             settings,
             agenda,
             budget,
+            wake_up_budget: &mut self.wake_ups,
             cell_bytes: self.cell_bytes,
             flow,
             outbox,

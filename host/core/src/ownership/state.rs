@@ -14,7 +14,7 @@ use crate::{
 /// The most wake-ups that a partition holds, and the most that one search brings.
 const MAX_WAKE_UPS: usize = 10_000;
 const SEARCH_CELLS: usize = 1000;
-/// So many are let in even when records have taken all the memory.
+/// So many are let in even when their budget is spent.
 const MIN_WAKE_UPS: usize = 16;
 
 #[derive(Clone, Debug)]
@@ -65,10 +65,6 @@ impl Ownership {
         self.state.as_ref().map(|state| state.mark)
     }
 
-    pub fn wake_up_bytes(&self) -> usize {
-        self.keys.wake_up_bytes()
-    }
-
     /// A failure is for the processor to deal with.
     pub fn store_answered(&mut self, answer: StoreAnswer, shared: &mut Shared) {
         let (state, next_offset) =
@@ -113,7 +109,7 @@ impl Ownership {
         if let Some((keys, max_bytes)) = self.keys.next_read(shared.cell_bytes) {
             agenda.tell(Event::Store(self.epoch, StoreRequest::Read { keys, max_bytes }));
         }
-        let limit = match self.keys.has_memory_for(1, &shared.records) {
+        let limit = match shared.wake_ups.fits(self.keys.wake_up_bytes(), 1) {
             true => MAX_WAKE_UPS.saturating_sub(self.keys.wake_ups()).min(SEARCH_CELLS),
             false => MIN_WAKE_UPS.saturating_sub(self.keys.wake_ups()),
         };

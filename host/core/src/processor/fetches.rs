@@ -50,8 +50,6 @@ impl Processor {
     pub(super) fn sweep(&mut self) {
         let backlogged = self.ownerships.values().filter(|owned| owned.is_backlogged());
         self.shared.prefetch.divide(backlogged.count());
-        self.shared.records.wake_up_bytes =
-            self.ownerships.values().map(|owned| owned.wake_up_bytes()).sum();
         let some_wait = !self.shared.prefetch.waiting.is_empty();
         self.update_all(|owned, shared| owned.sweep(some_wait, shared));
     }

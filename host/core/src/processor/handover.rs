@@ -165,7 +165,7 @@ impl Processor {
     }
 
     pub(super) fn divide_budgets(&mut self) {
-        self.shared.divide_buffer(self.ownerships.values().map(|owned| owned.held_bytes()));
+        self.shared.divide_buffer(self.ownerships.values().map(|owned| owned.held()));
     }
 
     pub(super) fn end_ownerships(&mut self, how: Release, ends: impl Fn(&Ownership) -> bool) {

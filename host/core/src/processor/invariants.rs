@@ -10,8 +10,9 @@ impl Processor {
         let (running, inboxes): (Vec<usize>, Vec<_>) =
             all().map(|owned| owned.check_invariants(shared)).unzip();
         shared.prefetch.check(inboxes.into_iter());
-        shared.records.check(all().map(|owned| owned.held_bytes().0));
-        shared.outgoing.budget.check(all().map(|owned| owned.held_bytes().1));
+        shared.records.check(all().map(|owned| owned.held().records));
+        shared.wake_ups.check(all().map(|owned| owned.held().wake_ups));
+        shared.outgoing.budget.check(all().map(|owned| owned.held().outputs));
         // Calls of ownerships that have ended are still with workers.
         assert!(self.dispatch.runs >= all().map(|owned| owned.runs).sum());
         assert_eq!(self.dispatch.busy, all().filter(|owned| owned.runs > 0).count());

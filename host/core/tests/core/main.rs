@@ -9,4 +9,5 @@ mod start;
 mod tasks;
 mod topic_starts;
 mod turn_bytes;
+mod wake_ups;
 mod world;

@@ -33,7 +33,7 @@ fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())].clone()
 }
 
-fn settings(rng: &mut Rng, gentle: bool) -> Settings {
+pub fn settings(rng: &mut Rng, gentle: bool) -> Settings {
     let dead_letter = OnFailure::DeadLetter { topic: "dead".to_owned() };
     Settings {
         options: Options {
@@ -420,32 +420,6 @@ fn every_seed_keeps_the_promises_and_drains() {
         sum(|t| t.repeats),
         sum(|t| t.tight)
     );
-}
-
-/// Due timers fill the budget here, and wait behind a record that has to be fetched again.
-#[test]
-fn wake_ups_do_not_keep_an_evicted_record_out() {
-    let mut settings = settings(&mut Rng::with_seed(0), true);
-    let options = &mut settings.options;
-    (options.delivery, options.ordering) = (Delivery::ExactlyOnce, Ordering::Partition);
-    (options.commit_interval, options.max_attempts) = (millis(200), 5);
-    (settings.state, settings.batch) = (Some(StateOptions::default()), None);
-    (settings.buffer_bytes, settings.on_failure) = (4300, OnFailure::Skip);
-    settings.lease.per_commit = Some(SESSION - millis(1000));
-    settings.backoff = Backoff { initial: millis(8000), max: millis(8000) };
-    // Each of these offsets sets a timer, and the last record is large and fails once.
-    let item = |key: u8| {
-        let is_last = key == 15;
-        let value = vec![0; if is_last { 5000 } else { 0 }];
-        let record = Record::new(7 * i64::from(key), Some(0), Some(&[key]), Some(&value), &[]);
-        Item { record, script: Script { failures: is_last.into(), ..Script::default() } }
-    };
-    let log = Log::new("in", (0..16).map(item).collect(), 106);
-    let mut world = World::new(&settings, 1, vec![log], 4096);
-    for _ in 0..20_000 {
-        world.take(world.ordinary_steps(30).pop().unwrap_or(Step::Tick(millis(50))));
-    }
-    assert_eq!((world.is_drained(), world.outside.judge.violation), (true, None));
 }
 
 #[test]
