@@ -180,7 +180,12 @@ impl Store {
         Ok(!self.retired.is_empty())
     }
 
-    /// On disk, or on their way there.
+    /// Whether restores should wait, so that other partitions' writes will not have to.
+    pub fn is_crowded(&self) -> bool {
+        self.engine.is_crowded()
+    }
+
+    /// Of its files and its latest writes.
     pub fn bytes(&self) -> u64 {
         self.engine.bytes()
     }

@@ -54,7 +54,9 @@ impl Keeper {
             let bytes = self.store.as_ref().map_or(0, Store::bytes);
             *self.progress.lock() = Progress { bytes, restores: self.restores.progress() };
             if !is_busy {
-                thread::park_timeout(Duration::from_secs(5));
+                // Nothing wakes this thread when a compaction that a restore waits for has ended.
+                let millis = if self.restores.is_held_back { 20 } else { 5000 };
+                thread::park_timeout(Duration::from_millis(millis));
             }
         }
     }

@@ -15,7 +15,7 @@ use crate::processor::spec::Spec;
 
 /// A fetching client's queue, which can hold this much twice over.
 const QUEUE_BYTES: usize = 4 << 20;
-/// The most that is gathered for the store, whose other requests wait while it is written.
+/// What is gathered for the store is written once it passes this. Other requests wait meanwhile.
 const GATHERED_BYTES: usize = 32 << 20;
 /// So many pulls come between those requests.
 const PULLS_AT_ONCE: usize = 4;
@@ -43,11 +43,19 @@ pub struct Restores {
     /// Each exists only while it has something to read.
     fetchers: BTreeMap<Length, Fetcher>,
     running: BTreeMap<Epoch, Reading>,
+    /// Whether the last step left them waiting for the store to merge its files.
+    pub is_held_back: bool,
 }
 
 impl Restores {
     pub fn new(spec: Arc<Spec>, diagnostics: Arc<Diagnostics>) -> Self {
-        Self { spec, diagnostics, fetchers: BTreeMap::new(), running: BTreeMap::new() }
+        Self {
+            spec,
+            diagnostics,
+            fetchers: BTreeMap::new(),
+            running: BTreeMap::new(),
+            is_held_back: false,
+        }
     }
 
     pub fn start(&mut self, epoch: Epoch, reading: Reading) {
@@ -74,6 +82,10 @@ impl Restores {
         store: &mut Store,
         mut answer: impl FnMut(Epoch, StoreAnswer),
     ) -> Result<bool, Error> {
+        self.is_held_back = !self.running.is_empty() && store.is_crowded();
+        if self.is_held_back {
+            return Ok(false);
+        }
         for length in [Length::Short, Length::Long] {
             if let Err(error) = self.fetch(length) {
                 self.drop_fetcher(length);
