@@ -2,11 +2,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use penstock_core::{Header, Output};
-use penstock_tests::kafka::block_on;
 use penstock_tests::web::{Reply, Server};
 use penstock_tests::*;
-use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
-use rdkafka::client::DefaultClientContext;
 use serde_json::json;
 
 each_protocol!(a_redrive_keeps_identities_and_repeats_nothing);
@@ -80,10 +77,6 @@ fn redriven_keys(s: &Scenario) -> Vec<String> {
     copies.into_iter().map(|copy| String::from_utf8(copy.key.unwrap()).unwrap()).collect()
 }
 
-fn admin(s: &Scenario) -> AdminClient<DefaultClientContext> {
-    s.kafka.config().create().unwrap()
-}
-
 /// Does what `offsets.retention.minutes` does to the group that once held the notes.
 fn expire_commits(s: &Scenario) {
     s.kafka.delete_group(&s.name("redrive"));
@@ -115,11 +108,8 @@ fn redrive_notes_outlast_commits_and_retention() {
     assert_eq!(setup.command("dlq redrive").json()["done_before"], 3);
     assert_eq!(redriven_keys(&s), ["0", "1", "2"]);
 
-    let (admin, notes) = (admin(&s), format!("__penstock.redriven.{}", s.group));
-    let topic = ResourceSpecifier::Topic(&notes);
-    let mut answers = block_on(admin.describe_configs([&topic], &AdminOptions::new())).unwrap();
-    let settings = answers.remove(0).unwrap();
-    assert_eq!(settings.get("cleanup.policy").unwrap().value.as_deref(), Some("compact"));
+    let notes = format!("__penstock.redriven.{}", s.group);
+    assert_eq!(s.kafka.topic_settings(&notes)["cleanup.policy"], "compact");
 }
 
 fn commit_old_note(s: &Scenario, setup: &HostSetup, ranges: &str) {

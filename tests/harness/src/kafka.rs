@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use penstock_core::Output;
-use penstock_kafka::{Connection, Error, Feeder};
+use penstock_kafka::{Connection, Error, Feeder, Tool};
 use rdkafka::admin::{
     AdminClient, AdminOptions, AlterConfig, NewPartitions, NewTopic, ResourceSpecifier,
     TopicReplication,
@@ -94,7 +94,7 @@ impl Kafka {
             .is_ok_and(|results| results.iter().all(Result::is_ok))
     }
 
-    /// Replaces all of the topic's settings.
+    /// Replaces all of the topic's settings, and waits until a broker shows those that are given.
     pub fn configure_topic(&self, name: &str, settings: &[(&str, &str)]) {
         let mut change = AlterConfig::new(ResourceSpecifier::Topic(name));
         change.entries = settings.iter().copied().collect();
@@ -102,13 +102,26 @@ impl Kafka {
             .expect("an answer")
             .remove(0)
             .expect("new settings");
+        wait_until("the new settings", || {
+            let shown = self.topic_settings(name);
+            settings.iter().all(|&(name, value)| shown[name] == value)
+        });
+    }
+
+    pub fn topic_settings(&self, name: &str) -> BTreeMap<String, String> {
+        let tool = Tool::new(&self.connection(&[]), "settings").expect("a client");
+        wait_for_ok("the topic's settings", || tool.lookup.topic_settings(name))
     }
 
     /// Does what retention does.
     pub fn delete_records(&self, topic: &str, partition: i32, before: i64) {
         let mut list = TopicPartitionList::new();
         list.add_partition_offset(topic, partition, Offset::Offset(before)).expect("an offset");
-        block_on(self.admin.delete_records(&list, &options())).expect("an answer");
+        // A broker refuses until it has applied a change of the topic's policy.
+        wait_until("the records to go", || {
+            block_on(self.admin.delete_records(&list, &options())).expect("an answer");
+            self.log_range(topic, partition).0 >= before
+        });
     }
 
     pub fn produce(&self, topic: &str, records: impl IntoIterator<Item = Output>) {

@@ -47,8 +47,7 @@ fn a_reset_must_keep_or_clear_and_cleared_state_stays_cleared() {
     let own = [("cleanup.policy", "compact"), ("delete.retention.ms", "123456789")];
     s.kafka.configure_topic(&changelog(&s), &own);
     a.command("state clear --yes").succeeds();
-    let lookup = penstock_kafka::Tool::new(&s.kafka.connection(&[]), &s.group).unwrap().lookup;
-    assert_eq!(lookup.topic_settings(&changelog(&s)).unwrap()[own[1].0], own[1].1);
+    assert_eq!(s.kafka.topic_settings(&changelog(&s))[own[1].0], own[1].1);
     host = teller(&s, "b").start();
     pay(&s, "other", 6);
     host.stop();
@@ -171,7 +170,8 @@ mod own_cluster {
             std::thread::sleep(std::time::Duration::from_secs(6));
             let booked = ledger(&s).len();
             lagging.set(Link::Stale);
-            s.kafka.grow_topic(&s.topic, 2 + round as i32);
+            // Each broker gets one of the new partitions, and this waits until their leaders serve them.
+            s.kafka.grow_topic(&s.topic, 3 + 2 * round as i32);
             s.put(0, &[("k", "|100")]);
             await_error(&host, "gained partitions");
             lagging.set(Link::Open);

@@ -61,6 +61,7 @@ fn an_old_folder_reads_what_it_missed_and_an_empty_or_damaged_one_reads_all() {
     let began_at = |host: &Host| host.await_log("\"restored\"")["from"].as_i64().unwrap();
     let mut host = a.start();
     s.produce((0..2000).map(|key| record(key, "!|1")));
+    s.checker().await_commits();
     assert_eq!(pay(&s, "7", 10), 11);
     host.stop();
     // Neither where a new group starts nor what retention has taken has a say in state.
@@ -201,10 +202,6 @@ fn a_cell_that_the_changelog_refuses_holds_up_only_its_own_key() {
     let limit = |bytes| {
         let settings = [("cleanup.policy", "compact"), ("max.message.bytes", bytes)];
         s.kafka.configure_topic(&changelog(&s), &settings);
-        let lookup = penstock_kafka::Tool::new(&s.kafka.connection(&[]), &s.group).unwrap().lookup;
-        wait_until("the limit", || {
-            lookup.topic_settings(&changelog(&s)).unwrap()[settings[1].0] == bytes
-        });
     };
     limit("1000");
     s.put(0, &[(&"long".repeat(1000), "|10"), ("k", "|100")]);
