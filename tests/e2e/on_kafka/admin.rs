@@ -98,10 +98,9 @@ fn every_route_of_the_api_refuses_a_missing_and_a_wrong_token() {
             "{method} {path}"
         );
     }
-    assert_eq!(
-        a.logged("admin request").len(),
-        routes.iter().filter(|route| route.0 == "POST").count()
-    );
+    let posts = routes.iter().filter(|route| route.0 == "POST").count();
+    wait_until("the log's thread", || a.logged("admin request").len() >= posts);
+    assert_eq!(a.logged("admin request").len(), posts);
 }
 
 #[test]

@@ -39,8 +39,10 @@ fn with_no_broker_the_host_says_why_and_then_recovers(protocol: Protocol) {
 #[test]
 fn a_refused_connection_is_named_with_its_address() {
     let s = Scenario::new(Protocol::Classic);
-    let address =
-        std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    // Bound and not listening, so that no other test can take the port.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let address = socket.local_addr().unwrap().to_string();
     let a = s.host("a").top("kafka.brokers", address.as_str()).start();
     let message = a.await_log("no broker of")["message"].to_string();
     assert!(message.contains(&address) && message.contains("Connection refused"), "{message}");

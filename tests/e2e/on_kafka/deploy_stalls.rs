@@ -1,23 +1,36 @@
 //! Records that are under way when the handler changes.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+
+use penstock_tests::web::{Reply, Server};
 use penstock_tests::*;
 
 /// Switches the handler during a call that then acks with an output which is too large.
-fn refuse_across_a_deploy(s: &Scenario, setup: HostSetup) -> Host {
+fn refuse_across_a_deploy(s: &Scenario, setup: HostSetup) -> (Host, Server) {
+    let is_deployed = Arc::new(AtomicBool::new(false));
+    let flag = is_deployed.clone();
+    let sink = Server::start(move |_| {
+        wait_until("the deploy", || flag.load(SeqCst));
+        Reply::ok("")
+    });
+    let setup = setup.set("allow_http", &*sink.url).set("env.SINK", &*sink.url);
     s.input(1);
     let out = s.create("out", 1, &[("max.message.bytes", "2000")]);
     let a = setup.set("outputs", [out.as_str()]).set("env.AUDIT", "").ready();
-    // This leaves the version compiled, so that its second deploy is over before the call is.
+    // This leaves the version compiled, so that its second deploy is over before the call times out.
     let mut deploy =
         a.command(&format!("deploy {}", version_of("probe", 1, s.dir.path()).display()));
     deploy.succeeds();
     a.command("rollback").succeeds();
 
-    s.put(0, &[("k", &*format!("say=begun;sleep=6000;output={out},5000"))]);
+    s.put(0, &[("k", &*format!("say=begun;deliver;output={out},5000"))]);
     a.await_log("begun 0/0");
     deploy.succeeds();
     assert_eq!(a.number("totals/acks"), 0, "the call ended before the deploy");
-    a
+    is_deployed.store(true, SeqCst);
+    (a, sink)
 }
 
 fn assert_the_key_goes_on(s: &Scenario) {
@@ -31,7 +44,7 @@ fn assert_the_key_goes_on(s: &Scenario) {
 #[test]
 fn a_call_across_a_deploy_whose_output_is_refused_is_dead_lettered() {
     let s = Scenario::new(Protocol::Classic);
-    let a = refuse_across_a_deploy(&s, s.host_with_dead_letters("a"));
+    let (a, _sink) = refuse_across_a_deploy(&s, s.host_with_dead_letters("a"));
     a.await_number("totals/dead_letters", 1);
     assert_the_key_goes_on(&s);
     let [letter] = &s.kafka.read(&s.dead_letters)[..] else { panic!("expected one dead letter") };
@@ -41,7 +54,7 @@ fn a_call_across_a_deploy_whose_output_is_refused_is_dead_lettered() {
 #[test]
 fn a_call_across_a_deploy_whose_output_is_refused_blocks_and_can_be_skipped() {
     let s = Scenario::new(Protocol::Classic);
-    let a = refuse_across_a_deploy(&s, s.host("a"));
+    let (a, _sink) = refuse_across_a_deploy(&s, s.host("a"));
     // It blocks only once the new handler has had its try.
     wait_until("a second call", || a.logged("begun 0/0").len() >= 2);
     let error = a.await_oldest(0, "blocked")["error"].to_string();

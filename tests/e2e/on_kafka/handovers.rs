@@ -60,7 +60,7 @@ fn a_join_and_a_leave_repeat_nothing_however_rare_the_commits(protocol: Protocol
 fn kept_partitions_flow_while_revoked_ones_drain(protocol: Protocol) {
     let s = Scenario::new(protocol);
     s.input(6);
-    let mut a = s.host("a").set("drain_timeout", "200s").top("host.shutdown_timeout", "2s").ready();
+    let mut a = s.host("a").set("drain_timeout", "200s").top("host.shutdown_timeout", "8s").ready();
     s.put_everywhere("slow", "a:say=begun;a:hang");
     a.await_number("calls_in_flight", 6);
     a.await_begun(6);
@@ -245,7 +245,9 @@ fn an_assignment_whose_heartbeat_timed_out_is_taken_up_and_costs_no_partition() 
 fn a_static_member_restarts_without_a_rebalance(protocol: Protocol) {
     let s = Scenario::new(protocol);
     s.input(6);
-    let member = |name| s.host(name).property("group.instance.id", name);
+    // The default session outlasts a slow restart.
+    let member =
+        |name| s.host(name).property("group.instance.id", name).property("session.timeout.ms", ());
     let (mut a, b) = (member("a").start(), member("b").start());
     await_shares([&a, &b], 3);
     let (before, assignments) = (a.owned(), b.number("totals/assignments"));

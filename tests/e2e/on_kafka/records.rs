@@ -306,8 +306,8 @@ mod own_cluster {
             if index % 2 == 0 { record("stuck", "!a:fail") } else { record(index, "") }
         }));
         let mut a = s.host("a").set("max_attempts", 0).start();
+        a.await_number("totals/commit_errors", 1);
         s.await_commit(0, |commit| commit.unfinished.len() > 500);
-        assert!(a.number("totals/commit_errors") > 0);
         a.stop();
         let _b = s.host("b").start();
         s.checker().complete();

@@ -57,10 +57,11 @@ fn a_restarted_host_does_not_adopt_its_dead_sessions_claims() {
     let claim = format!("{path}/owners/{}/0", s.topic);
     let mut a = setup.ready();
     let dead = nodes.read(&claim).unwrap().1.ephemeral_owner;
+    // The successor starts first, so that the session cannot expire while it does.
+    let successor = s.host("b").top("host.id", "a").start();
+    successor.await_log("another session is registered as a");
     a.kill();
-
-    let a = setup.start();
-    a.await_log("another session is registered as a");
+    let a = successor;
     // With the registration out of the way, only the claims stand between it and the partitions.
     nodes.delete(&format!("{path}/ids/a"));
     wait_until("the takeover", || {
