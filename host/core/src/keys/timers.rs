@@ -125,7 +125,8 @@ impl Keys {
         cx.agenda.totals.timers_fired += u64::from(entry.flags.acked);
         let wake_ms = match slot.committed() {
             Some(cell) => cell.wake_ms(cx.settings.state.and_then(|state| state.ttl)),
-            None => entry.record.timestamp_ms(),
+            // It may now wake earlier than this entry did, and only the store knows when.
+            None => Some(0),
         };
         let place = wake_ms.map(|at_ms| (at_ms, slot.key.clone()));
         self.rewake = self.rewake.take().into_iter().chain(place).min();

@@ -5,7 +5,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use penstock_core::*;
 
-use crate::world::{Act, Item, Log, SESSION, Script, Step, World};
+use crate::world::{Act, Item, Log, SESSION, START, Script, Step, World};
 
 /// Partitions are in order, and about eight empty records fill the budget.
 fn settings(on_failure: OnFailure) -> Settings {
@@ -36,11 +36,13 @@ fn timers() -> impl Iterator<Item = Item> {
     (0..15).map(|key| item(key, 0, Script::default()))
 }
 
+fn step(world: &mut World, allows: impl Fn(&Step) -> bool) {
+    let next = world.ordinary_steps(30).into_iter().rfind(allows);
+    world.take(next.unwrap_or(Step::Tick(Duration::from_millis(50))));
+}
+
 fn run(world: &mut World, allows: impl Fn(&Step) -> bool) {
-    for _ in 0..20_000 {
-        let next = world.ordinary_steps(30).into_iter().rfind(&allows);
-        world.take(next.unwrap_or(Step::Tick(Duration::from_millis(50))));
-    }
+    (0..20_000).for_each(|_| step(world, &allows));
     assert_eq!(world.outside.judge.violation, None);
 }
 
@@ -66,6 +68,35 @@ fn a_neighbour_flows_beside(waiting_records: u8) {
     world.take(Step::Move(1, 0));
     run(&mut world, |step| !matches!(step, Step::Host(1, Act::Fetch(..))));
     assert!(world.outside.logs[1].is_committed());
+}
+
+/// Key 1's wake-up comes at 2.8 s, and waits behind records that fail. At 3.4 s a slow record gives the key
+/// an earlier timer. At 4 s key 14 wakes, and takes the memory of key 1's cell. Then the records are shed.
+#[test]
+fn an_earlier_timer_fires_though_its_keys_wake_up_was_shed() {
+    let mut settings = settings(OnFailure::Skip);
+    settings.state.as_mut().unwrap().cache.0 = 1;
+    let slow = Item {
+        record: Record::new(99, Some(0), Some(&[1]), Some(&[]), &[]),
+        script: Script { takes: Duration::from_millis(3400), ..Script::default() },
+    };
+    let failing = (15..22).map(|key| {
+        let mut item = item(key, 0, Script { failures: 4, ..Script::default() });
+        // There it sets no timer, whose search might come across the lost one.
+        item.record.offset += 3;
+        item
+    });
+    let first = [1, 14].map(|key| item(key, 0, Script::default()));
+    let first = first.into_iter().chain([slow]).chain(failing);
+    let logs = vec![log(first), log([item(0, 0, Script::default())].into_iter())];
+    let mut world = World::new(&settings, 2, logs, 4096);
+    world.take(Step::Move(1, 1));
+    while world.outside.now < START + Duration::from_secs(6) {
+        step(&mut world, |_| true);
+    }
+    world.take(Step::Move(1, 0));
+    run(&mut world, |_| true);
+    assert!(world.is_drained());
 }
 
 #[test]
