@@ -310,6 +310,11 @@ impl Connection {
         config
     }
 
+    /// For a client that only asks for metadata.
+    pub(crate) fn inquirer(&self) -> ClientConfig {
+        self.base(&[QUICK_START])
+    }
+
     fn consumer(&self, group: &str, defaults: &[(&str, &str)]) -> ClientConfig {
         let mut config = self.base(defaults);
         config

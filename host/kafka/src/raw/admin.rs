@@ -19,7 +19,7 @@ pub enum Resource<'a> {
     Topic(&'a str),
 }
 
-type Topics = BTreeMap<String, Result<TopicInfo, Error>>;
+pub type Topics = BTreeMap<String, Result<TopicInfo, Error>>;
 
 /// A request to one broker to describe topics, whose answer is read later.
 pub struct TopicQuestion {
@@ -89,7 +89,8 @@ impl Client {
             Resource::Group(name) => (RD_KAFKA_RESOURCE_GROUP, c_string(name)),
             Resource::Topic(name) => (RD_KAFKA_RESOURCE_TOPIC, c_string(name)),
         };
-        // SAFETY: as in `describe_topics`.
+        // SAFETY: the name outlives the request, which copies it. The event owns all that is read
+        // from it, and outlives the reading.
         unsafe {
             let event = self.request(Some(broker), timeout, |options, reply| {
                 let mut resource = sys::rd_kafka_ConfigResource_new(kind, name.as_ptr());

@@ -20,7 +20,7 @@ mod unpacking;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::time::Duration;
 
-pub use admin::{Resource, TopicQuestion};
+pub use admin::{Resource, TopicQuestion, Topics};
 pub use client::{Client, Event, Kind};
 pub use consume::Message;
 pub use list::{Entry, List};

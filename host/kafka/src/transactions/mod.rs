@@ -150,7 +150,11 @@ impl Writer {
             } else {
                 Mode::Batching(self.connection.batch_bytes())
             };
-            let session = Session::open(self.connection.cut_writer(mode, id), self.group.clone());
+            let session = Session::open(
+                self.connection.cut_writer(mode, id),
+                self.connection.clone(),
+                self.group.clone(),
+            );
             self.sessions.insert(compresses, session.map_err(|error| error.to_string())?);
         }
         Ok(&self.sessions[&compresses])

@@ -15,7 +15,7 @@ use super::counts::PartitionCounts;
 use super::destinations::Plan;
 use super::is_routine;
 use crate::raw::{Client, Kind, List, TopicHandle};
-use crate::{Code, Error, Group, Member};
+use crate::{Code, Connection, Error, Group, Member};
 
 /// A cut's sends count as stalled when none has been answered for this long.
 const STALL: Duration = Duration::from_secs(3);
@@ -84,7 +84,11 @@ pub struct Session {
 
 impl Session {
     /// Each ending wakes the calling thread.
-    pub fn open(config: ClientConfig, group: Arc<Group>) -> io::Result<Self> {
+    pub fn open(
+        config: ClientConfig,
+        connection: Connection,
+        group: Arc<Group>,
+    ) -> io::Result<Self> {
         let ((jobs, to_do), (done, endings)) = (mpsc::channel::<Arc<Job>>(), mpsc::channel());
         let (caller, span) = (thread::current(), tracing::Span::current());
         let report = move |ending| {
@@ -93,7 +97,7 @@ impl Session {
         };
         thread::Builder::new().name("transactions".into()).spawn(move || {
             let _span = span.entered();
-            match Transactor::new(&config, group) {
+            match Transactor::new(&config, connection, group) {
                 Ok(transactor) => transactor.serve(&to_do, report),
                 Err(error) => {
                     report(Ending { error: Some(error), is_last: true, ..Ending::default() })
@@ -117,7 +121,9 @@ struct Transactor {
     client: Arc<Client>,
     topics: HashMap<String, TopicHandle, foldhash::fast::RandomState>,
     group: Arc<Group>,
-    counts: PartitionCounts,
+    connection: Connection,
+    /// Made for the first cut that has state.
+    counts: Option<PartitionCounts>,
     has_transactions: bool,
     /// By token, the sends that the client has yet to report.
     unanswered: Vec<u32>,
@@ -125,7 +131,11 @@ struct Transactor {
 }
 
 impl Transactor {
-    fn new(config: &ClientConfig, group: Arc<Group>) -> Result<Self, Error> {
+    fn new(
+        config: &ClientConfig,
+        connection: Connection,
+        group: Arc<Group>,
+    ) -> Result<Self, Error> {
         let client =
             Arc::new(Client::new(config, Kind::Producer, &thread::current(), &group.diagnostics)?);
         let has_transactions = config.get("transactional.id").is_some();
@@ -135,12 +145,12 @@ impl Transactor {
             client.init_transactions(PATIENCE).inspect_err(|_| while client.poll().is_some() {})?;
         }
         let (topics, unanswered) = Default::default();
-        let counts = PartitionCounts::new(group.client.clone());
         Ok(Self {
             client,
             topics,
             group,
-            counts,
+            connection,
+            counts: None,
             has_transactions,
             unanswered,
             unanswered_total: 0,
@@ -211,7 +221,13 @@ impl Transactor {
         }
         let unknown = |error| format!("no broker says how many partitions the source has: {error}");
         let names = Vec::from_iter(names.into_iter().map(String::from));
-        for (name, partitions) in self.counts.ask(&names).map_err(unknown)? {
+        let counts = match &mut self.counts {
+            Some(counts) => counts,
+            none => none.insert(
+                PartitionCounts::new(&self.connection, &self.group.diagnostics).map_err(unknown)?,
+            ),
+        };
+        for (name, partitions) in counts.ask(&names).map_err(unknown)? {
             if stateful()
                 .any(|part| *part.partition().topic == name && part.is_outgrown(partitions))
             {
