@@ -13,7 +13,7 @@ use fjall::{
     AbstractTree, CompressionType, Database, Keyspace, KeyspaceCreateOptions, PersistMode,
 };
 
-/// New tables wait in *runs* until a compaction merges them. With this many, restores hold back.
+/// New tables wait in *runs* until a compaction merges them. With this many, bulk writes hold back.
 const CROWDED_RUNS: usize = 16;
 /// With this many, every write waits. At 30 the engine would halt a batch until a compaction comes.
 const MAX_RUNS: usize = 24;
@@ -87,16 +87,23 @@ impl Engine {
     }
 
     /// Whether a write that can wait should. With no compaction under way it should not, as it starts one.
-    pub fn is_crowded(&self) -> bool {
-        self.keys.tree.l0_run_count() >= CROWDED_RUNS && self.database.active_compactions() > 0
+    pub fn is_crowded(&self) -> fjall::Result<bool> {
+        Ok(self.has_runs(CROWDED_RUNS)? && self.database.active_compactions() > 0)
+    }
+
+    /// With that many it fails if a worker has, whose compaction would never end.
+    fn has_runs(&self, runs: usize) -> fjall::Result<bool> {
+        let has_them = self.keys.tree.l0_run_count() >= runs;
+        if has_them {
+            self.database.persist(PersistMode::Buffer)?;
+        }
+        Ok(has_them)
     }
 
     /// The engine looks for a compaction only when a table is added, and finds none while one is under
     /// way. So runs that came meanwhile may be waiting for nothing, and are merged here.
     fn make_room(&self) -> fjall::Result<()> {
-        while self.keys.tree.l0_run_count() >= MAX_RUNS {
-            // This fails if a worker has, whose compaction would then never end.
-            self.database.persist(PersistMode::Buffer)?;
+        while self.has_runs(MAX_RUNS)? {
             // With 0 it drops no old value. A later compaction does.
             self.keys.tree.compact(compaction(), 0)?;
             std::thread::sleep(Duration::from_millis(10));

@@ -180,9 +180,9 @@ impl Store {
         Ok(!self.retired.is_empty())
     }
 
-    /// Whether restores should wait, so that other partitions' writes will not have to.
-    pub fn is_crowded(&self) -> bool {
-        self.engine.is_crowded()
+    /// Whether long restores and tidying should wait, so that other writes will not have to.
+    pub fn is_crowded(&self) -> Result<bool, Error> {
+        Ok(self.engine.is_crowded()?)
     }
 
     /// Of its files and its latest writes.

@@ -26,6 +26,8 @@ pub struct Keeper {
     store: Option<Store>,
     open: BTreeMap<Epoch, TopicPartition>,
     restores: Restores,
+    /// See [`Store::is_crowded`].
+    is_crowded: bool,
     answers: Mailbox<(Epoch, StoreAnswer)>,
     progress: Arc<Mutex<Progress>>,
 }
@@ -38,7 +40,15 @@ impl Keeper {
         progress: Arc<Mutex<Progress>>,
     ) -> Self {
         let restores = Restores::new(spec.clone(), diagnostics);
-        Self { spec, store: None, open: BTreeMap::new(), restores, answers, progress }
+        Self {
+            spec,
+            store: None,
+            open: BTreeMap::new(),
+            restores,
+            is_crowded: false,
+            answers,
+            progress,
+        }
     }
 
     /// Until it gets `None`.
@@ -54,8 +64,8 @@ impl Keeper {
             let bytes = self.store.as_ref().map_or(0, Store::bytes);
             *self.progress.lock() = Progress { bytes, restores: self.restores.progress() };
             if !is_busy {
-                // Nothing wakes this thread when a compaction that a restore waits for has ended.
-                let millis = if self.restores.is_held_back { 20 } else { 5000 };
+                // Nothing wakes this thread when a compaction has ended.
+                let millis = if self.is_crowded { 20 } else { 5000 };
                 thread::park_timeout(Duration::from_millis(millis));
             }
         }
@@ -110,14 +120,15 @@ impl Keeper {
 
     /// Returns whether there may be more.
     fn do_background_work(&mut self) -> Result<bool, Error> {
+        self.is_crowded = self.store.as_ref().map_or(Ok(false), Store::is_crowded)?;
         let Some(store) = &mut self.store else { return Ok(false) };
-        let has_read = self.restores.step(store, |epoch, answer| {
+        let has_read = self.restores.step(store, self.is_crowded, |epoch, answer| {
             if answer != StoreAnswer::Restored {
                 self.open.remove(&epoch);
             }
             self.answers.post((epoch, answer));
         })?;
-        Ok(has_read || store.tidy()?)
+        Ok(has_read || (!self.is_crowded && store.tidy()?))
     }
 
     fn open_store(&mut self) -> Result<&mut Store, Error> {

@@ -43,19 +43,11 @@ pub struct Restores {
     /// Each exists only while it has something to read.
     fetchers: BTreeMap<Length, Fetcher>,
     running: BTreeMap<Epoch, Reading>,
-    /// Whether the last step left them waiting for the store to merge its files.
-    pub is_held_back: bool,
 }
 
 impl Restores {
     pub fn new(spec: Arc<Spec>, diagnostics: Arc<Diagnostics>) -> Self {
-        Self {
-            spec,
-            diagnostics,
-            fetchers: BTreeMap::new(),
-            running: BTreeMap::new(),
-            is_held_back: false,
-        }
+        Self { spec, diagnostics, fetchers: BTreeMap::new(), running: BTreeMap::new() }
     }
 
     pub fn start(&mut self, epoch: Epoch, reading: Reading) {
@@ -77,16 +69,15 @@ impl Restores {
     }
 
     /// Takes what has been fetched, and answers for the restores that end. Returns whether more is waiting.
+    /// While the store is crowded, long restores fetch nothing.
     pub fn step(
         &mut self,
         store: &mut Store,
+        is_crowded: bool,
         mut answer: impl FnMut(Epoch, StoreAnswer),
     ) -> Result<bool, Error> {
-        self.is_held_back = !self.running.is_empty() && store.is_crowded();
-        if self.is_held_back {
-            return Ok(false);
-        }
-        for length in [Length::Short, Length::Long] {
+        let may_fetch = |length: &Length| *length == Length::Short || !is_crowded;
+        for length in [Length::Short, Length::Long].into_iter().filter(may_fetch) {
             if let Err(error) = self.fetch(length) {
                 self.drop_fetcher(length);
                 of_length(&mut self.running, length).for_each(|(_, it)| it.fetch_failed(&error));
@@ -111,8 +102,10 @@ impl Restores {
             let fullest = self.running.values_mut().max_by_key(|it| it.unwritten_bytes);
             fullest.expect("one has those bytes").write(store)?;
         }
-        let must_start = self.running.values().any(|reading| !reading.is_fetching);
-        Ok(must_start || self.fetchers.values().any(Fetcher::has_more))
+        let must_start =
+            self.running.values().any(|it| !it.is_fetching && may_fetch(&Length::of(it)));
+        Ok(must_start
+            || self.fetchers.iter().any(|(length, it)| may_fetch(length) && it.has_more()))
     }
 
     fn fetch(&mut self, length: Length) -> Result<(), penstock_kafka::Error> {
