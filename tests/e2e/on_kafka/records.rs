@@ -102,8 +102,11 @@ fn a_record_that_was_compacted_away_frees_the_commit() {
     a.kill();
 
     s.produce((0..100_000).map(|_| record("k", "")));
-    let compact =
-        [("cleanup.policy", "compact"), ("segment.ms", "100"), ("min.cleanable.dirty.ratio", "0")];
+    let compact = [
+        ("cleanup.policy", "compact"),
+        ("segment.ms", "100"),
+        ("min.cleanable.dirty.ratio", "0.0"),
+    ];
     s.kafka.configure_topic(&s.topic, &compact);
     wait_until("compaction", || {
         sleep_ms(200);
