@@ -31,6 +31,8 @@ impl PartitionCounts {
     pub fn new(connection: &Connection, diagnostics: &Arc<Diagnostics>) -> Result<Self, Error> {
         let waker = std::thread::current();
         let client = Client::new(&connection.inquirer(), Kind::Producer, &waker, diagnostics)?;
+        // This connects. If it fails, the first question tries again.
+        let _ = client.brokers(PATIENCE);
         let list_expires = Instant::now() + LIST_LIFETIME;
         Ok(Self { client: client.into(), silent: BTreeMap::new(), list_expires })
     }

@@ -71,7 +71,7 @@ impl Writer {
             .ok_or("the group has no place for this host right now".to_owned())
             .and_then(|member| {
                 let job = Arc::new(Job::new(member, self.destinations.plan(&cut), cut));
-                self.session(job.cut.may_compress)?.start(job.clone());
+                self.session(&job.cut)?.start(job.clone());
                 Ok(job)
             });
         match started {
@@ -142,7 +142,8 @@ impl Writer {
         self.failing = Some((since, reason));
     }
 
-    fn session(&mut self, compresses: bool) -> Result<&Session, String> {
+    fn session(&mut self, cut: &Cut) -> Result<&Session, String> {
+        let compresses = cut.may_compress;
         if !self.sessions.contains_key(&compresses) {
             let id = self.has_transactions.then_some(&*self.group.id);
             let mode = if compresses {
@@ -153,6 +154,7 @@ impl Writer {
             let session = Session::open(
                 self.connection.cut_writer(mode, id),
                 self.connection.clone(),
+                cut.parts.iter().any(|part| part.changelog.is_some()),
                 self.group.clone(),
             );
             self.sessions.insert(compresses, session.map_err(|error| error.to_string())?);

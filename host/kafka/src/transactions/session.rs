@@ -87,6 +87,7 @@ impl Session {
     pub fn open(
         config: ClientConfig,
         connection: Connection,
+        has_state: bool,
         group: Arc<Group>,
     ) -> io::Result<Self> {
         let ((jobs, to_do), (done, endings)) = (mpsc::channel::<Arc<Job>>(), mpsc::channel());
@@ -97,7 +98,7 @@ impl Session {
         };
         thread::Builder::new().name("transactions".into()).spawn(move || {
             let _span = span.entered();
-            match Transactor::new(&config, connection, group) {
+            match Transactor::new(&config, connection, has_state, group) {
                 Ok(transactor) => transactor.serve(&to_do, report),
                 Err(error) => {
                     report(Ending { error: Some(error), is_last: true, ..Ending::default() })
@@ -122,7 +123,7 @@ struct Transactor {
     topics: HashMap<String, TopicHandle, foldhash::fast::RandomState>,
     group: Arc<Group>,
     connection: Connection,
-    /// Made for the first cut that has state.
+    /// Made only for cuts that have state.
     counts: Option<PartitionCounts>,
     has_transactions: bool,
     /// By token, the sends that the client has yet to report.
@@ -134,23 +135,32 @@ impl Transactor {
     fn new(
         config: &ClientConfig,
         connection: Connection,
+        has_state: bool,
         group: Arc<Group>,
     ) -> Result<Self, Error> {
         let client =
             Arc::new(Client::new(config, Kind::Producer, &thread::current(), &group.diagnostics)?);
         let has_transactions = config.get("transactional.id").is_some();
-        if has_transactions {
+        let mut counts = None;
+        thread::scope(|scope| {
+            // Records wait for the first cut, so both clients connect at once.
+            if has_state {
+                scope.spawn(|| counts = PartitionCounts::new(&connection, &group.diagnostics).ok());
+            }
+            if !has_transactions {
+                return Ok(());
+            }
             // The first metadata ends the first connection. A request that is lost with it waits 500 ms.
             let _ = client.live_broker(Duration::from_millis(500));
-            client.init_transactions(PATIENCE).inspect_err(|_| while client.poll().is_some() {})?;
-        }
+            client.init_transactions(PATIENCE).inspect_err(|_| while client.poll().is_some() {})
+        })?;
         let (topics, unanswered) = Default::default();
         Ok(Self {
             client,
             topics,
             group,
             connection,
-            counts: None,
+            counts,
             has_transactions,
             unanswered,
             unanswered_total: 0,
