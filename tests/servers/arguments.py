@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from . import jars
+from . import jars, state
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
@@ -46,6 +46,18 @@ def _parser(common: argparse.ArgumentParser) -> argparse.ArgumentParser:
         help="as --secure, and its user has no rights until ACLs grant them",
     )
     up.add_argument(
+        "--oauth",
+        action="store_true",
+        help="add a SASL_PLAINTEXT listener for OAUTHBEARER, and an issuer of its tokens",
+    )
+    up.add_argument(
+        "--token-seconds",
+        type=_at_least(1),
+        default=state.TOKEN_SECONDS,
+        metavar="N",
+        help=f"how long the issuer's tokens last; default: {state.TOKEN_SECONDS}",
+    )
+    up.add_argument(
         "--tuned",
         action="store_true",
         help="run the brokers with the optimising compiler and a large heap, for benchmarks",
@@ -66,7 +78,7 @@ def _parser(common: argparse.ArgumentParser) -> argparse.ArgumentParser:
         help="override a broker property; may be repeated",
     )
     command("env", "print the NAME=value lines again")
-    names = "kafka-N, zookeeper-N or, with several brokers, controller"
+    names = "kafka-N, zookeeper-N, issuer or, with several brokers, controller"
     stop = command("stop", "stop one server and wait until it is gone")
     stop.add_argument("name", metavar="NAME", help=names)
     stop.add_argument("--kill", action="store_true", help="send SIGKILL instead of SIGTERM")

@@ -40,6 +40,8 @@ def _dispatch(args: Namespace) -> None:
                 zookeepers=args.zookeepers,
                 secure=args.secure or args.authorizer,
                 authorizer=args.authorizer,
+                oauth=args.oauth,
+                token_seconds=args.token_seconds,
                 relays=args.relays,
                 tuned=args.tuned,
                 overrides=dict(args.set),

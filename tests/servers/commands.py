@@ -7,7 +7,20 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import jars, java, kafka, kafka_config, launch, layout, ports, power_cut, process, state, tls
+from . import (
+    issuer,
+    jars,
+    java,
+    kafka,
+    kafka_config,
+    launch,
+    layout,
+    ports,
+    power_cut,
+    process,
+    state,
+    tls,
+)
 from .report import ClusterError, progress
 from .state import Cluster, Node, Options
 
@@ -108,6 +121,12 @@ def environment(cluster: Cluster) -> dict[str, str]:
         lines["KAFKA_CA"] = str(tls.authority(cluster))
         lines["KAFKA_USER"] = kafka_config.USER
         lines["KAFKA_PASSWORD"] = cluster.password
+    if cluster.options.oauth:
+        lines["KAFKA_OAUTH"] = ",".join(broker.address("oauth") for broker in brokers)
+        lines["ISSUER_URL"] = issuer.name(cluster) + issuer.TOKEN_PATH
+        lines["ISSUER_CLIENT_ID"] = issuer.CLIENT_ID
+        lines["ISSUER_SECRET"] = issuer.secret(cluster)
+        lines["ISSUER_LOG"] = str(issuer.token_log(cluster))
     for n in range(cluster.options.relays):
         pairs = (f"{b.address(f'relay_{n}')}>{b.address(f'behind_relay_{n}')}" for b in brokers)
         lines[f"KAFKA_RELAY_{n}"] = ",".join(pairs)

@@ -2,7 +2,7 @@
 
 import socket
 
-from . import jars, java, kafka_config, kafka_wire, process
+from . import issuer, jars, java, kafka_config, kafka_wire, process
 from .state import HOST, Cluster, Node
 
 MAIN_CLASS = "kafka.Kafka"
@@ -44,7 +44,11 @@ def jvm(cluster: Cluster, node: Node) -> list[str]:
     broker_heap = 1024 if cluster.options.brokers == 1 else 512
     heap = broker_heap if "broker" in node.roles else 256
     options = cluster.options
-    return java.command(jars.kafka(options.kafka_version), heap, "info", tuned=options.tuned)
+    argv = java.command(jars.kafka(options.kafka_version), heap, "info", tuned=options.tuned)
+    if "oauth" in node.ports:
+        key_set = issuer.key_set(cluster).as_uri()
+        argv.append(f"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls={key_set}")
+    return argv
 
 
 def pending(cluster: Cluster, node: Node) -> str | None:

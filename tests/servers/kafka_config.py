@@ -1,6 +1,6 @@
 """The properties of brokers and controllers."""
 
-from . import tls
+from . import issuer, tls
 from .state import Cluster, Node
 
 USER = "penstock"
@@ -77,10 +77,12 @@ def _authorization(cluster: Cluster) -> dict[str, object]:
 
 
 def _identity(cluster: Cluster, node: Node) -> dict[str, object]:
-    names = {"client": "PLAINTEXT", "secure": "SECURE"}
+    names = {"client": "PLAINTEXT", "secure": "SECURE", "oauth": "OAUTH"}
     bound = {name: node.address(port) for port, name in names.items() if port in node.ports}
     advertised = dict(bound)
     protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", "SECURE": "SASL_SSL"}
+    if "oauth" in node.ports:
+        protocols["OAUTH"] = "SASL_PLAINTEXT"
     for relay in range(cluster.options.relays if "broker" in node.roles else 0):
         bound[f"RELAY{relay}"] = node.address(f"behind_relay_{relay}")
         advertised[f"RELAY{relay}"] = node.address(f"relay_{relay}")
@@ -96,6 +98,7 @@ def _identity(cluster: Cluster, node: Node) -> dict[str, object]:
         **({"advertised.listeners": _listeners(advertised)} if advertised else {}),
         "listener.security.protocol.map": ",".join(f"{n}:{p}" for n, p in protocols.items()),
         **(_security(cluster) if "secure" in node.ports else {}),
+        **(_oauth(cluster) if "oauth" in node.ports else {}),
     }
 
 
@@ -133,4 +136,23 @@ def _security(cluster: Cluster) -> dict[str, object]:
         "ssl.keystore.password": cluster.password,
         "sasl.enabled.mechanisms": ",".join(logins),
         **{f"listener.name.secure.{m.lower()}.sasl.jaas.config": v for m, v in logins.items()},
+    }
+
+
+def _oauth(cluster: Cluster) -> dict[str, object]:
+    package = "org.apache.kafka.common.security.oauthbearer"
+    validator = f"{package}.OAuthBearerValidatorCallbackHandler"
+    listener = {
+        "sasl.enabled.mechanisms": "OAUTHBEARER",
+        "oauthbearer.sasl.jaas.config": f"{package}.OAuthBearerLoginModule required;",
+        "oauthbearer.sasl.server.callback.handler.class": validator,
+        # Without a limit, a session outlives its token. With one, it ends at the earlier of them.
+        "oauthbearer.connections.max.reauth.ms": 2000 * (cluster.options.token_seconds + 1),
+    }
+    return {
+        **{f"listener.name.oauth.{key}": value for key, value in listener.items()},
+        "sasl.oauthbearer.jwks.endpoint.url": issuer.key_set(cluster).as_uri(),
+        "sasl.oauthbearer.expected.audience": issuer.AUDIENCE,
+        "sasl.oauthbearer.expected.issuer": issuer.name(cluster),
+        "sasl.oauthbearer.clock.skew.seconds": 0,
     }

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol
 
-from . import kafka, kafka_config, process, zookeeper
+from . import issuer, kafka, kafka_config, process, zookeeper
 from .report import ClusterError, progress, tail
 from .state import Cluster, Node
 
@@ -13,10 +13,7 @@ _TIMEOUT_SECONDS = 180
 
 
 class _Server(Protocol):
-    MAIN_CLASS: str
-
     def prepare(self, cluster: Cluster, node: Node) -> None: ...
-    def jvm(self, cluster: Cluster, node: Node) -> list[str]: ...
     def pending(self, cluster: Cluster, node: Node) -> str | None: ...
 
 
@@ -36,16 +33,25 @@ def start(cluster: Cluster, nodes: list[Node], jvm_flags: Sequence[str] = ()) ->
         for node in stopped:
             if "broker" in node.roles and not cluster.options.kraft:
                 _wait_until_unregistered(cluster, node, began + _TIMEOUT_SECONDS)
-            server = _server(node)
-            # A killed JVM leaves its unpacked native libraries behind, so keep them with it.
-            scratch = f"-Djava.io.tmpdir={cluster.home(node)}"
-            argv = [*server.jvm(cluster, node), scratch, *jvm_flags, server.MAIN_CLASS]
+            argv = _command(cluster, node, jvm_flags)
             process.spawn(cluster, node, [*argv, str(cluster.config(node))])
         _wait(cluster, stopped, began + _TIMEOUT_SECONDS)
     progress(f"ready in {time.monotonic() - began:.1f} s")
 
 
+def _command(cluster: Cluster, node: Node, jvm_flags: Sequence[str]) -> list[str]:
+    if "issuer" in node.roles:
+        return issuer.command()
+    # A killed JVM leaves its unpacked native libraries behind, so keep them with it.
+    flags = [f"-Djava.io.tmpdir={cluster.home(node)}", *jvm_flags]
+    if "zookeeper" in node.roles:
+        return [*zookeeper.jvm(cluster, node), *flags, zookeeper.MAIN_CLASS]
+    return [*kafka.jvm(cluster, node), *flags, kafka.MAIN_CLASS]
+
+
 def _server(node: Node) -> _Server:
+    if "issuer" in node.roles:
+        return issuer
     if "zookeeper" in node.roles:
         return zookeeper
     return kafka

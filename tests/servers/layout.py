@@ -8,6 +8,8 @@ _CONTROLLER_ID = 1000
 
 
 def populate(cluster: Cluster) -> None:
+    if cluster.options.oauth:
+        _add(cluster, "issuer", 1, ["issuer"], ["client"])
     zookeepers = cluster.options.zookeepers_needed
     needs = ["client", "quorum", "election"] if zookeepers > 1 else ["client"]
     for number in range(1, zookeepers + 1):
@@ -28,6 +30,8 @@ def add_broker(cluster: Cluster) -> Node:
         needs.append("controller")
     if cluster.options.secure:
         needs.append("secure")
+    if cluster.options.oauth:
+        needs.append("oauth")
     for relay in range(cluster.options.relays):
         needs += [f"relay_{relay}", f"behind_relay_{relay}"]
     return _add(cluster, f"kafka-{number}", number, roles, needs)

@@ -10,8 +10,9 @@ from .report import ClusterError
 HOST = "127.0.0.1"
 # Also marks a directory as ours to delete.
 STATE_FILE = "penstock-cluster.json"
+TOKEN_SECONDS = 300
 
-Role = Literal["broker", "controller", "zookeeper"]
+Role = Literal["broker", "controller", "issuer", "zookeeper"]
 
 
 @dataclass
@@ -21,6 +22,8 @@ class Options:
     zookeepers: int = 1
     secure: bool = False
     authorizer: bool = False
+    oauth: bool = False
+    token_seconds: int = TOKEN_SECONDS
     relays: int = 0
     tuned: bool = False
     overrides: dict[str, str] = field(default_factory=dict)
@@ -38,6 +41,7 @@ class Options:
     def __str__(self) -> str:
         words = [f"--brokers {self.brokers}", f"--zookeepers {self.zookeepers}"]
         words += ["--secure"] * self.secure + ["--authorizer"] * self.authorizer
+        words += [f"--oauth --token-seconds {self.token_seconds}"] * self.oauth
         words += [f"--relays {self.relays}"] + ["--tuned"] * self.tuned
         words += [f"--set {key}={value}" for key, value in self.overrides.items()]
         return f"{' '.join(words)} (Kafka {self.kafka_version})"
