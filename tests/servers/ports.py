@@ -6,6 +6,9 @@ off because each port is claimed by a symlink, named after it, to its cluster's 
 
 import random
 import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from .locks import locked, shared_dir
@@ -35,6 +38,18 @@ def release(directory: Path) -> None:
         for link in shared_dir().glob("*.port"):
             if link.readlink() == directory / STATE_FILE:
                 link.unlink()
+
+
+@contextmanager
+def borrowed(names: list[str]) -> Iterator[dict[str, int]]:
+    """Claim ports for a server that belongs to no cluster."""
+    with tempfile.TemporaryDirectory(dir=shared_dir()) as scratch:
+        owner = Path(scratch)
+        (owner / STATE_FILE).touch()
+        try:
+            yield claim(owner, names)
+        finally:
+            release(owner)
 
 
 def _candidates() -> list[int]:
