@@ -1,1 +1,1 @@
-"""The modules behind `tests/cluster`."""
+"""The modules behind `tests/cluster`, `tests/web` and `tests/msk-token`."""
