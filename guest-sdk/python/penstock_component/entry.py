@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-from penstock_sdk import Record, Reject, Retry, Timer
+from penstock_sdk import Record, Reject, Retry, Timer, _metrics
 from penstock_sdk._call import describe
 
 from . import clocks, environment, files, left_out, local_time, notes, refusals, startup
@@ -71,10 +71,12 @@ class Entry:
     @cached_property
     def _draft(self) -> startup.Functions | str:
         """The user's functions, or why there are none. They load as they would in a real build."""
+        sink, _metrics.sink = _metrics.sink, None
         try:
             return startup.load(self._name)
         except BaseException as error:
             return describe(error)
         finally:
+            _metrics.sink = sink
             environment.apply_writes()
             random.seed()

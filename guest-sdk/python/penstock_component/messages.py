@@ -1,21 +1,25 @@
 """Writes the messages for `say`. A length is written as signed, so that an absent one is -1."""
 
+import re
 from collections.abc import Iterable, Sequence
-from struct import Struct
+from struct import Struct, pack
 
 from penstock_sdk import Outcome, Output
 from penstock_sdk._cell import Cell
+from penstock_sdk._metrics import Metric
 from penstock_sdk._outcome import ACK
 from penstock_sdk.http import Request
 
 MAX_BYTES = 64 << 20
 
-_OUTCOMES, _HTTP, _ABORT = 1, 2, 3
+_OUTCOMES, _HTTP, _ABORT, _METRIC, _LOG = 1, 2, 3, 6, 7
+_METRIC_TYPES = {"counter": 0, "gauge": 1, "histogram": 2}
 _VERDICTS = {"ack": 0, "retry": 1, "reject": 3}
 _THROTTLED = 2
 _VALUE, _TIMERS = 1, 2
 _NO_DELAY = 2**64 - 1
 _MAX_WAIT_MS = 2**32 - 2
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 _pair = Struct("<Ii").pack
 _outcomes = Struct("<III").pack
@@ -23,6 +27,8 @@ _outcome = Struct("<IQIII").pack
 _output = Struct("<IiqIiiI").pack
 _timer = Struct("<qI").pack
 _http = Struct("<8I").pack
+_metric = Struct("<IIdIII").pack
+_log = Struct("<4I").pack
 _BARE_ACK = _outcome(_VERDICTS["ack"], _NO_DELAY, 0, 0, 0)
 
 
@@ -100,3 +106,31 @@ def http(task: int, number: int, request: Request) -> bytes:
 
 def abort(number: int) -> bytes:
     return _pair(_ABORT, number)
+
+
+def metric(of: Metric, value: float, labels: dict[str, str]) -> bytes:
+    name, bounds = of.name.encode(), of.buckets
+    data = _metric(_METRIC, _METRIC_TYPES[of.kind], value, len(name), len(bounds), len(labels))
+    data += name
+    if bounds:
+        data += pack(f"<{len(bounds)}d", *bounds)
+    for label, text in labels.items():
+        data += _header(utf8(label), utf8(text))
+    return data
+
+
+def log(level: int, message: bytes, fields: list[tuple[bytes, bytes]]) -> bytes:
+    head = _log(_LOG, level, len(message), len(fields))
+    return b"".join((head, message, *(_header(name, value) for name, value in fields)))
+
+
+def _header(name: bytes, value: bytes) -> bytes:
+    return _pair(len(name), len(value)) + name + value
+
+
+def utf8(text: str) -> bytes:
+    """With U+FFFD for a lone surrogate, which JSON can spell."""
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        return _SURROGATE.sub("\ufffd", text).encode()

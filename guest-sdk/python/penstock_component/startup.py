@@ -19,6 +19,7 @@ from . import (
     left_out_files,
     left_out_modules,
     local_time,
+    log_records,
     logs,
     pause,
     refusals,
@@ -54,6 +55,7 @@ def prepare() -> None:
     sys.path[:] = ["/python", "/world", files.SDK, files.PACKAGES, "/bundled"]
     os.chdir(files.PROJECT)
     logs.prepare()
+    log_records.install(setattr)
     Patcher(_PATCHES, setattr).start()
     _blocking.guard_sleep(setattr)
     pause.install(setattr)

@@ -5,12 +5,12 @@ from collections.abc import Callable, Coroutine, Sequence
 from types import CoroutineType
 from typing import Any, Protocol
 
-from penstock_sdk import Outcome, Timer, _blocking, http
+from penstock_sdk import Outcome, Timer, _blocking, _metrics, http
 from penstock_sdk._call import call, call_batch
 from penstock_sdk._cell import Cell
 from penstock_sdk._outcome import ACK
 
-from . import events, logs, messages
+from . import events, log_records, logs, messages
 from .awaited_http import Requests
 from .calls import Call
 from .events import ALARM, ANSWER, CANCEL, FIRST_RECORD, START, Sources, number_at
@@ -39,6 +39,8 @@ class Turns:
         self._waiting: dict[int, Call] = {}
         _blocking.loop = self._loop
         http._send_async = self._requests.send
+        _metrics.sink = lambda of, value, labels: host.say(messages.metric(of, value, labels))
+        log_records.say = host.say
         sys.set_asyncgen_hooks(finalizer=self._loop.close_generator)
 
     def turn(self, turn: bytes) -> None:

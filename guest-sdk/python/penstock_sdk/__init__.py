@@ -7,20 +7,25 @@ A handler that waits is best an `async def`, with `asyncio` and `http.get_async`
 
 With `state = {}`, a record has `state` and `timers`, and `on_timer(timer)` gets those that are due.
 
-`print` goes to the host's log, and `os.environ` holds the processor's `env`.
+`print` and `logging` go to the host's log, and a `Counter`, `Gauge` or `Histogram` to its metrics.
+`os.environ` holds the processor's `env`.
 """
 
 from . import http
 from ._call import each, each_async
 from ._data import Header
 from ._errors import Reject, Retry, Throttled
+from ._metrics import Counter, Gauge, Histogram
 from ._outcome import Outcome, Output, ack, reject, retry
 from ._record import Record
 from ._state import State, Timers
 from ._timer import Timer
 
 __all__ = [
+    "Counter",
+    "Gauge",
     "Header",
+    "Histogram",
     "Outcome",
     "Output",
     "Record",

@@ -12,6 +12,7 @@ from ._cell import Cell
 from ._data import Data, to_bytes
 from ._errors import Delay
 from ._fake_http import FakeHttp
+from ._fake_metrics import FakeMetrics
 from ._limits import MAX_VALUE
 from ._outcome import Outcome
 from ._record import Record
@@ -44,13 +45,19 @@ class Harness:
         now: Time = START_MS,
         env: Mapping[str, str] | None = None,
         http: FakeHttp | None = None,
+        metrics: FakeMetrics | None = None,
         max_value: int = MAX_VALUE,
     ) -> None:
         if (handle is None) == (handle_batch is None):
             raise TypeError("give a harness either handle or handle_batch")
         self.now_ms = time_ms(now)
         self._handle, self._handle_batch, self._on_timer = handle, handle_batch, on_timer
-        self._options: dict[str, Any] = {"env": env, "http": http, "max_value": max_value}
+        self._options: dict[str, Any] = {
+            "env": env,
+            "http": http,
+            "metrics": metrics,
+            "max_value": max_value,
+        }
         self._store = Store()
 
     def send(self, record: Record) -> Outcome:

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import re
+from binascii import b2a_base64
 from collections.abc import Callable, Mapping
 from datetime import date, time
 from decimal import Decimal
@@ -97,6 +98,8 @@ def _plain(value: object, mark: str) -> object:
             return value.isoformat()
         case UUID():
             return str(value)
+        case bytes() | bytearray() | memoryview():
+            return b2a_base64(bytes(value), newline=False).decode()
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         fields = dataclasses.fields(value)
         return {field.name: _plain(getattr(value, field.name), mark) for field in fields}

@@ -30,6 +30,7 @@ class Output:
         topic: str,
         *,
         key: Data | None = None,
+        key_json: object = NO_JSON,
         value: Data | None = None,
         json: object = NO_JSON,
         headers: Headers = (),
@@ -44,6 +45,13 @@ class Output:
                 value = to_json(json)
             except (TypeError, ValueError, RecursionError) as error:
                 raise Reject(f"the output has no JSON form: {error}") from None
+        if key_json is not NO_JSON:
+            if key is not None:
+                raise TypeError("give an output either key or key_json")
+            try:
+                key = to_json(key_json)
+            except (TypeError, ValueError, RecursionError) as error:
+                raise Reject(f"the output's key has no JSON form: {error}") from None
         vars(self).update(
             topic=to_name("the topic", topic),
             key=to_bytes("the key", key),
@@ -56,6 +64,10 @@ class Output:
     def json(self, *, parse_float: ParseFloat | None = None) -> Any:
         """The value parsed as JSON, for tests."""
         return from_json(self.value or b"", parse_float)
+
+    def key_json(self, *, parse_float: ParseFloat | None = None) -> Any:
+        """The key parsed as JSON, for tests."""
+        return from_json(self.key or b"", parse_float)
 
 
 @dataclass(frozen=True, slots=True)

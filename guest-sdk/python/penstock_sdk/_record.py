@@ -81,6 +81,12 @@ class Record:
             raise Reject("the record has no key")
         return utf8("key", self.key)
 
+    def key_json(self, *, parse_float: ParseFloat | None = None) -> Any:
+        """As `json`, for the key."""
+        if self.key is None:
+            raise Reject("the record has no key")
+        return parsed_key(self.key, parse_float)
+
     def header(self, name: str) -> builtins.bytes | None:
         """The value of the last header with this name."""
         for header in reversed(self.headers):
@@ -92,6 +98,13 @@ class Record:
         """`header` as text. Rejects one that is not UTF-8."""
         value = self.header(name)
         return None if value is None else utf8(f"header {name}", value)
+
+
+def parsed_key(key: bytes, parse_float: ParseFloat | None) -> Any:
+    try:
+        return from_json(key, parse_float)
+    except ValueError as error:
+        raise Reject(f"the key is not the expected JSON: {error}") from None
 
 
 def utf8(what: str, data: bytes) -> str:

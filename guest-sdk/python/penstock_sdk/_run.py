@@ -9,12 +9,13 @@ from functools import cache
 from typing import Any, TypeVar
 from unittest import mock
 
-from . import _blocking
+from . import _blocking, _metrics
 from . import http as _http
 from ._call import BatchHandler, Given, Result, call, call_batch
 from ._cell import Cell
 from ._clients import PATCHES
 from ._fake_http import FakeHttp
+from ._fake_metrics import FakeMetrics
 from ._limits import MAX_VALUE, settle
 from ._outcome import Outcome
 from ._patching import Patcher
@@ -30,6 +31,7 @@ def run(
     *,
     env: Mapping[str, str] | None = None,
     http: FakeHttp | None = None,
+    metrics: FakeMetrics | None = None,
     max_value: int = MAX_VALUE,
 ) -> Outcome:
     """Calls `handle` with `env` as its whole environment. An exception comes back as a verdict.
@@ -38,7 +40,7 @@ def run(
     record's `state` and `timers` are what the host would keep.
     """
     cell = _open_cell(record)
-    with _sandbox(env, http):
+    with _sandbox(env, http, metrics):
         outcome = call(handle, record)
         if not isinstance(outcome, Outcome):
             outcome = _finish(outcome)
@@ -51,13 +53,14 @@ def run_batch(
     *,
     env: Mapping[str, str] | None = None,
     http: FakeHttp | None = None,
+    metrics: FakeMetrics | None = None,
     max_value: int = MAX_VALUE,
 ) -> list[Outcome]:
     """As `run`. An exception on which the host would split the batch is raised."""
     records = list(records)
     count = len(records)
     cells = [_open_cell(one) for one in records]
-    with _sandbox(env, http):
+    with _sandbox(env, http, metrics):
         called = call_batch(handle, records)
         outcomes = called if isinstance(called, list) else _finish(called)
     if len(outcomes) != count:
@@ -89,7 +92,9 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 
 @contextmanager
-def _sandbox(env: Mapping[str, str] | None, http: FakeHttp | None) -> Iterator[None]:
+def _sandbox(
+    env: Mapping[str, str] | None, http: FakeHttp | None, metrics: FakeMetrics | None
+) -> Iterator[None]:
     with ExitStack() as undo:
 
         def replace(owner: object, name: str, value: object) -> None:
@@ -99,6 +104,7 @@ def _sandbox(env: Mapping[str, str] | None, http: FakeHttp | None) -> Iterator[N
         fake = http or FakeHttp()
         replace(_http, "_send", fake)
         replace(_http, "_send_async", fake._send_async)
+        replace(_metrics, "sink", metrics._take if metrics else None)
         _blocking.guard_sleep(replace)
         clients = Patcher(PATCHES, replace)
         clients.start()

@@ -1,9 +1,11 @@
 """What `on_timer` receives."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from ._cell import Cell
-from ._record import utf8
+from ._json import ParseFloat
+from ._record import parsed_key, utf8
 from ._state import State, Timers
 
 
@@ -40,3 +42,7 @@ class Timer:
     def key_text(self) -> str:
         """The key as text. Rejects one that is not UTF-8."""
         return utf8("key", self.key)
+
+    def key_json(self, *, parse_float: ParseFloat | None = None) -> Any:
+        """The key parsed as JSON. Rejects one that does not parse."""
+        return parsed_key(self.key, parse_float)

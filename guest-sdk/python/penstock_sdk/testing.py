@@ -7,6 +7,7 @@ from typing import Any
 from ._cell import Cell
 from ._data import NO_JSON, Data, Headers, to_bytes, to_headers
 from ._fake_http import FakeHttp, Reply
+from ._fake_metrics import FakeMetrics, Measurement
 from ._harness import START_MS, Harness, base_ms
 from ._json import to_json
 from ._limits import MAX_KEY
@@ -15,7 +16,17 @@ from ._run import run, run_batch
 from ._timer import Timer
 from ._times import Time, time_ms
 
-__all__ = ["FakeHttp", "Harness", "Reply", "record", "run", "run_batch", "timer"]
+__all__ = [
+    "FakeHttp",
+    "FakeMetrics",
+    "Harness",
+    "Measurement",
+    "Reply",
+    "record",
+    "run",
+    "run_batch",
+    "timer",
+]
 
 _NOT_GIVEN: Any = object()
 
@@ -25,6 +36,7 @@ def record(
     *,
     json: object = NO_JSON,
     key: Data | None = None,
+    key_json: object = NO_JSON,
     headers: Headers = (),
     topic: str = "test",
     topic_id: tuple[int, int] = (0, 0),
@@ -43,7 +55,7 @@ def record(
         partition=partition,
         offset=offset,
         timestamp_ms=timestamp_ms,
-        key=to_bytes("the key", key),
+        key=_key(key, key_json),
         value=to_bytes("the value", value) if json is NO_JSON else to_json(json),
         headers=list(to_headers(headers)),
         attempt=attempt,
@@ -59,7 +71,8 @@ def record(
 def timer(
     name: str,
     *,
-    key: Data,
+    key: Data | None = None,
+    key_json: object = NO_JSON,
     at: Time = START_MS,
     topic: str = "test",
     topic_id: tuple[int, int] = (0, 0),
@@ -70,11 +83,17 @@ def timer(
     timers: Mapping[str, Time] | None = None,
 ) -> Timer:
     """A timer that is due, for `run(on_timer, ...)`. `timers` are its key's other ones."""
+    if (key := _key(key, key_json)) is None:
+        raise TypeError("a timer needs key or key_json")
     at_ms = time_ms(at)
     cell = _cell(state, state_json, timers, at_ms)
-    return Timer(
-        topic, topic_id, partition, to_bytes("the key", key) or b"", name, at_ms, attempt, 1, cell
-    )
+    return Timer(topic, topic_id, partition, key, name, at_ms, attempt, 1, cell)
+
+
+def _key(key: Data | None, key_json: object) -> bytes | None:
+    if key is not None and key_json is not NO_JSON:
+        raise TypeError("give either key or key_json")
+    return to_bytes("the key", key) if key_json is NO_JSON else to_json(key_json)
 
 
 def _cell(

@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import json
 import struct
 import sys
 import unittest
@@ -14,9 +15,9 @@ from unittest import mock
 if sys.version_info < (3, 11):
     raise unittest.SkipTest("the component's event loop needs Python 3.11")
 
-from penstock_component import loop, pause
+from penstock_component import log_records, loop, pause
 from penstock_component.turns import Turns
-from penstock_sdk import Header, Outcome, Output, Record, _blocking, http, testing
+from penstock_sdk import Header, Outcome, Output, Record, _blocking, _metrics, http, testing
 
 ABSENT = 0xFFFFFFFF
 Pairs = Iterable[tuple[str, bytes | None]]
@@ -131,6 +132,10 @@ class _Reader(io.BytesIO):
         name, value = self.take("II")
         return Header(self.read(name).decode(), self.optional(value))
 
+    def texts(self, count: int) -> dict[str, str]:
+        headers = [self.header() for _ in range(count)]
+        return {name: (value or b"").decode() for name, value in headers}
+
     def output(self) -> Output:
         flags, partition, timestamp, topic, key, value, headers = self.take("IiqIIII")
         return Output(
@@ -180,6 +185,10 @@ class FakeHost:
         self.changes: dict[int, list[dict[str, Any]]] = {}
         """The extras of each outcome that came by `say`, so not of a bare ack."""
         self.requests: list[Sent] = []
+        self.metrics: list[tuple[int, int, str, float, tuple[float, ...], dict[str, str]]] = []
+        """The running task, the type, the name, the value, the bounds and the labels."""
+        self.logs: list[tuple[int, int, str, dict[str, Any]]] = []
+        """The running task, the level, the message and the fields."""
         self.aborted: list[int] = []
         self.cancelled: set[int] = set()
         self._live = {0}
@@ -191,6 +200,8 @@ class FakeHost:
             mock.patch("time.monotonic", lambda: self.now),
             mock.patch.object(_blocking, "loop"),
             mock.patch.object(http, "_send_async"),
+            mock.patch.object(_metrics, "sink"),
+            mock.patch.object(log_records, "say"),
         ]
         if sys.version_info < (3, 12):
             patches.append(mock.patch.object(loop, "Task", _lazy_task))
@@ -265,6 +276,16 @@ class FakeHost:
                 headers = tuple(reader.header() for _ in range(count))
                 task = self._named(subject)
                 self.requests.append(Sent(task, number, wait_ms, method, url, body, headers))
+            elif kind == 6:
+                value, length, bounds, count = reader.take("dIII")
+                name, buckets = reader.read(length).decode(), reader.take(f"{bounds}d")
+                labels = reader.texts(count)
+                self.metrics.append((self.running, subject, name, value, buckets, labels))
+            elif kind == 7:
+                length, count = reader.take("II")
+                text = reader.read(length).decode()
+                fields = {name: json.loads(data) for name, data in reader.texts(count).items()}
+                self.logs.append((self.running, subject, text, fields))
             else:
                 self._test.assertEqual(kind, 3)
                 self.aborted.append(subject)

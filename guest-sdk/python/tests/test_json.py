@@ -7,7 +7,7 @@ from uuid import UUID
 
 from penstock_sdk import Output, Reject
 from penstock_sdk.http import Response
-from penstock_sdk.testing import record
+from penstock_sdk.testing import record, timer
 
 
 class State(enum.Enum):
@@ -51,5 +51,29 @@ class JsonTest(unittest.TestCase):
         loop: list[object] = [Decimal(1)]
         loop.append(loop)
         clash = {Decimal("1.5"): 1, "1.5": 2}
-        for value in (b"", {1}, float("nan"), Decimal("NaN"), Payment, loop, clash):
+        for value in (object(), {1}, float("nan"), Decimal("NaN"), Payment, loop, clash):
             self.assertRaisesRegex(Reject, "no JSON form", Output, "t", json=value)
+
+    def test_bytes_are_base64(self) -> None:
+        value = [b"", b"\xfb\xff", bytearray(b"a"), memoryview(b"abc")]
+        self.assertEqual(Output("t", json=value).value, b'["","+/8=","YQ==","YWJj"]')
+
+    def test_extreme_numbers_survive_in_values_and_keys(self) -> None:
+        text = (
+            b"[1.7976931348623157e+308,5e-324,123456789012345680000,-0.0,"
+            b"18446744073709551615,-9223372036854775808]"
+        )
+        given = record(text, key=text)
+        output = Output("t", json=given.json(), key_json=given.key_json())
+        self.assertEqual((output.value, output.key), (text, text))
+
+    def test_a_key_is_read_and_written_as_a_value_is(self) -> None:
+        for given in (record(key_json=[Decimal("0.10")]), timer("t", key_json=[Decimal("0.10")])):
+            self.assertEqual(given.key_json(parse_float=Decimal), [Decimal("0.10")])
+        self.assertEqual(Output("t", key_json=None).key, b"null")
+        self.assertEqual(Output("t", key_json={"id": 1}).key_json(), {"id": 1})
+        self.assertRaisesRegex(Reject, "has no key", record("1").key_json)
+        self.assertRaisesRegex(Reject, "the key is not the expected", record(key="").key_json)
+        self.assertRaisesRegex(Reject, "the key is not the expected", timer("t", key="x").key_json)
+        self.assertRaisesRegex(Reject, "key has no JSON form", Output, "t", key_json={1})
+        self.assertRaisesRegex(TypeError, "either key", Output, "t", key="k", key_json=1)
