@@ -9,6 +9,10 @@ import { say } from "./host.js";
 const OUTCOMES = 1;
 const HTTP = 2;
 const ABORT = 3;
+const METRIC = 6;
+const LOG = 7;
+const METRIC_TYPES = { counter: 0, gauge: 1, histogram: 2 };
+const LEVELS = { error: 1, warn: 2, info: 3, debug: 4 };
 const VERDICTS = { ack: 0, retry: 1, throttled: 2, reject: 3 };
 const HAS_PARTITION = 1;
 const HAS_TIMESTAMP = 2;
@@ -76,6 +80,51 @@ export function sayHttp(task, number, { method, url, headers, body }) {
 /** @param {number} request */
 export function sayAbort(request) {
   say(new Uint8Array(Int32Array.of(ABORT, request).buffer));
+}
+
+/**
+ * @param {import("../src/runtime.js").Metric} metric
+ * @param {number} value
+ * @param {[string, string][]} labels
+ */
+export function sayMetric({ kind, name, buckets }, value, labels) {
+  length = 28;
+  const nameLength = putText(name);
+  const at = reserve(8 * buckets.length);
+  for (let index = 0; index < buckets.length; index++) {
+    view.setFloat64(at + 8 * index, buckets[index], true);
+  }
+  putTextHeaders(labels);
+  view.setInt32(0, METRIC, true);
+  view.setInt32(4, METRIC_TYPES[kind], true);
+  view.setFloat64(8, value, true);
+  view.setInt32(16, nameLength, true);
+  view.setInt32(20, buckets.length, true);
+  view.setInt32(24, labels.length, true);
+  send();
+}
+
+/**
+ * @param {import("../src/runtime.js").Level} level
+ * @param {string} message
+ * @param {[string, string][]} fields
+ */
+export function sayLog(level, message, fields) {
+  length = 16;
+  const messageLength = putText(message);
+  putTextHeaders(fields);
+  view.setInt32(0, LOG, true);
+  view.setInt32(4, LEVELS[level], true);
+  view.setInt32(8, messageLength, true);
+  view.setInt32(12, fields.length, true);
+  send();
+}
+
+/** @param {[string, string][]} headers */
+function putTextHeaders(headers) {
+  for (let index = 0; index < headers.length; index++) {
+    putHeader(headers[index][0], encoder.encode(headers[index][1]));
+  }
 }
 
 /**

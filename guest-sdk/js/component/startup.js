@@ -5,8 +5,10 @@ import { getEnvironment } from "wasi:cli/environment@0.2.10";
 import { stringify } from "../src/json.js";
 import { runtime } from "../src/runtime.js";
 import { carryTasksThroughCallbacks } from "./callbacks.js";
+import { giveLinesLevels } from "./console.js";
 import { fetch } from "./fetch.js";
 import { userFrames } from "./frames.js";
+import { sayMetric } from "./messages.js";
 import * as timers from "./timers.js";
 import { building, tooEarly } from "./top-level.js";
 
@@ -18,6 +20,10 @@ let lines;
 runtime.environment = () => {
   if (building) throw tooEarly("env");
   return (environment ??= Object.fromEntries(getEnvironment()));
+};
+
+runtime.measure = (metric, value, labels) => {
+  if (!building) sayMetric(metric, value, labels);
 };
 
 // The build puts the table before the bundle.
@@ -43,4 +49,5 @@ Object.assign(globalThis, {
 
 AbortSignal.timeout = timers.timeoutSignal;
 
+giveLinesLevels();
 carryTasksThroughCallbacks();

@@ -7,6 +7,7 @@ import { exit } from "wasi:cli/exit@0.2.10";
 import { define } from "../compat/define.js";
 import { describe, failure, splitsBatch } from "../src/call.js";
 import { BARE_ACK, retry } from "../src/outcome.js";
+import { writeToStderr } from "./console.js";
 import { enter } from "./host.js";
 import { sayAck, sayOutcomes } from "./messages.js";
 
@@ -152,7 +153,7 @@ export function finish(task, outcomes) {
 export function fail(task, error, outcome) {
   penstockSwitch(task);
   if (task.id !== 0 && !task.cancelled && splitsBatch(error, task.size)) {
-    console.error(describe(error));
+    writeToStderr(describe(error));
     exit({ tag: "err" });
   }
   finish(task, Array(task.size).fill(outcome ?? failure(error)));

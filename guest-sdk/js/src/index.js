@@ -4,6 +4,8 @@
 export { each } from "./call.js";
 export { env } from "./env.js";
 export { HttpError, Reject, Retry, Throttled } from "./errors.js";
+export { log } from "./log.js";
+export { Counter, Gauge, Histogram } from "./metrics.js";
 export { Outcome, ack, reject, retry } from "./outcome.js";
 export { Output } from "./output.js";
 export { KafkaRecord } from "./record.js";
@@ -16,4 +18,5 @@ export { Timer } from "./timer.js";
 /** @typedef {import("./state.js").State} State */
 /** @typedef {import("./timers.js").Timers} Timers */
 /** @typedef {import("./data.js").Header} Header */
+/** @typedef {import("./metrics.js").Labels} Labels */
 /** @typedef {import("./output.js").OutputInit} OutputInit */

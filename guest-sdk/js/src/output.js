@@ -6,6 +6,7 @@ import { parseJson } from "./json.js";
  * @typedef {object} OutputInit
  * @property {string} topic Must be in the processor's `outputs`.
  * @property {import("./data.js").Data} [key]
+ * @property {unknown} [keyJson] The key, to be written as JSON.
  * @property {import("./data.js").Data} [value]
  * @property {unknown} [json] The value, to be written as JSON.
  * @property {import("./data.js").HeaderList} [headers]
@@ -13,7 +14,16 @@ import { parseJson } from "./json.js";
  * @property {number | bigint | null} [timestampMs] Absent: now.
  */
 
-const FIELDS = new Set(["topic", "key", "value", "json", "headers", "partition", "timestampMs"]);
+const FIELDS = new Set([
+  "topic",
+  "key",
+  "keyJson",
+  "value",
+  "json",
+  "headers",
+  "partition",
+  "timestampMs",
+]);
 
 /** A checked output. Packing it would garble a wrong type, and wrap a number that is too large. */
 export class Output {
@@ -29,7 +39,7 @@ export class Output {
     const partition = signed("the partition", init.partition, 32);
 
     this.topic = init.topic.toWellFormed();
-    this.key = toBytes("the key", init.key);
+    this.key = toBytes("the key", Object.hasOwn(init, "keyJson") ? keyText(init) : init.key);
     this.value = toBytes("the value", Object.hasOwn(init, "json") ? jsonText(init) : init.value);
     this.headers = init.headers ? toHeaders(init.headers) : [];
     this.partition = partition === null ? null : Number(partition);
@@ -48,12 +58,26 @@ export class Output {
   json() {
     return parseJson(this.text());
   }
+
+  /**
+   * The key parsed as JSON, for tests.
+   * @returns {unknown}
+   */
+  keyJson() {
+    return parseJson(toText("key", this.key));
+  }
 }
 
 /** @param {OutputInit} init */
 function jsonText({ json, value }) {
   if (value !== undefined) throw new TypeError("give an output either value or json");
   return toJsonText("output", json);
+}
+
+/** @param {OutputInit} init */
+function keyText({ keyJson, key }) {
+  if (key !== undefined) throw new TypeError("give an output either key or keyJson");
+  return toJsonText("output's key", keyJson);
 }
 
 /**

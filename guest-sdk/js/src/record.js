@@ -85,6 +85,15 @@ export class KafkaRecord {
   }
 
   /**
+   * As `json`, for the key.
+   * @template [T=unknown]
+   * @returns {T}
+   */
+  keyJson() {
+    return toParsed("key", this.key);
+  }
+
+  /**
    * The value of the last header with this name.
    * @param {string} name
    */

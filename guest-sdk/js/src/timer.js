@@ -1,5 +1,5 @@
 import { CELL, cellOf } from "./cell.js";
-import { toText } from "./data.js";
+import { toParsed, toText } from "./data.js";
 import { idempotencyKey } from "./record.js";
 import { State } from "./state.js";
 import { Timers } from "./timers.js";
@@ -58,5 +58,14 @@ export class Timer {
   /** The key as text. Rejects one that is not UTF-8. */
   keyText() {
     return toText("key", this.key);
+  }
+
+  /**
+   * The key parsed as JSON. Rejects one that does not parse. `T` is not checked.
+   * @template [T=unknown]
+   * @returns {T}
+   */
+  keyJson() {
+    return toParsed("key", this.key);
   }
 }

@@ -38,6 +38,10 @@ export class FakeHost {
   messages = [];
   /** Each line, after the task that was running. */
   logs = [];
+  /** Each `log` message: the running task, the level, the message and the fields. */
+  levelled = [];
+  /** Each `metric`: the running task, the type, the name, the value, the bounds and the labels. */
+  metrics = [];
   /** The tasks that had no outcome at the `next` after their start. */
   suspended = [];
   /** The tasks for which `enter` gives false. */
@@ -131,6 +135,11 @@ export class FakeHost {
   #say(address, length) {
     const message = unpackMessage(Buffer.from(this.#memory, address, length));
     if (message.outcomes) return this.#end(message.task, message.outcomes);
+    if (message.metric) return void this.metrics.push([this.#running, ...message.metric]);
+    if (message.log) {
+      this.levelled.push([this.#running, ...message.log]);
+      return void this.logs.push([this.#running, message.log[1]]);
+    }
     this.#checkNamed(message.task ?? 0);
     this.messages.push(message);
   }
@@ -154,7 +163,7 @@ export class FakeHost {
     const globals = {
       ...{ ArrayBuffer, Uint8Array, TextDecoder, TextEncoder, DOMException, AbortController },
       console: { log, warn: log, error: log },
-      crypto: {},
+      crypto: { randomUUID: () => crypto.randomUUID() },
       performance: { now: () => this.now },
       AbortSignal: class {},
       SubtleCrypto: class {},

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { ack, reject } from "penstock-sdk";
-import { record } from "penstock-sdk/testing";
+import { Harness, record, timer } from "penstock-sdk/testing";
 
 const read = (value) => record({ value }).json();
 const output = (json) => ack({ topic: "t", json }).outputs[0];
@@ -58,4 +58,30 @@ test("the shortest unsafe integers are found with no longer one beside them", ()
   for (const value of ["9007199254740992", "-9999999999999999", "10000000000000001"]) {
     assert.equal(record({ value }).json(), BigInt(value));
   }
+});
+
+test("extreme numbers survive in values and keys", () => {
+  const text =
+    "[1.7976931348623157e+308,5e-324,123456789012345680000,18446744073709551615,-9223372036854775808]";
+  const given = record({ key: text, value: text });
+  const [{ key, value }] = ack({
+    topic: "t",
+    json: given.json(),
+    keyJson: given.keyJson(),
+  }).outputs;
+  assert.deepEqual([key, value], [given.key, given.value]);
+});
+
+test("a key is read and written as a value is", async () => {
+  const keyJson = { id: 2n ** 63n };
+  assert.deepEqual(timer({ name: "t", keyJson }).keyJson(), keyJson);
+  assert.deepEqual(ack({ topic: "t", keyJson }).outputs[0].keyJson(), keyJson);
+  assert.throws(() => record().keyJson(), { name: "Reject", message: /has no key/ });
+  assert.throws(() => record({ key: "x" }).keyJson(), /Reject: the key is not the expected JSON/);
+  assert.throws(() => ack({ topic: "t", keyJson: NaN }), /Reject: the output's key has no JSON/);
+  assert.throws(() => ack({ topic: "t", key: "k", keyJson }), /either key or keyJson/);
+
+  const harness = new Harness({ handle: (given) => given.state.setJson(given.keyJson().id) });
+  await harness.send({ keyJson });
+  assert.equal(harness.state(JSON.stringify(keyJson)).json(), 2n ** 63n);
 });

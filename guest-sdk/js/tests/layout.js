@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 
+const strict = new TextDecoder("utf-8", { fatal: true });
 const words = (...numbers) => Buffer.from(Int32Array.from(numbers).buffer);
 const longs = (...numbers) => Buffer.from(BigInt64Array.from(numbers).buffer);
 
@@ -106,10 +107,23 @@ export function unpackMessage(bytes) {
     const [method, url, body, headers] = texts(3);
     return { task, number, method, url, body, headers };
   }
+  const double = () => bytes.readDoubleLE((at += 8) - 8);
+  const utf8 = (length) => strict.decode(bytes.subarray(at, (at += length)));
+  const pairs = (count) => Object.fromEntries(several(count, () => several(2, word).map(utf8)));
+  function metric() {
+    const [type, value, length, bounds, labels] = [word(), double(), ...several(3, word)];
+    return { metric: [type, utf8(length), value, several(bounds, double), pairs(labels)] };
+  }
+  function log() {
+    const [level, length, fields] = several(3, word);
+    return { log: [level, utf8(length), pairs(fields)] };
+  }
   const message = {
     1: () => ({ task: word(), outcomes: several(word(), outcome) }),
     2: http,
     3: () => ({ abort: word() }),
+    6: metric,
+    7: log,
   }[word()]();
   assert.equal(at, bytes.length);
   return message;

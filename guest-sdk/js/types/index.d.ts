@@ -1,5 +1,6 @@
 export { each } from "./call.js";
 export { env } from "./env.js";
+export { log } from "./log.js";
 export { Output } from "./output.js";
 export { KafkaRecord } from "./record.js";
 export { retryAfterMs } from "./response.js";
@@ -10,6 +11,8 @@ export type TimerHandler = import("./call.js").TimerHandler;
 export type State = import("./state.js").State;
 export type Timers = import("./timers.js").Timers;
 export type Header = import("./data.js").Header;
+export type Labels = import("./metrics.js").Labels;
 export type OutputInit = import("./output.js").OutputInit;
 export { HttpError, Reject, Retry, Throttled } from "./errors.js";
+export { Counter, Gauge, Histogram } from "./metrics.js";
 export { Outcome, ack, reject, retry } from "./outcome.js";

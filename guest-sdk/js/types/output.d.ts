@@ -15,6 +15,11 @@ export class Output {
      * @returns {unknown}
      */
     json(): unknown;
+    /**
+     * The key parsed as JSON, for tests.
+     * @returns {unknown}
+     */
+    keyJson(): unknown;
 }
 /**
  * A record for the host to produce. With neither `value` nor `json`, it is a tombstone.
@@ -25,6 +30,10 @@ export type OutputInit = {
      */
     topic: string;
     key?: import("./data.js").Data;
+    /**
+     * The key, to be written as JSON.
+     */
+    keyJson?: unknown;
     value?: import("./data.js").Data;
     /**
      * The value, to be written as JSON.

@@ -56,6 +56,12 @@ export class KafkaRecord {
     /** The key as text. Rejects one that is absent or not UTF-8. */
     keyText(): string;
     /**
+     * As `json`, for the key.
+     * @template [T=unknown]
+     * @returns {T}
+     */
+    keyJson<T = unknown>(): T;
+    /**
      * The value of the last header with this name.
      * @param {string} name
      */

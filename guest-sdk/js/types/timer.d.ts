@@ -34,6 +34,12 @@ export class Timer {
     get timers(): Timers;
     /** The key as text. Rejects one that is not UTF-8. */
     keyText(): string;
+    /**
+     * The key parsed as JSON. Rejects one that does not parse. `T` is not checked.
+     * @template [T=unknown]
+     * @returns {T}
+     */
+    keyJson<T = unknown>(): T;
     [CELL]: import("./cell.js").Cell | undefined;
     #private;
 }

@@ -5,7 +5,7 @@ import { CELL, Cell } from "../cell.js";
 import { toBytes } from "../data.js";
 import { State } from "../state.js";
 import { Timers } from "../timers.js";
-import { recordAt, sourceOf, timer, toMs } from "./inputs.js";
+import { keyOf, recordAt, sourceOf, timer, toMs } from "./inputs.js";
 import { settled } from "./run.js";
 import { inside } from "./sandbox.js";
 
@@ -149,7 +149,7 @@ export class Harness {
    * @param {(records: import("../record.js").KafkaRecord[]) => Promise<Outcome[]>} work
    */
   #deliver(inits, work) {
-    const cells = inits.map((init) => this.#stored(init.key, init));
+    const cells = inits.map((init) => this.#stored(keyOf(init), init));
     const records = inits.map((init, index) => {
       if (["state", "stateJson", "timers"].some((name) => Object.hasOwn(init, name))) {
         throw new TypeError("a harness keeps the state and timers; send records that set them");

@@ -12,6 +12,7 @@ import { MAX_KEY_BYTES } from "./limits.js";
  * @property {import("../data.js").Data} [value]
  * @property {unknown} [json] The value, to be written as JSON.
  * @property {import("../data.js").Data} [key]
+ * @property {unknown} [keyJson] The key, to be written as JSON.
  * @property {import("../data.js").HeaderList} [headers]
  * @property {string} [topic]
  * @property {[bigint, bigint]} [topicId]
@@ -32,7 +33,8 @@ import { MAX_KEY_BYTES } from "./limits.js";
 /**
  * @typedef {object} TimerInit
  * @property {string} name
- * @property {Uint8Array | string} key
+ * @property {Uint8Array | string} [key]
+ * @property {unknown} [keyJson] The key, to be written as JSON.
  * @property {number | bigint | Date} [atMs] Absent: now.
  * @property {number | bigint} [number] The end of its idempotency key.
  * @property {string} [topic]
@@ -51,7 +53,7 @@ export function record(init = {}) {
  * @param {RecordInit & CellInit} init
  */
 export function recordAt(nowMs, init) {
-  const key = toBytes("the key", init.key);
+  const key = keyOf(init);
   const timestampMs = init.timestampMs === undefined ? null : BigInt(init.timestampMs);
   const stateful = "state" in init || "stateJson" in init || "timers" in init;
   const baseMs = timestampMs !== null && timestampMs < nowMs ? timestampMs : nowMs;
@@ -70,11 +72,16 @@ export function recordAt(nowMs, init) {
 /** @param {TimerInit & CellInit} init */
 export function timer(init) {
   const { name, number = 0, attempt = 1 } = init;
-  const key = toBytes("the key", init.key);
+  const key = keyOf(init);
   if (typeof name !== "string" || key === null)
     throw new TypeError("a timer needs a name and a key");
   const atMs = toMs(init.atMs ?? Date.now());
   return new Timer(sourceOf(init), BigInt(number), name, atMs, key, attempt, cell(init, atMs));
+}
+
+/** @param {Pick<RecordInit, "key" | "keyJson">} init */
+export function keyOf(init) {
+  return toBytes("the key", "keyJson" in init ? toJson(init.keyJson) : init.key);
 }
 
 /** @param {Partial<import("../record.js").Source>} init */

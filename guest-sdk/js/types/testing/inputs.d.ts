@@ -3,6 +3,7 @@
  * @property {import("../data.js").Data} [value]
  * @property {unknown} [json] The value, to be written as JSON.
  * @property {import("../data.js").Data} [key]
+ * @property {unknown} [keyJson] The key, to be written as JSON.
  * @property {import("../data.js").HeaderList} [headers]
  * @property {string} [topic]
  * @property {[bigint, bigint]} [topicId]
@@ -21,7 +22,8 @@
 /**
  * @typedef {object} TimerInit
  * @property {string} name
- * @property {Uint8Array | string} key
+ * @property {Uint8Array | string} [key]
+ * @property {unknown} [keyJson] The key, to be written as JSON.
  * @property {number | bigint | Date} [atMs] Absent: now.
  * @property {number | bigint} [number] The end of its idempotency key.
  * @property {string} [topic]
@@ -38,6 +40,8 @@ export function record(init?: RecordInit & CellInit): KafkaRecord;
 export function recordAt(nowMs: bigint, init: RecordInit & CellInit): KafkaRecord;
 /** @param {TimerInit & CellInit} init */
 export function timer(init: TimerInit & CellInit): Timer;
+/** @param {Pick<RecordInit, "key" | "keyJson">} init */
+export function keyOf(init: Pick<RecordInit, "key" | "keyJson">): Uint8Array<ArrayBuffer> | null;
 /** @param {Partial<import("../record.js").Source>} init */
 export function sourceOf({ topic, topicId, partition }: Partial<import("../record.js").Source>): {
     topic: string;
@@ -53,6 +57,10 @@ export type RecordInit = {
      */
     json?: unknown;
     key?: import("../data.js").Data;
+    /**
+     * The key, to be written as JSON.
+     */
+    keyJson?: unknown;
     headers?: import("../data.js").HeaderList | undefined;
     topic?: string | undefined;
     topicId?: [bigint, bigint] | undefined;
@@ -80,7 +88,11 @@ export type CellInit = {
 };
 export type TimerInit = {
     name: string;
-    key: Uint8Array | string;
+    key?: string | Uint8Array<ArrayBufferLike> | undefined;
+    /**
+     * The key, to be written as JSON.
+     */
+    keyJson?: unknown;
     /**
      * Absent: now.
      */

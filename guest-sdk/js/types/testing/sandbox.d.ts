@@ -5,7 +5,15 @@
  * @param {() => Promise<T>} work
  * @param {boolean} [hasTimerFunction]
  */
-export function inside<T>({ env, http }: Sandbox, work: () => Promise<T>, hasTimerFunction?: boolean): Promise<T>;
+export function inside<T>({ env, http, metrics, logs }: Sandbox, work: () => Promise<T>, hasTimerFunction?: boolean): Promise<T>;
+/**
+ * One call of `log`. Its fields have been through JSON, as on their way to the host.
+ */
+export type LogLine = {
+    level: import("../runtime.js").Level;
+    message: string;
+    fields: Record<string, unknown>;
+};
 export type Sandbox = {
     /**
      * The handler's whole environment.
@@ -15,6 +23,14 @@ export type Sandbox = {
      * Without it, every request is denied.
      */
     http?: FakeHttp | undefined;
+    /**
+     * Gets what the handler records.
+     */
+    metrics?: import("./metrics.js").FakeMetrics | undefined;
+    /**
+     * Gets the lines of `log`. Without it, they go to the console.
+     */
+    logs?: LogLine[] | undefined;
     /**
      * The processor's `state.max_value`. Without it, 256 KiB.
      */
