@@ -4,15 +4,27 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable
 
-from penstock_sdk import Record, Retry, http
+from penstock_sdk import Outcome, Output, Record, Retry, ack, http
 
-Work = Callable[[Record], Awaitable[None] | None]
+Work = Callable[[Record], Awaitable[None] | Outcome | None]
 
 _url = ""
+_output = ""
 
 
 def parse(record: Record) -> None:
     record.json()
+
+
+def transform(record: Record) -> Outcome:
+    payment = record.json()
+    invoice = {
+        "id": payment["id"],
+        "customer": payment["customer"],
+        "total": payment["amount"] * 119 // 100,
+        "currency": payment["currency"],
+    }
+    return ack(Output(_output, key=record.key or b"", json=invoice))
 
 
 async def wait(record: Record) -> None:
@@ -25,16 +37,17 @@ async def get(record: Record) -> None:
         raise Retry(f"the endpoint answered {response.status}")
 
 
-def first_call(record: Record) -> Awaitable[None] | None:
-    global _url, _work
+def first_call(record: Record) -> Awaitable[None] | Outcome | None:
+    global _output, _url, _work
     print("first call")
-    kinds: dict[str, Work] = {"parse": parse, "wait": wait, "http": get}
+    kinds: dict[str, Work] = {"parse": parse, "transform": transform, "wait": wait, "http": get}
     _url, _work = os.environ.get("URL", ""), kinds[os.environ["WORK"]]
+    _output = os.environ.get("OUTPUT", "")
     return _work(record)
 
 
 _work: Work = first_call
 
 
-def handle(record: Record) -> Awaitable[None] | None:
+def handle(record: Record) -> Awaitable[None] | Outcome | None:
     return _work(record)

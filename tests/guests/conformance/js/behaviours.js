@@ -1,13 +1,31 @@
-// What every SDK must do alike. The header `do` picks the behaviour.
+// What every SDK must do alike. The header `do` picks the behaviour, unless the topic does.
 
-import { HttpError, Retry, Throttled, ack, env, reject, retry, retryAfterMs } from "penstock-sdk";
+import {
+  Counter,
+  Gauge,
+  Histogram,
+  HttpError,
+  Retry,
+  Throttled,
+  ack,
+  env,
+  log,
+  reject,
+  retry,
+  retryAfterMs,
+} from "penstock-sdk";
 
 import { changeState } from "./state.js";
 
 /** @typedef {import("penstock-sdk").KafkaRecord} KafkaRecord */
 
+const orders = new Counter("orders");
+const depth = new Gauge("depth");
+const amount = new Histogram("amount", { buckets: [10, 100] });
+
 /** @param {KafkaRecord} record */
 export function behave(record) {
+  if (record.topic.includes(".in.")) return copy(record);
   const behaviour = record.headerText("do");
   switch (behaviour) {
     case null:
@@ -21,6 +39,10 @@ export function behave(record) {
       return ack({ topic: "out", value: record.text().toUpperCase() });
     case "json":
       return answer({ got: record.json() });
+    case "key-json":
+      return ack({ topic: "out", keyJson: { was: record.keyJson() } });
+    case "measure":
+      return measure(record);
     case "ack":
       return ack();
     case "retry":
@@ -59,6 +81,24 @@ export function behave(record) {
 /** @param {unknown} json */
 function answer(json) {
   return ack({ topic: "out", json });
+}
+
+/** @param {KafkaRecord} record */
+function copy(record) {
+  const { topic, key, headers } = record;
+  const value = record.value === null ? {} : { json: record.json() };
+  const topics = [".out.", ".seen."].map((part) => topic.replaceAll(".in.", part));
+  return ack(...topics.map((topic) => ({ topic, key, headers, ...value })));
+}
+
+/** @param {KafkaRecord} record */
+function measure(record) {
+  orders.add(2, { country: record.text() });
+  depth.set(7);
+  amount.observe(12.5);
+  log.warn("payment is late", { order: "o1", days: 3 });
+  log.debug("not shown by default");
+  return ack();
 }
 
 /** @param {KafkaRecord} record */

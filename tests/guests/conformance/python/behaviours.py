@@ -1,13 +1,36 @@
-"""What every SDK must do alike. The header `do` picks the behaviour."""
+"""What every SDK must do alike. The header `do` picks the behaviour, unless the topic does."""
 
+import logging
 import os
 import random
 
 import keyed
-from penstock_sdk import Outcome, Output, Record, Retry, Throttled, ack, http, reject, retry
+from penstock_sdk import (
+    Counter,
+    Gauge,
+    Histogram,
+    Outcome,
+    Output,
+    Record,
+    Retry,
+    Throttled,
+    ack,
+    http,
+    reject,
+    retry,
+)
+
+# So that it is the host that hides a debug line.
+logging.basicConfig(level=logging.DEBUG)
+
+orders = Counter("orders")
+depth = Gauge("depth")
+amount = Histogram("amount", buckets=[10, 100])
 
 
 def behave(record: Record) -> Outcome:
+    if ".in." in record.topic:
+        return copy(record)
     match record.header_text("do"):
         case None:
             record.json()
@@ -20,6 +43,10 @@ def behave(record: Record) -> Outcome:
             return ack(Output("out", value=record.text().upper()))
         case "json":
             return answer({"got": record.json()})
+        case "key-json":
+            return ack(Output("out", key_json={"was": record.key_json()}))
+        case "measure":
+            return measure(record)
         case "ack":
             return ack()
         case "retry":
@@ -56,6 +83,25 @@ def behave(record: Record) -> Outcome:
 
 def answer(value: object) -> Outcome:
     return ack(Output("out", json=value))
+
+
+def copy(record: Record) -> Outcome:
+    def output(part: str) -> Output:
+        topic = record.topic.replace(".in.", part)
+        if record.value is None:
+            return Output(topic, key=record.key, headers=record.headers)
+        return Output(topic, key=record.key, headers=record.headers, json=record.json())
+
+    return ack(output(".out."), output(".seen."))
+
+
+def measure(record: Record) -> Outcome:
+    orders.add(2, country=record.text())
+    depth.set(7)
+    amount.observe(12.5)
+    logging.warning("payment is late", extra={"order": "o1", "days": 3})
+    logging.debug("not shown by default")
+    return ack()
 
 
 def describe(record: Record) -> dict[str, object]:
