@@ -1,0 +1,1 @@
+"""Writes and checks records with Confluent's own serializers."""
