@@ -11,6 +11,8 @@ libfuzzer_sys::fuzz_target!(|said: &[u8]| {
             outputs.map(|output| output.topic.len() + output.value.iter().flatten().count()).sum()
         }
         Message::Http(request) => request.url.len() + request.body.len(),
+        Message::Metric(metric) => metric.name.len() + 8 * metric.bounds.len(),
+        Message::Log(line) => line.message.len() + line.fields.len(),
         Message::Abort(_) | Message::NeverBlocks(_) => 0,
     };
     assert!(Messages::new(said).flatten().map(size).sum::<usize>() <= said.len());

@@ -18,6 +18,7 @@ mod ids;
 mod keys;
 mod log_history;
 mod membership;
+pub mod metrics;
 mod options;
 mod origin;
 mod outbox;
@@ -64,7 +65,7 @@ pub use outcome::{Failure, FailureKind, Header, Outcome, Output, Verdict};
 pub use pacer::{Pacer, Pacers};
 pub use processor::{Processor, TopicList};
 pub use record::{HeaderRef, Origin, Record, Topic, TopicId, TopicPartition};
-pub use run::{CallResult, Company, Pace, Report, Run, RunRecord, Ticket};
+pub use run::{CallResult, Company, Pace, Readiness, Report, Run, RunRecord, Ticket, Wait};
 pub use settings::{Backoff, Batch, HandlerDigest, LeaseTerms, Settings};
 pub use start::{
     Committed, Facts, LogRange, OutOfRange, Position, Start, StartPolicy, StartWarning,

@@ -134,11 +134,21 @@ impl Record {
 
     /// The same record in the same place, with another value and other headers.
     pub(crate) fn with_content(&self, value: Option<&[u8]>, headers: &[HeaderRef<'_>]) -> Self {
+        self.with_parts(self.key(), value, headers)
+    }
+
+    /// Likewise with another key.
+    pub fn with_parts(
+        &self,
+        key: Option<&[u8]>,
+        value: Option<&[u8]>,
+        headers: &[HeaderRef<'_>],
+    ) -> Self {
         Self {
             leader_epoch: self.leader_epoch,
             headers_unreadable: self.headers_unreadable,
             origin: self.origin.clone(),
-            ..Self::new(self.offset, self.timestamp_ms(), self.key(), value, headers)
+            ..Self::new(self.offset, self.timestamp_ms(), key, value, headers)
         }
     }
 

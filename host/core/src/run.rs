@@ -1,7 +1,10 @@
 //! Work goes to workers in runs, so that a fast handler pays no hop per record.
 
+use std::sync::Arc;
+
 use crate::{
-    CallState, CanaryId, Epoch, Failure, FailureKind, Outcome, Record, Score, TimerCall, Verdict,
+    CallFault, CallState, CanaryId, Epoch, Failure, FailureKind, Outcome, Record, Score, TimerCall,
+    Verdict,
 };
 
 /// Names a record within its ownership, for a worker to report on.
@@ -20,9 +23,32 @@ pub struct RunRecord {
     pub company: Company,
     /// Set if its key has a cell.
     pub state: Option<CallState>,
+    /// What its last call came to, if that was a wait.
+    pub awaited: Option<Arc<Wait>>,
+    pub readiness: Readiness,
     pub(crate) for_canary: bool,
     /// A canary's outputs for it could not be written, so it is for the current handler.
     pub(crate) failed_canary: bool,
+}
+
+/// A schema that a record cannot do without, and that the host has yet to get.
+#[derive(Clone, Debug)]
+pub struct Wait {
+    pub reason: String,
+    /// Set if it is for an output. The worker then makes no further call until it has that schema.
+    pub subject: Option<String>,
+    /// The registry has answered since the handler was deployed, with no schema that suits the output.
+    pub blames_handler: bool,
+}
+
+/// How far its worker has got with making a record fit for the handler.
+#[derive(Clone, Debug, Default)]
+pub enum Readiness {
+    #[default]
+    AsFetched,
+    Ready,
+    /// What it gets in place of a call.
+    Refused(Box<CallFault>),
 }
 
 /// Which other calls a record's call may share an instance with.
@@ -56,7 +82,19 @@ impl RunRecord {
     /// The first attempt at a record that no processor holds.
     pub fn first(record: Record) -> Self {
         let (ticket, follows, company, state, for_canary, failed_canary) = Default::default();
-        Self { ticket, record, attempt: 1, follows, company, state, for_canary, failed_canary }
+        let (awaited, readiness) = Default::default();
+        Self {
+            ticket,
+            record,
+            attempt: 1,
+            follows,
+            company,
+            state,
+            awaited,
+            readiness,
+            for_canary,
+            failed_canary,
+        }
     }
 }
 
@@ -86,6 +124,14 @@ pub enum CallResult {
     Withdrawn,
     /// The host had no room for the call. No attempt is counted, and fewer calls run for a while.
     NoMemory,
+    /// It or one of its outputs lacks a schema. No attempt is counted, and it is tried again soon.
+    Waits(Arc<Wait>),
+}
+
+impl From<Outcome> for CallResult {
+    fn from(outcome: Outcome) -> Self {
+        Self::Decided(outcome)
+    }
 }
 
 impl CallResult {

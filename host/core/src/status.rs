@@ -52,6 +52,8 @@ pub enum Waiting {
     Policy,
     /// The newer record that replaced it.
     Successor,
+    /// The schema registry.
+    Schema,
 }
 
 impl Waiting {
@@ -64,6 +66,7 @@ impl Waiting {
             Self::Broker => "producing",
             Self::Policy => "delayed",
             Self::Successor => "replaced",
+            Self::Schema => "schema",
         }
     }
 }

@@ -42,6 +42,8 @@ pub struct Totals {
     pub log_truncations: u64,
     /// Times that work had to wait for a rate limit.
     pub rate_waits: u64,
+    /// Times that a record had to wait for a schema.
+    pub schema_waits: u64,
     /// Records that were slowed or diverted for their key's quota.
     pub over_quota: u64,
     pub blocked_keys: u64,

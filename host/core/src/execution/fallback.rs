@@ -61,7 +61,11 @@ impl Fallback {
                     self.score.calls += 1;
                     self.results.push((call.ticket, CallResult::FromCanary(outcome)));
                 }
-                CallResult::Decided(_) | CallResult::Inconclusive(_) => {
+                // Only the canary may need that schema, and a canary must hold no record up.
+                CallResult::Waits(wait) if !wait.blames_handler => {
+                    rest.push(RunRecord { follows: false, ..call.clone() })
+                }
+                CallResult::Decided(_) | CallResult::Inconclusive(_) | CallResult::Waits(_) => {
                     self.score.calls += 1;
                     self.failed.push(call.ticket);
                     rest.push(RunRecord { follows: false, ..call.clone() });

@@ -12,9 +12,7 @@ pub use self::pass::CallFault;
 use self::pass::Pass;
 pub use self::sharing::Sharing;
 pub use self::tasks::{Crash, TaskId, TaskLimits, Tasks, UnknownTask, Work};
-use crate::{
-    CallResult, Company, Epoch, FailureKind, Outcome, Pace, Report, Run, RunRecord, Ticket, Time,
-};
+use crate::{CallResult, Company, Epoch, FailureKind, Pace, Report, Run, RunRecord, Ticket, Time};
 
 /// Which of a processor's handlers is called.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -78,8 +76,8 @@ impl Execution {
     }
 
     /// The records of each call that may come next, if all goes well.
-    pub fn upcoming(&mut self) -> impl Iterator<Item = &[RunRecord]> {
-        let again = (!self.call.is_empty()).then_some(&self.call[..]);
+    pub fn upcoming(&mut self) -> impl Iterator<Item = &mut [RunRecord]> {
+        let again = (!self.call.is_empty()).then_some(&mut self.call[..]);
         let count = if self.is_batch { 1 } else { usize::MAX };
         again.into_iter().chain(self.pass.upcoming()).take(count)
     }
@@ -113,7 +111,7 @@ impl Execution {
     /// the call's halves are to be tried apart.
     pub fn call_ended(
         &mut self,
-        end: Result<impl ExactSizeIterator<Item = Outcome>, CallFault>,
+        end: Result<impl ExactSizeIterator<Item: Into<CallResult>>, CallFault>,
     ) -> &mut [(Ticket, CallResult)] {
         let pass = &mut self.pass;
         let before = pass.results.len();
@@ -153,7 +151,7 @@ impl Execution {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Record, Verdict};
+    use crate::{Outcome, Record, Verdict};
 
     fn execution(records: u32, is_batch: bool) -> Execution {
         let call = |id: u32| RunRecord {

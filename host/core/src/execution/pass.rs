@@ -1,9 +1,12 @@
 //! The calls that one handler gets from a run: in order, or as a batch that is split if it fails.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{CallResult, Failure, FailureKind, Outcome, Pace, RunRecord, Ticket, Time, Verdict};
+use crate::{
+    CallResult, Failure, FailureKind, Outcome, Pace, RunRecord, Ticket, Time, Verdict, Wait,
+};
 
 /// After this long the rest of a run goes back, so that an idle core can take it.
 const RUN_TIME: Duration = Duration::from_millis(2);
@@ -23,6 +26,8 @@ pub enum CallFault {
     Inconclusive(Failure),
     /// Another call cost it its instance.
     Disturbed,
+    /// It could not be made, since one of its records lacks a schema.
+    Waits(Arc<Wait>),
 }
 
 #[derive(Clone, Debug)]
@@ -64,9 +69,9 @@ impl Pass {
     }
 
     /// Of a batch, only the first of these is sure to be a call.
-    pub fn upcoming(&mut self) -> impl Iterator<Item = &[RunRecord]> {
+    pub fn upcoming(&mut self) -> impl Iterator<Item = &mut [RunRecord]> {
         let len = self.parts.as_ref().and_then(|parts| parts.last()).map_or(1, |&len| len.max(1));
-        self.rest.make_contiguous().chunks(len)
+        self.rest.make_contiguous().chunks_mut(len)
     }
 
     /// Moves the records of the next call into `call`. With none, every record has its result.
@@ -101,11 +106,11 @@ impl Pass {
     pub fn call_returned(
         &mut self,
         call: &mut Vec<RunRecord>,
-        outcomes: impl ExactSizeIterator<Item = Outcome>,
+        outcomes: impl ExactSizeIterator<Item: Into<CallResult>>,
     ) {
         let (given, wanted) = (outcomes.len(), call.len());
         if given == wanted {
-            return self.decide(call, outcomes.map(CallResult::Decided));
+            return self.decide(call, outcomes.map(Into::into));
         }
         let reason = format!("the handler gave {given} outcomes for {wanted} records");
         self.decide_all(call, CallResult::failure_of(wanted, FailureKind::BadBatch, reason));
@@ -118,6 +123,7 @@ impl Pass {
             CallFault::Inconclusive(failure) => CallResult::Inconclusive(failure),
             CallFault::Disturbed => CallResult::Disturbed,
             CallFault::Failed(outcome) if call.len() == 1 => CallResult::Decided(outcome),
+            CallFault::Waits(wait) if call.len() == 1 => CallResult::Waits(wait),
             // Halves would time out one after another. So the records go back to their lanes, to
             // be called singly and at the same time.
             CallFault::Failed(Outcome {
@@ -128,7 +134,7 @@ impl Pass {
                     },
                 ..
             }) => CallResult::Inconclusive(failure),
-            CallFault::Failed(_) => return self.split(call),
+            CallFault::Failed(_) | CallFault::Waits(_) => return self.split(call),
         };
         self.decide_all(call, result);
     }

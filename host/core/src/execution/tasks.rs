@@ -8,7 +8,7 @@ use humantime::format_duration;
 use slab::Slab;
 
 use super::{CallFault, Execution};
-use crate::{Failure, FailureKind, Histogram, Outcome, Report, RunRecord, Ticket, Time};
+use crate::{CallResult, Failure, FailureKind, Histogram, Report, RunRecord, Ticket, Time};
 
 /// A task's number is a serial number above its place in the table.
 const PLACE_BITS: u32 = 11;
@@ -29,7 +29,7 @@ pub trait Work {
     fn is_interrupted(&self, now: Time) -> bool;
     fn call_started(&mut self);
     /// Passes `end` on to the execution.
-    fn end_call(&mut self, end: Result<impl ExactSizeIterator<Item = Outcome>, CallFault>);
+    fn end_call(&mut self, end: Result<impl ExactSizeIterator<Item: Into<CallResult>>, CallFault>);
     fn report(&mut self, report: Report);
 }
 
@@ -165,7 +165,7 @@ impl<W: Work> Tasks<W> {
     pub fn offer(
         &mut self,
         mut work: W,
-        mut pack: impl FnMut(TaskId, &[RunRecord]) -> Option<u32>,
+        mut pack: impl FnMut(TaskId, &mut [RunRecord]) -> Option<u32>,
     ) {
         let (place, before) = (self.entries.vacant_key() as u32, self.offers.len());
         assert!(place < 1 << PLACE_BITS, "more runs than `Sharing` allows");
@@ -239,7 +239,7 @@ impl<W: Work> Tasks<W> {
     pub fn end(
         &mut self,
         task: TaskId,
-        end: Result<impl ExactSizeIterator<Item = Outcome>, CallFault>,
+        end: Result<impl ExactSizeIterator<Item: Into<CallResult>>, CallFault>,
         now: Time,
     ) -> Result<(), UnknownTask> {
         let place = self.find(task)?;
@@ -328,7 +328,7 @@ impl<W: Work> Tasks<W> {
                     continue;
                 }
             };
-            self.end_call(place, Err::<Empty<_>, _>(fault), now);
+            self.end_call(place, Err::<Empty<CallResult>, _>(fault), now);
         }
         self.running = None;
         self.offers.clear();
@@ -376,7 +376,7 @@ impl<W: Work> Tasks<W> {
     fn end_call(
         &mut self,
         place: usize,
-        end: Result<impl ExactSizeIterator<Item = Outcome>, CallFault>,
+        end: Result<impl ExactSizeIterator<Item: Into<CallResult>>, CallFault>,
         now: Time,
     ) {
         let entry = &mut self.entries[place];
@@ -387,7 +387,7 @@ impl<W: Work> Tasks<W> {
 
     /// Its run leaves at once. Its place is kept, since the guest may still name it.
     fn cancel(&mut self, place: usize, fault: CallFault, now: Time) {
-        self.end_call(place, Err::<Empty<_>, _>(fault), now);
+        self.end_call(place, Err::<Empty<CallResult>, _>(fault), now);
         self.drop_offers(place);
         let entry = &mut self.entries[place];
         self.left.extend(entry.work.take().map(|work| (work, false)));

@@ -99,7 +99,7 @@ impl Flow {
         self.role(topic) != Role::Source
     }
 
-    pub(crate) fn shaping(&self) -> Option<&Shaping> {
+    pub fn shaping(&self) -> Option<&Shaping> {
         self.quota.as_ref()?.shaping.as_ref()
     }
 

@@ -8,7 +8,7 @@ use crate::agenda::Timer;
 use crate::flow::Role;
 use crate::ids::{LaneId, RecordId};
 use crate::outbox::Outbox;
-use crate::{Company, Ordering, RunRecord, Settings, Ticket, Time};
+use crate::{Company, Ordering, Readiness, RunRecord, Settings, Ticket, Time};
 
 /// How often a record looks again whether there is room for the outputs that it is known to have.
 const ROOM_INTERVAL: Duration = Duration::from_millis(100);
@@ -161,6 +161,8 @@ impl Keys {
             follows,
             company: entry.company(),
             state,
+            awaited: entry.awaited.clone(),
+            readiness: Readiness::AsFetched,
             for_canary: false,
             failed_canary: entry.flags.failed_canary,
         }

@@ -1,7 +1,9 @@
+use std::sync::Arc;
+
 use crate::checkpoint::Unfinished;
 use crate::flow::FailureHistory;
 use crate::ids::{CellId, LaneId, RecordId};
-use crate::{Company, Failure, OnFailure, Record, Settings, Time};
+use crate::{Company, Failure, OnFailure, Record, Settings, Time, Wait};
 
 /// An admitted record, or a [wake-up](super::timers).
 #[derive(Clone, Debug)]
@@ -16,6 +18,8 @@ pub(super) struct Entry {
     pub output_bytes: u32,
     pub flags: Flags,
     pub failures: Option<Box<Failures>>,
+    /// What it has waited for since its last verdict.
+    pub awaited: Option<Arc<Wait>>,
     pub cell: Option<CellId>,
     /// It rises from each entry to the next. Offsets would not do, since a wake-up has none.
     pub serial: u64,
@@ -51,6 +55,8 @@ pub(super) struct Flags {
     pub disturbed: u8,
     /// `guest_memory` had no room for its last call.
     pub got_no_instance: bool,
+    /// How often in a row it has had to wait for a schema.
+    pub waits: u8,
     /// Only its key is in memory.
     pub evicted: bool,
     /// It was given up on with no call, so a commit counts it whatever becomes of its lane's earlier
@@ -78,7 +84,8 @@ pub(super) enum Stage {
     Replaced(RecordId),
     /// With a worker, and this many bytes are set aside for its outputs.
     Running(usize),
-    /// It has failed, or the host had no memory for its call. It is called again at this time.
+    /// It has failed, or the host had no memory or no schema for its call. It is called again at this
+    /// time.
     Backoff(Time),
     /// Rejected under `on_failure = "block"`. Under any policy, a record whose output was refused
     /// also waits here if it is to be rewound, until its lane has nothing in flight.
@@ -111,6 +118,7 @@ impl Entry {
             output_bytes: 0,
             flags: Flags::default(),
             failures: None,
+            awaited: None,
             cell: None,
             serial: 0,
             lane: 0,
@@ -141,6 +149,13 @@ impl Entry {
         self.stage == Stage::Queued && self.failed_attempts == 0 && self.failures.is_none()
     }
 
+    /// Another handler, or other settings, may not need the schema that its last output did.
+    pub fn forget_awaited_output(&mut self) {
+        if let Some(wait) = &mut self.awaited {
+            Arc::make_mut(wait).subject = None;
+        }
+    }
+
     /// Whether one more failure would use up its attempts.
     pub fn is_on_last_attempt(&self, settings: &Settings) -> bool {
         settings.exhausted(self.failed_attempts.saturating_add(1))
@@ -164,7 +179,8 @@ impl Entry {
             offset: self.record.offset,
             failed_attempts: self.failed_attempts,
             due_secs: match self.stage {
-                Stage::Backoff(due) => Some(due.ceil_secs()),
+                // A wait for a schema is this host's own.
+                Stage::Backoff(due) if self.awaited.is_none() => Some(due.ceil_secs()),
                 _ => None,
             },
             rejected: self.stage == Stage::Rejected,

@@ -86,7 +86,10 @@ impl Keys {
     /// Gives every blocked record a new try, and so too those that a call under way gives up on.
     pub fn unblock(&mut self, cx: &mut Context<'_>) {
         let mut ids: Vec<u32> = self.queues.ledger().ids().collect();
-        ids.iter().for_each(|&id| self.queues[id].flags.outdated = true);
+        for &id in &ids {
+            self.queues[id].flags.outdated = true;
+            self.queues[id].forget_awaited_output();
+        }
         ids.retain(|&id| self.queues[id].is_given_up(cx.settings));
         self.add_remedies(&ids, &Remedy::Retry, cx);
     }

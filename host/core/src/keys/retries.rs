@@ -1,5 +1,6 @@
 //! When and where a record that failed runs again, and whether the failure counts.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::entry::{Failures, Stage};
@@ -8,10 +9,12 @@ use crate::agenda::Timer;
 use crate::flow::{FailedCall, FlowState, KeyId};
 use crate::ids::RecordId;
 use crate::outbox::Purpose;
-use crate::{Event, Failure, Notice, Origin, Settings, Time};
+use crate::{Backoff, Event, Failure, Notice, Origin, Settings, Time, Wait};
 
 /// A handler that always asks for no delay must not keep a core busy.
 const MIN_DELAY: Duration = Duration::from_millis(5);
+const SCHEMA_BACKOFF: Backoff =
+    Backoff { initial: Duration::from_millis(10), max: Duration::from_secs(4) };
 
 impl Keys {
     pub(super) fn retry(
@@ -64,6 +67,20 @@ impl Keys {
             entry.flags.spent_attempt = true;
             cx.agenda.totals.count_failure(failure.kind);
         }
+    }
+
+    /// This is no failure, so neither the breaker nor a retry topic hears of it.
+    pub(super) fn wait_for_schema(&mut self, id: RecordId, wait: Arc<Wait>, cx: &mut Context<'_>) {
+        let entry = &mut self.queues[id];
+        entry.flags.waits = entry.flags.waits.saturating_add(1);
+        let delay = SCHEMA_BACKOFF.delay(entry.flags.waits.into(), &mut cx.agenda.jitter);
+        entry.awaited = Some(wait);
+        if entry.flags.outdated {
+            entry.forget_awaited_output();
+        }
+        cx.agenda.totals.schema_waits += 1;
+        self.refund_rates(cx);
+        self.back_off(id, delay, cx);
     }
 
     pub(super) fn back_off(&mut self, id: RecordId, delay: Duration, cx: &mut Context<'_>) {

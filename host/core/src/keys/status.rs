@@ -58,6 +58,7 @@ impl Keys {
         let (entry, sends) = (&self.queues[id], outbox.get(id));
         let stalled = sends.and_then(|sends| sends.stalled.as_deref());
         let last_failure = entry.failures.as_ref().map(|failures| failures.last.reason());
+        let awaited = entry.awaited.as_ref().map(|wait| &*wait.reason);
         Holdup {
             record: entry.record.clone(),
             age: now.since(entry.admitted),
@@ -69,10 +70,16 @@ impl Keys {
                 Stage::Delayed(_) => Waiting::Policy,
                 Stage::Replaced(_) => Waiting::Successor,
                 Stage::Running(_) => Waiting::Handler,
+                Stage::Backoff(_) if awaited.is_some() => Waiting::Schema,
                 Stage::Backoff(_) | Stage::Rejected => Waiting::Backoff,
                 Stage::VerdictAwaitsOutputs | Stage::Finishing => Waiting::Broker,
             },
-            error: outbox.last_error(entry.lane).or(stalled).or(last_failure).map(str::to_owned),
+            error: outbox
+                .last_error(entry.lane)
+                .or(stalled)
+                .or(awaited)
+                .or(last_failure)
+                .map(str::to_owned),
             patience: self.patience_left(id, settings, flow, now).filter(|_| sends.is_none()),
             behind: self.queues.lane_from(id).count() - 1,
         }

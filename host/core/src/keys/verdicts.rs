@@ -45,7 +45,9 @@ impl Keys {
                 self.rewind(id, Some(Repeat::Rewound), cx)
             }
             CallResult::NoMemory => self.back_off(id, NO_MEMORY_DELAY, cx),
+            CallResult::Waits(wait) => self.wait_for_schema(id, wait, cx),
             CallResult::Decided(outcome) | CallResult::FromCanary(outcome) => {
+                (self.queues[id].awaited, self.queues[id].flags.waits) = (None, 0);
                 self.queues[id].flags.called_singly |= outcome.verdict.broke_instance();
                 let output_cost = outcome.output_cost();
                 cx.outgoing.observe(output_cost);

@@ -68,7 +68,10 @@ impl Processor {
                 }
                 CallResult::Decided(_) | CallResult::FromCanary(_) => acks += 1,
                 CallResult::Inconclusive(_) => retries += 1,
-                CallResult::Withdrawn | CallResult::NoMemory | CallResult::Disturbed => {}
+                CallResult::Withdrawn
+                | CallResult::NoMemory
+                | CallResult::Disturbed
+                | CallResult::Waits(_) => {}
             }
         }
         if shared.settings.batch.is_some() {

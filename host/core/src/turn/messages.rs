@@ -3,12 +3,15 @@
 use std::time::Duration;
 
 use super::{ABSENT, STATE, TIMERS};
+use crate::metrics::{Measurement, MetricKind};
 use crate::{Changes, Failure, FailureKind, Header, HeaderRef, Outcome, Output, TaskId, Verdict};
 
 const OUTCOMES: u32 = 1;
 const HTTP: u32 = 2;
 const ABORT: u32 = 3;
 const NEVER_BLOCKS: u32 = 4;
+const METRIC: u32 = 6;
+const LOG: u32 = 7;
 const HAS_PARTITION: u32 = 1;
 const HAS_TIMESTAMP: u32 = 2;
 /// Outcomes, outputs, headers and timers in one `say`. Each takes the host more memory than the guest.
@@ -19,6 +22,16 @@ pub enum Message<'a> {
     Http(Request<'a>),
     Abort(u32),
     NeverBlocks(&'a str),
+    Metric(Measurement<'a>),
+    Log(LogLine<'a>),
+}
+
+pub struct LogLine<'a> {
+    /// From 1 for an error, to 4 for debugging.
+    pub level: u32,
+    pub message: &'a [u8],
+    /// Each value is meant to be JSON.
+    pub fields: Vec<HeaderRef<'a>>,
 }
 
 pub struct Request<'a> {
@@ -85,6 +98,30 @@ impl<'a> Messages<'a> {
             }
             ABORT => Message::Abort(first),
             NEVER_BLOCKS => Message::NeverBlocks(self.text(first, "advice")?),
+            METRIC => {
+                let kind = MetricKind::ALL
+                    .get(first as usize)
+                    .ok_or(Malformed::Unknown("type of metric", first))?;
+                let [value_0, value_1, name, bounds, labels] = self.numbers()?;
+                let bound = |all: &mut Self| {
+                    all.numbers().map(|[low, high]| f64::from_bits(join(low, high)))
+                };
+                Message::Metric(Measurement {
+                    kind: *kind,
+                    value: f64::from_bits(join(value_0, value_1)),
+                    name: self.text(name, "metric's name")?,
+                    bounds: self.list(bounds, bound)?,
+                    labels: self.list(labels, Self::header)?,
+                })
+            }
+            LOG => {
+                let [message, fields] = self.numbers()?;
+                Message::Log(LogLine {
+                    level: first,
+                    message: self.bytes(message)?,
+                    fields: self.list(fields, Self::header)?,
+                })
+            }
             _ => return Err(Malformed::Unknown("message of kind", kind)),
         })
     }

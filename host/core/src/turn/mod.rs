@@ -4,7 +4,7 @@ mod events;
 mod messages;
 
 pub use self::events::{Events, HttpFault, Response};
-pub use self::messages::{Malformed, Message, Messages, Request};
+pub use self::messages::{LogLine, Malformed, Message, Messages, Request};
 
 // The kinds of extras.
 const STATE: u32 = 1;

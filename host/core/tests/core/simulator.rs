@@ -199,17 +199,32 @@ enum Fault {
     LimitMetadata,
     Wipe,
     Grow,
+    LoseRegistry,
 }
 
 const GENTLE_FAULTS: [Fault; 7] = {
     use Fault::*;
     [FailFetch, Crowd, Reload, Pause, Outage, FailLookUp, Rejoin]
 };
-const ROUGH_FAULTS: [Fault; 15] = {
+const ROUGH_FAULTS: [Fault; 16] = {
     use Fault::*;
     [
-        Freeze, Cut, Lose, FailCommit, FailSend, Crash, Stop, Delay, Deploy, Canary, Remedy, Panic,
-        CutBack, Wipe, Grow,
+        Freeze,
+        Cut,
+        Lose,
+        FailCommit,
+        FailSend,
+        Crash,
+        Stop,
+        Delay,
+        Deploy,
+        Canary,
+        Remedy,
+        Panic,
+        CutBack,
+        Wipe,
+        Grow,
+        LoseRegistry,
     ]
 };
 
@@ -226,6 +241,7 @@ fn fault(rng: &mut Rng, kind: Fault, settings: &Settings, world: &World) -> Step
     let act = match kind {
         Fault::Move => return Step::Move(partition, host),
         Fault::Outage => return Step::Outage(span / 4),
+        Fault::LoseRegistry => return Step::LoseRegistry(span),
         Fault::Delay => return Step::Tick(span / 4),
         // A cell cannot be cut back along with the records that made it.
         Fault::CutBack if settings.state.is_none() && world.outside.logs[partition].cuts < 8 => {

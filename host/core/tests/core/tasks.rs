@@ -31,7 +31,7 @@ impl Work for Job {
 
     fn call_started(&mut self) {}
 
-    fn end_call(&mut self, end: Result<impl ExactSizeIterator<Item = Outcome>, CallFault>) {
+    fn end_call(&mut self, end: Result<impl ExactSizeIterator<Item: Into<CallResult>>, CallFault>) {
         let offset = self.execution.call()[0].record.offset as usize;
         self.results.borrow_mut()[offset] = match &self.execution.call_ended(end)[0].1 {
             CallResult::Decided(Outcome { verdict: Verdict::Retry { failure, .. }, .. }) => {
@@ -106,7 +106,7 @@ fn cpu_time_adds_up_over_a_tasks_waits_and_cancels_it_alone() {
 
     // Until it has heard of that, the guest may name the task, to no effect.
     assert_eq!(tasks.enter(first, Time::ZERO), Ok(false));
-    tasks.end(first, Ok([Verdict::Ack.into()].into_iter()), Time::ZERO).unwrap();
+    tasks.end(first, Ok([Outcome::from(Verdict::Ack)].into_iter()), Time::ZERO).unwrap();
     assert_eq!(results.borrow()[0], "cpu-timeout");
     tasks.forget(first, Time::ZERO);
     assert_eq!(tasks.enter(first, Time::ZERO), Err(UnknownTask(first)));

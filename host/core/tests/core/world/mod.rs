@@ -39,6 +39,8 @@ pub enum Step {
     CutBack(usize, usize, usize),
     /// Every call fails for this long.
     Outage(Duration),
+    /// Some records, and the outputs of others, lack their schemas for this long.
+    LoseRegistry(Duration),
     /// The broker takes this much metadata for a partition from now on.
     LimitMetadata(usize),
     /// The topics gain a partition, so that keys move. The world has no log for it.
@@ -134,6 +136,7 @@ pub struct Outside {
     /// Partitions in one commit.
     pub max_commit_entries: usize,
     pub outage_until: Time,
+    pub registry_back: Time,
     /// Whether an operator may skip a record in the middle of its batch.
     pub has_operator: bool,
     /// Whether the handler is `async`, so that its calls share instances.
@@ -170,6 +173,7 @@ impl World {
                 max_metadata_bytes,
                 max_commit_entries: usize::MAX,
                 outage_until: Time::ZERO,
+                registry_back: Time::ZERO,
                 has_operator: false,
                 shares_instances: false,
                 verbose: false,
@@ -212,6 +216,7 @@ impl World {
                 outside.logs[partition].cut(at, new);
                 self.hosts.iter_mut().for_each(|host| host.leader_restarted(partition));
             }
+            Step::LoseRegistry(span) => outside.registry_back = outside.now + span,
             Step::Outage(span) => outside.outage_until = outside.now + span,
             Step::LimitMetadata(bytes) => outside.max_metadata_bytes = bytes,
             Step::Grow => outside.source_partitions += 1,

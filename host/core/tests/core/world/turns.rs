@@ -4,13 +4,14 @@
 //! notices if the core blames any other record.
 
 use std::collections::VecDeque;
+use std::iter::Empty;
 use std::time::Duration;
 
 use penstock_core::*;
 
 use super::Outside;
 use super::judge::Ownership;
-use super::worker::Worker;
+use super::worker::{Worker, refusal};
 
 const SEATS: usize = 2;
 const LIMITS: TaskLimits =
@@ -175,6 +176,11 @@ impl Instance {
         let Some((id, _)) = self.tasks.start_next(takes_runs, now) else { return had_offers };
         let worker = self.tasks.running().unwrap();
         let (call, version) = (worker.execution().call()[0].clone(), worker.execution().version());
+        if let Some(fault) = refusal(std::slice::from_ref(&call), outside) {
+            self.started += 1;
+            self.tasks.end(id, Err::<Empty<Outcome>, _>(fault), now).unwrap();
+            return true;
+        }
         let takes = worker.begin(std::slice::from_ref(&call), outside);
         let (ownership, returns) = (worker.ownership, now + takes);
         let may_join =

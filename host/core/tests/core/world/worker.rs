@@ -1,5 +1,7 @@
 //! A worker with one run: the core's own [`Execution`], with a model of the handlers.
 
+use std::iter::Empty;
+use std::sync::Arc;
 use std::time::Duration;
 
 use penstock_core::*;
@@ -36,6 +38,13 @@ pub struct Worker {
 impl Worker {
     pub fn new(run: Run, ownership: Ownership, handler: Handler) -> Self {
         let (epoch, calls) = (run.epoch, run.records.clone());
+        for subject in calls.iter().filter_map(|call| call.awaited.as_ref()?.subject.as_ref()) {
+            assert_eq!(
+                *subject,
+                handler.version.to_string(),
+                "it waits for an old handler's output"
+            );
+        }
         let execution = Execution::new(run);
         Self {
             epoch,
@@ -76,6 +85,10 @@ impl Worker {
             return self.end_pass();
         };
         let records = call.to_vec();
+        if let Some(fault) = refusal(&records, outside) {
+            self.execution.call_ended(Err::<Empty<Outcome>, _>(fault));
+            return self.report_if_over();
+        }
         let takes = self.begin(&records, outside);
         if !takes.is_zero() {
             self.waiting = Some((records, outside.now + takes));
@@ -161,20 +174,20 @@ impl Worker {
         (records.len() > 1 && records.iter().enumerate().any(traps)).then_some(trap)
     }
 
-    fn answer_all(&self, records: &[RunRecord], outside: &mut Outside) -> Vec<Outcome> {
+    fn answer_all(&self, records: &[RunRecord], outside: &mut Outside) -> Vec<CallResult> {
         let (mut outcomes, mut is_stopped) = (Vec::new(), false);
         for (index, call) in records.iter().enumerate() {
             let follows = index > 0 && call.follows;
             if follows && is_stopped {
                 // The judge is not told of this answer, so the core must not count it.
-                outcomes.push(Verdict::Ack.into());
+                outcomes.push(Outcome::from(Verdict::Ack).into());
                 continue;
             } else if follows {
                 let log = &outside.logs[self.ownership.partition];
                 outside.judge.call_goes_on(self.ownership, call, log, outside.now);
             }
             let outcome = self.answer(call, outside);
-            is_stopped = outcome.verdict != Verdict::Ack;
+            is_stopped = !outcome.is_ack();
             outside.judge.call_ended(self.ownership, call, &outside.logs);
             outcomes.push(outcome);
         }
@@ -202,13 +215,17 @@ impl Worker {
         }
     }
 
-    pub fn answer(&self, call: &RunRecord, outside: &mut Outside) -> Outcome {
+    pub fn answer(&self, call: &RunRecord, outside: &mut Outside) -> CallResult {
+        // The judge hears of no answer, so it notices if the core spends an attempt on this.
+        if outside.now < outside.registry_back && call.record.offset.rem_euclid(3) == 1 {
+            return CallResult::Waits(wait(Some(self.handler.version.to_string())));
+        }
         let mut outcome = self.scripted(call, outside);
         let (is_canary, acked) =
             (self.execution.version() == Version::Canary, outcome.verdict == Verdict::Ack);
         // Only a canary's acks count, so the judge hears of nothing else from it.
         let item = item_of(call, self.ownership, outside).filter(|_| acked || !is_canary);
-        let Some(item) = item else { return outcome };
+        let Some(item) = item else { return outcome.into() };
         let astray = match call.record.offset % 8 {
             0 if is_canary => Some("bad"),
             2 if is_canary => Some("absent"),
@@ -224,7 +241,7 @@ impl Worker {
             outside.judge.count_scripted_call(self.ownership.partition, call);
         }
         outside.judge.call_returned(self.ownership, call, (&outcome, replaced));
-        outcome
+        outcome.into()
     }
 }
 
@@ -243,13 +260,30 @@ impl Work for Worker {
 
     fn call_started(&mut self) {}
 
-    fn end_call(&mut self, end: Result<impl ExactSizeIterator<Item = Outcome>, CallFault>) {
+    fn end_call(&mut self, end: Result<impl ExactSizeIterator<Item: Into<CallResult>>, CallFault>) {
         self.execution.call_ended(end);
     }
 
     fn report(&mut self, report: Report) {
         self.reports.push(report);
     }
+}
+
+/// What these records get in place of a call, while the registry is away.
+pub fn refusal(records: &[RunRecord], outside: &Outside) -> Option<CallFault> {
+    let awaited = |call: &RunRecord| call.awaited.clone().filter(|wait| wait.subject.is_some());
+    let lacks = |call: &RunRecord| {
+        awaited(call).or_else(|| (call.record.offset % 3 == 0).then(|| wait(None)))
+    };
+    records
+        .iter()
+        .filter(|_| outside.now < outside.registry_back)
+        .find_map(lacks)
+        .map(CallFault::Waits)
+}
+
+fn wait(subject: Option<String>) -> Arc<Wait> {
+    Arc::new(Wait { reason: String::new(), blames_handler: subject.is_some(), subject })
 }
 
 /// `None` if the record has been cut off the log.
