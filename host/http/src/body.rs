@@ -8,7 +8,6 @@ use bytes::Bytes;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Frame, SizeHint};
-use tokio::sync::SemaphorePermit;
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use crate::Error;
@@ -26,8 +25,8 @@ pub struct Bounded {
     /// The error for exceeding the size, which differs between requests and responses.
     too_large: Error,
     deadline: Pin<Box<Sleep>>,
-    /// For a response, the permit from `request_permit`. It is given back when the body ends.
-    pub turn: Option<SemaphorePermit<'static>>,
+    /// For a response, what its request counts against. It is given back when the body ends.
+    pub held: Option<Box<dyn Send>>,
 }
 
 impl Bounded {
@@ -37,7 +36,7 @@ impl Bounded {
             bytes_left: max_bytes,
             too_large,
             deadline: Box::pin(sleep_until(deadline)),
-            turn: None,
+            held: None,
         }
     }
 }
@@ -54,7 +53,7 @@ impl hyper::body::Body for Bounded {
             return Poll::Ready(Some(Err(Error::Timeout)));
         }
         let frame = ready!(Pin::new(&mut self.inner).poll_frame(cx));
-        self.turn.take_if(|_| frame.is_none());
+        self.held.take_if(|_| frame.is_none());
         let data = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref());
         match self.bytes_left.checked_sub(data.map_or(0, |data| data.len() as u64)) {
             Some(left) => self.bytes_left = left,

@@ -1,46 +1,54 @@
-//! Sends a request if the policy allows it, on a connection that later requests can reuse.
+//! Sends a request if the policy allows it, with the secrets of its origin.
 
-use std::error::Error as StdError;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{HOST, USER_AGENT};
-use http::{HeaderValue, Method, Request, Response};
+use http::header::{AUTHORIZATION, HOST, PROXY_AUTHORIZATION, USER_AGENT};
+use http::request::Parts;
+use http::{HeaderValue, Method, Request, Response, StatusCode, Uri};
 use http_body_util::BodyExt;
 use hyper::body::Body as _;
-use hyper_openssl::client::legacy::HttpsConnector;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
 use openssl::error::ErrorStack;
-use openssl::ssl::{SslConnector, SslMethod};
 use tokio::time::{Instant, timeout_at};
 
 use crate::body::{Body, Bounded, whole};
-use crate::descriptors::{Connector, request_permit};
-use crate::resolver::{Lookup, NotPublic, Resolver, is_public, system_lookup};
-use crate::{Error, Policy, WebOrigin, decoding};
+use crate::cache::Cache;
+use crate::connections::{Connections, explain, was_turned_away};
+use crate::descriptors::request_permit;
+use crate::repeatable::Repeatable;
+use crate::resolver::{Lookup, Resolver, is_public, system_lookup};
+use crate::tokens::Tokens;
+use crate::{Error, Policy, WebOrigin, decoding, proxy};
 
-/// How long an idle connection is kept. Some servers hang up after 5 s, and a request that is sent
-/// just as they do so would fail.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
-/// The size of each connection's buffer, which also limits a response's status line and headers.
-pub const BUFFER_BYTES: usize = 64 << 10;
 /// Some services refuse a request that has none.
 const DEFAULT_USER_AGENT: &str = concat!("penstock/", env!("CARGO_PKG_VERSION"));
+/// How much of a streamed body is kept, in case its request has to be sent again.
+const REPEATABLE_BYTES: usize = 256 << 10;
+/// A busy server may retire one connection after another.
+const MAX_TURNED_AWAY: u32 = 20;
 
 /// Answers requests in place of their servers, in a test. It never sees a secret header.
 pub type StandIn = Arc<dyn Fn(Request<Bytes>) -> Result<Response<Bytes>, Error> + Send + Sync>;
-
-type Connections = hyper_util::client::legacy::Client<HttpsConnector<Connector>, Bounded>;
 
 pub struct Client {
     pub policy: Policy,
     /// The connections to origins that the policy names exactly, whose addresses may be private.
     named: Option<Connections>,
-    /// The connections to origins that only a wildcard allows. They are a separate pool, so that
-    /// such a request never gets a connection that was made without the check for a public address.
+    /// The connections to origins that only a wildcard allows. They are separate, so that such a
+    /// request never gets a connection that was made without the check for a public address.
     wildcard: Option<Connections>,
+    tokens: Vec<(WebOrigin, Arc<Tokens>)>,
+    cache: Option<Cache>,
+}
+
+/// A request that is allowed.
+struct Route<'a> {
+    origin: WebOrigin,
+    connections: &'a Connections,
+    /// For the response's last byte.
+    deadline: Instant,
+    decodes: bool,
 }
 
 impl Client {
@@ -52,9 +60,12 @@ impl Client {
         let make = |public_only: bool| {
             let needed =
                 policy.allowed.iter().any(|pattern| pattern.exact().is_none() == public_only);
-            needed.then(|| connections(&policy, Resolver { lookup, public_only })).transpose()
+            needed.then(|| Connections::new(&policy, Resolver { lookup, public_only })).transpose()
         };
-        Ok(Self { named: make(false)?, wildcard: make(true)?, policy })
+        let tokens =
+            policy.oauth.iter().map(|(origin, oauth)| (origin.clone(), Tokens::shared(oauth)));
+        let (tokens, cache) = (tokens.collect(), policy.cache.map(Cache::new));
+        Ok(Self { named: make(false)?, wildcard: make(true)?, tokens, cache, policy })
     }
 
     /// Sends a request, and follows no redirect. `patience` limits the wait for the response's
@@ -74,36 +85,130 @@ impl Client {
         {
             return Err(Error::BadMethod);
         }
-        let Policy { timeout, max_body, ref secret_headers, .. } = self.policy;
+        // The pool names the host by the URL, in the way of each protocol.
+        let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
+        *request.uri_mut() = Uri::try_from(format!("{origin}{path}")).map_err(|_| Error::BadUrl)?;
         let headers = request.headers_mut();
-        headers.insert(HOST, HeaderValue::try_from(origin.authority()).map_err(|_| Error::BadUrl)?);
+        headers.remove(HOST);
         headers.entry(USER_AGENT).or_insert(HeaderValue::from_static(DEFAULT_USER_AGENT));
+        let (start, timeout) = (Instant::now(), self.policy.timeout);
         let decodes = decoding::offer(headers);
-
-        let start = Instant::now();
-        let mut request = request
-            .map(|body| Bounded::new(body, max_body, Error::RequestTooLarge, start + timeout));
-        let head_deadline = start + patience.map_or(timeout, |patience| patience.min(timeout));
-        let turn = timeout_at(head_deadline, request_permit()).await.map_err(|_| Error::Timeout)?;
-        let response = if let Some(answer) = stand_in {
-            let (head, body) = request.into_parts();
-            answer(Request::from_parts(head, body.collect().await?.to_bytes()))?.map(whole)
-        } else {
-            for (_, secrets) in secret_headers.iter().filter(|(other, _)| *other == origin) {
-                request.headers_mut().extend(secrets.clone());
+        let route = Route { origin, connections, deadline: start + timeout, decodes };
+        let response = async {
+            match (stand_in, &self.cache) {
+                (Some(answer), _) => {
+                    let (head, body) = request.into_parts();
+                    let body = self.bound_request(body, &route).collect().await?.to_bytes();
+                    self.bound_response(
+                        answer(Request::from_parts(head, body))?.map(whole),
+                        &route,
+                        (),
+                    )
+                }
+                (None, Some(cache)) => {
+                    cache.answer(request, |request| self.log_in_and_send(request, &route)).await
+                }
+                (None, None) => self.log_in_and_send(request, &route).await,
             }
-            let response = timeout_at(head_deadline, connections.request(request)).await;
-            let response =
-                response.map_err(|_| Error::Timeout)?.map_err(|error| explain(&error, &origin))?;
-            response.map(|body| body.map_err(move |error| explain(&error, &origin)).boxed_unsync())
         };
+        let head_deadline = start + patience.map_or(timeout, |patience| patience.min(timeout));
+        timeout_at(head_deadline, response).await.map_err(|_| Error::Timeout)?
+    }
+
+    /// Sends it again only if the server has done nothing with it.
+    async fn log_in_and_send(
+        &self,
+        request: Request<Body>,
+        route: &Route<'_>,
+    ) -> Result<Response<Body>, Error> {
+        let (mut head, body) = request.into_parts();
+        for (_, secrets) in self.policy.secret_headers.iter().filter(|(to, _)| *to == route.origin)
+        {
+            head.headers.extend(secrets.clone());
+        }
+        let relay = route.connections.dialer.relay_for(&route.origin);
+        if let Some(login) = relay.and_then(|proxy| proxy.login.clone()) {
+            head.headers.insert(PROXY_AUTHORIZATION, login);
+        }
+        let tokens =
+            self.tokens.iter().find(|(to, _)| *to == route.origin).map(|(_, tokens)| tokens);
+        if tokens.is_none() && !route.origin.secure {
+            return self.send_once(head, body, route).await.map_err(|(error, _)| error);
+        }
+        let whole_body = Repeatable::new(body, REPEATABLE_BYTES);
+        let mut body = whole_body.read().expect("nothing has been read");
+        let (mut may_renew, mut turned_away) = (true, 0);
+        loop {
+            let token = match tokens {
+                Some(tokens) => Some((tokens, tokens.current().await?)),
+                None => None,
+            };
+            if let Some((_, token)) = &token {
+                head.headers.insert(AUTHORIZATION, token.clone());
+            }
+            let result = self.send_once(head.clone(), body, route).await;
+            let goes_again = match (&result, &token) {
+                (Ok(response), Some((tokens, token)))
+                    if response.status() == StatusCode::UNAUTHORIZED =>
+                {
+                    std::mem::take(&mut may_renew) && tokens.replace(token)
+                }
+                (Err((_, true)), _) => {
+                    turned_away += 1;
+                    turned_away <= MAX_TURNED_AWAY
+                }
+                _ => false,
+            };
+            match goes_again.then(|| whole_body.read()).flatten() {
+                Some(again) => body = again,
+                None => return result.map_err(|(error, _)| error),
+            }
+        }
+    }
+
+    /// With an error comes whether the server [turned the request away](was_turned_away).
+    async fn send_once(
+        &self,
+        head: Parts,
+        body: Body,
+        route: &Route<'_>,
+    ) -> Result<Response<Body>, (Error, bool)> {
+        let (permit, origin) = (request_permit().await, route.origin.clone());
+        let pool = route.connections.pool_for(&origin);
+        let response =
+            pool.request(Request::from_parts(head, self.bound_request(body, route))).await;
+        let response =
+            response.map_err(|error| (explain(&error, &origin), was_turned_away(&error)))?;
+        if response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED
+            && route.connections.dialer.relay_for(&origin).is_some()
+        {
+            // A handler might take it for the origin's judgement of the record.
+            return Err((Error::Failed(format!("{origin}: {}", proxy::REFUSES_LOGIN)), false));
+        }
+        let response =
+            response.map(|body| body.map_err(move |error| explain(&error, &origin)).boxed_unsync());
+        self.bound_response(response, route, (permit, pool)).map_err(|error| (error, false))
+    }
+
+    fn bound_request(&self, body: Body, route: &Route<'_>) -> Bounded {
+        Bounded::new(body, self.policy.max_body, Error::RequestTooLarge, route.deadline)
+    }
+
+    /// The body keeps `held` until it ends.
+    fn bound_response(
+        &self,
+        response: Response<Body>,
+        route: &Route<'_>,
+        held: impl Send + 'static,
+    ) -> Result<Response<Body>, Error> {
+        let max_body = self.policy.max_body;
         if response.body().size_hint().lower() > max_body {
             return Err(Error::ResponseTooLarge);
         }
-        let response = if decodes { decoding::decode(response) } else { response };
+        let response = if route.decodes { decoding::decode(response) } else { response };
         Ok(response.map(|body| {
-            let mut body = Bounded::new(body, max_body, Error::ResponseTooLarge, start + timeout);
-            body.turn = Some(turn);
+            let mut body = Bounded::new(body, max_body, Error::ResponseTooLarge, route.deadline);
+            body.held = Some(Box::new(held));
             body.boxed_unsync()
         }))
     }
@@ -129,38 +234,6 @@ impl Client {
     }
 }
 
-fn connections(policy: &Policy, resolver: Resolver) -> Result<Connections, ErrorStack> {
-    let mut tcp = HttpConnector::new_with_resolver(resolver);
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_connect_timeout(Some(policy.timeout));
-    let mut tls = SslConnector::builder(SslMethod::tls_client())?;
-    for authority in &policy.authorities {
-        tls.cert_store_mut().add_cert(authority.clone())?;
-    }
-    Ok(hyper_util::client::legacy::Client::builder(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        .pool_idle_timeout(IDLE_TIMEOUT)
-        .http1_max_buf_size(BUFFER_BYTES)
-        .build(HttpsConnector::with_connector(Connector(tcp), tls)?))
-}
-
-fn explain(error: &(dyn StdError + 'static), origin: &WebOrigin) -> Error {
-    let mut text = origin.to_string();
-    for cause in std::iter::successors(Some(error), |&error| error.source()) {
-        if let Some(ours) = cause.downcast_ref::<Error>() {
-            return ours.clone();
-        } else if cause.is::<NotPublic>() {
-            return Error::Private(origin.clone());
-        }
-        // Some errors repeat their cause in their own text.
-        if !text.contains(&cause.to_string()) {
-            text += &format!(": {cause}");
-        }
-    }
-    Error::Failed(text)
-}
-
 #[cfg(test)]
 mod tests {
     use std::net::TcpListener;
@@ -172,14 +245,8 @@ mod tests {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         let port = listener.local_addr().unwrap().port();
-        let policy = Policy {
-            allowed: vec![format!("http://*:{port}").parse().unwrap()],
-            secret_headers: Vec::new(),
-            authorities: Vec::new(),
-            timeout: Duration::from_secs(5),
-            max_body: 1,
-            max_requests: 1,
-        };
+        let allowed = vec![format!("http://*:{port}").parse().unwrap()];
+        let policy = Policy { allowed, ..Policy::default() };
         let loopback: Lookup = |_| Box::pin(async { Ok(vec![([127, 0, 0, 1], 0).into()]) });
         let client = Client::with_lookup(policy, loopback).unwrap();
         for host in ["hooks.example.com", "127.0.0.1", "[::ffff:127.0.0.1]", "2130706433"] {
@@ -191,5 +258,35 @@ mod tests {
             );
         }
         assert!(listener.accept().is_err());
+    }
+
+    #[tokio::test]
+    async fn a_proxy_is_given_the_address_that_was_checked_and_never_a_private_one() {
+        let proxy = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let policy = Policy {
+            allowed: vec!["https://*".parse().unwrap(), "http://*".parse().unwrap()],
+            proxy: Some(proxy.local_addr().unwrap().to_string().parse().unwrap()),
+            ..Policy::default()
+        };
+        let lookup: Lookup = |name| {
+            let address =
+                if name.as_str() == "inner.test" { [10, 0, 0, 1] } else { [203, 0, 113, 7] };
+            Box::pin(async move { Ok(vec![(address, 0).into()]) })
+        };
+        let client = Client::with_lookup(policy, lookup).unwrap();
+        for (scheme, port) in [("https", 443), ("http", 80)] {
+            let get = |host| {
+                let request = Request::get(format!("{scheme}://{host}/")).body(Body::default());
+                client.send(request.unwrap(), None, None)
+            };
+            assert!(matches!(get("inner.test").await, Err(Error::Private(_))));
+            // This proxy reads the request and hangs up, so nothing is ever sent on.
+            let first_line = async {
+                let stream = tokio::io::BufReader::new(proxy.accept().await.unwrap().0);
+                tokio::io::AsyncBufReadExt::lines(stream).next_line().await.unwrap().unwrap()
+            };
+            let (_, line) = tokio::join!(get("outer.test"), first_line);
+            assert_eq!(line, format!("CONNECT 203.0.113.7:{port} HTTP/1.1"));
+        }
     }
 }

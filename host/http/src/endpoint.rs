@@ -1,10 +1,10 @@
-//! One server that Penstock itself talks to: a trace collector, or another host's admin listener.
+//! One server that Penstock itself talks to, such as a trace collector, an issuer of tokens or
+//! another host's admin listener.
 
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::CONTENT_TYPE;
-use http::{HeaderMap, Method, Request, Uri};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Uri};
 use http_body_util::BodyExt;
 
 use crate::{Client, Error, Policy, WebOrigin, X509, body};
@@ -15,7 +15,8 @@ const MAX_BODY: u64 = 1 << 30;
 #[derive(Clone, PartialEq)]
 pub struct Endpoint {
     url: String,
-    policy: Policy,
+    origin: WebOrigin,
+    pub policy: Policy,
 }
 
 impl Endpoint {
@@ -28,16 +29,24 @@ impl Endpoint {
     ) -> Result<Self, Error> {
         let uri: Uri = url.parse().map_err(|_| Error::BadUrl)?;
         let origin = WebOrigin::of(&uri).ok_or(Error::BadUrl)?;
-        let allowed = vec![origin.to_string().parse().map_err(|_| Error::BadUrl)?];
         let policy = Policy {
-            allowed,
-            secret_headers: vec![(origin, headers)],
+            allowed: vec![origin.to_string().parse().map_err(|_| Error::BadUrl)?],
+            secret_headers: vec![(origin.clone(), headers)],
+            is_for_handler: false,
             authorities,
             timeout,
             max_body: MAX_BODY,
-            max_requests: 1,
+            ..Policy::default()
         };
-        Ok(Self { url: url.trim_end_matches('/').to_owned(), policy })
+        Ok(Self { url: url.to_owned(), origin, policy })
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    pub fn origin(&self) -> &WebOrigin {
+        &self.origin
     }
 
     pub fn client(&self) -> Result<Client, Error> {
@@ -50,14 +59,18 @@ impl Endpoint {
         client: &Client,
         method: Method,
         path: &str,
-        (content_type, body): (&str, Bytes),
+        (headers, body): (Vec<(HeaderName, HeaderValue)>, Bytes),
     ) -> Result<(u16, Bytes), Error> {
-        let request = Request::builder()
-            .method(method)
-            .uri(format!("{}{path}", self.url))
-            .header(CONTENT_TYPE, content_type);
-        let request = request.body(body::whole(body));
-        let response = client.send(request.map_err(|_| Error::BadUrl)?, None, None).await?;
+        let base = if path.starts_with('/') { self.url.trim_end_matches('/') } else { &self.url };
+        let request = Request::builder().method(method).uri(format!("{base}{path}"));
+        let mut request = request.body(body::whole(body)).map_err(|_| Error::BadUrl)?;
+        request.headers_mut().extend(headers);
+        let response = client.send(request, None, None).await?;
         Ok((response.status().as_u16(), response.into_body().collect().await?.to_bytes()))
     }
+}
+
+/// The headers of a request that has only this one.
+pub fn content_type(name: &'static str) -> Vec<(HeaderName, HeaderValue)> {
+    vec![(http::header::CONTENT_TYPE, HeaderValue::from_static(name))]
 }

@@ -8,10 +8,10 @@ use http::Uri;
 /// The scheme, host and port of a URL.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct WebOrigin {
-    secure: bool,
+    pub(crate) secure: bool,
     /// In lower case. An IPv6 address keeps its brackets.
     pub(crate) host: String,
-    port: u16,
+    pub(crate) port: u16,
 }
 
 /// An entry of `allow_http`: an origin whose host may be `*`, or start with `*.`.
@@ -42,8 +42,11 @@ impl WebOrigin {
         })
     }
 
-    /// What goes in the `Host` header.
-    pub(crate) fn authority(&self) -> String {
+    pub fn is_secure(&self) -> bool {
+        self.secure
+    }
+
+    fn authority(&self) -> String {
         match self.port == usual_port(self.secure) {
             true => self.host.clone(),
             false => format!("{}:{}", self.host, self.port),
