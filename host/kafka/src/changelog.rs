@@ -12,7 +12,8 @@ use crate::{Code, Error, Lookup, TopicInfo};
 
 /// Kafka never compacts a log's newest segment, and by default that grows to 1 GiB.
 const SEGMENT_BYTES: &str = "104857600";
-const USUAL_MAX_MESSAGE_BYTES: usize = 1_048_588;
+/// The default of `max.message.bytes`.
+pub const USUAL_MAX_MESSAGE_BYTES: usize = 1_048_588;
 
 const CHOSEN: [&str; 5] = [
     "min.insync.replicas",
@@ -93,24 +94,30 @@ impl Changelog {
         make: &Make,
         is_dry_run: bool,
     ) -> Result<Result<(), StateFault>, Error> {
-        let limit = self.max_record_bytes().max(USUAL_MAX_MESSAGE_BYTES).to_string();
-        let mut settings = BTreeMap::from([
-            ("cleanup.policy", "compact"),
-            ("segment.bytes", SEGMENT_BYTES),
-            ("max.message.bytes", &*limit),
-        ]);
-        settings.extend(make.settings.iter().map(|(name, value)| (&**name, &**value)));
-        let (settings, replicas) = (&Vec::from_iter(settings), make.replicas.unwrap_or(-1));
+        let mut settings = self.settings();
+        settings.extend(make.settings.clone());
+        let settings = &Vec::from_iter(settings.iter().map(|(name, value)| (&**name, &**value)));
+        let replicas = make.replicas.unwrap_or(-1);
         let Self { name, partitions, .. } = self;
         let new = NewTopic { name, partitions: *partitions, replicas, settings, is_dry_run };
-        match lookup.group.client.create_topic(&new, 3 * TIMEOUT) {
-            Err(error) if error.code == Code::TopicAlreadyExists => Ok(Ok(())),
+        match lookup.create_topic(&new) {
             // Codes below zero arise in the client.
             Err(error) if error.code as i32 > 0 => Ok(Err(StateFault::Unusable(format!(
                 "its changelog {name} cannot be created ({error}); allow Create on it, or create it with {partitions} partition(s) and cleanup.policy=compact"
             )))),
             result => result.map(Ok),
         }
+    }
+
+    /// Those of a new one.
+    pub fn settings(&self) -> BTreeMap<String, String> {
+        let limit = self.max_record_bytes().max(USUAL_MAX_MESSAGE_BYTES).to_string();
+        let settings = [
+            ("cleanup.policy", "compact"),
+            ("segment.bytes", SEGMENT_BYTES),
+            ("max.message.bytes", &limit),
+        ];
+        settings.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
     }
 
     /// Gives it as many partitions as its source has.
@@ -126,7 +133,7 @@ impl Changelog {
     }
 
     /// With room for compression that makes it larger.
-    fn max_record_bytes(&self) -> usize {
+    pub fn max_record_bytes(&self) -> usize {
         self.max_value + self.max_value / 16 + Cell::MAX_OVERHEAD_BYTES
     }
 }

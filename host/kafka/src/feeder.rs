@@ -20,7 +20,8 @@ impl Feeder {
     /// Confirmations wake the calling thread.
     pub fn new(connection: &Connection) -> Result<Self, Error> {
         let config = connection.producer(Mode::Batching(connection.batch_bytes()));
-        let client = Client::new(&config, Kind::Producer, &thread::current(), &Arc::default())?;
+        let client =
+            Client::new(connection, &config, Kind::Producer, &thread::current(), &Arc::default())?;
         Ok(Self { client: Arc::new(client), unconfirmed: 0 })
     }
 

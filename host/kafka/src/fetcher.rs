@@ -48,7 +48,7 @@ impl Fetcher {
     ) -> Result<Self, Error> {
         let config = connection.fetcher(group, queue_bytes);
         Ok(Self {
-            client: Arc::new(Client::new(&config, Kind::Fetcher, waker, diagnostics)?),
+            client: Arc::new(Client::new(connection, &config, Kind::Fetcher, waker, diagnostics)?),
             diagnostics: diagnostics.clone(),
             active: HashMap::new(),
             records: Vec::new(),
@@ -201,7 +201,7 @@ mod tests {
 
     fn fetching(broker: String, topic_id: TopicId) -> Fetcher {
         let connection =
-            Connection { brokers: vec![broker], host_id: "a".into(), properties: <_>::default() };
+            Connection { brokers: vec![broker], host_id: "a".into(), ..Connection::default() };
         let mut fetcher =
             Fetcher::new(&connection, "group", 1 << 20, &thread::current(), &Arc::default())
                 .unwrap();

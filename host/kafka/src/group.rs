@@ -47,6 +47,7 @@ impl Group {
     ) -> Result<Arc<Self>, Error> {
         Ok(Arc::new(Self {
             client: Arc::new(Client::new(
+                connection,
                 &connection.group(id, protocol),
                 Kind::Member,
                 waker,

@@ -171,10 +171,9 @@ impl Lookup {
         }
     }
 
-    /// Creates a topic with one partition. A topic that exists already counts as created.
-    pub fn create_topic(&self, name: &str, settings: &[(&str, &str)]) -> Result<(), Error> {
-        let new = NewTopic { name, partitions: 1, replicas: -1, settings, is_dry_run: false };
-        match self.group.client.create_topic(&new, 3 * TIMEOUT) {
+    /// A topic that exists already counts as created.
+    pub fn create_topic(&self, new: &NewTopic<'_>) -> Result<(), Error> {
+        match self.group.client.create_topic(new, 3 * TIMEOUT) {
             Err(error) if error.code == Code::TopicAlreadyExists => Ok(()),
             result => result,
         }

@@ -8,8 +8,8 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaConfRes;
 
-use crate::Error;
 use crate::raw::{Client, Kind, MESSAGE_BYTES};
+use crate::{Error, Login};
 
 /// Short, since a partition that resumes has to wait for the long poll of the idle ones to end.
 pub(crate) const FETCH_WAIT: Duration = Duration::from_millis(100);
@@ -26,11 +26,12 @@ pub enum Protocol {
 }
 
 /// How to reach a cluster. It holds secrets, so it has no `Debug`.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Connection {
     pub brokers: Vec<String>,
     pub host_id: String,
     pub properties: BTreeMap<String, String>,
+    pub login: Option<Login>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -45,7 +46,6 @@ pub enum PropertyError {
 
 /// The properties that the user may not set, each list with the reason or what to use instead.
 const REFUSED: &[(&[&str], &str)] = &[
-    (&["bootstrap.servers", "metadata.broker.list"], "use `kafka.brokers`"),
     (&["group.id"], "use the processor's `group`"),
     (&["group.protocol", "group.protocol.type"], "use the processor's `group_protocol`"),
     (&["auto.offset.reset"], "use the processor's `start_from` and `on_offset_out_of_range`"),
@@ -167,7 +167,7 @@ impl Connection {
         ];
         clients.into_iter().try_for_each(|(mut config, kind)| {
             config.remove("bootstrap.servers");
-            Client::new(&config, kind, &std::thread::current(), &Default::default())
+            Client::new(self, &config, kind, &std::thread::current(), &Default::default())
                 .map(crate::discard)
         })
     }
@@ -351,6 +351,7 @@ impl Connection {
                 config.set(name, value);
             }
         }
+        self.login.iter().for_each(|login| login.configure(&mut config));
         config
     }
 }

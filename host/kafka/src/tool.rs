@@ -196,7 +196,7 @@ mod tests {
         cluster.create_topic("out", 1, 1).unwrap();
         cluster.partition_leader("out", 0, Some(2)).unwrap();
         let brokers = vec![cluster.bootstrap_servers()];
-        let connection = Connection { brokers, host_id: "a".into(), properties: <_>::default() };
+        let connection = Connection { brokers, host_id: "a".into(), ..Connection::default() };
         let mut tool = Tool::new(&connection, "group").unwrap();
         let outputs = vec![Output { topic: "out".into(), ..Output::default() }; 3];
         assert!(tool.produce(&outputs).iter().all(Result::is_ok));

@@ -65,7 +65,13 @@ impl Clients {
             Entry::Occupied(open) => open.into_mut(),
             Entry::Vacant(place) => {
                 let config = self.connection.producer(mode);
-                let client = Client::new(&config, Kind::Producer, &self.waker, &self.diagnostics)?;
+                let client = Client::new(
+                    &self.connection,
+                    &config,
+                    Kind::Producer,
+                    &self.waker,
+                    &self.diagnostics,
+                )?;
                 let (client, topics) = (Arc::new(client), BTreeMap::new());
                 place.insert(Open { client, topics, pending: 0, stopped: None })
             }

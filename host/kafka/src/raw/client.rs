@@ -17,8 +17,8 @@ use rdkafka::types::RDKafkaType;
 
 use super::traffic::Traffic;
 use super::unpacking::FetchSize;
-use super::{check, list, millis, sys, text};
-use crate::{Code, Diagnostics, Error};
+use super::{Sasl, check, list, millis, sys, text};
+use crate::{Code, Connection, Diagnostics, Error, Login};
 
 #[derive(Clone, Copy, Eq, PartialEq)]
 pub enum Kind {
@@ -41,11 +41,19 @@ pub struct Client {
     /// The ids of the cluster's brokers, as of the last call to `brokers`.
     pub(super) known_brokers: Mutex<Vec<i32>>,
     diagnostics: Arc<Diagnostics>,
+    login: Option<(Login, Arc<Sasl>)>,
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.login.iter().for_each(|(_, sasl)| sasl.close());
+    }
 }
 
 impl Client {
     /// `waker` is unparked whenever a queue stops being empty.
     pub fn new(
+        connection: &Connection,
         config: &ClientConfig,
         kind: Kind,
         waker: &Thread,
@@ -84,7 +92,13 @@ impl Client {
             }
         };
         let (topic_ids, diagnostics) = (Mutex::default(), diagnostics.clone());
+        // A client with no broker is only made to check the settings, and must fetch no token.
+        let login = connection.login.clone().filter(|_| config.get("bootstrap.servers").is_some());
+        // SAFETY: the client closes it as it is dropped, before its fields are.
+        let login = login.map(|login| (login, Arc::new(unsafe { Sasl::new(handle) })));
+        login.iter().for_each(|(login, sasl)| login.add(sasl));
         Ok(Self {
+            login,
             events,
             records,
             inner,
@@ -108,8 +122,13 @@ impl Client {
                 sys::RD_KAFKA_EVENT_ERROR
                     if event.code() != Code::Fatal && self.fatal_error().is_none() =>
                 {
+                    if let (Code::Authentication, Some((login, _))) = (event.code(), &self.login) {
+                        login.was_refused();
+                    }
                     self.diagnostics.error(event.code(), &event.message());
                 }
+                // The login hands its tokens over unasked.
+                sys::RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH => {}
                 _ => return Some(event),
             }
         }

@@ -68,7 +68,7 @@ mod tests {
         cluster.coordinator(MockCoordinator::Group("group".into()), 2).unwrap();
         cluster.broker_down(2).unwrap();
         let brokers = vec![cluster.bootstrap_servers()];
-        let connection = Connection { brokers, host_id: "a".into(), properties: <_>::default() };
+        let connection = Connection { brokers, host_id: "a".into(), ..Connection::default() };
         let group =
             Group::new(&connection, "group", None, &thread::current(), &Arc::default()).unwrap();
         let (client, moment) = (&group.client, Duration::from_millis(200));

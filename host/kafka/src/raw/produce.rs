@@ -164,8 +164,12 @@ mod tests {
             broker.create_topic(topic, 7).unwrap();
             let partitioner = Partitioner::named(name.as_ref()).unwrap();
             let properties = name.map(|name| ("partitioner".into(), name)).into_iter().collect();
-            let connection =
-                Connection { brokers: vec![broker.address()], host_id: "a".into(), properties };
+            let connection = Connection {
+                brokers: vec![broker.address()],
+                host_id: "a".into(),
+                properties,
+                login: None,
+            };
 
             let (mut outputs, mut expected) = (Vec::new(), [0; 7]);
             for key in (0..200).map(|key| format!("key-{key}").into_bytes()) {

@@ -30,7 +30,8 @@ pub struct PartitionCounts {
 impl PartitionCounts {
     pub fn new(connection: &Connection, diagnostics: &Arc<Diagnostics>) -> Result<Self, Error> {
         let waker = std::thread::current();
-        let client = Client::new(&connection.inquirer(), Kind::Producer, &waker, diagnostics)?;
+        let client =
+            Client::new(connection, &connection.inquirer(), Kind::Producer, &waker, diagnostics)?;
         // This connects. If it fails, the first question tries again.
         let _ = client.brokers(PATIENCE);
         let list_expires = Instant::now() + LIST_LIFETIME;
@@ -134,7 +135,7 @@ mod tests {
         let cluster = MockCluster::new(brokers).unwrap();
         cluster.create_topic("in", partitions, 1).unwrap();
         let brokers = vec![cluster.bootstrap_servers()];
-        let connection = Connection { brokers, host_id: "a".into(), properties: <_>::default() };
+        let connection = Connection { brokers, host_id: "a".into(), ..Connection::default() };
         (cluster, PartitionCounts::new(&connection, &Arc::default()).unwrap())
     }
 

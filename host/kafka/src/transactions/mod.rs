@@ -173,6 +173,7 @@ impl Drop for Writer {
 pub fn try_transactions(connection: &Connection, group: &str) -> Result<(), String> {
     let config = connection.cut_writer(Mode::Alone, Some(group));
     let client = Client::new(
+        connection,
         &config,
         Kind::Producer,
         &std::thread::current(),

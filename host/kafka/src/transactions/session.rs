@@ -138,8 +138,13 @@ impl Transactor {
         has_state: bool,
         group: Arc<Group>,
     ) -> Result<Self, Error> {
-        let client =
-            Arc::new(Client::new(config, Kind::Producer, &thread::current(), &group.diagnostics)?);
+        let client = Arc::new(Client::new(
+            &connection,
+            config,
+            Kind::Producer,
+            &thread::current(),
+            &group.diagnostics,
+        )?);
         let has_transactions = config.get("transactional.id").is_some();
         let mut counts = None;
         thread::scope(|scope| {
