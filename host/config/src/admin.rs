@@ -6,7 +6,7 @@ use std::time::Duration;
 use penstock_http::Endpoint;
 
 use crate::table::Table;
-use crate::{AdminConfig, ConfigError, TlsFiles, TracingConfig, file, http};
+use crate::{AdminConfig, ConfigError, TlsFiles, TracingConfig, file, servers};
 
 const MIN_TOKEN_BYTES: usize = 16;
 const COLLECTOR_TIMEOUT: Duration = Duration::from_secs(10);
@@ -38,8 +38,8 @@ pub fn admin(admin: file::Admin, table: &Table<'_>) -> Result<AdminConfig, Confi
 }
 
 pub fn tracing(entry: file::Tracing, table: &Table<'_>) -> Result<TracingConfig, ConfigError> {
-    let headers = http::header_map(&entry.headers, &table.place("headers"))?;
-    let authorities = http::authorities(entry.ca_file.as_deref(), "ca_file", table)?;
+    let headers = servers::header_map(&entry.headers, &table.place("headers"))?;
+    let authorities = servers::authorities(entry.ca_file.as_deref(), "ca_file", table)?;
     let base = entry.endpoint.trim().trim_end_matches('/').trim_end_matches("/v1/traces");
     let endpoint = Endpoint::new(base, headers, authorities, COLLECTOR_TIMEOUT).or_else(|_| {
         table.refuse(

@@ -20,7 +20,7 @@ pub fn read(
     let mut state =
         entry.state.as_ref().and_then(|switch| switch.0.as_ref()).map(|_| StateOptions::default());
     if let Some(state) = &mut state {
-        let own = Table { source: table.source, path: [&table.path[..], &["state"]].concat() };
+        let own = table.below(&["state"]);
         if table.source.value(&own.path).is_some_and(|value| value.get_ref().is_table()) {
             own.read::<file::State>(state.keys())?;
         }
@@ -89,7 +89,7 @@ pub fn check(config: &mut ProcessorConfig, table: &Table<'_>) -> Result<(), Conf
             "merge them into one keyed topic with a first processor, or set `state.per_topic = true`",
         );
     }
-    let mut written = config.grants.outputs.iter().flatten().chain(&config.dead_letter_topic);
+    let mut written = config.named_outputs().chain(&config.dead_letter_topic);
     match written.find(|topic| config.is_changelog(topic)) {
         Some(topic) => table.refuse(
             "state",

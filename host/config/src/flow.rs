@@ -12,7 +12,7 @@ use penstock_core::{
 use crate::table::Table;
 use crate::topics::topic_for_group;
 use crate::values::{Concurrency, Period, Switch};
-use crate::{ConfigError, Subscription, file};
+use crate::{ConfigError, TopicSet, file};
 
 const MAX_CONCURRENCY: u64 = 10_000;
 const MAX_TIERS: usize = 16;
@@ -21,7 +21,7 @@ const MAX_TIERS: usize = 16;
 pub fn read(
     entry: &file::Processor,
     options: &Options,
-    topics: &Subscription,
+    topics: &TopicSet,
     table: &Table<'_>,
 ) -> Result<(usize, Flow), ConfigError> {
     let (min_concurrency, concurrency) = concurrency(entry, table)?;

@@ -1,10 +1,10 @@
-//! `${NAME}` and `${file:PATH}` in strings. What they bring in is never expanded again.
+//! `${NAME}`, `${NAME:-default}` and `${file:PATH}` in strings. What they bring in is never expanded again.
 
 use toml::Spanned;
 use toml::de::DeValue;
 
 use crate::ConfigError;
-use crate::source::{Source, read};
+use crate::source::Source;
 
 type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
 
@@ -47,13 +47,24 @@ impl<'a> Source<'a> {
                 || ("`${` has no closing `}`".to_owned(), format!("close it; {LITERAL}"));
             let (name, after) = after.split_once('}').ok_or_else(unclosed)?;
             let value = match name.strip_prefix("file:") {
-                Some(path) => read(&self.resolve(path))
+                Some(path) => self
+                    .read_file(&self.resolve(path))
                     .map(|text| text.trim_end_matches(['\r', '\n']).to_owned())
                     .map_err(|error| (format!("{}: {}", error.place, error.problem), error.fix))?,
+                None if name.contains("${") => {
+                    return Err((
+                        "there is a `${` inside another".to_owned(),
+                        "give a default as plain text".to_owned(),
+                    ));
+                }
+                // As in a shell, an empty variable counts as unset here.
+                None if let Some((name, default)) = name.split_once(":-") => {
+                    env(name).filter(|value| !value.is_empty()).unwrap_or(default.to_owned())
+                }
                 None => env(name).ok_or_else(|| {
                     (
                         format!("the environment variable {name} is not set"),
-                        format!("set it; {LITERAL}"),
+                        format!("set it, or write ${{{name}:-default}}; {LITERAL}"),
                     )
                 })?,
             };

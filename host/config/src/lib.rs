@@ -5,12 +5,15 @@ mod declared;
 mod delivery;
 mod file;
 mod flow;
+mod formats;
 mod http;
 mod interpolate;
+mod kafka;
 mod model;
 mod processor;
 mod restart;
 mod schema;
+mod servers;
 mod source;
 mod table;
 mod topics;
@@ -22,10 +25,10 @@ use std::path::Path;
 pub use model::{
     AdminConfig, Config, GroupProtocol, HostOptions, ProcessorConfig, TlsFiles, TracingConfig,
 };
+pub use penstock_topics::TopicSet;
 pub use restart::HeldBack;
 pub use schema::schema;
 pub use source::{ConfigError, Place};
-pub use topics::Subscription;
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self, ConfigError> {

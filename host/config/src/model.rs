@@ -12,8 +12,9 @@ use penstock_sandbox::{CompileLimits, Grants, Handler, Limits};
 use penstock_settings::settings;
 use penstock_zookeeper::Ensemble;
 
+use crate::TopicSet;
 use crate::source::Place;
-use crate::topics::{Subscription, changelog_prefix, changelog_topic, topic_for_group};
+use crate::topics::{changelog_prefix, changelog_topic, topic_for_group};
 
 settings! {
     /// The plain keys of `[host]`.
@@ -43,6 +44,8 @@ pub struct Config {
     pub admin: AdminConfig,
     pub tracing: Option<TracingConfig>,
     pub processors: Vec<ProcessorConfig>,
+    /// The secrets, certificates and schemas that were read with it.
+    pub files: Vec<PathBuf>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -69,7 +72,7 @@ pub struct TracingConfig {
 #[derive(Clone)]
 pub struct ProcessorConfig {
     pub name: String,
-    pub topics: Subscription,
+    pub topics: TopicSet,
     pub handler: PathBuf,
     /// Where `handler` is set, for the error if it cannot be loaded.
     pub handler_place: Place,
@@ -162,6 +165,11 @@ impl ProcessorConfig {
 
     pub fn reads(&self, topic: &str) -> bool {
         self.is_private(topic) || (self.topics.matches(topic) && !self.is_changelog(topic))
+    }
+
+    /// The names in `outputs`.
+    pub fn named_outputs(&self) -> impl Iterator<Item = &String> {
+        self.grants.outputs.iter().flat_map(|topics| &topics.names)
     }
 
     pub fn is_exactly_once(&self) -> bool {

@@ -4,14 +4,17 @@ use std::time::Duration;
 
 use bytesize::{ByteSize, MIB};
 use penstock_core::{Backoff, Batch, OnFailure, Options, Position};
-use penstock_kafka::{Connection, Protocol, Timers};
-use penstock_sandbox::{Grants, Limits};
+use penstock_http::Endpoint;
+use penstock_kafka::{Protocol, Timers};
+use penstock_sandbox::{Grants, Limits, Reserved};
 use penstock_settings::Declared;
 use penstock_zookeeper::{Ensemble, is_valid_node_name};
 
+use crate::kafka::Cluster;
 use crate::table::Table;
+use crate::topics::changelog_prefix;
 use crate::{
-    ConfigError, GroupProtocol, ProcessorConfig, Subscription, delivery, file, flow, http,
+    ConfigError, GroupProtocol, ProcessorConfig, TopicSet, delivery, file, flow, formats, http,
 };
 
 /// What a hand-over may take beyond `drain_timeout`, for its outputs and its last commit.
@@ -21,9 +24,16 @@ const fn secs(secs: u64) -> Duration {
     Duration::from_secs(secs)
 }
 
+/// What the file says of them for all processors.
+pub struct Servers {
+    pub kafka: Cluster,
+    pub ensemble: Option<Ensemble>,
+    pub registry: Option<Endpoint>,
+}
+
 pub fn read(
     table: &Table<'_>,
-    (kafka, ensemble): (&Connection, Option<&Ensemble>),
+    Servers { kafka, ensemble, registry }: &Servers,
     guest_memory: ByteSize,
 ) -> Result<ProcessorConfig, ConfigError> {
     let (mut options, mut limits) = (Options::default(), Limits::default());
@@ -40,8 +50,8 @@ pub fn read(
         handler: table.source.resolve(&entry.handler),
         handler_place: table.place("handler"),
         group: group(&entry, table)?,
-        connection: kafka.clone(),
-        protocol: protocol(&entry, table, ensemble)?,
+        connection: kafka.connection(&entry.kafka_properties, table)?,
+        protocol: protocol(&entry, table, ensemble.as_ref())?,
         options,
         batch: entry.batch.as_ref().map(|entry| batch(entry, table)).transpose()?,
         concurrency,
@@ -50,43 +60,29 @@ pub fn read(
         dead_letter_topic: entry.dead_letter_topic.as_ref().map(|topic| topic.trim().to_owned()),
         flow,
         limits: fit_memory(limits, guest_memory, table)?,
-        grants: grants(&entry, table)?,
+        grants: grants(&entry, (&topics, registry.as_ref()), table)?,
         topics,
         state,
         is_on_embedded_broker: false,
     };
     delivery::check(&mut config, table)?;
-    config
-        .connection
-        .properties
-        .extend(table.properties("kafka_properties", entry.kafka_properties)?);
+
+    if config.grants.outputs.as_ref().is_some_and(TopicSet::has_patterns) {
+        config.grants.reserved = Reserved {
+            names: config.flow.private_topics().chain(&config.dead_letter_topic).cloned().collect(),
+            prefix: config.state.map(|_| changelog_prefix(&config.group)),
+            inputs: config.topics.clone(),
+        };
+    }
     fit_connection(&mut config, table)?;
     Ok(config)
 }
 
-fn subscription(entry: &file::Processor, table: &Table<'_>) -> Result<Subscription, ConfigError> {
+fn subscription(entry: &file::Processor, table: &Table<'_>) -> Result<TopicSet, ConfigError> {
     if entry.topics.0.is_empty() {
         return table.refuse("topics", "`topics` is empty", "name at least one topic");
     }
-    let mut topics = Subscription::default();
-    for name in &entry.topics.0 {
-        if !name.starts_with('^') {
-            topics.names.insert(table.name(
-                "topics",
-                "topic name (a pattern starts with ^)",
-                name,
-            )?);
-        } else if let Err(error) = topics.add_pattern(name) {
-            let error = error.to_string();
-            let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            return table.refuse(
-                "topics",
-                format!("the pattern {name} is not valid: {cause}"),
-                "correct the regular expression",
-            );
-        }
-    }
-    Ok(topics)
+    table.topics("topics", &entry.topics.0)
 }
 
 fn group(entry: &file::Processor, table: &Table<'_>) -> Result<String, ConfigError> {
@@ -169,7 +165,7 @@ fn batch(batch: &file::Batch, table: &Table<'_>) -> Result<Batch, ConfigError> {
 
 fn on_failure(
     entry: &file::Processor,
-    topics: &Subscription,
+    topics: &TopicSet,
     table: &Table<'_>,
 ) -> Result<OnFailure, ConfigError> {
     match (entry.on_failure.map(|choice| choice.0), &entry.dead_letter_topic) {
@@ -216,7 +212,11 @@ fn fit_memory(limits: Limits, all: ByteSize, table: &Table<'_>) -> Result<Limits
     Ok(Limits { memory_limit: limits.memory_limit.min(all), ..limits })
 }
 
-fn grants(entry: &file::Processor, table: &Table<'_>) -> Result<Grants, ConfigError> {
+fn grants(
+    entry: &file::Processor,
+    (topics, registry): (&TopicSet, Option<&Endpoint>),
+    table: &Table<'_>,
+) -> Result<Grants, ConfigError> {
     let unusable = |(name, value): &(&String, &String)| {
         name.is_empty() || name.contains(['=', '\0']) || value.contains('\0')
     };
@@ -227,10 +227,12 @@ fn grants(entry: &file::Processor, table: &Table<'_>) -> Result<Grants, ConfigEr
             "use a name with no `=`, and no NUL anywhere",
         );
     }
-    let outputs = entry.outputs.0.iter().map(|topic| table.name("outputs", "topic name", topic));
+    let outputs = table.topics("outputs", &entry.outputs.0)?;
     Ok(Grants {
         env: entry.env.0.clone().into_iter().collect(),
-        outputs: Some(outputs.collect::<Result<_, _>>()?),
+        formats: formats::read(entry, [topics, &outputs], registry, table)?,
+        outputs: Some(outputs),
+        reserved: Reserved::default(),
         http: http::policy(entry, table)?,
     })
 }
@@ -262,6 +264,13 @@ fn fit_connection(config: &mut ProcessorConfig, table: &Table<'_>) -> Result<(),
         return Err(place.error(problem, format!("raise it to {needed}, or lower `drain_timeout`")));
     }
     config.connection.verify(config.protocol.kafka()).map_err(|error| {
-        place.error(format!("the Kafka client refuses these properties: {error}"), "correct them")
+        let problem = format!("the Kafka client refuses these properties: {error}");
+        let fix = match problem.contains("RC2") {
+            true => {
+                "turn the key store into PEM with `openssl pkcs12 -legacy -in FILE -out key.pem`"
+            }
+            false => "correct them",
+        };
+        place.error(problem, fix)
     })
 }

@@ -72,6 +72,16 @@ impl HeldBack {
         self.hold(key("group"), &mut new.group, &old.group);
         self.hold(key("group_protocol"), &mut new.protocol, &old.protocol);
         self.hold(key("redrive_topic"), &mut flow.redrive_topic, &old.flow.redrive_topic);
+        // New credentials are taken up as they are, unless they are for another kind of login.
+        let kind = |of: &Connection| {
+            ["sasl.mechanism", "security.protocol"].map(|name| of.properties.get(name).cloned())
+        };
+        let is_same_kind = (kind(connection), &connection.brokers)
+            == (kind(&old.connection), &old.connection.brokers);
+        match (&mut connection.login, &old.connection.login) {
+            (Some(login), Some(old)) if is_same_kind => login.succeed(old),
+            (login, old) => login.clone_from(old),
+        }
         self.hold("kafka.brokers", &mut connection.brokers, &old.connection.brokers);
         // The group's patience for a hand-over was set from `drain_timeout`.
         let patience = |of: &Connection| of.properties.get("max.poll.interval.ms").cloned();

@@ -1,5 +1,6 @@
 //! The file's text, and errors that point into it. No error quotes a line: it may hold a secret.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::fs::File;
 use std::io::Read;
@@ -67,6 +68,10 @@ pub struct Source<'a> {
     pub path: &'a Path,
     text: &'a str,
     pub root: Spanned<DeTable<'a>>,
+    /// False once they have been replaced.
+    pub has_servers: bool,
+    /// The other files that have been read for it.
+    pub files: RefCell<Vec<PathBuf>>,
 }
 
 impl<'a> Source<'a> {
@@ -83,17 +88,19 @@ impl<'a> Source<'a> {
                 ),
             }
         })?;
-        Ok(Self { path, text, root })
+        Ok(Self { path, text, root, has_servers: true, files: RefCell::default() })
     }
 
     pub fn replace_servers(&mut self, broker: &str) {
         let text = |text: &str| Spanned::new(0..0, text.to_owned().into());
+        self.has_servers = false;
         let root = self.root.get_mut();
         let mut kafka = DeTable::new();
         kafka
             .insert(text("brokers"), Spanned::new(0..0, DeValue::String(broker.to_owned().into())));
         root.insert(text("kafka"), Spanned::new(0..0, DeValue::Table(kafka)));
         root.remove("zookeeper");
+        root.remove("schema_registry");
         root.remove("admin");
         root.remove("tracing");
         if let Some(DeValue::Table(processors)) = root.get_mut("processors").map(Spanned::get_mut) {
@@ -146,6 +153,12 @@ impl<'a> Source<'a> {
             file: self.path.to_owned(),
             line: byte.map(|byte| line_at(self.text.as_bytes(), byte)),
         }
+    }
+
+    /// Reads a file that this one names. A host reloads when it changes.
+    pub fn read_file(&self, path: &Path) -> Result<String, ConfigError> {
+        self.files.borrow_mut().push(path.to_owned());
+        read(path)
     }
 
     /// Paths are relative to the file.

@@ -1,14 +1,13 @@
-use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use penstock_core::{Settings, Topic};
-use penstock_kafka::check_property;
+use penstock_topics::TopicSet;
 
 use crate::source::{ConfigError, Place, Source};
-use crate::values::{Count, Names, Pairs, Period, Size};
+use crate::values::{Count, Names, Period, Size};
 
 /// One table of the file, for checking its values and pointing at their lines.
 pub struct Table<'a> {
@@ -17,6 +16,10 @@ pub struct Table<'a> {
 }
 
 impl Table<'_> {
+    pub fn below<'a>(&'a self, keys: &[&'a str]) -> Table<'a> {
+        Table { source: self.source, path: [&self.path[..], keys].concat() }
+    }
+
     /// `key` may be a dotted path below the table.
     pub fn place(&self, key: &str) -> Place {
         let path: Vec<&str> = self.path.iter().copied().chain(key.split('.')).collect();
@@ -100,23 +103,33 @@ impl Table<'_> {
         }
     }
 
-    pub fn properties(
-        &self,
-        key: &str,
-        properties: Pairs,
-    ) -> Result<BTreeMap<String, String>, ConfigError> {
-        for (name, value) in &properties.0 {
-            if let Err(error) = check_property(name, value) {
-                let quoted = self.source.place(&[&self.path[..], &[key, name]].concat());
-                let dotted = self.place(&format!("{key}.{name}"));
-                let place = if quoted.line > dotted.line { quoted } else { dotted };
-                return Err(place.error(
-                    format!("{name} {error}"),
-                    "remove it, or correct it to match librdkafka's list of properties",
-                ));
+    /// Names, and patterns that start with `^`.
+    pub fn topics(&self, key: &str, entries: &[String]) -> Result<TopicSet, ConfigError> {
+        let mut topics = TopicSet::default();
+        for entry in entries {
+            if !entry.starts_with('^') {
+                topics.names.insert(self.name(
+                    key,
+                    "topic name (a pattern starts with ^)",
+                    entry,
+                )?);
+            } else if let Err(cause) = topics.add_pattern(entry) {
+                return self.refuse(
+                    key,
+                    format!("the pattern {entry} is not valid: {cause}"),
+                    "correct the regular expression",
+                );
             }
         }
-        Ok(properties.0)
+        Ok(topics)
+    }
+
+    /// The text of the file that this key names.
+    pub fn read_file(&self, key: &str, path: &str) -> Result<String, ConfigError> {
+        let text = self.source.read_file(&self.source.resolve(path));
+        text.or_else(|error| {
+            self.refuse(key, format!("{}: {}", error.place, error.problem), error.fix)
+        })
     }
 
     pub fn within<T: Copy + PartialOrd>(

@@ -4,13 +4,15 @@ use std::time::Duration;
 
 use bytesize::{MIB, TIB};
 use penstock_core::Topic;
-use penstock_kafka::Connection;
+
 use penstock_settings::Declared;
 use penstock_zookeeper::{Ensemble, is_valid_node_name};
 
+use crate::kafka::Cluster;
+use crate::processor::Servers;
 use crate::source::Source;
 use crate::table::{Table, show_period};
-use crate::{Config, ConfigError, HostOptions, ProcessorConfig, admin, file, processor};
+use crate::{Config, ConfigError, HostOptions, ProcessorConfig, admin, file, formats, processor};
 
 const MAX_PROCESSORS: usize = 256;
 const MIN_BUFFER_PER_PROCESSOR: u64 = 4 * MIB;
@@ -33,12 +35,11 @@ pub fn config(file: file::File, source: &Source<'_>) -> Result<Config, ConfigErr
     };
     let buffer_range = MIN_BUFFER_PER_PROCESSOR * count as u64..=TIB;
     let default_buffer = (256 * MIB).max(*buffer_range.start());
-    let connection = Connection {
-        brokers: kafka.servers("brokers", file.kafka.brokers, "localhost:9092")?,
-        host_id: host_id.clone(),
-        properties: kafka.properties("properties", file.kafka.properties)?,
-    };
+    let kafka = Cluster::read(file.kafka, &host_id, &kafka)?;
+    let registry =
+        formats::registry(file.schema_registry, &kafka.registry, &table("schema_registry"))?;
     let ensemble = file.zookeeper.map(|entry| ensemble(entry, &table("zookeeper"))).transpose()?;
+    let servers = Servers { kafka, ensemble, registry };
     let mut config = Config {
         host_id,
         data_dir: source.resolve(entry.data_dir.as_deref().unwrap_or(".penstock")),
@@ -54,11 +55,11 @@ pub fn config(file: file::File, source: &Source<'_>) -> Result<Config, ConfigErr
         admin: admin::admin(file.admin, &table("admin"))?,
         tracing: file.tracing.map(|entry| admin::tracing(entry, &table("tracing"))).transpose()?,
         processors: Vec::new(),
+        files: Vec::new(),
     };
     for name in file.processors.into_keys() {
         let table = Table { source, path: vec!["processors", &name] };
-        let processor =
-            processor::read(&table, (&connection, ensemble.as_ref()), options.guest_memory)?;
+        let processor = processor::read(&table, &servers, options.guest_memory)?;
         if let Some(other) = config.processors.iter().find(|other| other.group == processor.group) {
             let problem = format!(
                 "the processors {} and {name} both use the group {}",
@@ -80,6 +81,7 @@ pub fn config(file: file::File, source: &Source<'_>) -> Result<Config, ConfigErr
         }
         config.processors.push(processor);
     }
+    config.files = source.files.take();
     Ok(config)
 }
 

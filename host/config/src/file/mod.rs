@@ -4,12 +4,17 @@
 //! A key with a single value and a fixed default is not listed here. It is declared with `settings!`,
 //! in `penstock_core::Options`, `penstock_sandbox::Limits` or [`HostOptions`](crate::HostOptions).
 
+mod formats;
+mod servers;
+
 use std::collections::BTreeMap;
 
 use penstock_settings::Choices;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use self::formats::{Encoding, Format, IdPlace, SchemaRegistry, Strategy};
+pub use self::servers::{AwsIam, Cache, ClientCert, Http, Kafka, OAuth};
 use crate::values::{
     Address, Choice, Concurrency, Count, Later, Names, Pairs, Period, Rate, Share, Size, Switch,
 };
@@ -21,6 +26,8 @@ pub struct File {
     pub kafka: Kafka,
     /// For processors with `group_protocol = "zookeeper"`.
     pub zookeeper: Option<ZooKeeper>,
+    /// For processors with `formats`.
+    pub schema_registry: Option<SchemaRegistry>,
     /// What all processors share.
     #[serde(default)]
     #[expect(dead_code, reason = "it is here for the schema")]
@@ -33,16 +40,6 @@ pub struct File {
     /// Each processor, by its name.
     #[serde(default)]
     pub processors: BTreeMap<String, Later<Processor>>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a table")]
-pub struct Kafka {
-    /// Brokers, each as host:port.
-    pub brokers: Names,
-    /// librdkafka properties for every client.
-    #[serde(default)]
-    pub properties: Pairs,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -136,9 +133,12 @@ pub struct Processor {
     pub dead_letter_topic: Option<String>,
     /// What happens to a record that is given up on.
     pub on_failure: Option<Choice<OnFailure>>,
-    /// Topics that the handler may produce to.
+    /// Topics that the handler may produce to: names, and patterns that start with ^.
     #[serde(default)]
     pub outputs: Names,
+    /// The topics whose keys or values have a registry's schemas, by name or pattern.
+    #[serde(default)]
+    pub formats: BTreeMap<String, Format>,
     /// The handler's environment.
     #[serde(default)]
     pub env: Pairs,
@@ -233,22 +233,6 @@ pub enum KeyAction {
 impl Choices for KeyAction {
     const CHOICES: &'static [(&'static str, Self)] =
         &[("dead-letter", Self::DeadLetter), ("skip", Self::Skip)];
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a table")]
-pub struct Http {
-    /// For one request, to the last byte of its response.
-    pub timeout: Option<Period>,
-    /// For a request or a response.
-    pub max_body: Option<Size>,
-    /// Requests in one call.
-    pub max_requests: Option<Count>,
-    /// Certificates to trust beside the system's, in PEM.
-    pub ca_file: Option<String>,
-    /// Headers that the host adds, by origin.
-    #[serde(default)]
-    pub secret_headers: BTreeMap<String, Pairs>,
 }
 
 #[derive(Deserialize, JsonSchema)]
