@@ -40,6 +40,8 @@ mod error;
 pub mod export;
 pub mod http;
 mod json;
+pub mod log;
+mod metrics;
 mod outcome;
 mod record;
 mod state;
@@ -52,6 +54,7 @@ mod turns;
 mod verdict;
 
 pub use error::{Error, OrFail, Result};
+pub use metrics::{Counter, Gauge, Histogram};
 pub use outcome::{IntoOutcomes, Outcome, Output};
 pub use penstock_sdk_macros::{batch_handler, handler};
 pub use record::{Header, Record};

@@ -126,9 +126,12 @@ impl Output {
 
     /// Sets the value to JSON. Rejects the record if `value` has no JSON form.
     pub fn json(self, value: &impl Serialize) -> Result<Self> {
-        let json = serde_json::to_vec(value)
-            .map_err(|error| Error::reject(format_args!("the output has no JSON form: {error}")))?;
-        Ok(self.value(json))
+        Ok(self.value(to_json(value)?))
+    }
+
+    /// Likewise the key.
+    pub fn key_json(self, key: &impl Serialize) -> Result<Self> {
+        Ok(self.key(to_json(key)?))
     }
 
     pub fn header(mut self, name: impl Into<String>, value: impl Into<Vec<u8>>) -> Self {
@@ -143,4 +146,9 @@ impl Output {
     pub fn timestamp_ms(self, millis: i64) -> Self {
         Self { timestamp_ms: Some(millis), ..self }
     }
+}
+
+fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec(value)
+        .map_err(|error| Error::reject(format_args!("the output has no JSON form: {error}")))
 }

@@ -65,14 +65,21 @@ impl Record {
 
     /// The value parsed as JSON. Rejects one that is absent or does not fit `T`.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
-        json::parse(self.bytes()?).map_err(|error| {
-            Error::reject(format_args!("the value is not the expected JSON: {error}"))
-        })
+        parse_json("value", self.bytes()?)
     }
 
     /// The key as text. Rejects one that is absent or not UTF-8.
     pub fn key_text(&self) -> Result<&str> {
-        utf8("key", self.key.as_deref().ok_or_else(|| Error::reject("the record has no key"))?)
+        utf8("key", self.key_bytes()?)
+    }
+
+    /// The key parsed as JSON, as a typed key is. Rejects one that is absent or does not fit `T`.
+    pub fn key_json<T: DeserializeOwned>(&self) -> Result<T> {
+        parse_json("key", self.key_bytes()?)
+    }
+
+    fn key_bytes(&self) -> Result<&[u8]> {
+        self.key.as_deref().ok_or_else(|| Error::reject("the record has no key"))
     }
 
     /// The value of the last header with this name.
@@ -120,6 +127,12 @@ impl Record {
     pub fn with_attempt(self, attempt: u32) -> Self {
         Self { attempt, ..self }
     }
+}
+
+pub(crate) fn parse_json<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T> {
+    json::parse(bytes).map_err(|error| {
+        Error::reject(format_args!("the {what} is not the expected JSON: {error}"))
+    })
 }
 
 pub(crate) fn utf8<'a>(what: &str, bytes: &'a [u8]) -> Result<&'a str> {

@@ -1,4 +1,6 @@
-use crate::record::utf8;
+use serde::de::DeserializeOwned;
+
+use crate::record::{parse_json, utf8};
 use crate::{Record, Result, State, Timers};
 
 /// One call for a timer that is due. It is no longer among its key's `timers`.
@@ -32,6 +34,11 @@ impl Timer {
     /// The key as text. Rejects one that is not UTF-8.
     pub fn key_text(&self) -> Result<&str> {
         utf8("key", &self.key)
+    }
+
+    /// The key parsed as JSON. Rejects one that does not fit `T`.
+    pub fn key_json<T: DeserializeOwned>(&self) -> Result<T> {
+        parse_json("key", &self.key)
     }
 
     /// The same on every call for this timer, and on no other timer's or record's.

@@ -2,8 +2,9 @@
 
 /**
  * @typedef {{bounds_seconds: number[], counts: number[]}} Latencies
- * @typedef {{offset: number, key: string | null, age_ms: number, failed_attempts: number,
- *   state: string, error: string | null, behind: number, timer: string | null}} HeldRecord
+ * @typedef {{offset: number, key: string | null, value: string | null, age_ms: number,
+ *   failed_attempts: number, state: string, error: string | null, behind: number,
+ *   timer: string | null}} HeldRecord
  * @typedef {{topic: string, partition: number, records: HeldRecord[], unlisted: number}} Held
  * @typedef {{topic: string, partition: number, draining: boolean, committed: number | null,
  *   lag: number | null, blocked: number, oldest: HeldRecord | null,

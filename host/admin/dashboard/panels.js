@@ -163,13 +163,17 @@ function actions(p, body, which, suffix = "") {
  */
 export function blocked(p, held) {
   const rows = held.flatMap(({ topic, partition, records }) =>
-    records.map(({ offset, key, state, failed_attempts, age_ms, behind, error, timer }) => [
+    records.map(({ offset, key, value, state, failed_attempts, age_ms, behind, error, timer }) => [
       el(
         "div",
         el("code", topic),
         el("div.quiet", `partition ${partition}, ${timer ? `timer ${timer}` : `offset ${offset}`}`),
       ),
-      el("div.text", key === null ? el("span.quiet", "no key") : el("code", key)),
+      el(
+        "div.text",
+        key === null ? el("span.quiet", "no key") : el("code", key),
+        value === null ? "" : el("div.quiet", value),
+      ),
       el(`span.badge.${state === "blocked" ? "bad" : "warn"}`, state),
       count(failed_attempts),
       duration(age_ms / 1000),

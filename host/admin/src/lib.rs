@@ -5,6 +5,7 @@ mod auth;
 mod dashboard;
 mod listener;
 mod metrics;
+mod named_metrics;
 mod openapi;
 mod probes;
 

@@ -4,10 +4,13 @@
 use std::fmt;
 
 use penstock_api::status::{HostStatus, Latencies, PartitionStatus, ProcessorStatus};
+use penstock_core::metrics::Metrics;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, text};
 use prometheus_client::metrics::MetricType::{self, Counter, Gauge, Histogram};
 use prometheus_client::registry::Registry;
+
+use crate::named_metrics::NamedMetrics;
 
 pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -109,6 +112,15 @@ const METRICS: &[Metric] = &[
     ("rate_waits", Counter, "Times that work had to wait for a rate limit", |p| {
         one(p.totals.rate_waits)
     }),
+    ("schema_waits", Counter, "Times that a record had to wait for a schema", |p| {
+        one(p.totals.schema_waits)
+    }),
+    (
+        "handler_values_dropped",
+        Counter,
+        "Values of the handler's own metrics that were not kept",
+        |p| one(p.own_metrics.dropped),
+    ),
     ("records_over_quota", Counter, "Records that were slowed or diverted for their key", |p| {
         one(p.totals.over_quota)
     }),
@@ -161,8 +173,18 @@ const METRICS: &[Metric] = &[
 ];
 
 pub fn render(status: HostStatus) -> String {
-    let mut registry = Registry::with_prefix("penstock");
-    registry.register_collector(Box::new(Snapshot(status)));
+    let mut registry = Registry::default();
+    let mut add = |prefix, help, pick: fn(&ProcessorStatus) -> &Metrics| {
+        let all = status.processors.iter().map(|p| (p.name.clone(), pick(p).clone())).collect();
+        registry
+            .sub_registry_with_prefix(prefix)
+            .register_collector(Box::new(NamedMetrics { all, help }));
+    };
+    add("handler", "A handler's own", |p| &p.own_metrics);
+    add("penstock_http", "Of handlers' requests, by their entry of allow_http", |p| {
+        &p.http_metrics
+    });
+    registry.sub_registry_with_prefix("penstock").register_collector(Box::new(Snapshot(status)));
     let mut page = String::new();
     text::encode(&mut page, &registry).expect("writing to a string cannot fail");
     page
@@ -195,7 +217,7 @@ impl Collector for Snapshot {
                 let buckets: Vec<_> = bounds_seconds
                     .iter()
                     .copied()
-                    .chain([f64::MAX])
+                    .chain([f64::INFINITY])
                     .zip(counts.iter().copied())
                     .collect();
                 if !buckets.is_empty() {

@@ -1,5 +1,6 @@
 //! Records that hold a partition up, and what operators do about them.
 
+use penstock_core::Record;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +13,12 @@ pub struct HeldRecord {
     pub timer: Option<String>,
     /// Escaped and cut short.
     pub key: Option<String>,
+    /// Of a typed record, the start of its value's JSON.
+    #[serde(default)]
+    pub value: Option<String>,
+    /// For the host, which decodes it away from its event loop.
+    #[serde(skip)]
+    pub record: Option<Record>,
     pub age_ms: u64,
     pub failed_attempts: u32,
     pub state: String,

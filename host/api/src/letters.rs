@@ -50,6 +50,8 @@ pub struct Letter {
     pub key: Option<Data>,
     pub value: Option<Data>,
     pub headers: Vec<(String, Option<Data>)>,
+    /// A typed record is shown as JSON. If that fails this says why, and it is shown as it is stored.
+    pub undecoded: Option<String>,
 }
 
 /// Text if it is UTF-8.

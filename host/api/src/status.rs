@@ -3,6 +3,7 @@
 
 use penstock_core::Histogram;
 pub use penstock_core::Totals;
+use penstock_core::metrics::Metrics;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -71,6 +72,11 @@ pub struct ProcessorStatus {
     /// Assigned partitions that are not read, since their state cannot be used.
     pub stopped_partitions: Vec<StoppedPartition>,
     pub totals: Totals,
+    /// These two are only served as metrics.
+    #[serde(skip)]
+    pub own_metrics: Metrics,
+    #[serde(skip)]
+    pub http_metrics: Metrics,
     pub partitions: Vec<PartitionStatus>,
 }
 

@@ -6,7 +6,7 @@ use std::{io, thread};
 
 use penstock_config::TracingConfig;
 use penstock_core::Pacer;
-use penstock_http::{Error, Method};
+use penstock_http::{Error, Method, content_type};
 use penstock_sandbox::{Span, Tracer};
 use serde_json::{Value, json};
 
@@ -35,7 +35,7 @@ pub fn start(config: TracingConfig, host_id: &str) -> io::Result<Tracer> {
             let spans: Vec<Value> = [first].into_iter().chain(more).take(BATCH).map(encode).collect();
             let scope = json!({"scope": {"name": "penstock"}, "spans": spans});
             let body = json!({"resourceSpans": [{"resource": {"attributes": resource}, "scopeSpans": [scope]}]});
-            let body = ("application/json", bytes::Bytes::from(body.to_string()));
+            let body = (content_type("application/json"), bytes::Bytes::from(body.to_string()));
             let send = || runtime.block_on(config.endpoint.send(&client, Method::POST, "/v1/traces", body.clone()));
             let mut answer = send();
             for seconds in RETRY_SECONDS {

@@ -24,6 +24,9 @@ pub async fn replay(
     if !allow_http {
         config.grants.http.allowed.clear();
     }
+    let formats = &mut config.grants.formats;
+    formats.is_dry_run = true;
+    formats.topics.iter_mut().for_each(|(_, format)| format.registers = false);
     let (spans, trace) = mpsc::sync_channel(MAX_SPANS);
     let telemetry = Telemetry {
         tracer: Some(Tracer { spans, sample: 1.0, insist: true }),
@@ -34,9 +37,7 @@ pub async fn replay(
     let mut call = RunRecord::first(record);
     (call.attempt, call.state) = (failed_attempts.max(1), state);
     let outcome = pool.try_record(Arc::new(origin.topic), origin.partition, call).await;
-    let outcome = outcome.ok_or_else(|| {
-        Refusal::unavailable("there is no memory for the call", "raise `host.guest_memory`")
-    })?;
+    let outcome = outcome.map_err(|why| Refusal::unavailable(why, "mend that, and try again"))?;
     let (verdict, failure) = match &outcome.verdict {
         Verdict::Ack => ("ack", None),
         Verdict::Retry { failure, .. } => ("retry", Some(failure)),

@@ -79,6 +79,14 @@ impl Console {
         said.collect::<Vec<_>>().join(" ")
     }
 
+    /// A warning or an error that was logged may explain a trap, as stderr does.
+    pub fn note_problem(&self, message: &[u8]) {
+        self.written.store(true, Relaxed);
+        let text = &mut *self.text.lock();
+        text.add_to_tail(message);
+        text.add_to_tail(b"\n");
+    }
+
     fn write(&self, stream: Stream, bytes: &[u8]) {
         self.written.store(true, Relaxed);
         let text = &mut *self.text.lock();
@@ -87,9 +95,15 @@ impl Console {
         pending.extend(&bytes[..kept]);
         text.dropped_bytes += bytes.len() - kept;
         if matches!(stream, Stream::Stderr) {
-            text.tail.extend(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
-            text.tail.drain(..text.tail.len().saturating_sub(TAIL_BYTES));
+            text.add_to_tail(bytes);
         }
+    }
+}
+
+impl Text {
+    fn add_to_tail(&mut self, bytes: &[u8]) {
+        self.tail.extend(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
+        self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
     }
 }
 

@@ -6,7 +6,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use penstock_core::Pacers;
-use penstock_http::{Body, Client, Error, HeaderValue, Request, Response, StandIn, WebOrigin};
+use penstock_core::metrics::{Measurement, MetricKind};
+use penstock_http::{
+    Body, Client, Error, FromCache, HeaderValue, Pattern, Request, Response, StandIn, WebOrigin,
+};
 
 use crate::Telemetry;
 use crate::trace::{Context, TRACESTATE};
@@ -15,10 +18,13 @@ use crate::trace::{Context, TRACESTATE};
 pub const REQUEST_BYTES: usize = 2 * penstock_http::BUFFER_BYTES;
 /// What a header counts beyond its text.
 pub const FIELD_BYTES: usize = 100;
+const MAX_SERIES: usize = 10_000;
 
 pub struct Egress {
     processor: String,
     client: Client,
+    /// The entries of `allow_http` with their text, those with no wildcard first.
+    origins: Vec<(Pattern, String)>,
     pub stand_in: Mutex<Option<StandIn>>,
     telemetry: Arc<Telemetry>,
     /// By cause. `None` is a call that made too many requests.
@@ -27,7 +33,12 @@ pub struct Egress {
 
 impl Egress {
     pub fn new(processor: &str, client: Client, telemetry: Arc<Telemetry>) -> Self {
+        let mut origins = Vec::from_iter(
+            client.policy.allowed.iter().map(|pattern| (pattern.clone(), pattern.to_string())),
+        );
+        origins.sort_by_key(|(pattern, _)| pattern.exact().is_none());
         Self {
+            origins,
             processor: processor.to_owned(),
             client,
             stand_in: Mutex::default(),
@@ -55,7 +66,7 @@ impl Egress {
         trace: Option<&Context>,
     ) -> Result<Response<Body>, Error> {
         let span = trace.map(|call| call.child(request.method().to_string(), true));
-        let origin = span.as_ref().and_then(|_| WebOrigin::of(request.uri()));
+        let (origin, began) = (WebOrigin::of(request.uri()), Instant::now());
         if let Some(context) = span.as_ref().map(|span| &span.context)
             && request
                 .headers()
@@ -70,6 +81,7 @@ impl Egress {
         }
         let stand_in = self.stand_in.lock().clone();
         let response = self.client.send(request, patience, stand_in).await;
+        self.count(origin.as_ref(), &response, began.elapsed());
         if let Some(mut open) = span {
             // Only the origin, since the rest of a URL may hold a secret.
             let attributes = &mut open.span.attributes;
@@ -86,6 +98,52 @@ impl Egress {
             *error == Error::Timeout && patience.is_some_and(|own| own < self.client.policy.timeout)
         };
         response.map_err(|error| if is_own_timeout(&error) { error } else { self.note(error) })
+    }
+
+    /// An origin counts under its entry of `allow_http`, so that records cannot add series.
+    fn count(
+        &self,
+        origin: Option<&WebOrigin>,
+        response: &Result<Response<Body>, Error>,
+        took: Duration,
+    ) {
+        let matching = self
+            .origins
+            .iter()
+            .find(|(pattern, _)| origin.is_some_and(|origin| pattern.matches(origin)));
+        let origin =
+            (&b"origin"[..], Some(matching.map_or("other", |(_, label)| label).as_bytes()));
+        let status = response.as_ref().map(Response::status);
+        let status = match &status {
+            Ok(status) => status.as_str(),
+            Err(Error::Timeout) => "timeout",
+            Err(Error::Failed(_) | Error::RequestTooLarge | Error::ResponseTooLarge) => "error",
+            Err(_) => "denied",
+        };
+        let mut metrics = self.telemetry.http_metrics.lock();
+        let mut record = |kind, name, value, labels| {
+            let _ = metrics
+                .record(&Measurement { kind, name, value, bounds: Vec::new(), labels }, MAX_SERIES);
+        };
+        if response
+            .as_ref()
+            .is_ok_and(|response| response.extensions().get::<FromCache>().is_some())
+        {
+            record(MetricKind::Counter, "cache_hits", 1.0, vec![origin]);
+        } else {
+            record(
+                MetricKind::Counter,
+                "requests",
+                1.0,
+                vec![origin, (b"status", Some(status.as_bytes()))],
+            );
+            record(
+                MetricKind::Histogram,
+                "request_duration_seconds",
+                took.as_secs_f64(),
+                vec![origin],
+            );
+        }
     }
 
     /// Logs a request that the host has stopped, since a handler may swallow the error.

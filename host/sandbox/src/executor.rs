@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use penstock_core::{CallFault, CallResult, Execution, Outcome, Report, Run, Time, Version, Work};
+use penstock_core::{CallFault, CallResult, Execution, Report, Run, Time, Version, Work};
 use tokio::runtime::Handle;
 
 use crate::trace::{Context, OpenSpan};
@@ -111,7 +111,7 @@ impl Work for JobBox {
         }
     }
 
-    fn end_call(&mut self, end: Result<impl ExactSizeIterator<Item = Outcome>, CallFault>) {
+    fn end_call(&mut self, end: Result<impl ExactSizeIterator<Item: Into<CallResult>>, CallFault>) {
         let Job { execution, spans, executor, .. } = &mut **self;
         for (_, result) in execution.call_ended(end) {
             if let Some(span) = spans.pop_front() {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use penstock_schemas::Codec;
 use tokio::sync::Semaphore;
 
 use crate::guest::Instance;
@@ -54,6 +55,11 @@ impl Sandbox {
 impl Pool {
     pub fn handler(&self) -> &Handler {
         &self.handler
+    }
+
+    /// Set if any of its topics is typed.
+    pub fn codec(&self) -> Option<&Codec> {
+        self.terms.codec.as_ref()
     }
 
     /// What the instances count against `guest_memory`.

@@ -1,10 +1,11 @@
-//! What calls leave for operators: their durations, and spans that continue a record's trace.
+//! What calls leave for operators: their durations and metrics, and spans that continue a record's trace.
 
 use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
+use penstock_core::metrics::Metrics;
 use penstock_core::{CallResult, HandlerDigest, Histogram, RunRecord, Verdict};
 
 use crate::Gate;
@@ -18,6 +19,8 @@ const MAX_STATE_BYTES: usize = 2048;
 #[derive(Default)]
 pub struct Telemetry {
     pub call_latency: Mutex<Histogram>,
+    pub own_metrics: Mutex<Metrics>,
+    pub http_metrics: Mutex<Metrics>,
     pub tracer: Option<Tracer>,
 }
 
@@ -183,6 +186,7 @@ impl Telemetry {
                 }
             }
             CallResult::Inconclusive(failure) => Some(failure.reason().to_owned()),
+            CallResult::Waits(wait) => Some(wait.reason.clone()),
             CallResult::Withdrawn | CallResult::NoMemory | CallResult::Disturbed => {
                 Some("interrupted".to_owned())
             }

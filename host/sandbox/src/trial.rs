@@ -1,6 +1,7 @@
 //! Calls that no processor makes: a record goes through the sandbox, and nothing is produced.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use penstock_core::{CallResult, Epoch, Outcome, Report, Run, RunRecord, Time, Topic};
 use penstock_http::StandIn;
@@ -8,6 +9,8 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 use crate::{Executor, Gate, LeaseDeadline, Pool, Reports};
+
+const SCHEMA_PATIENCE: Duration = Duration::from_secs(12);
 
 impl Reports for mpsc::UnboundedSender<Report> {
     fn send(&self, report: Report) {
@@ -18,16 +21,24 @@ impl Reports for mpsc::UnboundedSender<Report> {
 }
 
 impl Pool {
-    /// `None` if the host had no memory for the call.
+    /// The error says why there is no outcome. This waits a while for a schema.
     pub async fn try_record(
         self: &Arc<Self>,
         topic: Arc<Topic>,
         partition: i32,
-        record: RunRecord,
-    ) -> Option<Outcome> {
-        match self.try_batch(topic, partition, vec![record]).await.pop()? {
-            CallResult::Decided(outcome) => Some(outcome),
-            _ => None,
+        mut record: RunRecord,
+    ) -> Result<Outcome, String> {
+        let began = Instant::now();
+        loop {
+            match self.try_batch(topic.clone(), partition, vec![record.clone()]).await.pop() {
+                Some(CallResult::Decided(outcome)) => return Ok(outcome),
+                Some(CallResult::Waits(wait)) if began.elapsed() < SCHEMA_PATIENCE => {
+                    record.awaited = Some(wait)
+                }
+                Some(CallResult::Waits(wait)) => return Err(wait.reason.clone()),
+                _ => return Err("`host.guest_memory` has no room for the call".to_owned()),
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
         }
     }
 

@@ -1,6 +1,8 @@
 //! Writes what the guest says.
 
 use super::{NONE, STATE, TIMERS, host};
+use crate::log::Fields;
+use crate::metrics::Labels;
 use crate::state::{Access, Cell};
 use crate::{Outcome, Output, Verdict};
 
@@ -8,8 +10,12 @@ const OUTCOMES: u32 = 1;
 const HTTP: u32 = 2;
 const ABORT: u32 = 3;
 const NEVER_BLOCKS: u32 = 4;
-/// More than the host keeps.
+const METRIC: u32 = 6;
+const LOG: u32 = 7;
+/// Each is more than the host keeps.
 const MAX_REASON_BYTES: usize = 2048;
+const MAX_TEXT_BYTES: usize = 16 << 10;
+const MAX_FIELDS: usize = 64;
 
 /// What a handler returns.
 pub trait Outcomes: 'static {
@@ -75,6 +81,29 @@ pub fn say_never_blocks(advice: &str) {
     let mut message = Message::new([NEVER_BLOCKS]);
     message.fields([Some(advice.as_bytes())], []);
     host::say(&message.0);
+}
+
+pub fn say_metric(kind: u32, name: &str, value: f64, bounds: &[f64], labels: Labels<'_>) {
+    let mut message = Message::new([METRIC, kind]);
+    message.0.extend(value.to_le_bytes());
+    message.fields([Some(name.as_bytes())], [bounds.len() as u32, labels.len() as u32]);
+    message.0.extend(bounds.iter().flat_map(|bound| bound.to_le_bytes()));
+    labels.iter().for_each(|(name, value)| message.fields([cut(name), cut(value)], []));
+    host::say(&message.0);
+}
+
+pub fn say_log(level: u32, text: &str, fields: Fields<'_>) {
+    let (mut message, fields) =
+        (Message::new([LOG, level]), &fields[..fields.len().min(MAX_FIELDS)]);
+    message.fields([cut(text)], [fields.len() as u32]);
+    fields
+        .iter()
+        .for_each(|(name, value)| message.fields([cut(name), cut(&value.to_string())], []));
+    host::say(&message.0);
+}
+
+fn cut(text: &str) -> Option<&[u8]> {
+    Some(&text.as_bytes()[..text.floor_char_boundary(MAX_TEXT_BYTES)])
 }
 
 fn room_for(Output { topic, key, value, headers, .. }: &Output) -> usize {

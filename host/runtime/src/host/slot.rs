@@ -8,6 +8,8 @@ use penstock_api::deploys::{CanaryStatus, Deployment};
 use penstock_api::held::{HeldPartition, Selection};
 use penstock_config::{Config, ProcessorConfig};
 use penstock_core::Remedy;
+use penstock_core::text::printable;
+use penstock_kafka::Login;
 use penstock_sandbox::{Handler, HandlerFile, Pool, Telemetry};
 
 use super::Host;
@@ -156,8 +158,23 @@ impl Slot {
         Ok(())
     }
 
+    /// Typed records are shown as JSON, if their schemas are known.
     pub fn held(&self) -> Result<Vec<HeldPartition>, Refusal> {
-        self.handle.held()
+        let (mut partitions, running) = (self.handle.held()?, self.running().ok());
+        let Some(codec) = running.as_ref().and_then(|running| running.setup.pool.codec()) else {
+            return Ok(partitions);
+        };
+        for HeldPartition { topic, records, .. } in &mut partitions {
+            for held in records {
+                let Some(record) = held.record.take() else { continue };
+                let topic = record.origin.as_ref().map_or(&**topic, |origin| &origin.topic.name);
+                if let Ok(Some(decoded)) = codec.decode(topic, &record) {
+                    [held.key, held.value] =
+                        [decoded.key(), decoded.value()].map(|json| Some(printable(json?, 200)));
+                }
+            }
+        }
+        Ok(partitions)
     }
 
     /// Returns how many records it applied to.
@@ -219,6 +236,7 @@ impl Slot {
         if let Err(refusal) = running.store.save(&before, &running.history) {
             tracing::warn!(processor = self.handle.name(), "{}", refusal.error);
         }
+        running.setup.config.connection.login.iter().for_each(Login::apply);
         self.switch(*running, "replaced");
     }
 

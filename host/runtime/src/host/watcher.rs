@@ -1,6 +1,7 @@
-//! Notices when the configuration or a handler file changes. It compares what the paths lead to now,
-//! which also covers a swapped symlink and needs no right to write.
+//! Notices when the configuration or a file that it names changes. It compares what the paths lead to
+//! now, which also covers a swapped symlink and needs no right to write.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
@@ -42,8 +43,13 @@ impl Watcher {
         self.is_being_written();
         self.files.iter_mut().for_each(|(path, old)| *old = stamp(path));
         let mut config = Config::load(&self.path)?;
-        self.files.truncate(1);
-        self.files.extend(config.processors.iter().map(|p| (p.handler.clone(), stamp(&p.handler))));
+        let before: BTreeMap<_, _> = self.files.drain(1..).collect();
+        let handlers = config.processors.iter().map(|processor| &processor.handler);
+        let stamped = |path: &PathBuf| {
+            (path.clone(), before.get(path).copied().unwrap_or_else(|| stamp(path)))
+        };
+        self.files
+            .extend(BTreeSet::from_iter(handlers.chain(&config.files)).into_iter().map(stamped));
         config.data_dir = self.data_dir.clone().unwrap_or(config.data_dir);
         Ok(config)
     }

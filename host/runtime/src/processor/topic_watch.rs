@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use penstock_config::{ProcessorConfig, Subscription};
+use penstock_config::{ProcessorConfig, TopicSet};
 use penstock_core::{InputTopic, Inputs, TopicPartition};
 use penstock_kafka::{Code, Error, Lookup, TopicInfo};
 
@@ -23,7 +23,7 @@ pub struct TopicWatch {
     /// The broker logs each question about one of these, but not that a listing leaves it out.
     hidden: BTreeSet<String>,
     /// What the last look was for.
-    watched: Option<Subscription>,
+    watched: Option<TopicSet>,
 }
 
 impl TopicWatch {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use penstock_clock::now;
 use penstock_core::text::printable;
 use penstock_core::turn::{Malformed, Message, Messages, Request};
-use penstock_core::{CallFault, Outcome, TaskId, Time, UnknownTask, Verdict};
+use penstock_core::{Outcome, TaskId, Time, UnknownTask, Verdict};
 
 use super::Turns;
 use super::plan::{News, REFUSED};
@@ -87,6 +87,8 @@ impl Turns {
                 Message::Outcomes(task, outcomes) => self.end(task, outcomes.into_iter())?,
                 Message::Http(request) => self.request(&request)?,
                 Message::Abort(number) => self.requests.abort(number),
+                Message::Metric(measurement) => self.terms.measure(&measurement),
+                Message::Log(line) => self.log_line(&line),
                 Message::NeverBlocks(advice) => {
                     self.never_blocks = Some(printable(advice.as_bytes(), 400));
                 }
@@ -137,8 +139,19 @@ impl Turns {
         outcomes: impl ExactSizeIterator<Item = Outcome>,
         now: Time,
     ) -> Result<(), BadTurn> {
-        let made_requests = self.tasks.work(task)?.is_some_and(|job| job.requests > 0);
-        self.tasks.end(task, Ok(outcomes.map(|outcome| self.terms.vet(outcome))), now)?;
+        let job = self.tasks.work(task)?;
+        let made_requests = job.as_ref().is_some_and(|job| job.requests > 0);
+        let calls = job.map_or(&[][..], |job| job.execution.call());
+        let has_waited = calls.iter().any(|call| call.awaited.is_some());
+        let awaited: Vec<_> = if has_waited {
+            calls.iter().map(|call| call.awaited.clone()).collect()
+        } else {
+            Vec::new()
+        };
+        let vet = |(index, outcome)| {
+            self.terms.vet(outcome, awaited.get(index).and_then(|wait: &Option<_>| wait.as_deref()))
+        };
+        self.tasks.end(task, Ok(outcomes.enumerate().map(vet)), now)?;
         self.requests.task_ended(task, made_requests);
         self.ended += 1;
         Ok(())
@@ -178,7 +191,7 @@ impl Turns {
                 return Ok(Some(Next { task, position }));
             }
             let refusal = self.terms.refusal(job.execution.call()).expect("as it was planned");
-            self.tasks.end(task, Err::<Empty<_>, _>(CallFault::Failed(refusal)), now)?;
+            self.tasks.end(task, Err::<Empty<Outcome>, _>(refusal), now)?;
         }
         Ok(None)
     }

@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
 use penstock_clock::now;
+use penstock_core::turn::LogLine;
 use penstock_core::{Crash, Failure, FailureKind, Tasks, Time};
 
 pub use self::dialogue::{BadTurn, Next};
@@ -25,6 +26,7 @@ use crate::guest::Instance;
 use crate::memory::{InstanceState, Reservation};
 use crate::runner::Runner;
 use crate::terms::Terms;
+use crate::voice::At;
 
 /// Code that computes for this long has the runs behind it go elsewhere.
 const HOLD: Duration = Duration::from_millis(2);
@@ -207,9 +209,15 @@ impl Turns {
     /// What the running code has written, and at its `end` also a line that is not complete.
     fn log(&mut self, end: bool) {
         if self.console.has_text() {
-            let job = self.tasks.running();
-            let at = job.map(|job| (&*job.gate, job.execution.call()[0].record.offset));
-            self.terms.log(&self.console, end, at);
+            self.terms.log_console(&self.console, end, running_record(&mut self.tasks));
+        }
+    }
+
+    fn log_line(&mut self, line: &LogLine<'_>) {
+        self.log(false);
+        self.terms.log(line, None, running_record(&mut self.tasks));
+        if line.level <= 2 {
+            self.console.note_problem(line.message);
         }
     }
 
@@ -246,6 +254,10 @@ impl Turns {
             self.terms.telemetry.call_latency.lock().add(&durations);
         }
     }
+}
+
+fn running_record(tasks: &mut Tasks<JobBox>) -> At<'_> {
+    tasks.running().map(|job| (&*job.gate, job.execution.call()[0].record.offset))
 }
 
 fn note_reporter(reporter: &mut Option<Arc<Executor>>, executor: &Arc<Executor>) {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use penstock_clock::now;
 use penstock_core::turn::Events;
-use penstock_core::{RunRecord, TaskId, Time};
+use penstock_core::{CallFault, RunRecord, TaskId, Time};
 
 use super::{Turns, note_reporter};
 use crate::executor::JobBox;
@@ -69,7 +69,8 @@ impl Turns {
         for job in jobs {
             note_reporter(&mut self.reporter, &job.executor);
             let gate = job.gate.clone();
-            self.tasks.offer(job, |task, calls: &[RunRecord]| {
+            self.tasks.offer(job, |task, calls: &mut [RunRecord]| {
+                terms.prepare(&gate.topic, calls);
                 let size: usize = calls.iter().map(|call| call.record.size()).sum();
                 bytes += size;
                 if std::mem::take(&mut is_first) {
@@ -78,7 +79,11 @@ impl Turns {
                     return None;
                 }
                 Some(match terms.refusal(calls) {
-                    Some(_) => REFUSED,
+                    Some(fault) => {
+                        // It may have taken long to decode, and counts as large so that the turn stays short.
+                        bytes += if matches!(fault, CallFault::Failed(_)) { most / 16 } else { 0 };
+                        REFUSED
+                    }
                     None if terms.takes_turns => {
                         events.start(task, (&gate.topic, gate.partition), calls)
                     }

@@ -136,7 +136,7 @@ impl Driver {
     fn warm_producer(&mut self) {
         let config = &self.spec.config;
         if !config.is_exactly_once()
-            && config.grants.outputs.as_ref().is_none_or(|topics| !topics.is_empty())
+            && config.grants.outputs.as_ref().is_none_or(|topics| topics.entries().next().is_some())
         {
             // A failure here comes back with the first send, which reports it.
             let _ = self.producer.warm_up();

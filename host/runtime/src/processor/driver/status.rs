@@ -76,6 +76,8 @@ impl Driver {
             lag: partitions.iter().map(|at| at.lag).chain(self.core.stopped().map(|_| None)).sum(),
             blocked: partitions.iter().map(|at| at.blocked).sum(),
             call_latency: (&*pool.telemetry.call_latency.lock()).into(),
+            own_metrics: pool.telemetry.own_metrics.lock().clone(),
+            http_metrics: pool.telemetry.http_metrics.lock().clone(),
             end_to_end_latency: self.core.end_to_end().into(),
             calls_in_flight: self.core.runs_in_flight(),
             instances: self.workers.all_pools().map(|pool| pool.instances()).sum(),
@@ -98,7 +100,12 @@ impl Driver {
         let partitions = self.core.status().filter_map(|status| {
             let mut holdups = self.core.holdups(status.epoch);
             let listed = holdups.by_ref().take(room.clamp(1, LISTED_IN_PARTITION));
-            let records: Vec<_> = listed.map(held_record).collect();
+            let records: Vec<_> = listed
+                .map(|holdup| HeldRecord {
+                    record: Some(holdup.record.clone()),
+                    ..held_record(holdup)
+                })
+                .collect();
             room = room.saturating_sub(records.len());
             (!records.is_empty()).then(|| HeldPartition {
                 topic: status.partition.topic.to_string(),
@@ -139,6 +146,8 @@ fn held_record(holdup: Holdup) -> HeldRecord {
         offset: holdup.record.offset,
         timer: TimerCall::of(&holdup.record).map(|timer| printable(timer.name.as_bytes(), 255)),
         key: holdup.record.key().map(|key| printable(key, 200)),
+        value: None,
+        record: None,
         age_ms: holdup.age.as_millis() as u64,
         failed_attempts: holdup.failed_attempts,
         state: holdup.waiting.name().to_owned(),

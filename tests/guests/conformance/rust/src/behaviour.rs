@@ -4,10 +4,16 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use penstock_sdk::{Error, OrFail, Outcome, Output, Record, Result, State, Timer, http};
+use penstock_sdk::{
+    Counter, Error, Gauge, Histogram, OrFail, Outcome, Output, Record, Result, State, Timer, http,
+    log,
+};
 use serde_json::{Value, json};
 
 pub fn follow(record: Record) -> Result<Outcome> {
+    if record.topic.contains(".in.") {
+        return copy_typed(&record);
+    }
     let text = |name| str::from_utf8(record.header(name).unwrap_or_default()).or_reject();
     let mut output = Output::to("out");
     let output = match text("do")? {
@@ -21,6 +27,15 @@ pub fn follow(record: Record) -> Result<Outcome> {
             println!("hello from the handler");
             return Ok(Outcome::ack());
         }
+        "measure" => {
+            Counter::new("orders").add(2, &[("country", record.text()?)]);
+            Gauge::new("depth").set(7, &[]);
+            Histogram::new("amount").buckets(&[10.0, 100.0]).observe(12.5, &[]);
+            log::warn("payment is late", &[("order", "o1".into()), ("days", 3.into())]);
+            log::debug("not shown by default", &[]);
+            return Ok(Outcome::ack());
+        }
+        "key-json" => output.key_json(&json!({"was": record.key_json::<Value>()?}))?,
         "outputs" => {
             let first = output.clone().value("one").partition(0).timestamp_ms(1234);
             return Ok(Outcome::ack().output(first).output(output.value("two")));
@@ -66,6 +81,18 @@ pub fn follow(record: Record) -> Result<Outcome> {
         other => return Err(Error::reject(format!("no such behaviour: {other}"))),
     };
     Ok(Outcome::ack().output(output))
+}
+
+/// Parses a typed record, and writes it to a typed topic and to a plain one.
+fn copy_typed(record: &Record) -> Result<Outcome> {
+    let value = record.value.as_ref().map(|_| record.json::<Value>()).transpose()?;
+    let copy = |kind| {
+        let mut output = Output::to(record.topic.replace(".in.", kind));
+        (output.key, output.headers) = (record.key.clone(), record.headers.clone());
+        output.value = value.as_ref().map(|value| value.to_string().into());
+        output
+    };
+    Ok(Outcome::ack().output(copy(".out.")).output(copy(".seen.")))
 }
 
 fn change_state(record: &Record) -> Result<Outcome> {

@@ -1,8 +1,11 @@
-//! Unit tests for handlers that use state and timers.
+//! Unit tests for handlers that use state, timers and metrics.
+
+pub(crate) mod said;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+pub use self::said::measured;
 use crate::state::{Access, Cell, no_timer_function};
 use crate::{Outcome, Record, State, Timer, Timers};
 
