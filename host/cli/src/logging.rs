@@ -1,11 +1,16 @@
+use std::fmt;
 use std::io::{self, IsTerminal, Write};
 
 use clap::{Args, ValueEnum};
 use penstock_runtime::log_queue;
+use tracing::{Event, Subscriber};
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::fmt::format::{JsonFields, Writer};
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
+use tracing_subscriber::fmt::{FmtContext, FormatEvent};
 use tracing_subscriber::prelude::*;
+use tracing_subscriber::registry::LookupSpan;
 
 #[derive(Args)]
 pub struct Options {
@@ -41,6 +46,33 @@ fn filter(text: &str) -> Result<String, String> {
     EnvFilter::try_new(text).map(|_| text.to_owned()).map_err(|error| error.to_string())
 }
 
+/// Makes a handler's `fields` an object in the line. They reach the logger as its text.
+struct NestedFields<F>(F);
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>, F: FormatEvent<S, JsonFields>>
+    FormatEvent<S, JsonFields> for NestedFields<F>
+{
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, JsonFields>,
+        mut writer: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
+        if event.metadata().target() != "handler" {
+            return self.0.format_event(context, writer, event);
+        }
+        let mut line = String::new();
+        self.0.format_event(context, Writer::new(&mut line), event)?;
+        // Inside a string, these quotes would be escaped.
+        let Some(start) = line.find(r#","fields":""#).map(|at| at + r#","fields":"#.len()) else {
+            return writer.write_str(&line);
+        };
+        let mut rest = serde_json::Deserializer::from_str(&line[start..]).into_iter::<String>();
+        let fields = rest.next().and_then(Result::ok).ok_or(fmt::Error)?;
+        write!(writer, "{}{fields}{}", &line[..start], &line[start + rest.byte_offset()..])
+    }
+}
+
 impl Options {
     /// A host's lines are `queued`, since it must go on while nobody reads them.
     pub fn install(&self, default_filter: &str, queued: bool) {
@@ -54,7 +86,12 @@ impl Options {
         };
         let lines = tracing_subscriber::fmt::layer().with_writer(writer).log_internal_errors(false);
         let lines = match self.log_format {
-            Format::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
+            Format::Json => lines
+                .json()
+                .flatten_event(true)
+                .with_span_list(false)
+                .map_event_format(NestedFields)
+                .boxed(),
             Format::Text => {
                 let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
                 lines.compact().with_target(false).with_ansi(colour).boxed()

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use penstock_config::{Config, GroupProtocol, Place, Subscription};
+use penstock_config::{Config, GroupProtocol, Place, TopicSet};
 use penstock_core::{Backoff, Flow, OnFailure, OnOutOfRange, Position, Topic};
 use penstock_kafka::Protocol;
 use penstock_runtime::Loader;
@@ -65,7 +65,7 @@ pub fn configure(options: &Trial, broker: &str) -> Result<(Config, String)> {
     let topic = topic.context("the processor reads only patterns; name a topic with --topic")?;
     ensure!(Topic::is_valid_name(&topic), "--topic takes {}", Topic::NAME_RULE);
 
-    processor.topics = Subscription::default();
+    processor.topics = TopicSet::default();
     processor.topics.names.insert(topic.clone());
     processor.connection.brokers = vec![broker.to_owned()];
     let properties = [

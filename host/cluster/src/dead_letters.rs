@@ -10,8 +10,7 @@ use penstock_core::text::printable;
 use penstock_core::{DeadLetter, Record, TopicId, TopicPartition};
 use penstock_kafka::Tool;
 
-use crate::Error;
-use crate::topics;
+use crate::{Decoder, Error, topics};
 
 const LISTED: (usize, usize) = (100, 10_000);
 
@@ -26,16 +25,20 @@ pub fn list(config: &ProcessorConfig, window: &Window) -> Result<Vec<Summary>, E
         .into());
     }
     let mut tool = Tool::new(&config.connection, &config.group)?;
-    let mut letters = Vec::new();
+    let (mut letters, mut decoder) = (Vec::new(), Decoder::new(config));
     let (_, mut ranges) = ranges(config, &tool, window)?;
     tool.keep_readable(&mut ranges)?;
     for (at, range) in ranges {
         if letters.len() < limit {
             tool.scan(&at, range, |_, records| {
                 let ours = records.iter().filter_map(|record| read(config, record));
-                letters.extend(
-                    ours.map(|letter| summary(at.partition, &letter)).take(limit - letters.len()),
-                );
+                for mut letter in ours.take(limit - letters.len()) {
+                    // Only the key is listed, and it is shown as it is if it cannot be decoded.
+                    let headers = Vec::from_iter(letter.record.headers());
+                    letter.record = letter.record.with_parts(letter.record.key(), None, &headers);
+                    let _ = decoder.decode(&letter.origin.topic.name, &mut letter.record);
+                    letters.push(summary(at.partition, &letter));
+                }
                 Ok::<_, Error>(if letters.len() < limit {
                     ControlFlow::Continue(())
                 } else {
@@ -48,9 +51,12 @@ pub fn list(config: &ProcessorConfig, window: &Window) -> Result<Vec<Summary>, E
 }
 
 pub fn show(config: &ProcessorConfig, place: &Place) -> Result<Letter, Error> {
-    let letter = fetch(config, place)?;
+    let mut letter = fetch(config, place)?;
+    let undecoded =
+        Decoder::new(config).decode(&letter.origin.topic.name, &mut letter.record).err();
     let record = &letter.record;
     Ok(Letter {
+        undecoded,
         summary: summary(place.partition, &letter),
         key: record.key().map(Data::from),
         value: record.value().map(Data::from),

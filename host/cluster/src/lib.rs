@@ -3,6 +3,7 @@
 
 pub mod cells;
 pub mod dead_letters;
+mod decoding;
 mod error;
 pub mod groups;
 pub mod offsets;
@@ -12,7 +13,9 @@ pub mod redrive;
 mod redrive_notes;
 mod redriven;
 pub mod samples;
+pub mod setup;
 pub mod state;
 pub mod topics;
 
+pub use decoding::Decoder;
 pub use error::Error;

@@ -11,6 +11,8 @@ use penstock_kafka::{
 };
 use penstock_zookeeper::Inspector;
 
+use crate::Decoder;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Level {
     Ok,
@@ -51,6 +53,10 @@ pub fn check_connection(config: &ProcessorConfig) -> Vec<Finding> {
         );
         vec![Finding { level: Level::Failure, text }]
     });
+    findings.extend(Decoder::new(config).survey(config).into_iter().map(|found| match found {
+        Ok(text) => Finding { level: Level::Ok, text },
+        Err(text) => Finding { level: Level::Failure, text },
+    }));
     if let GroupProtocol::ZooKeeper(ensemble) = &config.protocol {
         let granted = Inspector::connect(ensemble).and_then(|zookeeper| {
             zookeeper.is_live(&config.group).map(|_| zookeeper.granted_timeout())
@@ -75,8 +81,7 @@ fn check_topics(config: &ProcessorConfig, lookup: &Lookup) -> Result<Vec<Finding
     let own = config.flow.private_topics().filter(|topic| config.needs(topic));
     let mut written: BTreeSet<String> = own.cloned().collect();
     read.extend(written.clone());
-    written
-        .extend(config.grants.outputs.iter().flatten().chain(&config.dead_letter_topic).cloned());
+    written.extend(config.named_outputs().chain(&config.dead_letter_topic).cloned());
     let redrive = config.flow.redrive_topic.as_ref().filter(|_| config.dead_letter_topic.is_some());
     let names: Vec<String> = read.union(&written).chain(redrive).cloned().collect();
     let mut topics: BTreeMap<_, _> = lookup.topics(&names)?;

@@ -10,7 +10,7 @@ use penstock_api::cluster::TopicReport;
 use penstock_api::letters::Window;
 use penstock_config::ProcessorConfig;
 use penstock_core::{LogRange, TopicId, TopicPartition};
-use penstock_kafka::{Code, Lookup, Tool, TopicInfo};
+use penstock_kafka::{Code, Lookup, NewTopic, Tool, TopicInfo};
 
 use crate::Error;
 
@@ -20,7 +20,7 @@ pub fn topics(config: &ProcessorConfig) -> Result<Vec<TopicReport>, Error> {
         sources(config, &lookup)?.into_iter().map(|name| (name, "source")).collect();
     let changelogs = Vec::from_iter(roles.iter().filter_map(|(name, _)| config.changelog(name, 0)));
     roles.extend(changelogs.into_iter().map(|changelog| (changelog.name, "changelog")));
-    roles.extend(config.grants.outputs.iter().flatten().map(|name| (name.clone(), "output")));
+    roles.extend(config.named_outputs().map(|name| (name.clone(), "output")));
     roles.extend(config.dead_letter_topic.iter().map(|name| (name.clone(), "dead-letters")));
     roles.extend(config.flow.private_topics().map(|name| (name.clone(), "private")));
     let mut reports = Vec::new();
@@ -151,9 +151,10 @@ pub(crate) fn ranges(
 
 /// Makes a topic of one partition unless it exists, and waits until it has a leader.
 pub(crate) fn create(lookup: &Lookup, topic: &str, settings: &[(&str, &str)]) -> Result<(), Error> {
-    let is_led = || describe(lookup, topic).is_ok_and(|info| info.leader(0).is_some());
-    if !is_led() {
-        lookup.create_topic(topic, settings).map_err(|error| {
+    if !is_led(lookup, topic) {
+        let new =
+            NewTopic { name: topic, partitions: 1, replicas: -1, settings, is_dry_run: false };
+        lookup.create_topic(&new).map_err(|error| {
             let with: String =
                 settings.iter().map(|(name, value)| format!(" with {name}={value}")).collect();
             Refusal::unavailable(
@@ -161,7 +162,17 @@ pub(crate) fn create(lookup: &Lookup, topic: &str, settings: &[(&str, &str)]) ->
                 format!("have it created{with}, and allow its use"),
             )
         })?;
-        (0..100).take_while(|_| !is_led()).for_each(|_| thread::sleep(Duration::from_millis(100)));
+        await_leader(lookup, topic);
     }
     Ok(())
+}
+
+pub(crate) fn await_leader(lookup: &Lookup, topic: &str) {
+    (0..100)
+        .take_while(|_| !is_led(lookup, topic))
+        .for_each(|_| thread::sleep(Duration::from_millis(100)));
+}
+
+fn is_led(lookup: &Lookup, topic: &str) -> bool {
+    describe(lookup, topic).is_ok_and(|info| info.leader(0).is_some())
 }

@@ -3,13 +3,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use clap::{Args, Subcommand};
 use penstock_api::letters::{self, Data, Letter, Progress, Redrive, Refused, Summary};
-use penstock_cluster::{dead_letters, redrive};
+use penstock_cluster::{Decoder, dead_letters, redrive};
 use penstock_core::Pacer;
 
 use super::replay;
 use super::report::{self, print};
+use super::sample::print_decoded;
 use crate::options::Target;
-use crate::samples::print::print_sample;
+
 use crate::table::{self, Table, or_dash, print_escaped};
 
 #[derive(Args)]
@@ -94,8 +95,14 @@ pub fn dlq(Options { action, target }: Options) -> Result<()> {
             print(&target, &dead_letters::show(&processor()?, &place(one))?, print_letter)
         }
         Action::Show { one, sample: true } => {
-            let letter = dead_letters::fetch(&processor()?, &place(one))?;
-            print_sample(&letter.record, &letter.origin, letter.failed_attempts);
+            let processor = processor()?;
+            let letter = dead_letters::fetch(&processor, &place(one))?;
+            print_decoded(
+                &mut Decoder::new(&processor),
+                letter.record,
+                &letter.origin,
+                letter.failed_attempts,
+            );
             Ok(())
         }
         Action::Replay { one, options } => replay::replay(&target, place(one), options),
@@ -155,7 +162,7 @@ fn source(letter: &Summary) -> String {
     format!("{}/{}@{}", letter.source_topic, letter.source_partition, letter.source_offset)
 }
 
-fn print_letter(Letter { summary, key, value, headers }: &Letter) {
+fn print_letter(Letter { summary, key, value, headers, undecoded }: &Letter) {
     print_escaped(format!("source    {}", source(summary)));
     print_escaped(format!(
         "failed    {}, after {} attempt(s)",
@@ -169,6 +176,7 @@ fn print_letter(Letter { summary, key, value, headers }: &Letter) {
         print_escaped(format!("header    {name}: {}", show(value.as_ref())))
     });
     print_escaped(format!("value     {}", show(value.as_ref())));
+    undecoded.iter().for_each(|why| print_escaped(format!("undecoded {why}")));
 }
 
 pub fn show(data: Option<&Data>) -> String {

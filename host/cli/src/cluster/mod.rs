@@ -6,6 +6,7 @@ mod offsets;
 mod replay;
 mod report;
 mod sample;
+mod setup;
 mod state;
 
 use anyhow::Result;
@@ -22,6 +23,8 @@ pub enum Command {
     Groups(groups::Options),
     /// Show the topics that the processors read and write
     Topics(Target),
+    /// Show or create the topics that the configuration needs, and print its least ACLs
+    Setup(setup::Options),
     /// List, show, replay and redrive dead letters
     Dlq(dlq::Options),
     /// Show, delete, keep or clear what is stored for each key
@@ -38,6 +41,7 @@ impl Command {
             Self::Dlq(options) => dlq::dlq(options),
             Self::State(options) => state::state(options),
             Self::Sample(options) => sample::sample(options),
+            Self::Setup(options) => setup::setup(options),
             Self::Topics(target) => topics(&target),
         }
     }

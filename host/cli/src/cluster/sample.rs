@@ -3,7 +3,8 @@
 use anyhow::Result;
 use clap::Args;
 use penstock_api::letters::Window;
-use penstock_cluster::samples;
+use penstock_cluster::{Decoder, samples};
+use penstock_core::{Origin, Record};
 
 use super::report;
 use crate::options::{HostFiles, Target};
@@ -30,12 +31,26 @@ pub struct Options {
 
 pub fn sample(Options { topic, limit, partition, from, processor, files }: Options) -> Result<()> {
     let processors = report::config(&Target { processor, json: false, files })?.processors;
+    let typed = processors.iter().find(|processor| processor.grants.formats.of(&topic).is_some());
     let reader = processors.iter().find(|processor| processor.topics.matches(&topic));
+    let reader = reader.or(typed).unwrap_or(&processors[0]);
     let window = Window { partition, from, to: None, limit: Some(limit) };
-    let found = samples::read(reader.unwrap_or(&processors[0]), &topic, &window)?;
+    let found = samples::read(reader, &topic, &window)?;
     if found.is_empty() {
         eprintln!("No records.");
     }
-    found.iter().for_each(|(record, origin)| print_sample(record, origin, 1));
+    let mut decoder = Decoder::new(reader);
+    found.into_iter().for_each(|(record, origin)| print_decoded(&mut decoder, record, &origin, 1));
     Ok(())
+}
+
+/// A typed record's sample has its JSON, so that it needs no registry.
+pub fn print_decoded(decoder: &mut Decoder, mut record: Record, origin: &Origin, attempt: u32) {
+    if let Err(why) = decoder.decode(&origin.topic.name, &mut record) {
+        eprintln!(
+            "warning: at offset {}, the sample has the bytes as they are stored: {why}",
+            origin.offset
+        );
+    }
+    print_sample(&record, origin, attempt);
 }

@@ -36,6 +36,7 @@ fn starts_in_time(config: &Config) -> Result<bool> {
     let mut processor = config.processors[0].clone();
     processor.handler = DRAFT.into();
     processor.grants.http.allowed.clear();
+    processor.grants.formats = Default::default();
     let pool = trial::loader(config)?.load(&processor, Default::default())?;
     let no_topic = Arc::new(Topic { name: "".into(), id: TopicId::default() });
     let (record, began) = (Record::new(0, None, None, None, &[]), Instant::now());
@@ -43,11 +44,11 @@ fn starts_in_time(config: &Config) -> Result<bool> {
         Handle::current().block_on(pool.try_record(no_topic, 0, RunRecord::first(record)));
     match outcome.map(|outcome| outcome.verdict) {
         // The start counts against an instance's first call, which must keep most of its time.
-        Some(Verdict::Ack) => {
+        Ok(Verdict::Ack) => {
             let limit = processor.limits.cpu_timeout.min(processor.limits.ack_timeout);
             Ok(began.elapsed() < limit / 2)
         }
-        Some(Verdict::Reject(failure)) => {
+        Ok(Verdict::Reject(failure)) => {
             let lines = failure.reason().lines().map(|line| printable(line.as_bytes(), 1024));
             bail!("{}", Vec::from_iter(lines).join("\n"))
         }

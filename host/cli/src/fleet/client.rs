@@ -8,7 +8,7 @@ use penstock_api::deploys::Staged;
 use penstock_api::operations::{Nothing, Operation, UPLOAD_PATH};
 use penstock_api::status::{HostStatus, ProcessorStatus};
 use penstock_api::{BASE, Refusal};
-use penstock_http::{Endpoint, HeaderMap, HeaderValue, Method, X509};
+use penstock_http::{Endpoint, HeaderMap, HeaderValue, Method, X509, content_type};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -95,7 +95,7 @@ impl Client {
     async fn post_body<Out: DeserializeOwned>(
         &self,
         path: &str,
-        body: (&str, Bytes),
+        body: (&'static str, Bytes),
     ) -> Result<Out, Refusal> {
         let path = format!("/processors/{}{path}", self.processor().await?.name);
         self.send(Method::POST, &path, body).await
@@ -105,10 +105,12 @@ impl Client {
         &self,
         method: Method,
         path: &str,
-        body: (&str, Bytes),
+        body: (&'static str, Bytes),
     ) -> Result<Out, Refusal> {
         let (endpoint, client) = if method == Method::POST { &self.posts } else { &self.gets };
-        let sent = endpoint.send(client, method, &format!("{BASE}{path}"), body).await;
+        let sent = endpoint
+            .send(client, method, &format!("{BASE}{path}"), (content_type(body.0), body.1))
+            .await;
         let fix = "check that the host runs, and that this is its `admin.listen`, with https:// if it has TLS";
         let (status, body) = sent.map_err(|error| Refusal::unavailable(error, fix))?;
         let answer = match status {
