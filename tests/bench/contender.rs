@@ -24,6 +24,8 @@ pub enum Kind {
     Baseline,
     /// The host with no transactions and no state, where it otherwise has them
     AtLeastOnce,
+    /// The host on JSON records, where it otherwise has Avro
+    OnJson,
     ParallelConsumer,
     OwnBaseline,
     KafkaStreams,
@@ -61,6 +63,8 @@ pub struct Contender {
     pub kind: Kind,
     /// For a host, in place of the Rust guest for the job's work.
     pub handler: Option<PathBuf>,
+    /// In place of the workload's: the same records in another format.
+    pub topic: Option<String>,
     /// Where it keeps its state. Each job starts without one.
     store: PathBuf,
     process: Process,
@@ -95,7 +99,12 @@ pub fn prepare(kind: Kind) {
     static BUILT: Mutex<Vec<Kind>> = Mutex::new(Vec::new());
     let is_ours = matches!(
         kind,
-        Kind::BareLoop | Kind::Penstock | Kind::Baseline | Kind::AtLeastOnce | Kind::BareHyper
+        Kind::BareLoop
+            | Kind::Penstock
+            | Kind::Baseline
+            | Kind::AtLeastOnce
+            | Kind::OnJson
+            | Kind::BareHyper
     );
     if !is_ours && !BUILT.lock().contains(&kind) {
         build_peer(kind, kind.to_possible_value().expect("not hidden").get_name());
@@ -129,7 +138,7 @@ impl Contender {
         prepare(kind);
         let store = s.dir.path().join(&name).join("state");
         let (program, argument) = match kind {
-            Kind::Penstock | Kind::Baseline | Kind::AtLeastOnce => {
+            Kind::Penstock | Kind::Baseline | Kind::AtLeastOnce | Kind::OnJson => {
                 let program =
                     (kind == Kind::Baseline).then(|| BASELINE.get().expect("--baseline").clone());
                 let setup =
@@ -142,6 +151,7 @@ impl Contender {
                     details: json!({}),
                     kind,
                     handler: None,
+                    topic: None,
                     store,
                     process: Process::Penstock(setup, None),
                 };
@@ -156,6 +166,7 @@ impl Contender {
             name,
             kind,
             handler: None,
+            topic: None,
             store,
             process: Process::Peer(peer),
         }

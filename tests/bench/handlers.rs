@@ -44,7 +44,7 @@ impl Bench {
     }
 }
 
-fn build(language: &str) -> (Project, PathBuf) {
+pub fn build(language: &str) -> (Project, PathBuf) {
     let project = Project::copy_of(&format!("tests/guests/workloads-{language}"));
     project.succeed("build");
     let handler = project.handler();

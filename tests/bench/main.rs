@@ -1,6 +1,7 @@
 //! Every contender against the same broker and topics. It asserts that the work was done, and never
 //! how fast. `docs/performance.md` gives the method.
 
+mod avro;
 mod bare;
 mod chart;
 mod contender;
@@ -86,11 +87,20 @@ pub struct Bench {
 impl Bench {
     fn wants(&self, workload: &str) -> bool {
         match self.only.is_empty() {
-            true if self.size == Size::Quick => {
-                !["zipf", "scale", "http", "python", "js", "processors", "rate", "auto", "once"]
-                    .iter()
-                    .any(|word| workload.contains(word))
-            }
+            true if self.size == Size::Quick => ![
+                "zipf",
+                "scale",
+                "http",
+                "python",
+                "js",
+                "processors",
+                "rate",
+                "auto",
+                "once",
+                "avro",
+            ]
+            .iter()
+            .any(|word| workload.contains(word)),
             true => self.size == Size::Full || !workload.ends_with("zipf"),
             false => self.only.iter().any(|start| workload.starts_with(start)),
         }
@@ -169,6 +179,7 @@ fn main() {
     bench.http();
     bench.languages();
     bench.exactly_once();
+    bench.avro();
 
     let out = options.out.unwrap_or_else(|| root().join("target/bench"));
     let table = bench.results.table();

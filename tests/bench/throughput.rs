@@ -130,7 +130,8 @@ impl Bench {
         work: &'static str,
         share: f64,
     ) -> Drained {
-        let kafka = &self.scenario.kafka;
+        let (kafka, topic) =
+            (&self.scenario.kafka, &contender.topic.clone().unwrap_or(topic.to_owned()));
         let mut job = Job::new(topic, work);
         if work == "transform" {
             job.output = self.empty_topic(PARTITIONS);
