@@ -64,7 +64,7 @@ lint-rest:
 	tests/setup operations
 	target/operations/promtool check rules deploy/alerts.yml
 	target/operations/promtool test rules tests/alerts.yml
-	shellcheck .ci/run tests/sdks tests/setup tests/with-cluster tests/bench/peers/run
+	shellcheck .ci/run tests/sdks tests/setup tests/msk-token tests/with-cluster tests/bench/peers/run
 
 ## The tests that need no server.
 unit: binaries sdk-tests
@@ -134,7 +134,7 @@ languages:
 # Each lane takes about as long as the others.
 shared-lane: on-shared-cluster
 	KAFKA_VERSION=$(KAFKA_3) $(RUN_CORE_TESTS)
-	target/debug/bench --size tiny --contenders penstock,bare-loop,bare-hyper --out target/tiny-bench
+	target/debug/bench --size tiny --contenders penstock,on-json,bare-loop,bare-hyper --out target/tiny-bench
 	$(CRATE_TESTS)
 
 # Lint gets the time that the tests leave, so that it delays none of their timers.
@@ -153,6 +153,7 @@ programs:
 tools:
 	tests/setup servers
 	tests/cluster archive-classes
+	tests/schemas/run install
 	tests/setup sdks
 	tests/setup operations
 

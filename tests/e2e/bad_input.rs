@@ -137,6 +137,51 @@ fn a_bad_setting_is_refused_with_its_line_and_its_fix() {
         ("dead_letter_topic = \"in\"", 8, "its own dead-letter topic", "choose a topic"),
         ("backoff = { initial = \"1m\", max = \"1s\" }", 8, "longer than", "lower `initial`"),
         ("memory_limit = \"3GiB\"", 8, "guest_memory", "raise"),
+        ("env.A = \"${A:-${B}}\"", 8, "inside another", "plain text"),
+        ("formats.in.value = \"registry\"", 8, "names no registry", "[schema_registry]"),
+        (
+            "formats.ni.value = \"registry\"\n[schema_registry]\nurl = \"http://a\"",
+            8,
+            "neither reads nor writes ni",
+            "correct",
+        ),
+        (
+            "formats.in.subject = \"s\"\n[schema_registry]\nurl = \"http://a\"",
+            8,
+            "is not typed",
+            "value = ",
+        ),
+        (
+            "formats.in = { value = \"registry\", register = true }\n[schema_registry]\nurl = \"http://a\"",
+            8,
+            "in a file",
+            "`schema`",
+        ),
+        ("[schema_registry]\nurl = \"https://u:hunter2@a\"", 9, "user-info", "`password`"),
+        (
+            "[schema_registry]\nurl = \"https://a\"\npassword = \"hunter2\"",
+            8,
+            "half a login",
+            "`username`",
+        ),
+        (
+            "http.proxy = \"socks5://u:hunter2@a:1\"",
+            8,
+            "does not start with http://",
+            "proxy.example",
+        ),
+        (
+            "http.oauth.\"https://a\" = { token_url = \"https://b\", client_id = \"c\", client_secret = \"hunter2\" }",
+            8,
+            "not allowed",
+            "`allow_http`",
+        ),
+        (
+            "http.client_certs.\"https://a\".cert_file = \"secret\"",
+            8,
+            "holds no certificate",
+            "PEM",
+        ),
         ("outputs = [\"a b\"]", 8, "not a valid topic name", "letters"),
         (
             "[processors.p.kafka_properties]\n\"enable.auto.commit\" = true",
@@ -190,6 +235,85 @@ fn a_bad_setting_is_refused_with_its_line_and_its_fix() {
     ];
     for (extra, line, problem, fix) in cases {
         assert_refused(&penstock("check", config(extra), None), line, problem, fix);
+    }
+}
+
+#[test]
+fn kafka_settings_with_no_plain_meaning_are_refused_by_name() {
+    let login = "sasl.username = 'u'\nsasl.password = 'hunter2'";
+    let cases = [
+        (
+            format!("{login}\nsecurity.protocol = 'SASL_SSL'"),
+            "sasl.mechanism is missing",
+            "SCRAM-SHA-512",
+        ),
+        (
+            format!("{login}\nsasl.mechanism = 'PLAIN'\nsecurity.protocol = 'PLAINTEXT'"),
+            "would not use it",
+            "SASL_SSL",
+        ),
+        ("security.protocol = 'SASL_SSL'".into(), "there is no login", "sasl.username"),
+        ("sasl.mechanism = 'GSSAPI'".into(), "Kerberos is not built in", "SCRAM"),
+        ("sasl.mechanism = 'AWS_MSK_IAM'".into(), "needs its region", "aws_iam.region"),
+        (
+            "sasl.jaas.config = 'a.ScramLoginModule required username=\"u\" password=\"hunter2\";'"
+                .into(),
+            "sasl.mechanism is missing",
+            "SCRAM",
+        ),
+        (
+            "sasl.jaas.config = 'a.PlainLoginModule required username=\"u\" password=\"hunter2;'"
+                .into(),
+            "not a login module",
+            "username=",
+        ),
+        ("ssl.truststore.location = 'trust.jks'".into(), "only Java reads", "keytool"),
+        (
+            "value.deserializer = 'io.confluent.KafkaAvroDeserializer'".into(),
+            "class of Java",
+            "`formats`",
+        ),
+        ("ssl.keystore.location = 'key.jks'".into(), "only Java reads", "PKCS12"),
+        (
+            "sasl.jaas.config = 'a.IAMLoginModule required awsRoleArn=x;'".into(),
+            "awsRoleArn",
+            "role_arn",
+        ),
+        (
+            "sasl.oauthbearer.scope = 's'\n[kafka.aws_iam]\nregion = 'r'".into(),
+            "has another",
+            "keep either",
+        ),
+        ("acks = 1".into(), "lost or reordered", "remove it"),
+        ("bootstrap.servers = 'other:1'".into(), "differs from `kafka.brokers`", "remove one"),
+    ];
+    let refused = |text: String, problem, fix| {
+        let said = String::from_utf8(penstock("check", text, None).stderr).unwrap();
+        let (first, second) = said.split_once("\n  fix: ").unwrap_or_default();
+        assert!(
+            first.contains(problem) && second.contains(fix) && !said.contains("hunter2"),
+            "{said}"
+        );
+    };
+    for (properties, problem, fix) in cases {
+        refused(config(&format!("[kafka.properties]\n{properties}")), problem, fix);
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for rest in ["hunter2+/=", "hunter2.abc", "Ab.hunter2=x", "password=\"hunter2\";"] {
+        fs::write(&file, format!("sasl.password=\n{rest}\n")).unwrap();
+        let line = format!("[kafka]\nproperties_file = {:?}", file.path());
+        refused(config("").replace("[kafka]", &line), "is not a property", "backslash");
+    }
+    for (broker, problem, fix) in [
+        ("kafka+ssl://u:hunter2@a:1", "a login in its URL", "sasl.username"),
+        ("https://a:443", "other than Kafka's own protocol", "bootstrap server"),
+        (
+            "Endpoint=sb://a/;SharedAccessKey=hunter2",
+            "Event Hubs connection string",
+            "$ConnectionString",
+        ),
+    ] {
+        refused(config("").replace("127.0.0.1:1", broker), problem, fix);
     }
 }
 
@@ -254,7 +378,7 @@ fn the_breaker_is_a_switch_or_a_table() {
 fn a_sloppy_file_is_accepted() {
     let handler = fs::read(guest("bare")).unwrap();
     let sloppy = config(
-        "ordering = \"Partition\"\nack_timeout = \"5 min\"\nmemory_limit = \"64 MB\"\nconcurrency = \"${SET}\"\nenv.A = \"${file:secret}\"",
+        "ordering = \"Partition\"\nack_timeout = \"5 min\"\nmemory_limit = \"64 MB\"\nconcurrency = \"${SET:-none}\"\nmax_attempts = \"${UNSET_FOR_SURE:-3}\"\nenv.A = \"${file:secret}\"",
     );
     let sloppy = format!("\u{feff}{}", sloppy.replace('\n', "\r\n"));
     let utf16: Vec<u8> = sloppy.encode_utf16().flat_map(u16::to_le_bytes).collect();

@@ -1,11 +1,13 @@
 //! The real binary, with compiled handlers. One test binary, since each costs a link.
 
+mod aws;
 mod bad_input;
 mod dev;
 mod files;
 mod http;
 mod project;
 mod samples;
+mod typed_samples;
 
 /// These need the cluster that `make e2e` starts. Two names of modules decide how a test is run:
 ///
@@ -38,7 +40,9 @@ mod on_kafka {
     mod records;
     mod reload;
     mod samples;
+    mod schemas;
     mod security;
+    mod services;
     mod shutdown;
     mod stalls;
     mod starts;
@@ -50,6 +54,7 @@ mod on_kafka {
     mod zookeeper_pixy;
 
     mod own_cluster {
+        mod oauth;
         mod old_brokers;
         mod rights;
         mod truncation;

@@ -313,3 +313,18 @@ fn a_client_that_found_a_topic_missing_finds_its_offsets_once_it_is_there() {
     assert_eq!(s.kafka.log_end(&late, 0), 1);
     elsewhere.delete_topic(&late);
 }
+
+#[test]
+fn setup_sizes_a_chain_of_new_topics_by_its_first_source() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.create("in", 3, &[("max.message.bytes", "3000000")]);
+    let [middle, last] = ["middle", "last"].map(|name| s.name(name));
+    // The processor that comes first by name comes last in the chain.
+    let setup = (s.host("a").copy_processor("early").set("outputs", &*middle))
+        .top("processors.early.group", s.name("early"))
+        .top("processors.early.topics", &*middle)
+        .top("processors.early.outputs", &*last);
+    setup.command("setup --apply").succeeds();
+    assert_eq!(s.kafka.topic_settings(&last)["max.message.bytes"], "3000000");
+    assert_eq!(s.kafka.leaders(&last).len(), 3);
+}

@@ -44,6 +44,7 @@ impl Kafka {
     /// For the host's own clients.
     pub fn connection(&self, properties: &[(&str, &str)]) -> Connection {
         Connection {
+            login: None,
             brokers: vec![self.brokers.clone()],
             host_id: "test".to_owned(),
             properties: properties

@@ -12,6 +12,7 @@ pub mod project;
 pub mod reader;
 pub mod relay;
 pub mod scenario;
+pub mod served;
 pub mod traffic;
 pub mod web;
 pub mod wire;
@@ -29,6 +30,7 @@ pub use kafka::{Kafka, noise, record};
 pub use relay::{Link, Relays};
 pub use rustix::process::Signal;
 pub use scenario::{Protocol, SESSION_MS, Scenario};
+pub use served::Served;
 
 /// Long enough for any step on a loaded machine. It only bounds a failure: nothing is timed by it.
 pub const PATIENCE: Duration = Duration::from_secs(120);

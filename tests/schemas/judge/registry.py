@@ -13,6 +13,7 @@ import time
 import urllib.request
 from pathlib import Path
 
+from servers.jars import TARGET
 from servers.java import FAST_START, run
 from servers.report import ClusterError, tail
 
@@ -39,13 +40,21 @@ _SETTINGS = {
 
 def java() -> str:
     """The registry needs a later Java than Kafka does, so look beyond PATH."""
-    homes = [os.environ.get("JAVA_HOME", ""), *sorted(Path("/usr/lib/jvm").glob("*"))]
+    fetched = TARGET / "servers" / "java"
+    homes = [os.environ.get("JAVA_HOME", ""), *sorted(Path("/usr/lib/jvm").glob("*")), fetched]
     for path in [None, *(Path(home) / "bin" for home in homes if home)]:
         if found := shutil.which("java", path=path):
             version = re.search(r'version "(\d+)', run("java -version", [found, "-version"]))
             if version and int(version[1]) >= _OLDEST_JAVA:
                 return found
-    raise ClusterError(f"the registry needs Java {_OLDEST_JAVA} or later: set JAVA_HOME to one")
+    if shutil.which("micromamba") is None:
+        raise ClusterError(
+            f"the registry needs Java {_OLDEST_JAVA} or later: set JAVA_HOME, or install micromamba"
+        )
+    where = ["-r", str(TARGET / "servers" / "mamba"), "-p", str(fetched)]
+    package = ["-c", "conda-forge", f"openjdk>={_OLDEST_JAVA}"]
+    run("installing Java", ["micromamba", "create", "-q", "-y", *where, *package])
+    return str(fetched / "bin" / "java")
 
 
 def serve(home: Path) -> int:

@@ -1,6 +1,7 @@
 //! Each language as its user meets it: `new`, `build` and `test` outside the checkout, then Kafka.
 
 mod conformance;
+mod typed;
 mod watch;
 
 use std::fs;
@@ -29,10 +30,12 @@ fn rust() {
     project.edit("src/lib.rs", "order.amount <= 0", "order.amount as usize * 1_000_000_000 < 1");
     project.succeed("build");
     run(&mut project.command("test")).assert_failed(&["multiply with overflow"]);
-    for name in ["conformance", "conformance_batch"] {
+    for name in ["conformance_batch", "conformance"] {
         fs::copy(guest(name), project.handler()).unwrap();
         check_conformance(&project, "behaviour.rs:");
+        typed::check_own_metrics(&project);
     }
+    typed::check_typed_records(&project);
 }
 
 #[test]
@@ -92,6 +95,8 @@ fn interpreted(language: &str, extension: &str, blocks: Blocks<'_>) -> Project {
     check_conformance(&project, "explode");
     project.succeed("build");
     check_conformance(&project, "explode");
+    typed::check_own_metrics(&project);
+    typed::check_typed_records(&project);
     check_rules((&project.handler(), Some(project.cache_home())), blocks);
     let [batch, handler] =
         ["batch_handler", "handler"].map(|name| project.dir.join(name).with_extension(extension));

@@ -129,3 +129,64 @@ fn check_names_the_rights_that_state_needs_and_a_denied_transaction_loses_nothin
     assert_eq!(pay(&s, "k", 10), 11);
     setup.command("check --connect").succeeds();
 }
+
+#[test]
+fn what_setup_creates_and_its_acls_are_all_that_a_host_needs() {
+    let s = Scenario::on(Cluster::private("--zookeepers 0 --authorizer"), Protocol::Consumer);
+    s.create("in", 3, &[("max.message.bytes", "3000000")]);
+    let [retries, accounts, ledger] = ["retries", "accounts", "ledger"].map(|name| s.name(name));
+    let configured = |host: HostSetup| {
+        (host.copy_processor("bank").set("dead_letter_topic", &*s.dead_letters))
+            .set("outputs", [format!(r"^{}\.a.*t$", s.group)])
+            .set(&format!("retry_topics.'{retries}'"), "1m")
+            .set("start_from", "latest")
+            .top("processors.bank.group", s.name("bank"))
+            .top("processors.bank.topics", &*accounts)
+            .top("processors.bank.outputs", &*ledger)
+            .top("processors.bank.env.LEDGER", &*ledger)
+            .top("processors.bank.handler", guest("bank").to_str())
+            .top("processors.bank.state", true)
+    };
+    let administrator = configured(s.host("administrator"));
+    assert!(administrator.command("setup").succeeds().contains("create the 7 that are missing"));
+    assert!(s.kafka.leaders(&s.dead_letters).is_empty());
+    let made = administrator.command("setup --apply --partitions 2").json();
+    let letters = s.kafka.topic_settings(&s.dead_letters);
+    assert_eq!([&letters["retention.ms"], &letters["max.message.bytes"]], ["-1", "3065536"]);
+    assert_eq!([&retries, &accounts].map(|topic| s.kafka.leaders(topic).len()), [3, 2]);
+    assert!(!administrator.command("setup").succeeds().contains("missing"));
+
+    for acl in made["acls"].as_array().unwrap() {
+        let operations = acl["operations"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|name| format!("--operation {} ", name.as_str().unwrap()));
+        let [resource, name] = ["resource", "name"].map(|field| acl[field].as_str().unwrap());
+        let kind = if acl["is_prefix"] == true { "prefixed" } else { "literal" };
+        allow(
+            &s,
+            &format!(
+                "{}--{resource} {name} --resource-pattern-type {kind}",
+                String::from_iter(operations)
+            ),
+        );
+    }
+    let setup = configured(secure(&s, "PLAIN", s.cluster.get("KAFKA_PASSWORD")));
+    let said = setup.command("check --connect").succeeds();
+    assert!(!said.contains("warn"), "{said}");
+    let (before, a) = (denials(&s), setup.ready());
+    a.await_share(7);
+    s.put(0, &[("k", ""), ("k", "reject"), ("k", &format!("output={}", s.name("audits")))]);
+    s.kafka.produce(&accounts, [record("k", "!|1")]);
+    a.await_number("totals/dead_letters", 2);
+    wait_until("the payment", || s.kafka.read(&ledger).len() == 1);
+    assert_eq!(denials(&s), before);
+
+    s.kafka.configure_topic(&s.dead_letters, &[("cleanup.policy", "compact")]);
+    let said = administrator.command("setup --apply").fails();
+    assert!(
+        said.contains("has cleanup.policy=compact") && said.contains("raise max.message.bytes"),
+        "{said}"
+    );
+}

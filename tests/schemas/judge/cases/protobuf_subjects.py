@@ -48,7 +48,8 @@ def _messages(name: str, *, compiled: bool) -> Case:
         record("third", "Shipment", _SHIPMENT),
         record("nested", "Shipment.Parcel", _PARCEL),
     ]
-    return Case(name, records, name_types=True)
+    # The judge is Python's client. A compiled schema shows its maps, and so needs no setting.
+    return Case(name, records, {} if compiled else {"count_maps": True}, name_types=True)
 
 
 CASES = [
