@@ -72,7 +72,8 @@ impl Tokens {
         let (mut state, now) = (self.state.lock(), SystemTime::now());
         if state.is_refused || state.token.as_ref().is_none_or(|(header, _)| header != refused) {
             return true;
-        } else if state.next_replacement.is_some_and(|due| now < due) {
+        } else if state.failures > 0 || state.next_replacement.is_some_and(|due| now < due) {
+            // After a failure the issuer is asked again anyway, and nobody is to wait for that.
             return false;
         }
         (state.is_refused, state.next_fetch) = (true, None);
