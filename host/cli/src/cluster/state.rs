@@ -6,7 +6,8 @@ use clap::{Args, Subcommand};
 use penstock_api::letters::Data;
 use penstock_api::state::{CellPage, CellReport, StateChoice};
 use penstock_cluster::cells::{self, MAX_PAGE_CELLS, Scope};
-use penstock_cluster::state;
+use penstock_cluster::{Decoder, state};
+use penstock_core::Record;
 use penstock_core::text::printable;
 use serde_json::json;
 
@@ -82,7 +83,7 @@ impl Keys {
 }
 
 pub fn state(Options { action, topic, target }: Options) -> Result<()> {
-    const NO_STATE: &str = "that key has no state\n  fix: see the keys with `penstock state list`";
+    const NO_STATE: &str = "that key has no state\n  fix: see the keys with `penstock state list`; a typed key needs --base64";
     let processor = report::one_processor(&target)?;
     let (choice, done) = match action {
         Action::Get { key, keys } => {
@@ -93,7 +94,8 @@ pub fn state(Options { action, topic, target }: Options) -> Result<()> {
         }
         Action::List { from, limit, keys } => {
             let (scope, from) = keys.read(from, topic)?;
-            return print(&target, &cells::list(&processor, &scope, from.., limit)?, print_page);
+            let page = cells::list(&processor, &scope, from.., limit)?;
+            return print(&target, &page, |page| print_page(page, Decoder::new(&processor)));
         }
         Action::Delete { key, keys } => {
             let (scope, key) = keys.read(key, topic)?;
@@ -126,14 +128,34 @@ fn print_cell(CellReport { topic, partition, value, written, timers, .. }: &Cell
     print_escaped(format!("value     {}", show(value.as_ref())));
 }
 
-fn print_page(CellPage { cells, next }: &CellPage) {
+/// A typed key as its handler sees it, and as `--base64` takes it.
+fn typed_key(topic: &str, key: &Data, decoder: &mut Decoder) -> Option<String> {
+    let stored = match key {
+        Data::Text(text) => text.clone().into_bytes(),
+        Data::Base64(text) => STANDARD.decode(text).ok()?,
+    };
+    // Like a timer's, it comes with no offset and no headers.
+    let mut record = Record::new(-1, None, Some(&stored), None, &[]);
+    let base64 = STANDARD.encode(&stored);
+    match (decoder.decode(topic, &mut record), record.key()?) {
+        (Ok(()), json) if json == stored => None,
+        (Ok(()), json) => Some(format!("{} (base64 {base64})", printable(json, 100))),
+        (Err(_), _) => Some(format!("(base64 {base64})")),
+    }
+}
+
+fn print_page(CellPage { cells, next }: &CellPage, mut decoder: Decoder) {
     let short = |data| printable(show(data).as_bytes(), 100);
     let mut table = Table::new("KEY PARTITION WRITTEN TIMERS VALUE");
-    for CellReport { key, partition, written, timers, value, .. } in cells {
-        table.row(&[&short(Some(key)), partition, written, &timers.len(), &short(value.as_ref())]);
+    for CellReport { topic, key, partition, written, timers, value, .. } in cells {
+        let key = typed_key(topic, key, &mut decoder).unwrap_or_else(|| short(Some(key)));
+        table.row(&[&key, partition, written, &timers.len(), &short(value.as_ref())]);
     }
     table.print("No keys.");
     match next {
+        Some(Data::Text(key)) if key.contains(char::is_control) => {
+            table::print(format!("For more, add --base64 --from={}", STANDARD.encode(key)))
+        }
         Some(Data::Text(key)) => print_escaped(format!("For more, add --from={key}")),
         Some(Data::Base64(key)) => print_escaped(format!("For more, add --base64 --from={key}")),
         None => {}
