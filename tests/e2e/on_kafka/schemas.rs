@@ -273,6 +273,57 @@ fn a_reference_is_looked_up_in_its_schemas_context() {
 }
 
 #[test]
+fn an_id_means_another_schema_in_each_context() {
+    let t = Typed::new();
+    let other = t.s.create("in.y", 1, &[]);
+    let mut setup = t.host("conformance").set("topics", [&*t.topics[0], &other]);
+    setup = setup.set("outputs", [format!(r"^{}\.(out|seen)\.", t.s.group)]);
+    setup = setup.set(&format!("formats.'{}'.value", t.topics[1]), "bytes");
+    let copies = [t.s.create("out.y", 1, &[]), t.s.create("seen.y", 1, &[])];
+    for (topic, context, field) in [(&t.topics[0], "eu", "euros"), (&other, "us", "dollars")] {
+        let schema = json!({"schema": OLD.replace("amount", field)});
+        t.registry
+            .lock()
+            .schemas
+            .insert(format!("/schemas/ids/1?subject=%3A.{context}%3Ain"), schema);
+        setup = setup.set(&format!("formats.'{topic}'.value"), "registry");
+        setup = setup.set(&format!("formats.'{topic}'.subject"), format!(":.{context}:in"));
+        t.s.kafka.produce(topic, [record("a", framed(1, b"\x02"))]);
+    }
+    setup.start().await_number("totals/finished", 2);
+    assert_eq!(t.values(&t.topics[2]), [br#"{"euros":1}"#]);
+    assert_eq!(t.values(&copies[1]), [br#"{"dollars":1}"#]);
+}
+
+#[test]
+fn a_timer_whose_key_had_its_id_in_a_header_is_read_by_the_version_that_is_named() {
+    let t = Typed::new();
+    let [input, _, ledger] = &t.topics;
+    let path = format!("/subjects/{input}-key/versions/1?deleted=true");
+    t.registry.lock().schemas.insert(path, json!({"schema": OLD, "id": 1}));
+    let headers = vec![Header { name: "__key_schema_id".into(), value: Some(framed(1, b"")) }];
+    t.produce([
+        Output { key: Some(vec![2]), headers, ..record("", "!set=0|1") },
+        Output { key: Some(framed(1, b"\x04")), ..record("", "!set=0|1") },
+    ]);
+    let key = |name| format!("formats.'{input}'.{name}");
+    let setup = (t.host("bank").set("state", true).set("env.LEDGER", &**ledger))
+        .set(&key("value"), "bytes")
+        .set(&key("key"), "registry")
+        .set(&key("id_in"), "header");
+    let a = setup.start();
+    wait_until("the cause", || a.command("blocked").succeeds().contains("set `key_version`"));
+    let setup = setup.set(&key("key_version"), 1);
+    a.reload(&setup);
+    wait_until("the timers", || t.values(ledger).len() == 4);
+    let mut keys = Vec::from_iter(t.s.kafka.read(ledger).into_iter().filter_map(|line| line.key));
+    keys.sort();
+    assert_eq!(keys, [1, 1, 2, 2].map(|amount| format!(r#"0/{{"amount":{amount}}}"#).into_bytes()));
+    assert!(setup.command("state list").succeeds().contains(r#"{"amount":1} (base64 Ag==)"#));
+    setup.command("state get --base64 Ag==").succeeds();
+}
+
+#[test]
 fn a_canary_whose_outputs_do_not_fit_fails_also_when_records_are_few() {
     let t = Typed::new();
     t.add(2, NEW);

@@ -1,11 +1,14 @@
 //! From a record to the same with JSON.
 
-use penstock_core::{HeaderRef, Record};
+use std::sync::Arc;
+
+use penstock_core::{HeaderRef, Record, TimerCall};
 
 use super::{Codec, Trouble, wait};
 use crate::bytes::Bytes;
 use crate::frame::SchemaId;
-use crate::registry::{Miss, Pick};
+use crate::registry::{Miss, Pick, Registry};
+use crate::schema::Schema;
 use crate::{Format, Part, Side};
 
 impl Codec {
@@ -51,27 +54,38 @@ impl Codec {
             move |misfit| Trouble::Misfit(format!("the {side} does not fit schema {id}: {misfit}"))
         };
         // A timer has its key's bytes, and none of the headers that came with them.
-        if record.offset < 0 && format.id_in_header {
+        let is_timer = record.offset < 0 || TimerCall::of(record).is_some();
+        if is_timer && format.id_in_header {
             let subject = part.subject_for(topic, side, None).unwrap_or_default();
-            let found =
-                registry.by_subject(&subject, &part.version.map_or(Pick::Latest, Pick::Version));
-            let found = found.map_err(|miss| Trouble::Waits(wait(miss, None)))?;
-            let schema = part.type_name.as_deref().and_then(|name| found.schema.named(name));
-            return part
-                .print(schema.as_ref().unwrap_or(&found.schema), bytes)
-                .map_err(misfit(found.id));
+            // If it does not fit, its writer may have put the id before it.
+            if let Ok(json) = part.print(&timer_schema(registry, &subject, part)?, bytes) {
+                return Ok(json);
+            }
         }
         let header = record.header(side.header());
         let mut rest = Bytes(header.unwrap_or(bytes));
         let id = SchemaId::read(&mut rest).ok_or_else(|| {
-            Trouble::Misfit(format!("the {side} does not begin with a schema's id, so no registry's serializer wrote it; check `formats`"))
+            let fix = match is_timer {
+                true => "a timer has no headers, so check `id_in` and `key_version` in `formats`",
+                false => "no registry's serializer wrote it, so check `formats`",
+            };
+            Trouble::Misfit(format!("the {side} does not begin with a schema's id; {fix}"))
         })?;
-        let subject = || part.subject_for(topic, side, None).filter(|_| part.subject.is_some());
-        let schema = registry.by_id(id, subject).map_err(|miss| match miss {
+        let schema = registry.by_id(id, part.subject.as_deref()).map_err(|miss| match miss {
             Some(Miss::Unknown(text) | Miss::Unusable(text)) => Trouble::UnknownSchema(text),
             other => Trouble::Waits(wait(other, None)),
         })?;
         let schema = schema.read_choice(format.counts_maps, &mut rest).map_err(misfit(id))?;
         part.print(&schema, if header.is_some() { bytes } else { rest.0 }).map_err(misfit(id))
     }
+}
+
+/// The latest version will not do: one with its fields in another order would read a wrong key.
+fn timer_schema(registry: &Arc<Registry>, subject: &str, part: &Part) -> Result<Schema, Trouble> {
+    let waits = |miss| Trouble::Waits(wait(miss, None));
+    let unpinned =
+        "a timer's key has lost the header with its schema's id; set `key_version` in `formats`";
+    let version = part.version.ok_or_else(|| waits(Some(Miss::Unusable(unpinned.to_owned()))))?;
+    let schema = registry.by_subject(subject, &Pick::Version(version)).map_err(waits)?.schema;
+    Ok(part.type_name.as_deref().and_then(|name| schema.named(name)).unwrap_or(schema))
 }

@@ -282,7 +282,7 @@ impl Api {
 }
 
 /// Such as `:.prod:`, or nothing.
-fn context_of(subject: &str) -> &str {
+pub fn context_of(subject: &str) -> &str {
     let end = subject.strip_prefix(":.").and_then(|rest| rest.find(':'));
     &subject[..end.map_or(0, |end| end + 3)]
 }

@@ -13,9 +13,12 @@ const MAX_IDS: usize = 100_000;
 const FLOOD: usize = 50;
 const FIRST_DELAY: Duration = Duration::from_millis(500);
 
+/// An id and its context, since each context of a registry has numbers of its own.
+pub type FullId = (SchemaId, String);
+
 #[derive(Default)]
 pub struct Ids {
-    entries: HashMap<SchemaId, Entry>,
+    entries: HashMap<FullId, Entry>,
     in_line: usize,
     /// Whether a task is going through the line.
     pub is_served: bool,
@@ -34,18 +37,13 @@ struct Entry {
 
 impl Ids {
     /// Notes that a record needs it. Returns what the record is to be told, if it is not just to wait.
-    pub fn want(
-        &mut self,
-        id: SchemaId,
-        subject: impl FnOnce() -> Option<String>,
-        now: Instant,
-    ) -> Option<Miss> {
+    pub fn want(&mut self, id: FullId, subject: Option<&str>, now: Instant) -> Option<Miss> {
         if self.entries.len() >= MAX_IDS && !self.entries.contains_key(&id) {
             // Those that are still needed come back.
             *self = Self { is_served: self.is_served, ..Self::default() };
         }
         let entry = self.entries.entry(id).or_insert_with(|| Entry {
-            subject: subject(),
+            subject: subject.map(str::to_owned),
             miss: None,
             misses: 0,
             until: None,
@@ -67,20 +65,20 @@ impl Ids {
     }
 
     /// A real schema is likely to be named by many records, and to have a lower id than random bytes.
-    pub fn next(&self) -> Option<(SchemaId, Option<String>)> {
+    pub fn next(&self) -> Option<(FullId, Option<String>)> {
         let in_line = self.entries.iter().filter(|(_, entry)| entry.demand > 0);
         let (id, entry) = in_line
-            .min_by_key(|(id, entry)| (entry.misses, Reverse(entry.demand.ilog(8)), **id))?;
-        Some((*id, entry.subject.clone()))
+            .min_by_key(|(id, entry)| (entry.misses, Reverse(entry.demand.ilog(8)), id.0))?;
+        Some((id.clone(), entry.subject.clone()))
     }
 
-    pub fn answered(&mut self, id: SchemaId, miss: Option<Miss>) {
-        let Some(entry) = self.entries.get_mut(&id) else { return };
+    pub fn answered(&mut self, id: &FullId, miss: Option<Miss>) {
+        let Some(entry) = self.entries.get_mut(id) else { return };
         self.in_line -= usize::from(entry.demand > 0);
         (entry.demand, entry.until, entry.misses) = (0, None, entry.misses.saturating_add(1));
         match miss {
             Some(miss) => entry.miss = Some(miss),
-            None => _ = self.entries.remove(&id),
+            None => _ = self.entries.remove(id),
         }
     }
 }

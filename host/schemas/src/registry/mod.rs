@@ -13,9 +13,9 @@ use parking_lot::{Mutex, RwLock};
 use penstock_core::Pacer;
 use penstock_http::Endpoint;
 
-use self::api::Api;
+use self::api::{Api, context_of};
 pub use self::api::{Miss, Registered};
-use self::ids::Ids;
+use self::ids::{FullId, Ids};
 pub use self::subjects::Pick;
 use self::subjects::Subject;
 use crate::frame::SchemaId;
@@ -32,7 +32,7 @@ const MISS_INTERVAL: Duration = Duration::from_millis(100);
 pub struct Registry {
     api: Mutex<Arc<Api>>,
     /// With the bytes that each counts.
-    schemas: RwLock<HashMap<SchemaId, (Schema, usize)>>,
+    schemas: RwLock<HashMap<FullId, (Schema, usize)>>,
     ids: Mutex<Ids>,
     /// By [`Pick::key`].
     subjects: Mutex<HashMap<String, Subject>>,
@@ -75,11 +75,8 @@ impl Registry {
         self.api.lock().clone()
     }
 
-    pub fn by_id(
-        self: &Arc<Self>,
-        id: SchemaId,
-        subject: impl FnOnce() -> Option<String>,
-    ) -> Lookup<Schema> {
+    pub fn by_id(self: &Arc<Self>, id: SchemaId, subject: Option<&str>) -> Lookup<Schema> {
+        let id = (id, context_of(subject.unwrap_or_default()).to_owned());
         if let Some((schema, _)) = self.schemas.read().get(&id) {
             return Ok(schema.clone());
         }
@@ -148,9 +145,13 @@ impl Registry {
 
     async fn look_up_ids(self: Arc<Self>) {
         while let Some((id, subject)) = self.next_id() {
-            let miss =
-                self.api().by_id(id, subject.as_deref()).await.map(|found| self.keep(found)).err();
-            self.ids.lock().answered(id, miss.clone());
+            let miss = self
+                .api()
+                .by_id(id.0, subject.as_deref())
+                .await
+                .map(|found| self.keep(id.clone(), found))
+                .err();
+            self.ids.lock().answered(&id, miss.clone());
             if let Some(miss) = miss {
                 self.warn(&miss);
                 while self.misses.lock().allow(Instant::now()).is_none() {
@@ -160,7 +161,7 @@ impl Registry {
         }
     }
 
-    fn next_id(&self) -> Option<(SchemaId, Option<String>)> {
+    fn next_id(&self) -> Option<(FullId, Option<String>)> {
         let mut ids = self.ids.lock();
         let next = ids.next();
         ids.is_served = next.is_some();
@@ -168,7 +169,7 @@ impl Registry {
     }
 
     /// When the cache is full, any schemas go. Those that are in use come back.
-    fn keep(&self, Registered { id, schema, bytes, .. }: Registered) {
+    fn keep(&self, id: FullId, Registered { schema, bytes, .. }: Registered) {
         let (mut schemas, mut total) = (self.schemas.write(), 0);
         schemas.retain(|_, (_, bytes)| {
             total += *bytes;

@@ -69,11 +69,12 @@ impl Subject {
         is_due && !std::mem::replace(&mut self.is_asking, true)
     }
 
-    /// What was found before stays in use, whatever goes wrong later.
+    /// What was found before stays in use, unless a later version has come that the host cannot write.
     pub fn answered(&mut self, answer: Result<Registered, Miss>, now: Instant) {
         self.miss = answer.as_ref().err().cloned();
-        self.found = answer.ok().or(self.found.take());
-        self.is_in_doubt &= matches!(self.miss, Some(Miss::NoAnswer(_) | Miss::Unusable(_)));
+        let old = self.found.take().filter(|_| !matches!(self.miss, Some(Miss::Unusable(_))));
+        self.found = answer.ok().or(old);
+        self.is_in_doubt &= matches!(self.miss, Some(Miss::NoAnswer(_)));
         (self.is_asking, self.answered) = (false, Some(now));
     }
 
