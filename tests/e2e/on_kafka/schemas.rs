@@ -98,6 +98,13 @@ impl Typed {
     }
 }
 
+/// Until the oldest record waits for a schema, with these words in its error.
+fn await_cause(host: &Host, words: &str) {
+    wait_until("the cause", || {
+        host.await_oldest(0, "schema")["error"].as_str().is_some_and(|why| why.contains(words))
+    });
+}
+
 fn framed(id: u32, avro: &[u8]) -> Vec<u8> {
     [&[0][..], &id.to_be_bytes(), avro].concat()
 }
@@ -123,11 +130,7 @@ fn while_the_registry_is_away_known_schemas_flow_and_others_wait_with_no_attempt
             record("c", framed(1, b"\x08")),
         ]);
         a.await_number("totals/acks", 2);
-        wait_until("the cause", || {
-            a.await_oldest(0, "schema")["error"]
-                .as_str()
-                .is_some_and(|why| why.contains(&format!("answers {status}")))
-        });
+        await_cause(&a, &format!("answers {status}"));
         assert!(a.command("blocked").succeeds().contains("schema registry"));
 
         t.registry.lock().fault = None;
@@ -193,11 +196,7 @@ fn an_output_waits_for_its_subject_and_is_judged_by_the_latest_version() {
     t.produce([record("a", framed(1, b"\x02"))]);
     let setup = t.host("conformance").set("max_attempts", 1);
     let a = setup.start();
-    wait_until("the cause", || {
-        a.await_oldest(0, "schema")["error"]
-            .as_str()
-            .is_some_and(|why| why.contains("has no subject"))
-    });
+    await_cause(&a, "has no subject");
     assert!(setup.command("check --connect").fails().contains("register its schema"));
     t.set_latest(1, OLD);
     a.await_number("totals/finished", 1);
@@ -244,11 +243,7 @@ fn a_reload_frees_a_record_from_a_subject_that_is_no_longer_needed() {
     t.produce([record("a", framed(1, b"\x02"))]);
     let setup = t.host("conformance").set("max_attempts", 1);
     let a = setup.start();
-    wait_until("the cause", || {
-        a.await_oldest(0, "schema")["error"]
-            .as_str()
-            .is_some_and(|why| why.contains("in the clear"))
-    });
+    await_cause(&a, "in the clear");
     a.reload(&setup.set(&format!("formats.'{}'.value", t.topics[1]), "bytes"));
     a.await_number("totals/finished", 1);
     assert_eq!(t.values(&t.topics[1]), [br#"{"amount":1}"#]);
@@ -409,11 +404,7 @@ fn a_real_registry_gets_a_schema_and_its_references_only_when_the_host_is_told_t
         .set(&key("schema"), "../order.proto")
         .set(&key("type"), "Order");
     let a = setup.start();
-    wait_until("the cause", || {
-        a.await_oldest(0, "schema")["error"]
-            .as_str()
-            .is_some_and(|why| why.contains("has no subject"))
-    });
+    await_cause(&a, "has no subject");
     let setup = setup.set(&key("register"), true);
     setup.command("check --connect").succeeds();
     a.reload(&setup);
