@@ -31,21 +31,22 @@ def _fetch(server: str, version: str) -> Path:
     digest = hashlib.sha256(pom.read_bytes()).hexdigest()[:8]  # an edited pom fetches anew
     jars = TARGET / "servers" / f"{server}-{version}-{digest}"
     with locked(jars):
-        if jars.is_dir():
-            return jars
-        mvn = shutil.which("mvn")
-        if mvn is None:
-            raise ClusterError(
-                "mvn was not found: install Maven (Debian: apt install maven) and put it on PATH"
-            )
-        progress(f"fetching {server} {version} with Maven")
-        # Renamed only when whole, so an interrupted fetch is never taken for a cached one.
-        partial = jars.with_name(f"{jars.name}.partial")
-        shutil.rmtree(partial, ignore_errors=True)
-        defines = [f"-Dserver.version={version}", f"-DoutputDirectory={partial}"]
-        java.run(
-            f"fetching {server} {version}",
-            [mvn, "-B", "-q", "-f", str(pom), "-DincludeScope=runtime", *defines, _COPY],
-        )
-        partial.rename(jars)
+        if not jars.is_dir():
+            arguments = ["-f", str(pom), "-DincludeScope=runtime", f"-Dserver.version={version}"]
+            fetch_with_maven(f"{server} {version}", jars, [*arguments, _COPY]).rename(jars)
     return jars
+
+
+def fetch_with_maven(what: str, home: Path, arguments: list[str]) -> Path:
+    """Fills a folder beside `home`. Rename it once it is whole, so that an interrupted fetch is
+    never taken for a cached one."""
+    mvn = shutil.which("mvn")
+    if mvn is None:
+        raise ClusterError(
+            "mvn was not found: install Maven (Debian: apt install maven) and put it on PATH"
+        )
+    progress(f"fetching {what} with Maven")
+    partial = home.with_name(f"{home.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    java.run(f"fetching {what}", [mvn, "-B", "-q", f"-DoutputDirectory={partial}", *arguments])
+    return partial

@@ -1,13 +1,11 @@
 """Confluent's client and Apicurio Registry, fetched once and kept under target."""
 
-import shutil
 import sys
 from pathlib import Path
 
-from servers.jars import TARGET
+from servers.jars import TARGET, fetch_with_maven
 from servers.java import run
 from servers.locks import locked
-from servers.report import ClusterError
 
 FOLDER = Path(__file__).resolve().parents[1]
 REGISTRY_VERSION = "3.3.3"
@@ -36,15 +34,8 @@ def registry() -> Path:
     with locked(home):
         if home.is_dir():
             return home
-        mvn = shutil.which("mvn")
-        if mvn is None:
-            raise ClusterError("mvn was not found: install Maven (Debian: apt install maven)")
-        print(f"schemas: fetching Apicurio Registry {REGISTRY_VERSION}", file=sys.stderr)
-        partial = home.with_name(f"{home.name}.partial")
-        shutil.rmtree(partial, ignore_errors=True)
-        artifact = f"io.apicurio:apicurio-registry-app:{REGISTRY_VERSION}:tar.gz:all"
-        defines = [f"-Dartifact={artifact}", f"-DoutputDirectory={partial}"]
-        run("fetching the registry", [mvn, "-B", "-q", *defines, _COPY])
+        artifact = f"-Dartifact=io.apicurio:apicurio-registry-app:{REGISTRY_VERSION}:tar.gz:all"
+        partial = fetch_with_maven(f"Apicurio Registry {REGISTRY_VERSION}", home, [artifact, _COPY])
         (archive,) = partial.glob("*.tar.gz")
         run("unpacking the registry", ["tar", "-xzf", str(archive), "-C", str(partial)])
         archive.unlink()
