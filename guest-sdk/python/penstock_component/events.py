@@ -42,6 +42,7 @@ def record(events: bytes, at: int, sources: Sources) -> Record | Timer:
         count -= 1
     timestamp_ms = None if time == -1 else time
     one = Record(topic, topic_id, partition, offset, timestamp_ms, key, value, headers, attempt)
+    one._statements = ()  # type: ignore[misc]  # mypy misses a dataclass's inherited slots.
     return _with_extras(one, events, at, extras) if extras else one
 
 
@@ -58,7 +59,9 @@ def _with_extras(one: Record, events: bytes, at: int, count: int) -> Record | Ti
         return one
     source = one.topic, one.topic_id, one.partition
     name, (number,) = fired[8:].decode(), _timer_number(fired)
-    return Timer(*source, one.key or b"", name, one.timestamp_ms or 0, one.attempt, number, cell)
+    timer = Timer(*source, one.key or b"", name, one.timestamp_ms or 0, one.attempt, number, cell)
+    timer._statements = ()  # type: ignore[misc]
+    return timer
 
 
 def _cell(value: bytes | None, extra: bytes) -> Cell:

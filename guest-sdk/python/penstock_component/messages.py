@@ -4,19 +4,21 @@ import re
 from collections.abc import Iterable, Sequence
 from struct import Struct, pack
 
-from penstock_sdk import Outcome, Output
-from penstock_sdk._cell import Cell
+from penstock_sdk import Outcome, Output, Record, Timer
+from penstock_sdk._json import to_json
 from penstock_sdk._metrics import Metric
 from penstock_sdk._outcome import ACK
+from penstock_sdk._statement import Statement
 from penstock_sdk.http import Request
 
 MAX_BYTES = 64 << 20
 
-_OUTCOMES, _HTTP, _ABORT, _METRIC, _LOG = 1, 2, 3, 6, 7
+_OUTCOMES, _HTTP, _ABORT, _QUERY, _METRIC, _LOG = 1, 2, 3, 5, 6, 7
 _METRIC_TYPES = {"counter": 0, "gauge": 1, "histogram": 2}
 _VERDICTS = {"ack": 0, "retry": 1, "reject": 3}
 _THROTTLED = 2
-_VALUE, _TIMERS = 1, 2
+_VALUE, _TIMERS, _STATEMENT = 1, 2, 3
+_ABSENT = 0xFFFFFFFF
 _NO_DELAY = 2**64 - 1
 _MAX_WAIT_MS = 2**32 - 2
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -27,18 +29,19 @@ _outcome = Struct("<IQIII").pack
 _output = Struct("<IiqIiiI").pack
 _timer = Struct("<qI").pack
 _http = Struct("<8I").pack
+_query = Struct("<4I").pack
 _metric = Struct("<IIdIII").pack
 _log = Struct("<4I").pack
 _BARE_ACK = _outcome(_VERDICTS["ack"], _NO_DELAY, 0, 0, 0)
 
 
-def outcomes(task: int, given: list[Outcome], cells: Sequence[Cell | None] = ()) -> bytes:
-    """`cells` are those of the task's records, in order. It may be empty if none has one."""
-    parts = [_outcomes(_OUTCOMES, task, len(given))]
-    rest = iter(cells)
-    for one in given:
-        cell = next(rest, None) if cells else None
-        extras = _extras(cell) if cell and one.verdict == "ack" else ()
+def outcomes(task: int, said: list[Outcome], given: Sequence[Record | Timer]) -> bytes:
+    """`given` are the task's records, in order. The host refuses another number of outcomes."""
+    parts = [_outcomes(_OUTCOMES, task, len(said))]
+    rest = iter(given)
+    for one in said:
+        of = next(rest, None)
+        extras = _extras(of) if of and (of._cell or of._statements) and one.verdict == "ack" else ()
         if one is ACK and not extras:
             parts.append(_BARE_ACK)
             continue
@@ -54,15 +57,17 @@ def outcomes(task: int, given: list[Outcome], cells: Sequence[Cell | None] = ())
     return b"".join(parts)
 
 
-def _extras(cell: Cell) -> list[bytes]:
-    extras = []
-    if cell.is_written:
+def _extras(of: Record | Timer) -> list[bytes]:
+    extras, cell = [], of._cell
+    if cell and cell.is_written:
         value = cell.value
         extras.append(_pair(_VALUE, -1 if value is None else len(value)) + (value or b""))
-    if cell.timer_changes:
+    if cell and cell.timer_changes:
         changes = ((name.encode(), time) for name, time in cell.timer_changes.items())
         timers = b"".join(_timer(time, len(name)) + name for name, time in changes)
         extras.append(_pair(_TIMERS, len(timers)) + timers)
+    for data in map(statement, of._statements or ()):
+        extras.append(_pair(_STATEMENT, len(data)) + data)
     return extras
 
 
@@ -102,6 +107,17 @@ def http(task: int, number: int, request: Request) -> bytes:
     parts = [head, method, url, body]
     _add_headers(parts, headers)
     return b"".join(parts)
+
+
+def statement(one: Statement) -> bytes:
+    sql = one.sql.encode()
+    expected = _ABSENT if one.expect_rows is None else one.expect_rows
+    return _pair(expected, len(sql)) + sql + to_json(one.params)
+
+
+def query(task: int, number: int, one: Statement) -> bytes:
+    data = statement(one)
+    return _query(_QUERY, task, number, len(data)) + data
 
 
 def abort(number: int) -> bytes:

@@ -9,6 +9,7 @@ from inspect import isawaitable
 from types import CoroutineType
 from typing import Any, TypeVar
 
+from ._db import QUEUED, DbError
 from ._errors import Reject, Retry, Throttled
 from ._outcome import ACK, Outcome, reason_text, reject, retry
 from ._record import Record
@@ -45,7 +46,7 @@ def call(
             return ACK
         if isinstance(result, Outcome):
             return result
-        if type(result) is CoroutineType or isawaitable(result):
+        if type(result) is CoroutineType or (isawaitable(result) and result is not QUEUED):
             return _awaited(result)
         return _outcome(result)
     except (Exception, CancelledError) as error:
@@ -111,6 +112,8 @@ async def _awaited_batch(awaitable: Awaitable[Results], count: int) -> list[Outc
 
 def _splits(error: BaseException, count: int) -> bool:
     """One record may be to blame. A trap has the host split the batch until it stands alone."""
+    if isinstance(error, DbError):
+        return count > 1 and error._may_be_the_records
     gave_up_waiting = isinstance(error, CancelledError) or (
         isinstance(error, asyncio.TimeoutError)
         and isinstance(error.__cause__ or error.__context__, CancelledError)
@@ -142,7 +145,7 @@ def _http_error(error: BaseException) -> HttpError | None:
 
 
 def _outcome(result: object) -> Outcome:
-    if result is None:
+    if result is None or result is QUEUED:
         return ACK
     if isinstance(result, Outcome):
         return result

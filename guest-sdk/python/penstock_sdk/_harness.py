@@ -11,6 +11,7 @@ from ._call import BatchHandler, Handler, TimerHandler
 from ._cell import Cell
 from ._data import Data, to_bytes
 from ._errors import Delay
+from ._fake_db import FakeDb
 from ._fake_http import FakeHttp
 from ._fake_metrics import FakeMetrics
 from ._limits import MAX_VALUE
@@ -45,6 +46,7 @@ class Harness:
         now: Time = START_MS,
         env: Mapping[str, str] | None = None,
         http: FakeHttp | None = None,
+        db: FakeDb | None = None,
         metrics: FakeMetrics | None = None,
         max_value: int = MAX_VALUE,
     ) -> None:
@@ -55,6 +57,7 @@ class Harness:
         self._options: dict[str, Any] = {
             "env": env,
             "http": http,
+            "db": db,
             "metrics": metrics,
             "max_value": max_value,
         }

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from ._data import NO_JSON, Data, Header, Headers, to_bytes, to_headers, to_name
 from ._errors import Delay, Reject, millis
 from ._json import ParseFloat, from_json, to_json
+from ._statement import Statement
 
 
 @dataclass(frozen=True, init=False)
@@ -82,6 +83,8 @@ class Outcome:
     after_ms: int | None = None
     throttled: bool = False
     outputs: tuple[Output, ...] = ()
+    statements: tuple[Statement, ...] = ()
+    """For tests: what an ack's call gave to `db.execute`."""
 
 
 ACK = Outcome("ack")

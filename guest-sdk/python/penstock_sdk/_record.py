@@ -6,13 +6,14 @@ from typing import Any
 
 from ._cell import Cell
 from ._data import Header
+from ._db import HasDb
 from ._errors import Reject
 from ._json import ParseFloat, from_json
 from ._state import State, Timers
 
 
 @dataclass(slots=True)
-class Record:
+class Record(HasDb):
     """One delivery of one Kafka record. An absent key or value is None, and an empty one b""."""
 
     topic: str

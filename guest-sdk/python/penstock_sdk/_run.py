@@ -9,17 +9,19 @@ from functools import cache
 from typing import Any, TypeVar
 from unittest import mock
 
-from . import _blocking, _metrics
+from . import _blocking, _db, _metrics
 from . import http as _http
 from ._call import BatchHandler, Given, Result, call, call_batch
 from ._cell import Cell
 from ._clients import PATCHES
+from ._fake_db import CallQueries, FakeDb
 from ._fake_http import FakeHttp
 from ._fake_metrics import FakeMetrics
 from ._limits import MAX_VALUE, settle
 from ._outcome import Outcome
 from ._patching import Patcher
 from ._record import Record
+from ._sql_limits import with_statements
 from ._timer import Timer
 
 _T = TypeVar("_T")
@@ -31,6 +33,7 @@ def run(
     *,
     env: Mapping[str, str] | None = None,
     http: FakeHttp | None = None,
+    db: FakeDb | None = None,
     metrics: FakeMetrics | None = None,
     max_value: int = MAX_VALUE,
 ) -> Outcome:
@@ -39,12 +42,12 @@ def run(
     An async handler runs to its end, so the test itself is a plain function. Afterwards the
     record's `state` and `timers` are what the host would keep.
     """
-    cell = _open_cell(record)
-    with _sandbox(env, http, metrics):
+    _open(record)
+    with _sandbox(env, http, db, metrics):
         outcome = call(handle, record)
         if not isinstance(outcome, Outcome):
             outcome = _finish(outcome)
-    return settle(cell, outcome, max_value) if cell else outcome
+    return _close(record, outcome, max_value)
 
 
 def run_batch(
@@ -53,29 +56,33 @@ def run_batch(
     *,
     env: Mapping[str, str] | None = None,
     http: FakeHttp | None = None,
+    db: FakeDb | None = None,
     metrics: FakeMetrics | None = None,
     max_value: int = MAX_VALUE,
 ) -> list[Outcome]:
     """As `run`. An exception on which the host would split the batch is raised."""
     records = list(records)
     count = len(records)
-    cells = [_open_cell(one) for one in records]
-    with _sandbox(env, http, metrics):
-        called = call_batch(handle, records)
+    for one in records:
+        _open(one)
+    with _sandbox(env, http, db, metrics):
+        called = call_batch(handle, records.copy())
         outcomes = called if isinstance(called, list) else _finish(called)
     if len(outcomes) != count:
         raise AssertionError(f"the handler returned {len(outcomes)} outcomes for {count} records")
-    return [
-        settle(cell, outcome, max_value) if cell else outcome
-        for cell, outcome in zip(cells, outcomes, strict=True)
-    ]
+    return [_close(one, outcome, max_value) for one, outcome in zip(records, outcomes, strict=True)]
 
 
-def _open_cell(given: Record | Timer) -> Cell | None:
-    """A new one for each call, so that a test can run a record again."""
+def _open(given: Record | Timer) -> None:
+    """Each call starts anew, so that a test can run a record again."""
+    given._statements = ()
     if (last := given._cell) is not None:
         given._cell = Cell(last.value, last.timers(), last.base_ms)
-    return given._cell
+
+
+def _close(given: Record | Timer, outcome: Outcome, max_value: int) -> Outcome:
+    outcome = with_statements(given, outcome)
+    return settle(given._cell, outcome, max_value) if given._cell else outcome
 
 
 def _finish(coroutine: Coroutine[Any, Any, _T]) -> _T:
@@ -93,7 +100,10 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 @contextmanager
 def _sandbox(
-    env: Mapping[str, str] | None, http: FakeHttp | None, metrics: FakeMetrics | None
+    env: Mapping[str, str] | None,
+    http: FakeHttp | None,
+    db: FakeDb | None,
+    metrics: FakeMetrics | None,
 ) -> Iterator[None]:
     with ExitStack() as undo:
 
@@ -104,6 +114,10 @@ def _sandbox(
         fake = http or FakeHttp()
         replace(_http, "_send", fake)
         replace(_http, "_send_async", fake._send_async)
+        queries = CallQueries(db or FakeDb())
+        replace(_db, "ask", queries.ask)
+        replace(_db, "ask_async", queries.ask_async)
+        undo.callback(queries.check)
         replace(_metrics, "sink", metrics._take if metrics else None)
         _blocking.guard_sleep(replace)
         clients = Patcher(PATCHES, replace)

@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ._cell import Cell
+from ._db import HasDb
 from ._json import ParseFloat
 from ._record import parsed_key, utf8
 from ._state import State, Timers
 
 
 @dataclass(slots=True)
-class Timer:
+class Timer(HasDb):
     """One call for a timer that is due. It is no longer among its key's `timers`."""
 
     topic: str

@@ -6,6 +6,7 @@ from typing import Any
 
 from ._cell import Cell
 from ._data import NO_JSON, Data, Headers, to_bytes, to_headers
+from ._fake_db import DbReply, FakeDb
 from ._fake_http import FakeHttp, Reply
 from ._fake_metrics import FakeMetrics, Measurement
 from ._harness import START_MS, Harness, base_ms
@@ -13,15 +14,19 @@ from ._json import to_json
 from ._limits import MAX_KEY
 from ._record import Record
 from ._run import run, run_batch
+from ._statement import Statement
 from ._timer import Timer
 from ._times import Time, time_ms
 
 __all__ = [
+    "DbReply",
+    "FakeDb",
     "FakeHttp",
     "FakeMetrics",
     "Harness",
     "Measurement",
     "Reply",
+    "Statement",
     "record",
     "run",
     "run_batch",

@@ -17,7 +17,7 @@ if sys.version_info < (3, 11):
 
 from penstock_component import log_records, loop, pause
 from penstock_component.turns import Turns
-from penstock_sdk import Header, Outcome, Output, Record, _blocking, _metrics, http, testing
+from penstock_sdk import Header, Outcome, Output, Record, _blocking, _db, _metrics, http, testing
 
 ABSENT = 0xFFFFFFFF
 Pairs = Iterable[tuple[str, bytes | None]]
@@ -34,6 +34,17 @@ class Sent:
     url: bytes
     body: bytes
     headers: tuple[Header, ...]
+
+
+Said = tuple[str, list[Any], int | None]
+"""A statement: its SQL, its parameters and its `expect_rows`."""
+
+
+@dataclass
+class Asked:
+    task: int
+    number: int
+    statement: Said
 
 
 @dataclass
@@ -107,14 +118,25 @@ def start(task: int, *records: Record | Keyed | str) -> Event:
     return add
 
 
-def answer(to: Sent, status: int = 200, body: bytes = b"", headers: Pairs = ()) -> Event:
+def answer(to: Sent | Asked, status: int = 200, body: bytes = b"", headers: Pairs = ()) -> Event:
     pairs = list(headers)
     head = _words(2, to.task, to.number, 0, status, len(body), len(pairs))
     return lambda turn: _append(turn, head + body + _headers(pairs))
 
 
-def failure(to: Sent, code: int, text: bytes = b"") -> Event:
+def failure(to: Sent | Asked, code: int, text: bytes = b"") -> Event:
     return lambda turn: _append(turn, _words(2, to.task, to.number, code, len(text)) + text)
+
+
+def result(columns: dict[str, str] | list[tuple[str, str]], *rows: list[Any]) -> bytes:
+    pairs = list(columns.items() if isinstance(columns, dict) else columns)
+    return json.dumps({"columns": pairs, "rows": rows}).encode()
+
+
+def _statement(data: bytes) -> Said:
+    expected, length = struct.unpack_from("<II", data)
+    sql, params = data[8 : 8 + length].decode(), json.loads(data[8 + length :].decode())
+    return sql, params, None if expected == ABSENT else expected
 
 
 def cancel(task: int) -> Event:
@@ -155,12 +177,17 @@ class _Reader(io.BytesIO):
         outcome = Outcome(
             name, text, after_ms, verdict == 2, tuple(self.output() for _ in range(outputs))
         )
-        return outcome, dict(self.extra() for _ in range(extras))
+        changes: dict[str, Any] = {}
+        for kind, extra in (self.extra() for _ in range(extras)):
+            changes[kind] = [*changes.get(kind, ()), extra] if kind == "statements" else extra
+        return outcome, changes
 
     def extra(self) -> tuple[str, Any]:
         kind, length = self.take("II")
         if kind == 1:
             return "value", self.optional(length)
+        if kind == 3:
+            return "statements", _statement(self.read(length))
         timers, end = {}, self.tell() + length
         while self.tell() < end:
             at, name = self.take("qI")
@@ -185,6 +212,10 @@ class FakeHost:
         self.changes: dict[int, list[dict[str, Any]]] = {}
         """The extras of each outcome that came by `say`, so not of a bare ack."""
         self.requests: list[Sent] = []
+        self.queries: list[Asked] = []
+        """One that blocked has the number 0."""
+        self.blocking_answers: list[tuple[int, bytes]] = []
+        """The error code and the result or text for each query that blocks, in order."""
         self.metrics: list[tuple[int, int, str, float, tuple[float, ...], dict[str, str]]] = []
         """The running task, the type, the name, the value, the bounds and the labels."""
         self.logs: list[tuple[int, int, str, dict[str, Any]]] = []
@@ -200,6 +231,8 @@ class FakeHost:
             mock.patch("time.monotonic", lambda: self.now),
             mock.patch.object(_blocking, "loop"),
             mock.patch.object(http, "_send_async"),
+            mock.patch.object(_db, "ask"),
+            mock.patch.object(_db, "ask_async"),
             mock.patch.object(_metrics, "sink"),
             mock.patch.object(log_records, "say"),
         ]
@@ -211,7 +244,7 @@ class FakeHost:
             test.addCleanup(patch.stop)
         test.addCleanup(sys.set_asyncgen_hooks, *sys.get_asyncgen_hooks())
         target = SimpleNamespace(function=handle, on_timer=on_timer)
-        self._turns = Turns(self, target, is_batch=is_batch)
+        self._turns = Turns(self, self.query, target, is_batch=is_batch)
         test.addCleanup(self._drop, _blocking.loop)
 
     def _drop(self, loop: Any) -> None:
@@ -262,6 +295,11 @@ class FakeHost:
     def wake_after(self, micros: int) -> None:
         self.alarm = None if micros == ABSENT else self.now + micros / 1e6
 
+    def query(self, statement: bytes) -> bytes:
+        self.queries.append(Asked(self.running, 0, _statement(statement)))
+        code, body = self.blocking_answers.pop(0)
+        return _words(code) + body
+
     def say(self, messages: bytes) -> None:
         reader = _Reader(messages)
         while reader.tell() < len(messages):
@@ -276,6 +314,10 @@ class FakeHost:
                 headers = tuple(reader.header() for _ in range(count))
                 task = self._named(subject)
                 self.requests.append(Sent(task, number, wait_ms, method, url, body, headers))
+            elif kind == 5:
+                number, length = reader.take("II")
+                statement = _statement(reader.read(length))
+                self.queries.append(Asked(self._named(subject), number, statement))
             elif kind == 6:
                 value, length, bounds, count = reader.take("dIII")
                 name, buckets = reader.read(length).decode(), reader.take(f"{bounds}d")
