@@ -15,10 +15,22 @@ def parse(argv: list[str]) -> argparse.Namespace:
         "--dir", help="where the cluster lives (default: $CLUSTER_DIR, else target/cluster)"
     )
     early, rest = common.parse_known_args(argv)
-    arguments = _parser(common).parse_args(rest)
+    parser = _parser(common)
+    arguments = parser.parse_args(rest)
+    if arguments.command == "up":
+        _settle_servers(parser, arguments)
     directory = early.dir or os.environ.get("CLUSTER_DIR") or jars.TARGET / "cluster"
     arguments.dir = Path(directory).resolve()
     return arguments
+
+
+def _settle_servers(parser: argparse.ArgumentParser, up: argparse.Namespace) -> None:
+    if up.zookeepers is None:
+        up.zookeepers = min(up.brokers, 1)
+    if not up.brokers and not up.postgres:
+        parser.error("--brokers 0 needs --postgres")
+    if not up.brokers and (up.secure or up.authorizer or up.oauth or up.relays or up.set):
+        parser.error("--secure, --authorizer, --oauth, --relays and --set need a broker")
 
 
 def _parser(common: argparse.ArgumentParser) -> argparse.ArgumentParser:
@@ -26,7 +38,8 @@ def _parser(common: argparse.ArgumentParser) -> argparse.ArgumentParser:
         prog=common.prog,
         parents=[common],
         allow_abbrev=False,
-        description="Run Kafka and ZooKeeper on loopback for tests. Needs Linux, Java and Maven.",
+        description="Run Kafka, ZooKeeper and PostgreSQL on loopback for tests. "
+        "Needs Linux, Java and Maven.",
         epilog=f"KAFKA_VERSION chooses the Kafka release (default: {jars.KAFKA_VERSION}).",
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -37,8 +50,11 @@ def _parser(common: argparse.ArgumentParser) -> argparse.ArgumentParser:
         )
 
     up = command("up", "start a cluster, or reuse the running one, and print NAME=value lines")
-    up.add_argument("--brokers", type=_at_least(1), default=1, metavar="N", help="default: 1")
-    up.add_argument("--zookeepers", type=_at_least(0), default=1, metavar="N", help="default: 1")
+    up.add_argument("--brokers", type=_at_least(0), default=1, metavar="N", help="default: 1")
+    up.add_argument(
+        "--zookeepers", type=_at_least(0), metavar="N", help="default: 1, or 0 with no brokers"
+    )
+    up.add_argument("--postgres", action="store_true", help="add PostgreSQL and PgBouncer")
     up.add_argument("--secure", action="store_true", help="add a SASL_SSL listener")
     up.add_argument(
         "--authorizer",
@@ -60,7 +76,8 @@ def _parser(common: argparse.ArgumentParser) -> argparse.ArgumentParser:
     up.add_argument(
         "--tuned",
         action="store_true",
-        help="run the brokers with the optimising compiler and a large heap, for benchmarks",
+        help="for benchmarks: give the brokers the optimising compiler and a large heap, "
+        "and keep PostgreSQL's data on a disk",
     )
     up.add_argument(
         "--relays",
@@ -78,10 +95,10 @@ def _parser(common: argparse.ArgumentParser) -> argparse.ArgumentParser:
         help="override a broker property; may be repeated",
     )
     command("env", "print the NAME=value lines again")
-    names = "kafka-N, zookeeper-N, issuer or, with several brokers, controller"
+    names = "kafka-N, zookeeper-N, issuer, postgres, pgbouncer or, with several brokers, controller"
     stop = command("stop", "stop one server and wait until it is gone")
     stop.add_argument("name", metavar="NAME", help=names)
-    stop.add_argument("--kill", action="store_true", help="send SIGKILL instead of SIGTERM")
+    stop.add_argument("--kill", action="store_true", help="end it as a crash does")
     start = command("start", "start a stopped server on the same ports and data")
     start.add_argument("name", metavar="NAME", help=names)
     cut = command("cut-log", "take the end off a stopped broker's partition, as a power cut does")

@@ -42,6 +42,7 @@ def _dispatch(args: Namespace) -> None:
                 authorizer=args.authorizer,
                 oauth=args.oauth,
                 token_seconds=args.token_seconds,
+                postgres=args.postgres,
                 relays=args.relays,
                 tuned=args.tuned,
                 overrides=dict(args.set),

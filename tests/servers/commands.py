@@ -15,7 +15,10 @@ from . import (
     kafka_config,
     launch,
     layout,
+    pgbouncer,
     ports,
+    postgres,
+    postgres_tls,
     power_cut,
     process,
     state,
@@ -80,6 +83,8 @@ def cut_log(cluster: Cluster, node: Node, topic: str, partition: int, offset: in
 
 
 def add_broker(cluster: Cluster) -> None:
+    if not cluster.options.brokers:
+        raise ClusterError("this cluster has no Kafka to add a broker to")
     _require_metadata(cluster)
     node = layout.add_broker(cluster)
     try:
@@ -109,11 +114,32 @@ def archive_classes(kafka_version: str) -> None:
 
 
 def environment(cluster: Cluster) -> dict[str, str]:
-    brokers = cluster.having("broker")
-    lines = {"KAFKA": ",".join(broker.address() for broker in brokers)}
+    lines = _kafka_environment(cluster) if cluster.options.brokers else {}
     if zookeepers := cluster.having("zookeeper"):
         lines["ZOOKEEPER"] = ",".join(zookeeper.address() for zookeeper in zookeepers)
+    if cluster.options.postgres:
+        lines |= _postgres_environment(cluster)
     lines["CLUSTER_DIR"] = str(cluster.dir)
+    return lines
+
+
+def _postgres_environment(cluster: Cluster) -> dict[str, str]:
+    node = cluster.node("postgres")
+    certificate = postgres_tls.client_certificate(cluster)
+    return {
+        "POSTGRES": node.address(),
+        "POSTGRES_SOCKET": str(cluster.home(node)),
+        "POSTGRES_CA": str(postgres_tls.authority(cluster)),
+        "POSTGRES_CERT": str(certificate),
+        "POSTGRES_KEY": str(postgres_tls.key(certificate)),
+        "POSTGRES_LOG": str(cluster.log(node)),
+        "PGBOUNCER": cluster.node("pgbouncer").address(),
+    }
+
+
+def _kafka_environment(cluster: Cluster) -> dict[str, str]:
+    brokers = cluster.having("broker")
+    lines = {"KAFKA": ",".join(broker.address() for broker in brokers)}
     lines["KAFKA_VERSION"] = cluster.options.kafka_version
     lines["KAFKA_LOG"] = ",".join(str(cluster.log(broker)) for broker in brokers)
     if cluster.options.secure:
@@ -135,10 +161,15 @@ def environment(cluster: Cluster) -> dict[str, str]:
 
 def _create(directory: Path, options: Options, jvm_flags: Sequence[str] = ()) -> Cluster:
     # First whatever may be missing, so that failing here leaves no directory behind.
-    java.executable()
-    jars.kafka(options.kafka_version)
+    if options.brokers or options.zookeepers_needed:
+        java.executable()
+    if options.brokers:
+        jars.kafka(options.kafka_version)
     if options.zookeepers_needed:
         jars.zookeeper()
+    if options.postgres:
+        postgres.programs()
+        pgbouncer.program()
 
     directory.mkdir(mode=0o700, parents=True, exist_ok=True)
     cluster_id = base64.urlsafe_b64encode(secrets.token_bytes(16)).decode().rstrip("=")
@@ -160,6 +191,8 @@ def _create(directory: Path, options: Options, jvm_flags: Sequence[str] = ()) ->
 def _remove(cluster: Cluster) -> None:
     for node in cluster.nodes:
         process.stop(cluster, node, kill=True)  # the data is about to go anyway
+        if node.home is not None:
+            shutil.rmtree(node.home, ignore_errors=True)
     ports.release(cluster.dir)
     shutil.rmtree(cluster.dir)
 

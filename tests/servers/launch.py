@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol
 
-from . import issuer, kafka, kafka_config, process, zookeeper
+from . import issuer, kafka, kafka_config, pgbouncer, postgres, process, zookeeper
 from .report import ClusterError, progress, tail
 from .state import Cluster, Node
 
@@ -42,6 +42,10 @@ def start(cluster: Cluster, nodes: list[Node], jvm_flags: Sequence[str] = ()) ->
 def _command(cluster: Cluster, node: Node, jvm_flags: Sequence[str]) -> list[str]:
     if "issuer" in node.roles:
         return issuer.command()
+    if "postgres" in node.roles:
+        return postgres.command()
+    if "pgbouncer" in node.roles:
+        return pgbouncer.command()
     # A killed JVM leaves its unpacked native libraries behind, so keep them with it.
     flags = [f"-Djava.io.tmpdir={cluster.home(node)}", *jvm_flags]
     if "zookeeper" in node.roles:
@@ -52,6 +56,10 @@ def _command(cluster: Cluster, node: Node, jvm_flags: Sequence[str]) -> list[str
 def _server(node: Node) -> _Server:
     if "issuer" in node.roles:
         return issuer
+    if "postgres" in node.roles:
+        return postgres
+    if "pgbouncer" in node.roles:
+        return pgbouncer
     if "zookeeper" in node.roles:
         return zookeeper
     return kafka

@@ -1,6 +1,6 @@
 """Which servers make up a cluster, and which ports each one needs."""
 
-from . import ports
+from . import ports, unprivileged
 from .state import Cluster, Node, Role
 
 # Out of the way of the brokers, so that kafka-N always has id N.
@@ -19,6 +19,9 @@ def populate(cluster: Cluster) -> None:
         _add(cluster, "controller", _CONTROLLER_ID, ["controller"], ["controller"])
     for _ in range(cluster.options.brokers):
         add_broker(cluster)
+    if cluster.options.postgres:
+        _add_unprivileged(cluster, "postgres")
+        _add_unprivileged(cluster, "pgbouncer")
 
 
 def add_broker(cluster: Cluster) -> Node:
@@ -35,6 +38,13 @@ def add_broker(cluster: Cluster) -> Node:
     for relay in range(cluster.options.relays):
         needs += [f"relay_{relay}", f"behind_relay_{relay}"]
     return _add(cluster, f"kafka-{number}", number, roles, needs)
+
+
+def _add_unprivileged(cluster: Cluster, role: Role) -> None:
+    node = _add(cluster, role, 1, [role], ["client"])
+    # In memory, a benchmark's commits would cost nothing.
+    node.home = unprivileged.make_home(role, on_disk=cluster.options.tuned)
+    cluster.save()
 
 
 def _add(cluster: Cluster, name: str, number: int, roles: list[Role], needs: list[str]) -> Node:

@@ -12,7 +12,7 @@ HOST = "127.0.0.1"
 STATE_FILE = "penstock-cluster.json"
 TOKEN_SECONDS = 300
 
-Role = Literal["broker", "controller", "issuer", "zookeeper"]
+Role = Literal["broker", "controller", "issuer", "pgbouncer", "postgres", "zookeeper"]
 
 
 @dataclass
@@ -24,6 +24,7 @@ class Options:
     authorizer: bool = False
     oauth: bool = False
     token_seconds: int = TOKEN_SECONDS
+    postgres: bool = False
     relays: int = 0
     tuned: bool = False
     overrides: dict[str, str] = field(default_factory=dict)
@@ -36,12 +37,13 @@ class Options:
 
     @property
     def zookeepers_needed(self) -> int:
-        return self.zookeepers if self.kraft else max(self.zookeepers, 1)
+        return self.zookeepers if self.kraft or not self.brokers else max(self.zookeepers, 1)
 
     def __str__(self) -> str:
         words = [f"--brokers {self.brokers}", f"--zookeepers {self.zookeepers}"]
         words += ["--secure"] * self.secure + ["--authorizer"] * self.authorizer
         words += [f"--oauth --token-seconds {self.token_seconds}"] * self.oauth
+        words += ["--postgres"] * self.postgres
         words += [f"--relays {self.relays}"] + ["--tuned"] * self.tuned
         words += [f"--set {key}={value}" for key, value in self.overrides.items()]
         return f"{' '.join(words)} (Kafka {self.kafka_version})"
@@ -56,6 +58,8 @@ class Node:
     roles: list[Role]
     ports: dict[str, int]
     pid: int | None = None
+    # Set if its home is outside the cluster's directory.
+    home: str | None = None
 
     def address(self, port: str = "client") -> str:
         return f"{HOST}:{self.ports[port]}"
@@ -82,9 +86,12 @@ class Cluster:
         raise ClusterError(f"no server is named {name}; this cluster has {names}")
 
     def home(self, node: Node) -> Path:
-        return self.dir / node.name
+        return Path(node.home) if node.home else self.dir / node.name
 
     def config(self, node: Node) -> Path:
+        """What a server is started with. PostgreSQL takes the folder that holds its settings."""
+        if "postgres" in node.roles:
+            return self.data(node)
         return self.home(node) / "server.properties"
 
     def data(self, node: Node) -> Path:
