@@ -43,6 +43,11 @@
       <artifactId>jackson-databind</artifactId>
       <version>2.23.0</version>
     </dependency>
+    <dependency>
+      <groupId>org.postgresql</groupId>
+      <artifactId>postgresql</artifactId>
+      <version>42.7.15</version>
+    </dependency>
     <!-- The logging backend, with its API pinned so that the two always match. -->
     <dependency>
       <groupId>org.slf4j</groupId>

@@ -1,11 +1,8 @@
 package peers;
 
-import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 
 /** One partition's records from the oldest unfinished one on. Only the poll thread uses it. */
@@ -13,28 +10,27 @@ final class Backlog {
     static final int LIMIT = 10_000;
 
     private final ArrayDeque<Task> tasks = new ArrayDeque<>();
-    private final Map<ByteBuffer, Task> newestOfKey = new HashMap<>();
+    private final Intake intake;
     private long resumeAt = -1;
 
-    void add(List<ConsumerRecord<byte[], byte[]>> records, Workers workers) {
-        // Linking everything first lets one thread serve all the records of a key.
-        var heads = new ArrayList<Task>();
+    Backlog(Intake intake) {
+        this.intake = intake;
+    }
+
+    void add(List<ConsumerRecord<byte[], byte[]>> records) {
+        var added = new ArrayList<Task>(records.size());
         for (var record : records) {
-            var task = new Task(record);
-            tasks.add(task);
-            Task previous = newestOfKey.put(task.key, task);
-            if (previous == null || !previous.link(task)) {
-                heads.add(task);
-            }
+            added.add(new Task(record));
         }
-        heads.forEach(workers::start);
+        tasks.addAll(added);
+        intake.accept(added);
     }
 
     /** Drops the finished prefix. */
     void advance() {
         while (!tasks.isEmpty() && tasks.peek().state == Task.State.DONE) {
             Task task = tasks.remove();
-            newestOfKey.remove(task.key, task);
+            intake.forget(task);
             resumeAt = task.record.offset() + 1;
         }
     }

@@ -19,6 +19,6 @@ final class BaselinePeer implements Peer {
                 "drain on revoke", PollLoop.DRAIN.toMillis() + " ms at most",
                 "retry", "in place, after " + Work.PAUSE.toMillis() + " ms"));
         var workers = new Workers(handler, start.concurrency());
-        return new PollLoop(Clients.consumer(start, settings), start.topic(), workers);
+        return new PollLoop(Clients.consumer(start, settings), start.topic(), () -> new Chains(workers));
     }
 }

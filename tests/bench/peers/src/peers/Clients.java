@@ -35,7 +35,13 @@ final class Clients {
     }
 
     static Consumer<byte[], byte[]> consumer(Start start, Map<String, String> settings) {
-        var config = configure("consumer.", CONSUMER, start, settings);
+        return consumer(start, Map.of(), settings);
+    }
+
+    static Consumer<byte[], byte[]> consumer(Start start, Map<String, String> extra, Map<String, String> settings) {
+        var tuning = new HashMap<>(CONSUMER);
+        tuning.putAll(extra);
+        var config = configure("consumer.", tuning, start, settings);
         config.put("group.id", start.group());
         return new KafkaConsumer<>(config, new ByteArrayDeserializer(), new ByteArrayDeserializer());
     }

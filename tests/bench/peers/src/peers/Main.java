@@ -20,6 +20,8 @@ public final class Main {
             case "parallel-consumer" -> new ParallelConsumerPeer();
             case "own-baseline" -> new BaselinePeer();
             case "kafka-streams" -> new StreamsPeer();
+            case "jdbc-each" -> JdbcPeer.EACH;
+            case "jdbc-batch" -> JdbcPeer.BATCH;
             default -> throw new IllegalArgumentException("unknown peer " + args[0]);
         });
         // parallel-consumer leaves idle threads behind, which would keep the JVM alive.

@@ -6,6 +6,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.Supplier;
 import org.apache.kafka.clients.consumer.CommitFailedException;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
@@ -13,7 +14,7 @@ import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.RebalanceInProgressException;
 
-/** The baseline's poll thread: it fetches, holds back full partitions and commits. */
+/** The poll thread of the baseline and the JDBC peers: it fetches, holds back full partitions and commits. */
 final class PollLoop implements Peer.Consumption, ConsumerRebalanceListener {
     /** How long a revoked partition may work off its backlog, which spares the next owner repeats. */
     static final Duration DRAIN = Duration.ofSeconds(10);
@@ -24,14 +25,14 @@ final class PollLoop implements Peer.Consumption, ConsumerRebalanceListener {
     private final Thread thread = new Thread(this::run, "poll");
     private final Consumer<byte[], byte[]> consumer;
     private final String topic;
-    private final Workers workers;
+    private final Supplier<Intake> intakes;
     private Map<TopicPartition, OffsetAndMetadata> committed = Map.of();
     private volatile boolean closing;
 
-    PollLoop(Consumer<byte[], byte[]> consumer, String topic, Workers workers) {
+    PollLoop(Consumer<byte[], byte[]> consumer, String topic, Supplier<Intake> intakes) {
         this.consumer = consumer;
         this.topic = topic;
-        this.workers = workers;
+        this.intakes = intakes;
     }
 
     @Override
@@ -63,7 +64,7 @@ final class PollLoop implements Peer.Consumption, ConsumerRebalanceListener {
             long untilCommit = Math.max(0, commitAt - System.nanoTime()) / 1_000_000 + 1;
             var records = consumer.poll(paused ? RECHECK : Duration.ofMillis(untilCommit));
             for (var partition : records.partitions()) {
-                backlogs.get(partition).add(records.records(partition), workers);
+                backlogs.get(partition).add(records.records(partition));
             }
         }
         consumer.close(); // revokes every partition, and so commits
@@ -107,7 +108,7 @@ final class PollLoop implements Peer.Consumption, ConsumerRebalanceListener {
 
     @Override
     public void onPartitionsAssigned(Collection<TopicPartition> partitions) {
-        partitions.forEach(partition -> backlogs.put(partition, new Backlog()));
+        partitions.forEach(partition -> backlogs.put(partition, new Backlog(intakes.get())));
     }
 
     @Override

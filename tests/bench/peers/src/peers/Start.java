@@ -10,6 +10,7 @@ record Start(
         Work work,
         int concurrency,
         String output,
+        String url,
         long records,
         @JsonProperty("state_dir") String stateDir) {
     Start {
@@ -18,6 +19,9 @@ record Start(
         }
         if (work.produces() && output == null) {
             throw new IllegalArgumentException(work + " needs an output topic");
+        }
+        if (work == Work.UPSERT && url == null) {
+            throw new IllegalArgumentException(work + " needs a JDBC url");
         }
     }
 }

@@ -4,7 +4,7 @@ import java.nio.ByteBuffer;
 import java.util.concurrent.atomic.AtomicReference;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 
-/** A record of the baseline, linked without locks to the next one of its key. */
+/** A record in a backlog. The baseline links it without locks to the next one of its key. */
 final class Task {
     enum State {
         PENDING,

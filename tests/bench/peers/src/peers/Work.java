@@ -13,7 +13,8 @@ enum Work {
     COUNT,
     @JsonProperty("count-wait")
     COUNT_WAIT,
-    FORWARD;
+    FORWARD,
+    UPSERT;
 
     /** Both the simulated call and the delay before a retry. */
     static final Duration PAUSE = Duration.ofMillis(10);
