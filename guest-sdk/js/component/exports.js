@@ -2,6 +2,7 @@
 
 import { toOutcome, toOutcomes } from "../src/call.js";
 import { CELL } from "../src/cell.js";
+import { CALL, PLACE } from "../src/db.js";
 import { BARE_ACK, Outcome, reject } from "../src/outcome.js";
 import { runtime } from "../src/runtime.js";
 import { Timer } from "../src/timer.js";
@@ -16,6 +17,7 @@ import { penstockTurn } from "./turn.js";
 
 /** @typedef {import("./tasks.js").Task} Task */
 /** @typedef {import("../src/call.js").TimerHandler} TimerHandler */
+/** @typedef {import("../src/db.js").Owner} Owner */
 /** @typedef {import("../src/record.js").KafkaRecord} KafkaRecord */
 
 /**
@@ -27,6 +29,7 @@ export function single(handle, onTimer = noTimerFunction) {
     const task = startTask(id, 1);
     try {
       const input = readRecord(event + 12);
+      /** @type {Owner} */ (input)[CALL] = task;
       if (input[CELL]) task.cells = [input[CELL]];
       const result = input instanceof Timer ? onTimer(input) : handle(input);
       if (result === undefined || result === BARE_ACK) finishWithAck(task);
@@ -48,7 +51,10 @@ export function batch(handle, onTimer = noTimerFunction) {
     const task = startTask(id, inputs.length);
     // Before the call, which may reorder or empty the array.
     for (let index = 0; index < inputs.length; index++) {
-      const cell = inputs[index][CELL];
+      const input = inputs[index];
+      /** @type {Owner} */ (input)[CALL] = task;
+      /** @type {Owner} */ (input)[PLACE] = index;
+      const cell = input[CELL];
       if (cell) (task.cells ??= [])[index] = cell;
     }
     try {

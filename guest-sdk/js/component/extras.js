@@ -4,7 +4,10 @@ import { Cell } from "../src/cell.js";
 
 export const VALUE = 1;
 export const TIMERS = 2;
+/** In a record. */
 const TIMER_CALL = 3;
+/** In an outcome. */
+export const STATEMENT = 3;
 
 const ABSENT = -1;
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });

@@ -1,6 +1,7 @@
 // `fetch`, over the host's `http` message. It resolves once the whole response has come.
 
 import { HttpError } from "../src/errors.js";
+import { HTTP } from "./http.js";
 import { request } from "./requests.js";
 
 const PLAIN_METHODS = new Set(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]);
@@ -36,7 +37,8 @@ export function fetch(input, init) {
       headers?.set("content-type", "text/plain;charset=UTF-8");
     }
     const bytes = isText ? encoder.encode(body) : body;
-    request(outgoing(init?.method ?? "GET", input, headers, bytes), init?.signal, resolve, reject);
+    const message = outgoing(init?.method ?? "GET", input, headers, bytes);
+    request(HTTP, message, init?.signal, resolve, reject);
   });
 }
 
@@ -65,7 +67,7 @@ async function fetchThroughRequest(input, init) {
   const signal = init?.signal ?? (input instanceof Request ? input.signal : undefined);
   const body = full.body && new Uint8Array(await full.arrayBuffer());
   const message = outgoing(full.method.toUpperCase(), full.url, full.headers, body);
-  return await new Promise((resolve, reject) => request(message, signal, resolve, reject));
+  return await new Promise((resolve, reject) => request(HTTP, message, signal, resolve, reject));
 }
 
 /**
@@ -73,7 +75,7 @@ async function fetchThroughRequest(input, init) {
  * @param {string | URL} address
  * @param {Headers | undefined} headers
  * @param {Uint8Array | null} body
- * @returns {import("./requests.js").Outgoing}
+ * @returns {import("./http.js").Outgoing}
  */
 function outgoing(method, address, headers, body) {
   const { href } = new URL(address);

@@ -1,14 +1,16 @@
 // Packs messages and hands them to the host. docs/turns.md has the layout.
 
-import { TIMERS, VALUE } from "./extras.js";
+import { STATEMENT, TIMERS, VALUE } from "./extras.js";
 import { say } from "./host.js";
 
 /** @typedef {import("../src/outcome.js").Outcome} Outcome */
 /** @typedef {import("../src/cell.js").Cell} Cell */
+/** @typedef {import("../src/db.js").Statement} Statement */
 
 const OUTCOMES = 1;
 const HTTP = 2;
 const ABORT = 3;
+const QUERY = 5;
 const METRIC = 6;
 const LOG = 7;
 const METRIC_TYPES = { counter: 0, gauge: 1, histogram: 2 };
@@ -42,13 +44,16 @@ export function sayAck(task) {
  * @param {number} task
  * @param {Outcome[]} outcomes
  * @param {(Cell | undefined)[]} [cells] Those of the task's records.
+ * @param {(Statement[] | undefined)[]} [statements] Likewise.
  */
-export function sayOutcomes(task, outcomes, cells) {
+export function sayOutcomes(task, outcomes, cells, statements) {
   length = 12;
   view.setInt32(0, OUTCOMES, true);
   view.setInt32(4, task, true);
   view.setInt32(8, outcomes.length, true);
-  for (let index = 0; index < outcomes.length; index++) putOutcome(outcomes[index], cells?.[index]);
+  for (let index = 0; index < outcomes.length; index++) {
+    putOutcome(outcomes[index], cells?.[index], statements?.[index]);
+  }
   send();
 }
 
@@ -74,6 +79,21 @@ export function sayHttp(task, number, { method, url, headers, body }) {
   view.setInt32(20, urlLength, true);
   view.setInt32(24, body ? body.length : 0, true);
   view.setInt32(28, headers.length, true);
+  send();
+}
+
+/**
+ * @param {number} task
+ * @param {number} number
+ * @param {Statement} statement
+ */
+export function sayQuery(task, number, statement) {
+  length = 16;
+  const statementLength = putStatement(statement);
+  view.setInt32(0, QUERY, true);
+  view.setInt32(4, task, true);
+  view.setInt32(8, number, true);
+  view.setInt32(12, statementLength, true);
   send();
 }
 
@@ -130,8 +150,9 @@ function putTextHeaders(headers) {
 /**
  * @param {Outcome} outcome
  * @param {Cell | undefined} cell
+ * @param {Statement[] | undefined} statements
  */
-function putOutcome({ verdict, throttled, afterMs, reason, outputs }, cell) {
+function putOutcome({ verdict, throttled, afterMs, reason, outputs }, cell, statements) {
   const at = reserve(24);
   const reasonLength = reason ? putText(reason) : 0;
   view.setInt32(at, VERDICTS[verdict === "retry" && throttled ? "throttled" : verdict], true);
@@ -139,8 +160,36 @@ function putOutcome({ verdict, throttled, afterMs, reason, outputs }, cell) {
   view.setInt32(at + 12, reasonLength, true);
   view.setInt32(at + 16, outputs.length, true);
   for (let index = 0; index < outputs.length; index++) putOutput(outputs[index]);
-  const extras = cell && verdict === "ack" ? putChanges(cell) : 0;
+  let extras = cell && verdict === "ack" ? putChanges(cell) : 0;
+  if (statements && verdict === "ack") extras += putStatements(statements);
   view.setInt32(at + 20, extras, true);
+}
+
+/**
+ * Gives the number of extras.
+ * @param {Statement[]} statements
+ */
+function putStatements(statements) {
+  for (let index = 0; index < statements.length; index++) {
+    const at = reserve(8);
+    const statementLength = putStatement(statements[index]);
+    view.setInt32(at, STATEMENT, true);
+    view.setInt32(at + 4, statementLength, true);
+  }
+  return statements.length;
+}
+
+/**
+ * Gives its length in bytes.
+ * @param {Statement} statement
+ */
+function putStatement({ sql, paramsJson, expectRows = ABSENT }) {
+  const at = reserve(8);
+  const sqlLength = putText(sql);
+  putText(paramsJson);
+  view.setInt32(at, expectRows, true);
+  view.setInt32(at + 4, sqlLength, true);
+  return length - at;
 }
 
 /**

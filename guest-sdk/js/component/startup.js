@@ -9,6 +9,7 @@ import { giveLinesLevels } from "./console.js";
 import { fetch } from "./fetch.js";
 import { userFrames } from "./frames.js";
 import { sayMetric } from "./messages.js";
+import { query } from "./query.js";
 import * as timers from "./timers.js";
 import { building, tooEarly } from "./top-level.js";
 
@@ -25,6 +26,8 @@ runtime.environment = () => {
 runtime.measure = (metric, value, labels) => {
   if (!building) sayMetric(metric, value, labels);
 };
+
+runtime.query = query;
 
 // The build puts the table before the bundle.
 runtime.frames = (stack) =>

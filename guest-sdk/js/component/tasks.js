@@ -19,6 +19,7 @@ import { sayAck, sayOutcomes } from "./messages.js";
  * @property {number} id The host's number for it, and 0 once it has ended.
  * @property {number} size How many records it has.
  * @property {(import("../src/cell.js").Cell | undefined)[]} [cells] Its records', if any has one.
+ * @property {import("../src/db.js").Call["statements"]} [statements]
  * @property {boolean} [waits] Its function returned a promise.
  * @property {boolean} [cancelled]
  * @property {number} [requests] How many of them are open.
@@ -127,7 +128,7 @@ export function cancel(id) {
  * @param {Task} task
  */
 export function finishWithAck(task) {
-  if (task.cells?.[0]?.changed) return finish(task, [BARE_ACK]);
+  if (task.statements || task.cells?.[0]?.changed) return finish(task, [BARE_ACK]);
   const id = end(task);
   if (id === 0) return;
   if (holdsAcks && acked === 0) acked = id;
@@ -140,7 +141,9 @@ export function finishWithAck(task) {
  */
 export function finish(task, outcomes) {
   // First, so that the task can still fail if they cannot be packed.
-  if (task.id !== 0 && !task.cancelled) sayOutcomes(task.id, outcomes, task.cells);
+  if (task.id !== 0 && !task.cancelled) {
+    sayOutcomes(task.id, outcomes, task.cells, task.statements);
+  }
   end(task);
 }
 

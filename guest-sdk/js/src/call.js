@@ -1,7 +1,7 @@
 // Turns what a handler returns or throws into outcomes, alike in the sandbox and in tests.
 
 import { fixForAbsent } from "./absent.js";
-import { HttpError, Reject, Retry, Throttled } from "./errors.js";
+import { DbError, HttpError, Reject, Retry, Throttled } from "./errors.js";
 import { BARE_ACK, Outcome, reject, retry } from "./outcome.js";
 import { runtime } from "./runtime.js";
 
@@ -14,6 +14,8 @@ import { runtime } from "./runtime.js";
 // The host cuts a reason to 1,024 bytes, and the stack must still fit.
 const MAX_MESSAGE = 400;
 const MAX_FRAMES = 12;
+/** The other failures of a query may come from one record's parameters. */
+const DB_CODES_FOR_ALL = ["denied", "timeout", "dropped", "unavailable"];
 
 /**
  * @template Input A record or a timer.
@@ -78,6 +80,7 @@ export function splitsBatch(error, count) {
 /** @param {unknown} error */
 function concernsAll(error) {
   if (error instanceof DOMException) return error.name === "TimeoutError";
+  if (error instanceof DbError) return DB_CODES_FOR_ALL.includes(error.code);
   return error instanceof Retry || error instanceof HttpError;
 }
 

@@ -42,6 +42,25 @@ export class HttpError extends TypeError {
   }
 }
 
+/**
+ * @typedef {"denied" | "timeout" | "query-size" | "result-size" | "failed" | "dropped" | "unavailable"} DbErrorCode
+ */
+
+/** What `db.query` throws when the query fails. */
+export class DbError extends Error {
+  /**
+   * @param {string} message It ends in `(SQLSTATE 22P02)` or the like if the server refused.
+   * @param {DbErrorCode} [code]
+   */
+  constructor(message, code = "failed") {
+    super(message);
+    this.name = "DbError";
+    this.code = code;
+    /** The server's code for the error, if the server refused the query. */
+    this.sqlstate = /\(SQLSTATE ([0-9A-Z]{5})\)$/.exec(message)?.[1];
+  }
+}
+
 /** @param {number | undefined} ms */
 export function delay(ms) {
   if (ms === undefined) return undefined;

@@ -1,5 +1,6 @@
 import { CELL, cellOf } from "./cell.js";
 import { toParsed, toText } from "./data.js";
+import { dbOf } from "./db.js";
 import { Reject } from "./errors.js";
 import { State } from "./state.js";
 import { Timers } from "./timers.js";
@@ -56,6 +57,14 @@ export class KafkaRecord {
   get timers() {
     const cell = cellOf(this);
     return (cell.timers ??= new Timers(cell));
+  }
+
+  /**
+   * The processor's PostgreSQL database.
+   * @returns {import("./db.js").Db}
+   */
+  get db() {
+    return dbOf(this);
   }
 
   /** The value's bytes. Rejects a record with no value. */

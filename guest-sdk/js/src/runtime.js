@@ -1,5 +1,7 @@
 // What differs between the sandbox and Node. The component and the testing module replace these.
 
+import { DbError } from "./errors.js";
+
 /** @typedef {{ kind: "counter" | "gauge" | "histogram", name: string, buckets: number[] }} Metric */
 /** @typedef {"error" | "warn" | "info" | "debug"} Level */
 
@@ -15,6 +17,17 @@ export const runtime = {
 
   /** @type {(level: Level, message: string, fields: [name: string, json: string][]) => void} */
   log: (level, message, fields) => console[level](lineOf(message, fields)),
+
+  /**
+   * It may also throw.
+   * @type {(statement: import("./db.js").Statement, signal: AbortSignal | null | undefined, resolve: (rows: any) => void, reject: (error: unknown) => void) => void}
+   */
+  query: () => {
+    throw new DbError("there is no database here; call the handler with run()", "denied");
+  },
+
+  /** @type {((params: readonly unknown[]) => unknown[]) | undefined} */
+  copyParams: undefined,
 
   /**
    * The frames of a stack, as `name (file:line)`.

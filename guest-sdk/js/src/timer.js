@@ -1,5 +1,6 @@
 import { CELL, cellOf } from "./cell.js";
 import { toParsed, toText } from "./data.js";
+import { dbOf } from "./db.js";
 import { idempotencyKey } from "./record.js";
 import { State } from "./state.js";
 import { Timers } from "./timers.js";
@@ -53,6 +54,14 @@ export class Timer {
   get timers() {
     const cell = cellOf(this);
     return (cell.timers ??= new Timers(cell));
+  }
+
+  /**
+   * The processor's PostgreSQL database.
+   * @returns {import("./db.js").Db}
+   */
+  get db() {
+    return dbOf(this);
   }
 
   /** The key as text. Rejects one that is not UTF-8. */

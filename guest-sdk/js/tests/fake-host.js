@@ -34,7 +34,7 @@ export function bundled(source) {
 export class FakeHost {
   /** For each task that has ended, its outcomes. */
   outcomes = new Map();
-  /** The `http` and `abort` messages. */
+  /** The `http`, `query` and `abort` messages. */
   messages = [];
   /** Each line, after the task that was running. */
   logs = [];

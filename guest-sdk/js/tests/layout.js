@@ -87,12 +87,17 @@ export function unpackMessage(bytes) {
     const verdict = ["ack", "retry", "throttled", "reject"][word()];
     const [delay, length, count, extras] = [long(), word(), word(), word()];
     const [reason, outputs] = [text(length), several(count, output)];
-    const changes = extras > 0 && { changes: Object.fromEntries(several(extras, extra)) };
-    return { verdict, delay, reason, outputs, ...changes };
+    const outcome = { verdict, delay, reason, outputs };
+    for (const [name, value] of several(extras, extra)) {
+      if (name === "statement") (outcome.statements ??= []).push(value);
+      else (outcome.changes ??= {})[name] = value;
+    }
+    return outcome;
   }
   function extra() {
     const [kind, length] = several(2, word);
     if (kind === 1) return ["state", text(length)];
+    if (kind === 3) return ["statement", statement(length)];
     assert.equal(kind, 2);
     const [timers, end] = [{}, at + length];
     while (at < end) {
@@ -101,6 +106,11 @@ export function unpackMessage(bytes) {
     }
     assert.equal(at, end);
     return ["timers", timers];
+  }
+  function statement(length) {
+    const [end, expected, sql] = [at + length, word(), utf8(word())];
+    const params = JSON.parse(utf8(end - at));
+    return { sql, params, ...(expected !== -1 && { expectRows: expected >>> 0 }) };
   }
   function http() {
     const [task, number] = several(3, word);
@@ -122,6 +132,7 @@ export function unpackMessage(bytes) {
     1: () => ({ task: word(), outcomes: several(word(), outcome) }),
     2: http,
     3: () => ({ abort: word() }),
+    5: () => ({ task: word(), number: word(), query: statement(word()) }),
     6: metric,
     7: log,
   }[word()]();

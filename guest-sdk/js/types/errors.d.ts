@@ -33,3 +33,18 @@ export class HttpError extends TypeError {
     code: string;
     denied: boolean;
 }
+/**
+ * @typedef {"denied" | "timeout" | "query-size" | "result-size" | "failed" | "dropped" | "unavailable"} DbErrorCode
+ */
+/** What `db.query` throws when the query fails. */
+export class DbError extends Error {
+    /**
+     * @param {string} message It ends in `(SQLSTATE 22P02)` or the like if the server refused.
+     * @param {DbErrorCode} [code]
+     */
+    constructor(message: string, code?: DbErrorCode);
+    code: DbErrorCode;
+    /** The server's code for the error, if the server refused the query. */
+    sqlstate: string | undefined;
+}
+export type DbErrorCode = "denied" | "timeout" | "query-size" | "result-size" | "failed" | "dropped" | "unavailable";

@@ -42,6 +42,11 @@ export class KafkaRecord {
      * @returns {Timers}
      */
     get timers(): Timers;
+    /**
+     * The processor's PostgreSQL database.
+     * @returns {import("./db.js").Db}
+     */
+    get db(): import("./db.js").Db;
     /** The value's bytes. Rejects a record with no value. */
     bytes(): Uint8Array<ArrayBuffer>;
     /** The value as text. Rejects one that is absent or not UTF-8. */

@@ -9,6 +9,8 @@ export namespace runtime {
     let hasTimerFunction: boolean;
     let measure: ((metric: Metric, value: number, labels: [string, string][]) => void) | undefined;
     let log: (level: Level, message: string, fields: [name: string, json: string][]) => void;
+    let query: (statement: import("./db.js").Statement, signal: AbortSignal | null | undefined, resolve: (rows: any) => void, reject: (error: unknown) => void) => void;
+    let copyParams: ((params: readonly unknown[]) => unknown[]) | undefined;
     function frames(stack: string): string[];
 }
 export type Metric = {

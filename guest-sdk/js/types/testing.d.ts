@@ -1,11 +1,15 @@
+export { FakeDb } from "./testing/db.js";
 export { Harness } from "./testing/harness.js";
 export { FakeHttp } from "./testing/http.js";
 export { FakeMetrics } from "./testing/metrics.js";
+export type DbReply = import("./testing/db.js").DbReply;
+export type SeenStatement = import("./testing/db.js").SeenStatement;
 export type Reply = import("./testing/http.js").Reply;
 export type CellInit = import("./testing/inputs.js").CellInit;
 export type RecordInit = import("./testing/inputs.js").RecordInit;
 export type TimerInit = import("./testing/inputs.js").TimerInit;
 export type Measurement = import("./testing/metrics.js").Measurement;
+export type Settled = import("./testing/run.js").Settled;
 export type LogLine = import("./testing/sandbox.js").LogLine;
 export type Sandbox = import("./testing/sandbox.js").Sandbox;
 export { record, timer } from "./testing/inputs.js";

@@ -32,6 +32,11 @@ export class Timer {
      * @returns {Timers}
      */
     get timers(): Timers;
+    /**
+     * The processor's PostgreSQL database.
+     * @returns {import("./db.js").Db}
+     */
+    get db(): import("./db.js").Db;
     /** The key as text. Rejects one that is not UTF-8. */
     keyText(): string;
     /**

@@ -12,6 +12,7 @@ import { inside } from "./sandbox.js";
 /** @typedef {import("../outcome.js").Outcome} Outcome */
 /** @typedef {import("../record.js").Source} Source */
 /** @typedef {import("./inputs.js").RecordInit} RecordInit */
+/** @typedef {import("./run.js").Settled} Settled */
 
 /**
  * A handler's module, or some of its functions.
@@ -73,7 +74,7 @@ export class Harness {
   /**
    * As `send`, with one call of `handleBatch`, or else a call of `handle` for each record.
    * @param {RecordInit[]} inits
-   * @returns {Promise<Outcome[]>}
+   * @returns {Promise<Settled[]>}
    */
   sendBatch(inits) {
     const { handle, handleBatch } = this.#exports;
@@ -92,7 +93,7 @@ export class Harness {
    * Moves the clock, fires the timers that are due by then in time order, and gives their outcomes.
    * One that retries stays for the next `advance`, and its key's other timers wait behind it.
    * @param {number | bigint} ms
-   * @returns {Promise<Outcome[]>}
+   * @returns {Promise<Settled[]>}
    */
   advance(ms) {
     return this.#inside(async () => {

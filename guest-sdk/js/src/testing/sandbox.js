@@ -18,6 +18,7 @@ import { FakeHttp } from "./http.js";
  * @typedef {object} Sandbox
  * @property {Record<string, string>} [env] The handler's whole environment.
  * @property {FakeHttp} [http] Without it, every request is denied.
+ * @property {import("./db.js").FakeDb} [db] Without it, every query is denied.
  * @property {import("./metrics.js").FakeMetrics} [metrics] Gets what the handler records.
  * @property {LogLine[]} [logs] Gets the lines of `log`. Without it, they go to the console.
  * @property {number} [maxValueBytes] The processor's `state.max_value`. Without it, 256 KiB.

@@ -13,20 +13,20 @@ export class Harness {
      * Calls the handler once with a record. It neither repeats a retry nor fires a timer.
      * @param {RecordInit} [init]
      */
-    send(init?: RecordInit): Promise<import("../outcome.js").Outcome>;
+    send(init?: RecordInit): Promise<import("./run.js").Settled>;
     /**
      * As `send`, with one call of `handleBatch`, or else a call of `handle` for each record.
      * @param {RecordInit[]} inits
-     * @returns {Promise<Outcome[]>}
+     * @returns {Promise<Settled[]>}
      */
-    sendBatch(inits: RecordInit[]): Promise<Outcome[]>;
+    sendBatch(inits: RecordInit[]): Promise<Settled[]>;
     /**
      * Moves the clock, fires the timers that are due by then in time order, and gives their outcomes.
      * One that retries stays for the next `advance`, and its key's other timers wait behind it.
      * @param {number | bigint} ms
-     * @returns {Promise<Outcome[]>}
+     * @returns {Promise<Settled[]>}
      */
-    advance(ms: number | bigint): Promise<Outcome[]>;
+    advance(ms: number | bigint): Promise<Settled[]>;
     /**
      * A key's state as it is now, to read.
      * @param {Uint8Array | string} key
@@ -44,6 +44,7 @@ export class Harness {
 export type Outcome = import("../outcome.js").Outcome;
 export type Source = import("../record.js").Source;
 export type RecordInit = import("./inputs.js").RecordInit;
+export type Settled = import("./run.js").Settled;
 /**
  * A handler's module, or some of its functions.
  */

@@ -24,6 +24,10 @@ export type Sandbox = {
      */
     http?: FakeHttp | undefined;
     /**
+     * Without it, every query is denied.
+     */
+    db?: import("./db.js").FakeDb | undefined;
+    /**
      * Gets what the handler records.
      */
     metrics?: import("./metrics.js").FakeMetrics | undefined;
