@@ -11,6 +11,7 @@ libfuzzer_sys::fuzz_target!(|said: &[u8]| {
             outputs.map(|output| output.topic.len() + output.value.iter().flatten().count()).sum()
         }
         Message::Http(request) => request.url.len() + request.body.len(),
+        Message::Query(query) => query.statement.sql.len() + query.statement.params.len(),
         Message::Metric(metric) => metric.name.len() + 8 * metric.bounds.len(),
         Message::Log(line) => line.message.len() + line.fields.len(),
         Message::Abort(_) | Message::NeverBlocks(_) => 0,

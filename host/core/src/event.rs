@@ -15,6 +15,10 @@ pub struct Epoch(pub(crate) u64);
 pub enum Event {
     /// Look these partitions up, and answer each question with `handle_facts`.
     LookUp(Vec<Question>),
+    /// Raise this partition's fence in the database, then read its rows, and answer with `handle_fenced`.
+    RaiseFence(Question, Arc<Topic>),
+    /// Somebody else has raised the fence. The ownership drains, and the partition is opened anew.
+    Fenced(Epoch),
     /// An ownership of this topic's partition begins. No other event names its epoch before this.
     Opened(Epoch, Arc<Topic>, i32, Box<Start>),
     /// Fetch from this offset on. Nothing from an earlier fetch may be handed in afterwards.
@@ -106,6 +110,16 @@ pub enum Notice {
     Repeating(Repeat),
     /// Retention or compaction removed it from the log while it waited.
     Removed,
+    /// Its receipt is followed, whichever owner stored that.
+    Decided,
+    /// Its call's statements will not be applied, so nothing of that call counts.
+    Unwritten,
+    /// Another copy of its dead letter has been applied, so it finishes with no effect.
+    Duplicate,
+    /// Its statements are applied, and an operator has given up on an output.
+    OutputDropped {
+        topic: String,
+    },
 }
 
 /// Why a call's result did not stand.

@@ -1,8 +1,9 @@
 //! What a call to a handler can come back with.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Changes, text};
+use crate::{Changes, Statement, text};
 
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Header {
@@ -48,6 +49,11 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// Whether the call outlasted `ack_timeout`.
+    pub fn is_late(&self) -> bool {
+        matches!(self, Self::Retry { failure, .. } if failure.kind == FailureKind::AckTimeout)
+    }
+
     pub(crate) fn broke_instance(&self) -> bool {
         use FailureKind::{CpuTimeout, Exit, MemoryLimit, Trap};
         let Self::Retry { failure, .. } = self else { return false };
@@ -60,6 +66,10 @@ pub struct Outcome {
     pub verdict: Verdict,
     pub outputs: Vec<Output>,
     pub changes: Option<Box<Changes>>,
+    /// Like the changes, they count only with an ack.
+    pub statements: Vec<Statement>,
+    /// The call's `traceparent`, for the span of its statements.
+    pub trace: Option<Arc<str>>,
 }
 
 impl Outcome {
@@ -74,7 +84,8 @@ impl Outcome {
 
     pub fn output_cost(&self) -> usize {
         let changes = self.changes.as_deref().map_or(0, Changes::cost);
-        changes + self.outputs.iter().map(Output::cost).sum::<usize>()
+        let statements: usize = self.statements.iter().map(Statement::cost).sum();
+        changes + statements + self.outputs.iter().map(Output::cost).sum::<usize>()
     }
 }
 
@@ -86,7 +97,7 @@ impl From<Failure> for Outcome {
 
 impl From<Verdict> for Outcome {
     fn from(verdict: Verdict) -> Self {
-        Self { verdict, outputs: Vec::new(), changes: None }
+        Self { verdict, outputs: Vec::new(), changes: None, statements: Vec::new(), trace: None }
     }
 }
 
@@ -124,10 +135,11 @@ pub enum FailureKind {
     BadBatch,
     BadState,
     BlockedKey,
+    Database,
 }
 
 impl FailureKind {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Retry,
         Self::Reject,
         Self::Trap,
@@ -140,6 +152,7 @@ impl FailureKind {
         Self::BadBatch,
         Self::BadState,
         Self::BlockedKey,
+        Self::Database,
     ];
 
     /// The stable name in dead-letter headers, metrics and logs.
@@ -157,6 +170,7 @@ impl FailureKind {
             Self::BadBatch => "bad-batch",
             Self::BadState => "bad-state",
             Self::BlockedKey => "blocked-key",
+            Self::Database => "database",
         }
     }
 }

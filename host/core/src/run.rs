@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     CallFault, CallState, CanaryId, Epoch, Failure, FailureKind, Outcome, Record, Score, TimerCall,
-    Verdict,
+    Verdict, Waiting,
 };
 
 /// Names a record within its ownership, for a worker to report on.
@@ -31,14 +31,25 @@ pub struct RunRecord {
     pub(crate) failed_canary: bool,
 }
 
-/// A schema that a record cannot do without, and that the host has yet to get.
+/// What a record cannot do without, and is no fault of its own: a schema, the database, or a topic.
 #[derive(Clone, Debug)]
 pub struct Wait {
+    pub on: Waiting,
     pub reason: String,
-    /// Set if it is for an output. The worker then makes no further call until it has that schema.
+    /// Set if it is for an output's schema. The worker then makes no further call until it has that schema.
     pub subject: Option<String>,
-    /// The registry has answered since the handler was deployed, with no schema that suits the output.
+    /// Another handler may do better: the server answers, and lacks the table or the schema that this one wants.
     pub blames_handler: bool,
+}
+
+impl Wait {
+    pub fn for_outage(on: Waiting, reason: String) -> Arc<Self> {
+        Arc::new(Self { on, reason, subject: None, blames_handler: false })
+    }
+
+    pub fn for_repair(on: Waiting, reason: String) -> Arc<Self> {
+        Arc::new(Self { on, reason, subject: None, blames_handler: true })
+    }
 }
 
 /// How far its worker has got with making a record fit for the handler.
@@ -124,7 +135,7 @@ pub enum CallResult {
     Withdrawn,
     /// The host had no room for the call. No attempt is counted, and fewer calls run for a while.
     NoMemory,
-    /// It or one of its outputs lacks a schema. No attempt is counted, and it is tried again soon.
+    /// It lacks a schema, or the database for a query. No attempt is counted, and it is tried again soon.
     Waits(Arc<Wait>),
 }
 

@@ -105,6 +105,8 @@ pub struct Settings {
     pub flow: Flow,
     /// Set if keys have cells. That needs exactly-once, and ordering by key or by partition.
     pub state: Option<StateOptions>,
+    /// How many transactions may run at once in the database. Zero if the processor writes to none.
+    pub writers: usize,
 }
 
 impl Settings {
@@ -113,6 +115,10 @@ impl Settings {
 
     pub fn is_exactly_once(&self) -> bool {
         self.options.delivery == Delivery::ExactlyOnce
+    }
+
+    pub fn keeps_receipts(&self) -> bool {
+        self.writers > 0
     }
 
     pub(crate) fn exhausted(&self, failed_attempts: u32) -> bool {

@@ -52,6 +52,10 @@ pub enum StartWarning {
     Recreated,
     #[error("{0}: continuing at {1}")]
     Reset(OutOfRange, i64),
+    #[error(
+        "the group's offset was moved back to {0}, but the database has applied all below {1}, so no handler gets those records; to apply them again, run `penstock offsets reset --reapply-writes`"
+    )]
+    Applied(i64, i64),
 }
 
 /// What the cluster says of a partition.

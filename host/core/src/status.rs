@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use crate::{Epoch, Record, TopicPartition};
+use crate::{Epoch, Record, StartWarning, TopicPartition};
 
 #[derive(Clone, Debug)]
 pub struct PartitionStatus {
@@ -22,6 +22,8 @@ pub struct PartitionStatus {
     /// timer was due.
     pub restoring: bool,
     pub timer_lag: Option<Duration>,
+    /// Set if the group's offset was moved back over records that the database has applied.
+    pub moved_back: Option<StartWarning>,
 }
 
 #[derive(Clone, Debug)]
@@ -54,6 +56,8 @@ pub enum Waiting {
     Successor,
     /// The schema registry.
     Schema,
+    /// Its write, or the database for a query.
+    Database,
 }
 
 impl Waiting {
@@ -67,6 +71,7 @@ impl Waiting {
             Self::Policy => "delayed",
             Self::Successor => "replaced",
             Self::Schema => "schema",
+            Self::Database => "database",
         }
     }
 }

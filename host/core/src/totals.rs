@@ -44,6 +44,10 @@ pub struct Totals {
     pub rate_waits: u64,
     /// Times that a record had to wait for a schema.
     pub schema_waits: u64,
+    /// Times that a record had to wait for the database, or for the topic of an output before its write.
+    pub database_waits: u64,
+    /// Records whose statements were committed.
+    pub records_written: u64,
     /// Records that were slowed or diverted for their key's quota.
     pub over_quota: u64,
     pub blocked_keys: u64,

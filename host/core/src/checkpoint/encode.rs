@@ -33,6 +33,11 @@ impl Checkpoint {
         self.encode_as(Layout { max_bytes: DEFAULT_MAX_BYTES, is_whole: true, is_padded: false })
     }
 
+    /// Encodes all of it, for a place that has no limit.
+    pub(crate) fn encode_unlimited(&self) -> String {
+        self.encode_as(Layout { max_bytes: 1 << 30, is_whole: true, is_padded: false })
+    }
+
     pub(crate) fn encode_as(&self, layout: Layout) -> String {
         let sections = self.sections(layout);
         if !layout.is_padded {

@@ -61,7 +61,7 @@ impl Fallback {
                     self.score.calls += 1;
                     self.results.push((call.ticket, CallResult::FromCanary(outcome)));
                 }
-                // Only the canary may need that schema, and a canary must hold no record up.
+                // Only the canary may need what it waits for, and a canary must hold no record up.
                 CallResult::Waits(wait) if !wait.blames_handler => {
                     rest.push(RunRecord { follows: false, ..call.clone() })
                 }
@@ -81,7 +81,10 @@ impl Fallback {
         for (ticket, result) in &current {
             if matches!(result, CallResult::Decided(_)) {
                 let canary_failed = self.failed.contains(ticket);
-                self.score.failures += u64::from(canary_failed && result.is_ack());
+                // The database may refuse these statements as it did the canary's, so they count once applied.
+                let is_open = matches!(result, CallResult::Decided(it) if !it.statements.is_empty())
+                    && self.calls.iter().any(|call| call.ticket == *ticket && call.failed_canary);
+                self.score.failures += u64::from(canary_failed && result.is_ack() && !is_open);
                 self.score.current_calls += 1;
                 self.score.current_failures += u64::from(!canary_failed && !result.is_ack());
             }

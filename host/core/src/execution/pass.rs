@@ -26,7 +26,7 @@ pub enum CallFault {
     Inconclusive(Failure),
     /// Another call cost it its instance.
     Disturbed,
-    /// It could not be made, since one of its records lacks a schema.
+    /// One of its records lacks a schema, or a query has found no database.
     Waits(Arc<Wait>),
 }
 

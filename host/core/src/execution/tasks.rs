@@ -157,6 +157,11 @@ impl<W: Work> Tasks<W> {
         self.entries[self.running?].work.as_mut()
     }
 
+    /// Zero while code of no task runs.
+    pub fn running_task(&self) -> TaskId {
+        self.running.map_or(0, |place| self.entries[place].task)
+    }
+
     pub fn is_running_cancelled(&self) -> bool {
         self.running.is_some_and(|place| self.entries[place].work.is_none())
     }

@@ -1,6 +1,7 @@
 //! Taking records in, and giving them back when memory is short.
 
 use super::entry::{Entry, Stage};
+use super::receipts::Standing;
 use super::{Context, Keys};
 use crate::agenda::Timer;
 use crate::budget::Budget;
@@ -8,6 +9,7 @@ use crate::checkpoint::Unfinished;
 use crate::flow::Role;
 use crate::ids::RecordId;
 use crate::outbox::Outbox;
+use crate::receipt::Receipt;
 use crate::{Ordering, Record, Settings, Time};
 
 impl Keys {
@@ -20,10 +22,16 @@ impl Keys {
         self.queues.ledger().bits_with(offset)
     }
 
-    /// `past` is what earlier owners knew of the record.
-    pub fn admit(&mut self, record: Record, past: Unfinished, cx: &mut Context<'_>) {
+    /// `past` is what earlier owners knew of the record, and `receipt` how one of them ended it.
+    pub fn admit(
+        &mut self,
+        record: Record,
+        (past, receipt): (Unfinished, Option<Receipt>),
+        cx: &mut Context<'_>,
+    ) {
         let (now, is_retry_topic) = (cx.agenda.now, self.role == Role::Retry);
         let (stage, failed_attempts) = first_stage(&record, past, cx.settings, now);
+        let stage = if receipt.is_some() { Stage::Queued } else { stage };
         // Waiting is what a retry topic is for, so there a record ages only once it is due.
         let admitted = match stage {
             Stage::Backoff(due) if is_retry_topic => due,
@@ -34,6 +42,7 @@ impl Keys {
             (record.offset, Entry::new(record, stage, failed_attempts, admitted));
         entry.flags.kept = past.kept;
         let id = self.enter(entry, offset, cx);
+        receipt.into_iter().for_each(|receipt| self.decide(id, receipt, Standing::Stored));
         if let Stage::Backoff(due) = stage {
             cx.agenda.set_timer(due, self.epoch, Timer::Redeliver(id));
         }
@@ -100,7 +109,8 @@ impl Keys {
         );
         let must_stay = self.queues.is_before_cursor(id)
             || self.remedies.any_in(entry.lane)
-            || outbox.get(id).is_some();
+            || outbox.get(id).is_some()
+            || entry.decision.is_some();
         is_idle && !must_stay
     }
 

@@ -9,8 +9,13 @@ use crate::{Batch, Ordering, Time};
 impl Keys {
     /// How many records go in the next batch. Zero while it lingers.
     pub(super) fn batch_len(&mut self, batch: Batch, cx: &mut Context<'_>) -> usize {
-        let per_lane =
-            if cx.settings.options.ordering == Ordering::Partition { usize::MAX } else { 1 };
+        let per_lane = if cx.settings.options.ordering == Ordering::Partition
+            && !cx.settings.keeps_receipts()
+        {
+            usize::MAX
+        } else {
+            1
+        };
         let firsts = self.queues.lanes().ready().filter_map(|lane| self.runnable(lane, cx.outbox));
         let waiting = firsts.flat_map(|first| {
             let entries = self.queues.lane_from(first).map(|id| &self.queues[id]);
@@ -23,6 +28,7 @@ impl Keys {
                 || entry.flags.called_singly
                 || entry.is_wake_up()
                 || entry.flags.is_timer
+                || entry.decision.is_some()
             {
                 return count.max(1);
             }

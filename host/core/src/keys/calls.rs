@@ -70,8 +70,10 @@ impl Keys {
     /// Up to `limit` calls, lane by lane, for as long as there is room for their outputs.
     fn take_calls(&mut self, limit: usize, cx: &mut Context<'_>) -> (Vec<RunRecord>, bool) {
         let mut calls = Vec::with_capacity(limit.min(self.len()));
-        let one_per_key = (cx.settings.batch.is_some() || cx.settings.state.is_some())
-            && cx.settings.options.ordering == Ordering::Key;
+        // With a database, a record has to read what the one before it has written.
+        let one_per_key = cx.settings.keeps_receipts()
+            || ((cx.settings.batch.is_some() || cx.settings.state.is_some())
+                && cx.settings.options.ordering == Ordering::Key);
         self.queues.set_turn_len(if one_per_key { 1 } else { limit });
         let (has_policies, mut policy_acted) = (cx.settings.flow.judges_records(), false);
         // A policy can pass records over, so these may be others than the batch was measured by.
@@ -99,6 +101,7 @@ impl Keys {
                 let entry = &self.queues[id];
                 if entry.is_wake_up()
                     && !entry.flags.is_timer
+                    && entry.decision.is_none()
                     && (follows || !self.resolve_wake_up(id, cx))
                 {
                     self.advance(lane, cx);
@@ -124,6 +127,12 @@ impl Keys {
                     if !follows {
                         self.delay(id, cx.agenda.now + ROOM_INTERVAL, cx);
                     }
+                    break;
+                }
+                if self.queues[id].decision.is_some() {
+                    self.follow_receipt(id, cx);
+                    self.advance(lane, cx);
+                    policy_acted = true;
                     break;
                 }
                 if has_policies && let Some(action) = self.ask_policies(id, cx) {

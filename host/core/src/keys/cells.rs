@@ -33,6 +33,8 @@ pub(super) struct Slot {
     pub lane: LaneId,
     /// A worker has the cell.
     pub is_lent: bool,
+    /// Its records that wait for the database, whose answer may need the cell.
+    pub writers: u32,
     /// While the lane has a wake-up for this key: the time up to which its timers are due.
     pub wakes_until: Option<i64>,
     hash: u64,
@@ -83,9 +85,10 @@ impl Cells {
     /// One more record of this key has been admitted.
     pub fn join(&mut self, hash: u64, key: &[u8], lane: LaneId) -> CellId {
         let id = self.find(hash, key).unwrap_or_else(|| {
-            let (is_lent, wakes_until, users, pending) = Default::default();
+            let (is_lent, writers, wakes_until, users, pending) = Default::default();
             let (key, content) = (key.into(), Content::Absent);
-            let slot = Slot { key, lane, is_lent, wakes_until, hash, users, pending, content };
+            let slot =
+                Slot { key, lane, is_lent, writers, wakes_until, hash, users, pending, content };
             let id = self.slots.insert(slot) as CellId;
             self.by_hash.insert_unique(hash, id, |&id| self.slots[id as usize].hash);
             id
@@ -172,7 +175,7 @@ impl Cells {
 
     /// Drops the cell from memory if the store has it as it is. Returns whether it did.
     pub fn unload(&mut self, id: CellId) -> bool {
-        let is_idle = self[id].clean_bytes() > 0 && !self[id].is_lent;
+        let is_idle = self[id].clean_bytes() > 0 && !self[id].is_lent && self[id].writers == 0;
         if is_idle {
             self.change(id, |slot| slot.content = Content::Absent);
         }

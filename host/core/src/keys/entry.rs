@@ -1,9 +1,11 @@
 use std::sync::Arc;
 
+use super::receipts::{Decision, Standing};
 use crate::checkpoint::Unfinished;
 use crate::flow::FailureHistory;
 use crate::ids::{CellId, LaneId, RecordId};
-use crate::{Company, Failure, OnFailure, Record, Settings, Time, Wait};
+use crate::receipt::Receipt;
+use crate::{Company, Failure, OnFailure, Record, Settings, Time, Wait, Waiting};
 
 /// An admitted record, or a [wake-up](super::timers).
 #[derive(Clone, Debug)]
@@ -20,6 +22,8 @@ pub(super) struct Entry {
     pub failures: Option<Box<Failures>>,
     /// What it has waited for since its last verdict.
     pub awaited: Option<Arc<Wait>>,
+    /// With a database, how it ends.
+    pub decision: Option<Box<Decision>>,
     pub cell: Option<CellId>,
     /// It rises from each entry to the next. Offsets would not do, since a wake-up has none.
     pub serial: u64,
@@ -55,7 +59,7 @@ pub(super) struct Flags {
     pub disturbed: u8,
     /// `guest_memory` had no room for its last call.
     pub got_no_instance: bool,
-    /// How often in a row it has had to wait for a schema.
+    /// How often in a row it has had to [wait](Wait).
     pub waits: u8,
     /// Only its key is in memory.
     pub evicted: bool,
@@ -84,7 +88,9 @@ pub(super) enum Stage {
     Replaced(RecordId),
     /// With a worker, and this many bytes are set aside for its outputs.
     Running(usize),
-    /// It has failed, or the host had no memory or no schema for its call. It is called again at this
+    /// Its end waits to be stored in the database, and holds this many bytes.
+    Writing(usize),
+    /// It has failed, had no memory for its call, or has to [wait](Wait). It is called again at this
     /// time.
     Backoff(Time),
     /// Rejected under `on_failure = "block"`. Under any policy, a record whose output was refused
@@ -119,6 +125,7 @@ impl Entry {
             flags: Flags::default(),
             failures: None,
             awaited: None,
+            decision: None,
             cell: None,
             serial: 0,
             lane: 0,
@@ -135,6 +142,22 @@ impl Entry {
         !matches!(self.stage, Stage::Finishing | Stage::Replaced(_))
     }
 
+    /// Its receipt, once that is final.
+    pub fn receipt(&self) -> Option<&Receipt> {
+        let decision =
+            self.decision.as_ref().filter(|it| !matches!(it.standing, Standing::Pending(_)));
+        decision.map(|decision| &decision.receipt)
+    }
+
+    pub fn has_final_ack(&self) -> bool {
+        self.receipt().is_some_and(|receipt| receipt.gave_up.is_none())
+    }
+
+    /// Whether its write can no longer be taken back, or must not be since it gives the record up.
+    pub fn awaits_write(&self) -> bool {
+        self.decision.as_deref().is_some_and(|Decision { receipt, standing }| { matches!(standing, Standing::Pending(pending) if pending.is_sent || receipt.gave_up.is_some()) })
+    }
+
     pub fn company(&self) -> Company {
         match self.flags {
             Flags { called_singly: true, .. } => Company::Nobody,
@@ -146,7 +169,10 @@ impl Entry {
     }
 
     pub fn is_untried(&self) -> bool {
-        self.stage == Stage::Queued && self.failed_attempts == 0 && self.failures.is_none()
+        self.stage == Stage::Queued
+            && self.failed_attempts == 0
+            && self.failures.is_none()
+            && self.decision.is_none()
     }
 
     /// Another handler, or other settings, may not need the schema that its last output did.
@@ -154,6 +180,12 @@ impl Entry {
         if let Some(wait) = &mut self.awaited {
             Arc::make_mut(wait).subject = None;
         }
+    }
+
+    /// Whether it waits for a table or a topic that another handler may not need.
+    pub fn awaits_repair(&self) -> bool {
+        let is_for_write = |wait: &Wait| wait.blames_handler && wait.on != Waiting::Schema;
+        matches!(self.stage, Stage::Backoff(_)) && self.awaited.as_deref().is_some_and(is_for_write)
     }
 
     /// Whether one more failure would use up its attempts.
@@ -179,7 +211,7 @@ impl Entry {
             offset: self.record.offset,
             failed_attempts: self.failed_attempts,
             due_secs: match self.stage {
-                // A wait for a schema is this host's own.
+                // A wait is this host's own.
                 Stage::Backoff(due) if self.awaited.is_none() => Some(due.ceil_secs()),
                 _ => None,
             },

@@ -17,6 +17,9 @@ impl Keys {
             if let Stage::Running(room) = entry.stage {
                 (running, reserved) = (running + 1, reserved + room);
             }
+            if let Stage::Writing(cost) = entry.stage {
+                reserved += cost;
+            }
             assert_eq!(entry.flags.evicted, self.evicted.has(entry.record.offset));
         }
         assert_eq!(bytes, self.bytes, "the records add up");
@@ -40,7 +43,8 @@ impl Keys {
         for id in self.queues.in_lane(number) {
             let (entry, offset) = (&self.queues[id], self.queues[id].record.offset);
             passed &= lane.cursor != Some(id);
-            busy |= matches!(entry.stage, Stage::Running(_)) || self.evicted.is_wanted_back(offset);
+            busy |= matches!(entry.stage, Stage::Running(_) | Stage::Writing(_))
+                || self.evicted.is_wanted_back(offset);
             busy |= entry.cell.is_some_and(|cell| self.cells[cell].is_wanted());
             match entry.stage {
                 Stage::Rejected => blocked |= passed,
@@ -54,6 +58,10 @@ impl Keys {
                 Stage::VerdictAwaitsOutputs => {
                     assert!(outbox.get(id).is_some(), "{offset} waits for no send")
                 }
+                Stage::Writing(_) => assert!(
+                    entry.awaits_write() || self.writes.has(id),
+                    "nothing will write {offset}"
+                ),
                 Stage::Queued | Stage::Running(_) => {}
             }
         }

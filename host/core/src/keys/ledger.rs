@@ -42,6 +42,10 @@ impl<T> Ledger<T> {
         self.last.map(|last| self.nodes[last as usize].offset)
     }
 
+    pub fn offset_of(&self, id: u32) -> i64 {
+        self.nodes[id as usize].offset
+    }
+
     pub fn get(&self, id: u32) -> Option<&T> {
         self.nodes.get(id as usize).map(|node| &node.value)
     }

@@ -16,6 +16,7 @@ mod ledger;
 mod policies;
 mod queues;
 mod ready;
+mod receipts;
 mod remedies;
 mod retries;
 mod sends;
@@ -23,6 +24,7 @@ mod state;
 mod status;
 mod timers;
 mod verdicts;
+mod writes;
 
 use std::sync::Arc;
 
@@ -33,6 +35,8 @@ use self::eviction::Evicted;
 use self::queues::Queues;
 use self::remedies::Remedies;
 pub use self::remedies::Remedy;
+pub(crate) use self::writes::WriteRoom;
+use self::writes::Writes;
 use crate::agenda::Agenda;
 use crate::budget::Budget;
 use crate::flow::{Bucket, FlowState, Role};
@@ -49,6 +53,7 @@ pub(crate) struct Keys {
     queues: Queues,
     evicted: Evicted,
     remedies: Remedies,
+    writes: Writes,
     /// Entries that have ever been added.
     entered: u64,
     cells: Cells,
@@ -102,6 +107,7 @@ impl Keys {
             queues: Queues::new(),
             evicted: Evicted::default(),
             remedies: Remedies::default(),
+            writes: Writes::default(),
             entered: 0,
             cells: Cells::default(),
             wake_ups: 0,
@@ -118,6 +124,10 @@ impl Keys {
             cut_lacks_room: false,
             changed: false,
         }
+    }
+
+    pub fn topic(&self) -> &Arc<Topic> {
+        &self.topic
     }
 
     pub fn len(&self) -> usize {
@@ -156,7 +166,8 @@ impl Keys {
 
     /// The one way to discard a call's result. The record is called again, and so are the later ones of
     /// its key that have run ahead of it, as they would be after a restart. That way the key's last
-    /// effect is its newest. Their sends are dropped, so none may be in flight.
+    /// effect is its newest. Their sends are dropped, so none may be in flight. One that has a receipt
+    /// follows that again, in place of a call.
     ///
     /// `why` is for the log, and is left out for a call that never returned.
     fn rewind(&mut self, first: RecordId, why: Option<Repeat>, cx: &mut Context<'_>) {
@@ -188,7 +199,7 @@ impl Keys {
                 self.forget_call(id, Some(Repeat::Rewound), cx);
             }
             let entry = &mut self.queues[id];
-            entry.flags.is_timer &= !entry.is_wake_up();
+            entry.flags.is_timer &= !entry.is_wake_up() || entry.decision.is_some();
         }
         self.queues.review_block(self.queues[first].lane);
         self.changed = true;

@@ -63,6 +63,7 @@ impl Keys {
         id: RecordId,
         cx: &mut Context<'_>,
     ) -> Option<PolicyAction> {
+        let is_letter = self.letter_id(id, cx.settings).is_some();
         let (flow, entry, now) = (&cx.settings.flow, &mut self.queues[id], cx.agenda.now);
         let key = entry.record.key()?;
         if let Some(list) = flow.blocklist.as_ref().filter(|list| list.keys.contains(key)) {
@@ -79,7 +80,7 @@ impl Keys {
         }
         let quota = flow.quota.as_ref()?;
         if let Some(shaping) = &quota.shaping {
-            return (entry.flags.over_quota && !entry.record.headers_unreadable)
+            return (entry.flags.over_quota && !is_letter && !entry.record.headers_unreadable)
                 .then(|| PolicyAction::Divert(shaping.topic.clone()));
         } else if !entry.flags.counted_in_quota
             && let Err(due) = cx.flow.keys.try_take(cx.flow.hash(key), quota, now)

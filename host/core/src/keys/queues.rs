@@ -174,7 +174,9 @@ impl Queues {
     /// stretch, so that it keeps its attempts and its backoff.
     pub fn compact(&mut self, first: RecordId) {
         let newer = |&id: &RecordId| {
-            self[id].next.filter(|&next| self[id].is_untried() && self[next].needs_call())
+            self[id].next.filter(|&next| {
+                self[id].is_untried() && self[next].needs_call() && self[next].decision.is_none()
+            })
         };
         let mut replaced: Vec<u32> = std::iter::successors(Some(first), newer).collect();
         let newest = replaced.pop().expect("the first, at least");

@@ -90,7 +90,9 @@ impl Keys {
             self.queues[id].flags.outdated = true;
             self.queues[id].forget_awaited_output();
         }
-        ids.retain(|&id| self.queues[id].is_given_up(cx.settings));
+        ids.retain(|&id| {
+            self.queues[id].is_given_up(cx.settings) || self.queues[id].awaits_repair()
+        });
         self.add_remedies(&ids, &Remedy::Retry, cx);
     }
 
@@ -130,16 +132,23 @@ impl Keys {
             self.rewind_after(id, cx);
         }
         self.drop_sends(id, cx);
+        self.queues[id].decision.iter_mut().for_each(|decision| decision.receipt.outputs.clear());
         self.give_up(id, failure, true, how, cx);
     }
 
     fn is_open_to(&self, id: RecordId, remedy: &Remedy, outbox: &Outbox) -> bool {
         match self.queues[id].stage {
+            // A letter for it could be redriven, and apply again.
+            _ if self.queues[id].has_final_ack() && *remedy != Remedy::Retry => {
+                *remedy == Remedy::Skip && self.has_stuck_output(id, outbox)
+            }
             // Which timer it is for is not known before its turn.
             _ if self.queues[id].is_wake_up() && !self.queues[id].flags.is_timer => false,
             Stage::Rejected | Stage::Backoff(_) | Stage::VerdictAwaitsOutputs => true,
             Stage::Finishing => !outbox.is_confirmed(id),
-            Stage::Queued | Stage::Delayed(_) | Stage::Running(_) => *remedy != Remedy::Retry,
+            Stage::Queued | Stage::Delayed(_) | Stage::Running(_) | Stage::Writing(_) => {
+                *remedy != Remedy::Retry
+            }
             Stage::Replaced(_) => false,
         }
     }
@@ -163,7 +172,17 @@ impl Keys {
                 return false;
             }
             Remedy::Retry => self.rewind(id, Some(Repeat::Rewound), cx),
-            _ if is_running || (has_sends && lane_is_sending) => return false,
+            _ if is_running || entry.awaits_write() || (has_sends && lane_is_sending) => {
+                return false;
+            }
+            _ if entry.has_final_ack() => {
+                self.drop_stuck_output(id, cx);
+                return self.try_remedy(id, Remedy::Retry, cx);
+            }
+            _ if matches!(entry.stage, Stage::Writing(_)) => {
+                self.withdraw_write(id, cx);
+                return self.try_remedy(id, remedy, cx);
+            }
             // A timer that is given up on has to be taken out of its cell.
             _ if entry.is_wake_up() && !self.has_cell_ready(id) => {
                 entry.cell.into_iter().for_each(|cell| self.cells.want(cell));
@@ -180,6 +199,10 @@ impl Keys {
                     _ => OnFailure::Skip,
                 };
                 self.discard(id, &how, cx);
+                // It goes on once the database has the decision.
+                if self.queues[id].awaits_write() {
+                    return false;
+                }
                 self.queues[id].flags.stands_alone = !self.queues[id].is_wake_up();
             }
         }

@@ -9,12 +9,15 @@ use crate::agenda::Timer;
 use crate::flow::{FailedCall, FlowState, KeyId};
 use crate::ids::RecordId;
 use crate::outbox::Purpose;
-use crate::{Backoff, Event, Failure, Notice, Origin, Settings, Time, Wait};
+use crate::{Backoff, Event, Failure, Notice, Origin, Settings, Time, Wait, Waiting};
 
 /// A handler that always asks for no delay must not keep a core busy.
 const MIN_DELAY: Duration = Duration::from_millis(5);
 const SCHEMA_BACKOFF: Backoff =
     Backoff { initial: Duration::from_millis(10), max: Duration::from_secs(4) };
+/// Each of these tries is a whole call.
+const DATABASE_BACKOFF: Backoff =
+    Backoff { initial: Duration::from_millis(250), max: Duration::from_secs(8) };
 
 impl Keys {
     pub(super) fn retry(
@@ -43,9 +46,13 @@ impl Keys {
             let delay = settings.backoff.delay(failures, &mut cx.agenda.jitter);
             delay.min(patience.unwrap_or(Duration::MAX))
         });
+        // There a dead letter could not be told from its other copies.
+        let is_letter = self.letter_id(id, settings).is_some();
         // An outage must not empty the source into the retry topics either.
         match settings.flow.tier(after.unwrap_or(settings.backoff.full(failures))) {
-            Some(tier) if !is_outage => self.move_to(id, &tier.topic, Some(now + delay), cx),
+            Some(tier) if !is_outage && !is_letter => {
+                self.move_to(id, &tier.topic, Some(now + delay), cx)
+            }
             _ => self.back_off(id, delay, cx),
         }
         self.store_timer_failure(id, cx);
@@ -70,15 +77,21 @@ impl Keys {
     }
 
     /// This is no failure, so neither the breaker nor a retry topic hears of it.
-    pub(super) fn wait_for_schema(&mut self, id: RecordId, wait: Arc<Wait>, cx: &mut Context<'_>) {
+    pub(super) fn wait(&mut self, id: RecordId, wait: Arc<Wait>, cx: &mut Context<'_>) {
         let entry = &mut self.queues[id];
         entry.flags.waits = entry.flags.waits.saturating_add(1);
-        let delay = SCHEMA_BACKOFF.delay(entry.flags.waits.into(), &mut cx.agenda.jitter);
+        let totals = &mut cx.agenda.totals;
+        let (backoff, count) = match wait.on {
+            Waiting::Schema => (SCHEMA_BACKOFF, &mut totals.schema_waits),
+            _ => (DATABASE_BACKOFF, &mut totals.database_waits),
+        };
+        *count += 1;
+        let delay = backoff.delay(entry.flags.waits.into(), &mut cx.agenda.jitter);
         entry.awaited = Some(wait);
         if entry.flags.outdated {
             entry.forget_awaited_output();
         }
-        cx.agenda.totals.schema_waits += 1;
+
         self.refund_rates(cx);
         self.back_off(id, delay, cx);
     }
@@ -178,7 +191,7 @@ impl Keys {
         is_outage
     }
 
-    fn remember_failure(&mut self, id: RecordId, failure: &Failure) -> &mut Failures {
+    pub(super) fn remember_failure(&mut self, id: RecordId, failure: &Failure) -> &mut Failures {
         self.changed = true;
         let first = || Box::new(Failures { last: failure.clone(), throttles: 0, history: None });
         let failures = self.queues[id].failures.get_or_insert_with(first);

@@ -42,7 +42,8 @@ impl Keys {
         cx: &mut Context<'_>,
     ) {
         let entry = &self.queues[id];
-        let sends = Sends::new(entry.record.offset, entry.lane, outputs, why);
+        let mut sends = Sends::new(entry.record.offset, entry.lane, outputs, why);
+        sends.is_final = entry.decision.is_some();
         match cx.settings.is_exactly_once() {
             true => cx.outbox.hold(id, sends, entry.unfinished(), cx.outgoing),
             false => cx.outbox.put(id, sends, cx.outgoing),

@@ -56,15 +56,15 @@ impl Keys {
         Some(CallState::new(self.cell_as_called(id), &entry.record, terms, entry.flags.is_timer))
     }
 
-    /// The record was acked. A timer is gone with that, whatever else its call has changed.
-    pub(super) fn apply_changes(
+    /// The cell after this record's ack, if that changes it. A timer is gone with its ack.
+    pub(super) fn changed_cell(
         &mut self,
         id: RecordId,
         changes: Option<Box<Changes>>,
-        cx: &mut Context<'_>,
-    ) {
+        cx: &Context<'_>,
+    ) -> Option<Cell> {
         if changes.is_none() && !self.queues[id].is_wake_up() {
-            return;
+            return None;
         }
         let (cell, now) = (self.cell_as_called(id), cx.agenda.now);
         // The clock keeps a number from coming up again once its cell, or this ownership, is gone.
@@ -73,7 +73,7 @@ impl Keys {
             self.last_timer_number
         };
         let changed = changes.map(|changes| changes.applied_to(&cell, now.millis(), next_number));
-        self.change_cell(id, changed.unwrap_or(cell), cx);
+        Some(changed.unwrap_or(cell))
     }
 
     /// The key's next record sees this at once, and the changelog gets it with this record's cut.

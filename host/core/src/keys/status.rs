@@ -13,6 +13,9 @@ use crate::{Holdup, Settings, Time, Waiting};
 /// The oldest record counts as a holdup once it is this old, whatever it waits for.
 const SLOW: Duration = Duration::from_secs(5);
 
+const FINAL: &str =
+    "; its writes are committed, so mend the topic, or drop this output with `blocked skip`";
+
 impl Keys {
     /// What the checkpoint has to list, in offset order.
     pub fn unfinished(&self, outbox: &Outbox) -> impl Iterator<Item = Unfinished> {
@@ -45,6 +48,7 @@ impl Keys {
             (Some(id) == oldest && now.since(entry.admitted) >= SLOW)
                 || outbox.get(id).is_some_and(Sends::is_stuck)
                 || matches!(entry.stage, Stage::Rejected | Stage::Backoff(_))
+                || (matches!(entry.stage, Stage::Writing(_)) && entry.awaited.is_some())
         })
     }
 
@@ -70,16 +74,16 @@ impl Keys {
                 Stage::Delayed(_) => Waiting::Policy,
                 Stage::Replaced(_) => Waiting::Successor,
                 Stage::Running(_) => Waiting::Handler,
-                Stage::Backoff(_) if awaited.is_some() => Waiting::Schema,
+                Stage::Backoff(_) | Stage::Writing(_) if let Some(wait) = &entry.awaited => wait.on,
+                Stage::Writing(_) => Waiting::Database,
                 Stage::Backoff(_) | Stage::Rejected => Waiting::Backoff,
                 Stage::VerdictAwaitsOutputs | Stage::Finishing => Waiting::Broker,
             },
-            error: outbox
-                .last_error(entry.lane)
-                .or(stalled)
-                .or(awaited)
-                .or(last_failure)
-                .map(str::to_owned),
+            error: outbox.last_error(entry.lane).or(stalled).or(awaited).or(last_failure).map(
+                |error| {
+                    [error, if self.has_stuck_output(id, outbox) { FINAL } else { "" }].concat()
+                },
+            ),
             patience: self.patience_left(id, settings, flow, now).filter(|_| sends.is_none()),
             behind: self.queues.lane_from(id).count() - 1,
         }

@@ -5,9 +5,11 @@
 //! the timer. The wake-up then becomes a timer's call, expires the cell, or does nothing.
 
 use super::entry::{Entry, Stage};
+use super::receipts::Standing;
 use super::{Context, Keys};
 use crate::agenda::Timer;
 use crate::ids::RecordId;
+use crate::receipt::Receipt;
 use crate::{Cell, KeyTimer, OnFailure, Record, Settings, Time, TimerCall, WakePlace};
 
 impl Keys {
@@ -40,16 +42,38 @@ impl Keys {
         if known.is_some_and(|cell| self.cells[cell].wakes_until.is_some()) {
             return;
         }
-        self.last_wake_up -= 1;
-        self.wake_ups += 1;
-        let record = Record::new(self.last_wake_up, Some(at_ms), Some(&key), None, &[]);
-        cx.wake_up_budget.charge(&mut self.wake_up_bytes, record.cost());
         // In the ledger it shares the offset before it, so that it adds no gap.
         let place = self.queues.ledger().last_offset().unwrap_or(next_offset - 1);
-        let id = self.enter(Entry::new(record, Stage::Queued, 0, cx.agenda.now), place, cx);
+        let id = self.enter_wake_up((&key, Some(at_ms)), place, cx);
         let cell = self.queues[id].cell.expect("the store has only keys that have cells");
         self.cells[cell].wakes_until = Some(until_ms);
         self.wake(self.queues[id].lane, cx.outbox);
+    }
+
+    /// An earlier owner has called this timer, and stored how that ended.
+    pub fn admit_called_timer(&mut self, receipt: Receipt, cx: &mut Context<'_>) {
+        let key = &receipt.timer.as_ref().expect("it is a timer's").key;
+        let place = self
+            .queues
+            .ledger()
+            .last_offset()
+            .map_or(receipt.offset, |last| last.max(receipt.offset));
+        let id = self.enter_wake_up((key, None), place, cx);
+        self.decide(id, receipt, Standing::Stored);
+        self.wake(self.queues[id].lane, cx.outbox);
+    }
+
+    fn enter_wake_up(
+        &mut self,
+        (key, at_ms): (&[u8], Option<i64>),
+        place: i64,
+        cx: &mut Context<'_>,
+    ) -> RecordId {
+        self.last_wake_up -= 1;
+        self.wake_ups += 1;
+        let record = Record::new(self.last_wake_up, at_ms, Some(key), None, &[]);
+        cx.wake_up_budget.charge(&mut self.wake_up_bytes, record.cost());
+        self.enter(Entry::new(record, Stage::Queued, 0, cx.agenda.now), place, cx)
     }
 
     /// The places of cells that may be due, and that no wake-up is left for.
@@ -71,26 +95,44 @@ impl Keys {
         let Some(timer) = timers.iter().copied().find(is_due) else {
             self.queues.settle(id);
             let ttl = cx.settings.state.and_then(|state| state.ttl);
-            if timers.is_empty()
+            let expires = timers.is_empty()
                 && !slot.has_pending()
-                && current.wake_ms(ttl).is_some_and(|at| at <= until_ms)
-            {
+                && current.wake_ms(ttl).is_some_and(|at| at <= until_ms);
+            self.decide_wake_up(id, expires.then(Cell::default), cx.settings);
+            if expires {
                 self.change_cell(id, Cell::default(), cx);
                 cx.agenda.totals.cells_expired += 1;
             }
             return false;
         };
+        self.become_call(id, (&slot.key, &timer), cx);
         let entry = &mut self.queues[id];
-        cx.wake_up_budget.refund(&mut self.wake_up_bytes, entry.record.cost());
-        entry.record =
-            TimerCall::record(entry.record.offset, &slot.key, &timer, &cx.settings.group);
-        cx.wake_up_budget.charge(&mut self.wake_up_bytes, entry.record.cost());
-        (entry.flags.is_timer, entry.failed_attempts) = (true, timer.failed_attempts);
         entry.stage = inherited_stage(&timer, &entry.record, cx.settings, cx.agenda.now);
         if let Stage::Backoff(due) = entry.stage {
             cx.agenda.set_timer(due, self.epoch, Timer::Redeliver(id));
         }
         entry.stage == Stage::Queued
+    }
+
+    /// Returns whether the cell still has the timer of this receipt. If not, a cut has committed its call.
+    pub(super) fn resume_timer(&mut self, id: RecordId, number: u64, cx: &mut Context<'_>) -> bool {
+        let slot = self.cells[self.queues[id].cell.expect("it has a cell")].clone();
+        let timers = slot.current().expect("it is loaded").contents().timers;
+        let timer = timers.iter().find(|timer| timer.number == number);
+        timer.inspect(|timer| self.become_call(id, (&slot.key, timer), cx)).is_some()
+    }
+
+    fn become_call(
+        &mut self,
+        id: RecordId,
+        (key, timer): (&[u8], &KeyTimer<'_>),
+        cx: &mut Context<'_>,
+    ) {
+        let entry = &mut self.queues[id];
+        cx.wake_up_budget.refund(&mut self.wake_up_bytes, entry.record.cost());
+        entry.record = TimerCall::record(entry.record.offset, key, timer, &cx.settings.group);
+        cx.wake_up_budget.charge(&mut self.wake_up_bytes, entry.record.cost());
+        (entry.flags.is_timer, entry.failed_attempts) = (true, timer.failed_attempts);
     }
 
     /// A timer's call has failed. Its cell keeps its attempts, or loses it if it was given up on.
@@ -120,7 +162,10 @@ impl Keys {
     /// Its cell may have come due again while it waited, and was then passed over.
     pub(super) fn wake_up_left(&mut self, entry: &Entry, cx: &mut Context<'_>) {
         let slot = &mut self.cells[entry.cell.expect("it has a cell")];
-        (slot.wakes_until, self.wake_ups) = (None, self.wake_ups - 1);
+        // One that an earlier owner called was never what its cell waited for.
+        let timer = entry.receipt().and_then(|receipt| receipt.timer.as_ref());
+        slot.wakes_until.take_if(|_| timer.is_none_or(|timer| timer.order.0 == self.writes.fence));
+        self.wake_ups -= 1;
         cx.wake_up_budget.refund(&mut self.wake_up_bytes, entry.record.cost());
         cx.agenda.totals.timers_fired += u64::from(entry.flags.acked);
         let wake_ms = match slot.committed() {

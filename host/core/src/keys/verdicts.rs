@@ -7,8 +7,8 @@ use super::{Context, Keys};
 use crate::ids::RecordId;
 use crate::outbox::Purpose;
 use crate::{
-    CallResult, DeadLetter, Failure, Fate, Notice, OnFailure, Outcome, Repeat, Settings, Ticket,
-    Verdict,
+    CallResult, DeadLetter, Failure, Fate, Notice, OnFailure, Outcome, Output, Repeat, Settings,
+    Ticket, Verdict,
 };
 
 /// How long a record waits after the host had no memory for its call.
@@ -45,9 +45,12 @@ impl Keys {
                 self.rewind(id, Some(Repeat::Rewound), cx)
             }
             CallResult::NoMemory => self.back_off(id, NO_MEMORY_DELAY, cx),
-            CallResult::Waits(wait) => self.wait_for_schema(id, wait, cx),
+            CallResult::Waits(wait) => self.wait(id, wait, cx),
             CallResult::Decided(outcome) | CallResult::FromCanary(outcome) => {
-                (self.queues[id].awaited, self.queues[id].flags.waits) = (None, 0);
+                // Its write may have to wait for the same again.
+                if !(cx.settings.keeps_receipts() && outcome.verdict == Verdict::Ack) {
+                    (self.queues[id].awaited, self.queues[id].flags.waits) = (None, 0);
+                }
                 self.queues[id].flags.called_singly |= outcome.verdict.broke_instance();
                 let output_cost = outcome.output_cost();
                 cx.outgoing.observe(output_cost);
@@ -76,6 +79,9 @@ impl Keys {
         };
         match verdict {
             Verdict::Ack => self.queues.settle(id),
+            Verdict::Reject(failure) if let Some(how) = self.decided_fate(id, cx.settings) => {
+                self.give_up(id, failure, true, &how, cx)
+            }
             // The handler that has replaced this one may do better.
             _ if gives_up && entry.flags.outdated => self.rewind(id, Some(Repeat::Rewound), cx),
             Verdict::Retry { failure, after, throttled } => {
@@ -98,6 +104,17 @@ impl Keys {
         how: &OnFailure,
         cx: &mut Context<'_>,
     ) {
+        if cx.settings.keeps_receipts() && *how != OnFailure::Block {
+            // Those of its last attempt, which a cut takes together with its dead letter.
+            let outputs = if self.queues[id].decision.is_none() {
+                cx.outbox.take_held(id, cx.outgoing)
+            } else {
+                Vec::new()
+            };
+            if self.decide_to_give_up(id, (&failure, how), outputs, cx) {
+                return;
+            }
+        }
         let entry = &mut self.queues[id];
         let (failed_attempts, lane) = (entry.failed_attempts, entry.lane);
         (entry.flags.acked, self.changed) = (false, true);
@@ -134,28 +151,47 @@ impl Keys {
         self.changed = true;
     }
 
-    fn returned(
-        &mut self,
-        id: RecordId,
-        Outcome { verdict, outputs, changes }: Outcome,
-        cx: &mut Context<'_>,
-    ) {
-        *match verdict {
+    fn returned(&mut self, id: RecordId, outcome: Outcome, cx: &mut Context<'_>) {
+        *match outcome.verdict {
             Verdict::Ack => &mut cx.agenda.totals.acks,
             Verdict::Retry { .. } => &mut cx.agenda.totals.retries,
             Verdict::Reject(_) => &mut cx.agenda.totals.rejects,
         } += 1;
         let entry = &mut self.queues[id];
-        (entry.flags.counted_in_quota, entry.flags.acked) = (false, verdict == Verdict::Ack);
+        (entry.flags.counted_in_quota, entry.flags.acked) =
+            (false, outcome.verdict == Verdict::Ack);
         entry.output_bytes = 0;
-        if verdict == Verdict::Ack {
-            self.tell_breaker_of_ack(id, cx);
-            self.queues.settle(id);
-            if !outputs.is_empty() {
-                self.send(id, outputs, Purpose::Outputs(verdict), cx);
+        let (how, has_database) = (&cx.settings.on_failure, cx.settings.keeps_receipts());
+        let is_final = has_database && *how != OnFailure::Block && !entry.flags.outdated;
+        match outcome.verdict {
+            Verdict::Ack if has_database => self.decide_ack(id, outcome, cx),
+            Verdict::Ack => {
+                self.tell_breaker_of_ack(id, cx);
+                self.queues.settle(id);
+                if !outcome.outputs.is_empty() {
+                    self.send(id, outcome.outputs, Purpose::Outputs(Verdict::Ack), cx);
+                }
+                if let Some(cell) = self.changed_cell(id, outcome.changes, cx) {
+                    self.change_cell(id, cell, cx);
+                }
             }
-            return self.apply_changes(id, changes, cx);
+            // Its outputs say that it was rejected, so they too wait until that is stored.
+            Verdict::Reject(failure) if is_final && !outcome.outputs.is_empty() => {
+                self.count_failure(id, &failure, false, cx);
+                self.decide_to_give_up(id, (&failure, how), outcome.outputs, cx);
+            }
+            verdict => self.send_and_apply(id, verdict, outcome.outputs, cx),
         }
+    }
+
+    /// For a retry or a reject.
+    pub(super) fn send_and_apply(
+        &mut self,
+        id: RecordId,
+        verdict: Verdict,
+        outputs: Vec<Output>,
+        cx: &mut Context<'_>,
+    ) {
         if outputs.is_empty() {
             return self.apply_verdict(id, verdict, cx);
         }

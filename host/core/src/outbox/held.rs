@@ -90,6 +90,14 @@ impl Outbox {
         sends.unconfirmed += 1;
     }
 
+    /// Takes back the outputs that the record has held, if any.
+    pub fn take_held(&mut self, record: RecordId, outgoing: &mut Outgoing) -> Vec<Output> {
+        let items =
+            self.get(record).is_some().then(|| std::mem::take(&mut self.sends_mut(record).items));
+        self.take(record, outgoing);
+        items.into_iter().flatten().map(|(output, _)| output).collect()
+    }
+
     /// The record's cell, while that change is not committed.
     pub fn change_of(&self, record: RecordId) -> Option<&Cell> {
         self.get(record)?.held.change.as_ref()
@@ -141,7 +149,7 @@ impl Outbox {
             let lasts = matches!(outlook, Outlook::Failed(_) | Outlook::Refused(_));
             sends.held.readiness = readiness_of(&outlook);
             let reason = match outlook {
-                Outlook::Refused(reason) if index < sends.handler_outputs => {
+                Outlook::Refused(reason) if sends.may_reject(index) => {
                     troubled.push((record, Some(self.refusal(record, index, &reason, agenda))));
                     continue;
                 }
@@ -199,14 +207,14 @@ impl Outbox {
         let unsent = |output: &Output| (output.clone(), SendState::Unsent);
         sends.items.extend(outputs[range.clone()].iter().map(unsent));
         sends.held.failed_trials += u32::from(sends.held.readiness == Readiness::Doubtful);
-        let (lane, handler_outputs) = (sends.lane, sends.handler_outputs);
+        let lane = sends.lane;
         self.end_flight(lane);
         self.held += 1;
         let first = faults.partition_point(|(index, _)| *index < range.start);
         for (index, fault) in faults[first..].iter().take_while(|(index, _)| *index < range.end) {
             let index = index - range.start;
             match fault {
-                ProduceError::Refused(reason) if index < handler_outputs => {
+                ProduceError::Refused(reason) if self.sends_mut(record).may_reject(index) => {
                     return Some(self.refusal(record, index, reason, agenda));
                 }
                 ProduceError::Refused(reason) | ProduceError::Failed(reason) => {
@@ -241,6 +249,7 @@ impl Outbox {
         let stuck = &mut self.lanes[sends.lane as usize].stuck;
         *stuck = *stuck + u32::from(why.is_some()) - u32::from(sends.stalled.is_some());
         let Some((index, reason)) = why else { return sends.stalled = None };
+        sends.troubled = Some(index);
         if sends.stalled.as_ref().is_none_or(|known| !known.ends_with(&reason)) {
             let output = sends.items.get(index).map(|item| &item.0).or(self.changelog.as_ref());
             let topic = output.expect("an index past the outputs is the cell's").topic.clone();

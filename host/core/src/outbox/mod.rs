@@ -130,6 +130,12 @@ impl Outbox {
         Some(sends.purpose)
     }
 
+    /// See [`Sends::stuck_output`]. No other is named afterwards.
+    pub fn take_stuck_output(&mut self, record: RecordId) -> Option<usize> {
+        self.sends_mut(record).is_outdated = true;
+        self.sends_mut(record).troubled
+    }
+
     /// Frees the memory of sends that are all confirmed, and keeps only their purpose.
     pub fn drop_content(&mut self, record: RecordId, outgoing: &mut Outgoing) {
         let sends = self.sends_mut(record);

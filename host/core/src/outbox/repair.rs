@@ -125,7 +125,9 @@ impl Outbox {
         match error {
             ProduceError::MustGoAlone => {}
             ProduceError::HandedBack => self.repair_mut(lane).needs_pause = true,
-            ProduceError::Refused(reason) if was_alone && !self.sends_mut(id.record).has_copy() => {
+            ProduceError::Refused(reason)
+                if was_alone && self.sends_mut(id.record).may_reject(id.index as usize) =>
+            {
                 return Answer::Refused(self.refusal(
                     id.record,
                     id.index as usize,
@@ -182,6 +184,7 @@ impl Outbox {
     /// Counts it and has it logged. Returns what the status is to say.
     fn report_failure(&mut self, id: SendId, reason: &str, agenda: &mut Agenda) -> String {
         agenda.totals.produce_errors += 1;
+        self.sends_mut(id.record).troubled = Some(id.index as usize);
         let topic = self.item_mut(id).0.topic.clone();
         let error = format!("cannot produce to {topic}: {reason}");
         let notice = Notice::ProduceFailed { topic, reason: reason.to_owned() };

@@ -12,6 +12,12 @@ pub(crate) struct Sends {
     pub failed_alone: bool,
     /// How many of the first items the handler returned. One that follows is a dead letter or a copy.
     pub handler_outputs: usize,
+    /// They follow from a receipt, so a refusal can no longer reject their record.
+    pub is_final: bool,
+    /// The last of them that could not be written.
+    pub(super) troubled: Option<usize>,
+    /// Their receipt has lost one since, so they are about to be replaced.
+    pub(super) is_outdated: bool,
     pub held: Held,
     pub(super) offset: i64,
     pub(super) lane: LaneId,
@@ -45,6 +51,9 @@ impl Sends {
     pub fn new(offset: i64, lane: LaneId, outputs: Vec<Output>, purpose: Purpose) -> Self {
         Self {
             handler_outputs: if matches!(purpose, Purpose::Outputs(_)) { outputs.len() } else { 0 },
+            is_final: false,
+            troubled: None,
+            is_outdated: false,
             held: Held::default(),
             purpose,
             stalled: None,
@@ -59,6 +68,17 @@ impl Sends {
 
     pub fn is_stuck(&self) -> bool {
         self.failed_alone || self.stalled.is_some()
+    }
+
+    /// The place of a handler's output that cannot be written.
+    pub fn stuck_output(&self) -> Option<usize> {
+        self.troubled
+            .filter(|&index| self.is_stuck() && !self.is_outdated && index < self.handler_outputs)
+    }
+
+    /// Whether a refusal of the send at this index rejects the record.
+    pub(super) fn may_reject(&self, index: usize) -> bool {
+        index < self.handler_outputs && !self.is_final
     }
 
     /// `None` once all are confirmed and their content is dropped.

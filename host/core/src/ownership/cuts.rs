@@ -20,8 +20,8 @@ pub(super) struct Cuts {
 }
 
 impl Cuts {
-    pub fn starting_from(start: &Checkpoint) -> Self {
-        Self { committed_mark: start.high_water, ..Self::default() }
+    pub fn starting_from(committed_mark: i64) -> Self {
+        Self { committed_mark, ..Self::default() }
     }
 }
 

@@ -80,6 +80,7 @@ impl Ownership {
         {
             self.source.refetch(offset, &mut shared.for_source());
         }
+        self.admit_inherited(self.source.first_unadmitted(), shared);
         self.tend_state(shared);
         let room = Room::left(&self.keys, shared);
         self.source.ask_for_turn(|source| room.is_starving(source), &mut shared.for_source());
@@ -134,8 +135,10 @@ impl Ownership {
         if let Some(state) = &mut self.state {
             state.schedule.record_admitted(&record, shared.agenda.now);
         }
+        self.admit_inherited(record.offset, shared);
+        let receipt = self.take_inherited(record.offset);
         if let Some(past) = self.source.admit(record.offset) {
-            self.keys.admit(record, past, &mut shared.for_keys(&mut self.outbox));
+            self.keys.admit(record, (past, receipt), &mut shared.for_keys(&mut self.outbox));
         }
     }
 }

@@ -10,6 +10,7 @@ mod phase;
 mod schedule;
 mod shared;
 mod state;
+mod writes;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use self::cuts::Cuts;
 use self::phase::{Outstanding, Phase};
 pub(crate) use self::shared::{HeldBytes, Shared};
 use self::state::Stateful;
+pub(crate) use self::writes::Rows;
 use crate::agenda::Timer;
 use crate::checkpoint::Checkpoint;
 use crate::keys::Keys;
@@ -26,7 +28,7 @@ use crate::source::Source;
 use crate::{
     CallResult, ChangelogFacts, ChangelogMark, Epoch, Event, Holdup, OnFailure, Output,
     PartitionStatus, Produce, ProduceError, Release, Remedy, RunRecord, SendId, Settings, Start,
-    StoreRequest, Ticket, Time, Topic, TopicId, TopicPartition,
+    StartWarning, StoreRequest, Ticket, Time, Topic, TopicId, TopicPartition,
 };
 
 #[derive(Clone, Debug)]
@@ -44,20 +46,27 @@ pub(crate) struct Ownership {
     pub runs: usize,
     /// Whether it is in the processor's queue for call slots.
     pub is_queued: bool,
+    /// Likewise for writes.
+    pub is_queued_to_write: bool,
     /// The offset of the last commit that the broker took.
     pub committed: Option<i64>,
     /// The last commit failed, or what the processor adds to a checkpoint has changed.
     must_commit: bool,
     cuts: Cuts,
     state: Option<Stateful>,
+    rows: Option<Rows>,
+    /// See [`PartitionStatus::moved_back`].
+    moved_back: Option<StartWarning>,
 }
 
 impl Ownership {
-    /// Starts to fetch at once.
+    /// Starts to fetch at once. Of `start`, Kafka has committed all below `committed_mark`, and the rest
+    /// is from the `rows`.
     pub fn open(
         epoch: Epoch,
         (topic, partition): (Arc<Topic>, i32),
-        mut start: Start,
+        (mut start, committed_mark): (Start, i64),
+        rows: Option<Rows>,
         changelog: Option<(ChangelogFacts, ChangelogMark)>,
         shared: &mut Shared,
     ) -> Self {
@@ -75,7 +84,9 @@ impl Ownership {
             key: Some(Vec::new()),
             ..Output::default()
         });
-        let cuts = Cuts::starting_from(&start.checkpoint);
+        let cuts = Cuts::starting_from(committed_mark);
+        let mut keys = Keys::new(epoch, topic.clone(), partition, &shared.settings);
+        rows.iter().for_each(|rows| keys.set_fence(rows.fence()));
         let mut source = Source::new(epoch, start.checkpoint, start.log, &mut shared.for_source());
         source.start_fetch(0, &mut shared.for_source());
         Self {
@@ -83,12 +94,18 @@ impl Ownership {
             partition: TopicPartition { topic: topic.name.clone(), partition },
             topic_id: topic.id,
             is_revoked: false,
-            keys: Keys::new(epoch, topic, partition, &shared.settings),
+            keys,
+            rows,
+            moved_back: start
+                .warnings
+                .into_iter()
+                .find(|it| matches!(it, StartWarning::Applied(..))),
             phase: Phase::Open,
             source,
             outbox: Outbox::new(epoch, shared.settings.is_exactly_once(), to_changelog),
             runs: 0,
             is_queued: false,
+            is_queued_to_write: false,
             committed: start.committed,
             must_commit: true,
             cuts,
@@ -228,10 +245,13 @@ impl Ownership {
     }
 
     /// Returns whether the drain has just ended, so that the last commit is due.
-    pub fn advance_drain(&mut self, shared: &mut Shared) -> bool {
-        let sends = self.outbox.awaits_broker() || self.awaits_cut();
+    pub fn advance_drain(&mut self, can_write: bool, shared: &mut Shared) -> bool {
+        let sends = self.outbox.awaits_broker()
+            || self.awaits_cut()
+            || (can_write && self.awaits_database());
         let left = Outstanding { calls: self.runs > 0, sends };
-        let next = self.phase.advanced(left, || self.outbox.is_empty(), shared.agenda.now);
+        let all_sent = || self.outbox.is_empty() && !self.keys.has_pending_writes();
+        let next = self.phase.advanced(left, all_sent, shared.agenda.now);
         let has_changed = std::mem::replace(&mut self.phase, next) != next;
         if has_changed && !self.is_committing() {
             shared.agenda.tell(Event::Interrupt(self.epoch));
@@ -269,6 +289,7 @@ impl Ownership {
             blocked: self.keys.blocked(&shared.settings),
             restoring: self.state.as_ref().is_some_and(|state| !state.is_restored),
             timer_lag: self.timer_lag(shared.agenda.now),
+            moved_back: self.moved_back,
             oldest: self.keys.oldest().map(|id| self.describe(id, shared)),
         }
     }

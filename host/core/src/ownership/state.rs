@@ -109,6 +109,10 @@ impl Ownership {
         if let Some((keys, max_bytes)) = self.keys.next_read(shared.cell_bytes) {
             agenda.tell(Event::Store(self.epoch, StoreRequest::Read { keys, max_bytes }));
         }
+        // A timer must not be called ahead of what its key has stored.
+        if self.rows.as_ref().is_some_and(|rows| !rows.inherited.is_empty()) {
+            return;
+        }
         let limit = match shared.wake_ups.fits(self.keys.wake_up_bytes(), 1) {
             true => MAX_WAKE_UPS.saturating_sub(self.keys.wake_ups()).min(SEARCH_CELLS),
             false => MIN_WAKE_UPS.saturating_sub(self.keys.wake_ups()),

@@ -117,8 +117,10 @@ impl Processor {
                 self.shared.agenda.totals.aborts += 1;
                 faults.sort_by_key(|&(index, _)| index);
                 is_at_fault = faults.iter().any(|fault| fault.1 != ProduceError::HandedBack);
-                is_settled =
-                    !cut.may_compress && matches!(faults[..], [(_, ProduceError::Refused(_)), ..]);
+                // A refusal does not settle a letter, or an output that follows from a receipt.
+                is_settled = !cut.may_compress
+                    && !self.shared.settings.keeps_receipts()
+                    && matches!(faults[..], [(_, ProduceError::Refused(_)), ..]);
                 // The broker's answer does not say whose metadata was too large.
                 let lengths = cut.parts.iter().map(|part| part.commit.metadata.len());
                 let longest = (0..).zip(lengths).max_by_key(|&(_, length)| length);

@@ -127,6 +127,7 @@ impl Processor {
                 owned.refill(shared);
                 shared.flow.wake(shared.agenda.now);
                 dispatch.offer(owned);
+                self.writes.offer(owned, shared.agenda.now);
             }
             if !calls.is_empty() {
                 dispatch.busy += usize::from(owned.runs == 0);

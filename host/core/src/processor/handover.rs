@@ -4,11 +4,14 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::Processor;
-use crate::ownership::Ownership;
+use crate::ownership::{Ownership, Rows};
+use crate::receipt::Inherited;
 use crate::{
-    ChangelogFacts, Epoch, Event, Facts, LeaseTerms, OutOfRange, Position, Question, Release,
-    StartPolicy, StartWarning, Time, TopicPartition,
+    ChangelogFacts, Epoch, Event, Facts, Fenced, LeaseTerms, OutOfRange, Position, Question,
+    Release, StartPolicy, StartWarning, Time, TopicPartition,
 };
+
+const UNREADABLE: &str = "its receipts in the database cannot be read; if a newer Penstock wrote them, upgrade this host";
 
 impl Processor {
     /// Each is opened once it has been [looked up](Event::LookUp).
@@ -21,6 +24,9 @@ impl Processor {
     pub fn handle_revoked(&mut self, partitions: Vec<TopicPartition>) {
         self.count_rebalance(&partitions);
         for partition in partitions {
+            if self.assignment.remove_later(&partition) {
+                continue;
+            }
             match self.assignment.remove(&partition).and_then(|at| self.ownerships.get_mut(&at)) {
                 Some(owned) => {
                     owned.is_revoked = true;
@@ -63,12 +69,24 @@ impl Processor {
         let policy = self.start_policy(&partition.topic);
         match (epoch, facts.filter(|_| self.wants(&partition.topic))) {
             (_, None) => self.assignment.look_up_later(partition, self.shared.agenda.now),
-            (None, Some(facts)) => result = self.open(partition, facts, policy),
+            (None, Some(facts)) => result = self.open(question, facts, policy),
             (Some(epoch), Some(facts)) => self.update(epoch, |owned, shared| {
                 result = owned.take_log_range(facts.log, policy, shared)
             }),
         }
         result
+    }
+
+    /// The answer to [`Event::RaiseFence`], or why there is none.
+    pub fn handle_fenced(&mut self, question: &Question, answer: Result<Fenced, String>) {
+        let error = answer.as_ref().err().cloned();
+        if self.assignment.take_leaving(question) {
+            self.shared.agenda.tell(Event::GiveBack(question.partition.clone()));
+        } else if self.assignment.fenced(question, answer.ok())
+            && let Some(error) = error
+        {
+            self.stop_partition(&question.partition, &error);
+        }
     }
 
     /// Drains all partitions and opens no more. Running calls get `limit` at most, even mid-drain.
@@ -134,7 +152,9 @@ impl Processor {
     pub(super) fn advance_drains(&mut self) {
         for epoch in self.draining.clone() {
             let owned = self.ownerships.get_mut(&epoch).expect("it is draining");
-            if owned.advance_drain(&mut self.shared) || owned.wants_cut_now(&self.shared) {
+            if owned.advance_drain(self.writes.trouble().is_none(), &mut self.shared)
+                || owned.wants_cut_now(&self.shared)
+            {
                 self.commits.commit_soon();
             }
             // A commit that is under way could land after the next owner's, so it is always awaited.
@@ -194,13 +214,14 @@ impl Processor {
 
     fn open(
         &mut self,
-        partition: &TopicPartition,
+        question: &Question,
         Facts { topic, first_partitions, log, committed, changelog }: Facts,
         policy: StartPolicy,
     ) -> Result<(), OutOfRange> {
+        let partition = &question.partition;
         let committed = committed.as_ref().or(self.commits.last_sent(partition));
         let number = partition.partition;
-        let start = policy.resolve((topic.id, number), first_partitions, log, committed)?;
+        let mut start = policy.resolve((topic.id, number), first_partitions, log, committed)?;
         let resolve = |facts: ChangelogFacts| {
             facts.resolve(start.checkpoint.changelog).map(|mark| (facts, mark))
         };
@@ -216,6 +237,22 @@ impl Processor {
             self.shared.settings.state.is_some(),
             "state needs a changelog"
         );
+        let (committed_mark, mut rows) = (start.checkpoint.high_water, None);
+        // Only now, so that a former owner that is cut off from Kafka cannot keep raising the fence.
+        if self.shared.settings.keeps_receipts() {
+            let Some(stored) = self.assignment.take_fenced(question, topic.id) else {
+                self.shared.agenda.tell(Event::RaiseFence(question.clone(), topic));
+                return Ok(());
+            };
+            let Some(inherited) = Inherited::open(&stored, &mut start) else {
+                self.stop_partition(partition, UNREADABLE);
+                return Ok(());
+            };
+            rows = Some(Rows::new(&stored, inherited, self.shared.agenda.now));
+            if changelog.is_none() {
+                self.assignment.resume(partition);
+            }
+        }
         let totals = &mut self.shared.agenda.totals;
         let is_reset = |warning: &&StartWarning| matches!(warning, StartWarning::Reset(..));
         totals.offset_resets += start.warnings.iter().filter(is_reset).count() as u64;
@@ -223,7 +260,15 @@ impl Processor {
 
         let epoch = Epoch(self.next_epoch);
         self.next_epoch += 1;
-        let owned = Ownership::open(epoch, (topic, number), start, changelog, &mut self.shared);
+        let mut owned = Ownership::open(
+            epoch,
+            (topic, number),
+            (start, committed_mark),
+            rows,
+            changelog,
+            &mut self.shared,
+        );
+        self.writes.offer(&mut owned, self.shared.agenda.now);
         self.ownerships.insert(epoch, Box::new(owned));
         self.assignment.opened(partition.clone(), epoch);
         self.divide_budgets();

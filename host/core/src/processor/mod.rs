@@ -10,6 +10,7 @@ mod operator;
 mod state;
 mod subscription;
 mod throttle;
+mod writes;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -21,6 +22,7 @@ use self::dispatch::Dispatch;
 use self::lease::Lease;
 use self::subscription::Subscription;
 pub use self::subscription::TopicList;
+use self::writes::Writes;
 use crate::canary::Canary;
 use crate::ownership::{Ownership, Shared};
 use crate::{
@@ -40,6 +42,7 @@ const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
 ///    [`poll_produce`](Self::poll_produce) and [`poll_commit`](Self::poll_commit), each until it
 ///    returns `None`, and now and then [`poll_subscription`](Self::poll_subscription). Under
 ///    exactly-once, [`poll_cut`](Self::poll_cut) takes the place of the last two, and goes first.
+///    With a database, there is [`poll_write`](Self::poll_write) too.
 /// 4. Sleep until there is input, or until [`next_timeout`](Self::next_timeout).
 ///
 /// Input for an epoch that has ended is ignored, so callers need not filter it.
@@ -56,6 +59,7 @@ pub struct Processor {
     dispatch: Dispatch,
     commits: Commits,
     cuts: Cuts,
+    writes: Writes,
     canary: Option<Canary>,
     canaries_started: u32,
     next_sweep: Time,
@@ -66,6 +70,7 @@ impl Processor {
     pub fn new(settings: Settings, now: Time, seed: u64) -> Self {
         Self {
             dispatch: Dispatch::new(&settings),
+            writes: Writes::new(settings.writers),
             shared: Shared::new(settings, now, seed),
             subscription: Subscription::default(),
             assignment: Assignment::default(),
@@ -100,7 +105,11 @@ impl Processor {
         let timer = self.shared.agenda.next_timer();
         let timer = timer.min(self.shared.flow.wake_at.unwrap_or(Time::NEVER));
         let sweep = if self.ownerships.is_empty() { Time::NEVER } else { self.next_sweep };
-        timer.min(sweep).min(self.next_handover_timeout()).min(self.next_cut())
+        timer
+            .min(sweep)
+            .min(self.next_handover_timeout())
+            .min(self.next_cut())
+            .min(self.next_write())
     }
 
     pub fn poll_event(&mut self) -> Option<Event> {
@@ -159,7 +168,11 @@ impl Processor {
     }
 
     pub fn status(&self) -> impl Iterator<Item = PartitionStatus> {
-        self.ownerships.values().map(|owned| owned.status(&self.shared))
+        let status = |owned: &Ownership| {
+            let status = owned.status(&self.shared);
+            PartitionStatus { oldest: status.oldest.map(|it| self.explain(it)), ..status }
+        };
+        self.ownerships.values().map(move |owned| status(owned))
     }
 
     fn epochs(&self) -> Vec<Epoch> {
@@ -191,6 +204,7 @@ impl Processor {
             change(owned, &mut self.shared);
             owned.refill(&mut self.shared);
             self.dispatch.offer(owned);
+            self.writes.offer(owned, self.shared.agenda.now);
             if owned.wants_cut_now(&self.shared) {
                 self.commits.commit_soon();
             }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Processor;
 use crate::canary::Canary;
 use crate::ownership::Ownership;
-use crate::{CanaryId, Epoch, Holdup, Remedy, Score, Settings};
+use crate::{CanaryId, Epoch, Holdup, Remedy, Score, Settings, Waiting};
 
 impl Processor {
     /// The lease's terms stay, and options that need a restart must not differ. Another handler, or
@@ -69,7 +69,19 @@ impl Processor {
     }
 
     pub fn holdups(&self, epoch: Epoch) -> impl Iterator<Item = Holdup> {
-        self.ownerships.get(&epoch).into_iter().flat_map(|owned| owned.holdups(&self.shared))
+        let all =
+            self.ownerships.get(&epoch).into_iter().flat_map(|owned| owned.holdups(&self.shared));
+        all.map(|holdup| self.explain(holdup))
+    }
+
+    /// Adds what only the processor knows.
+    pub(super) fn explain(&self, mut holdup: Holdup) -> Holdup {
+        if let Some(error) =
+            self.writes.last_error().filter(|_| holdup.waiting == Waiting::Database)
+        {
+            holdup.error.get_or_insert_with(|| error.to_owned());
+        }
+        holdup
     }
 
     /// Without offsets, it applies to every blocked record. Returns how many it applied to.

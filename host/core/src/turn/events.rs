@@ -22,9 +22,9 @@ pub struct Response {
     pub body: Vec<u8>,
 }
 
-/// Why a request has no response. The numbers are the contract's.
+/// Why a request or a query has no response. The numbers are the contract's.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum HttpFault {
+pub enum Fault {
     Denied = 1,
     Timeout = 2,
     RequestTooLarge = 3,
@@ -32,6 +32,8 @@ pub enum HttpFault {
     Failed = 5,
     Invalid = 6,
     Dropped = 7,
+    /// The database is away, and the task's outcome will not count.
+    Unavailable = 8,
 }
 
 impl Events {
@@ -60,7 +62,7 @@ impl Events {
     pub fn answer(
         &mut self,
         (task, request): (TaskId, u32),
-        answer: &Result<Response, (HttpFault, String)>,
+        answer: &Result<Response, (Fault, String)>,
     ) -> u32 {
         let position = self.begin([ANSWER, task, request]);
         match answer {

@@ -2,14 +2,15 @@
 
 use std::time::Duration;
 
-use super::{ABSENT, STATE, TIMERS};
+use super::{ABSENT, STATE, STATEMENT, TIMERS};
 use crate::metrics::{Measurement, MetricKind};
-use crate::{Changes, Failure, FailureKind, Header, HeaderRef, Outcome, Output, TaskId, Verdict};
+use crate::{Failure, FailureKind, Header, HeaderRef, Outcome, Output, Statement, TaskId, Verdict};
 
 const OUTCOMES: u32 = 1;
 const HTTP: u32 = 2;
 const ABORT: u32 = 3;
 const NEVER_BLOCKS: u32 = 4;
+const QUERY: u32 = 5;
 const METRIC: u32 = 6;
 const LOG: u32 = 7;
 const HAS_PARTITION: u32 = 1;
@@ -20,10 +21,17 @@ const MAX_ITEMS: usize = 1 << 20;
 pub enum Message<'a> {
     Outcomes(TaskId, Vec<Outcome>),
     Http(Request<'a>),
+    Query(Query),
     Abort(u32),
     NeverBlocks(&'a str),
     Metric(Measurement<'a>),
     Log(LogLine<'a>),
+}
+
+pub struct Query {
+    pub task: TaskId,
+    pub number: u32,
+    pub statement: Statement,
 }
 
 pub struct LogLine<'a> {
@@ -96,6 +104,14 @@ impl<'a> Messages<'a> {
                     headers: self.list(headers, Self::header)?,
                 })
             }
+            QUERY => {
+                let [number, length] = self.numbers()?;
+                Message::Query(Query {
+                    task: first,
+                    number,
+                    statement: read_statement(self.bytes(length)?)?,
+                })
+            }
             ABORT => Message::Abort(first),
             NEVER_BLOCKS => Message::NeverBlocks(self.text(first, "advice")?),
             METRIC => {
@@ -140,19 +156,28 @@ impl<'a> Messages<'a> {
             3 => Verdict::Reject(failure(FailureKind::Reject)),
             _ => return Err(Malformed::Unknown("verdict", verdict)),
         };
-        let outputs = self.list(outputs, Self::output)?;
-        let mut changes = None;
+        let mut outcome = Outcome { outputs: self.list(outputs, Self::output)?, ..verdict.into() };
         for _ in 0..extras {
-            self.extra(changes.get_or_insert_with(Box::default))?;
+            self.extra(&mut outcome)?;
         }
-        Ok(Outcome { verdict, outputs, changes })
+        Ok(outcome)
     }
 
-    fn extra(&mut self, changes: &mut Box<Changes>) -> Result<(), Malformed> {
+    fn extra(
+        &mut self,
+        Outcome { changes, statements, .. }: &mut Outcome,
+    ) -> Result<(), Malformed> {
         match self.numbers()? {
-            [STATE, length] => changes.value = Some(self.field(length)?.map(Vec::from)),
+            [STATEMENT, length] => {
+                self.count(1)?;
+                statements.push(read_statement(self.bytes(length)?)?);
+            }
+            [STATE, length] => {
+                changes.get_or_insert_default().value = Some(self.field(length)?.map(Vec::from))
+            }
             [TIMERS, length] => {
-                let mut timers = Self::new(self.bytes(length)?);
+                let (changes, mut timers) =
+                    (changes.get_or_insert_default(), Self::new(self.bytes(length)?));
                 while !timers.rest.is_empty() {
                     self.count(1)?;
                     let [time_0, time_1, name] = timers.numbers()?;
@@ -228,6 +253,16 @@ impl<'a> Messages<'a> {
     fn bytes(&mut self, length: u32) -> Result<&'a [u8], Malformed> {
         self.rest.split_off(..length as usize).ok_or(Malformed::PastTheEnd)
     }
+}
+
+pub fn read_statement(bytes: &[u8]) -> Result<Statement, Malformed> {
+    let mut rest = Messages::new(bytes);
+    let [expect_rows, sql] = rest.numbers()?;
+    Ok(Statement {
+        expect_rows: (expect_rows != ABSENT).then_some(expect_rows),
+        sql: rest.text(sql, "SQL")?.to_owned(),
+        params: rest.text(rest.rest.len() as u32, "list of parameters")?.to_owned(),
+    })
 }
 
 fn join(low: u32, high: u32) -> u64 {

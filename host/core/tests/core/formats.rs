@@ -77,6 +77,7 @@ fn a_dead_letter_has_every_header_of_the_first_format() {
         lease: LeaseTerms { per_commit: None, refresh: long, ..LeaseTerms::default() },
         flow: Flow::default(),
         state: None,
+        writers: 0,
     };
     let mut core = Processor::new(settings, Time::ZERO, 0);
     let epoch = crate::rig::open(&mut core, "orders", 3, Checkpoint::default());

@@ -69,6 +69,7 @@ impl Model for HandOver {
 
     fn init_states(&self) -> Vec<State> {
         let settings = Settings {
+            writers: 0,
             options: Options {
                 ordering: Ordering::Key,
                 delivery: self.delivery,

@@ -69,6 +69,7 @@ impl Rig {
             lease: LeaseTerms { per_commit: None, refresh: SECOND, ..LeaseTerms::default() },
             flow,
             state: None,
+            writers: 0,
         };
         let mut core = Processor::new(settings.clone(), START, 1);
         let epochs =

@@ -11,7 +11,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use penstock_core::*;
 
-use crate::world::{Act, Break, Item, Judge, Log, SESSION, START, Script, Step, World};
+use crate::world::{Act, Break, Item, Judge, Log, Mishap, SESSION, START, Script, Step, World};
 
 const STEPS_TO_DRAIN: usize = 400_000;
 
@@ -77,6 +77,7 @@ pub fn settings(rng: &mut Rng, gentle: bool) -> Settings {
         },
         flow: Flow::default(),
         state: None,
+        writers: 0,
     }
 }
 
@@ -126,6 +127,37 @@ fn add_state(rng: &mut Rng, settings: &mut Settings) {
     settings.state = Some(state);
 }
 
+/// Likewise.
+fn add_database(rng: &mut Rng, settings: &mut Settings) {
+    settings.writers = pick(rng, &[1, 3]);
+    if !settings.is_exactly_once() {
+        settings.flow.retry_tiers.clear();
+        settings.flow.quota.take_if(|quota| quota.shaping.is_some());
+    }
+}
+
+/// As a redrive to the source has it. All of a partition's are copies of one letter.
+fn redriven(record: &Record, partition: usize, group: &str) -> Record {
+    let origin = Origin {
+        offset: 1,
+        ..record.identity(&Topic { name: "in".into(), id: TopicId(1, 2) }, partition as i32)
+    };
+    let (failure, message, handler) = Default::default();
+    let letter = DeadLetter {
+        record: record.clone(),
+        origin,
+        group: group.to_owned(),
+        failed_attempts: 1,
+        failure,
+        message,
+        handler,
+    };
+    let mut copy = Output::default();
+    letter.mark(&mut copy);
+    let Header { name, value } = &copy.headers[0];
+    record.with_parts(record.key(), record.value(), &[(name, value.as_deref())])
+}
+
 fn log(rng: &mut Rng, settings: &Settings, partition: usize, gentle: bool) -> Log {
     let private = settings.flow.private_topics().nth(partition.wrapping_sub(1));
     let topic = ["retry", "shaping"]
@@ -135,7 +167,8 @@ fn log(rng: &mut Rng, settings: &Settings, partition: usize, gentle: bool) -> Lo
     let (keys, holes, slow, trouble) =
         (pick(rng, &[1, 3, 12]), rng.bool(), pick(rng, &[0, 10, 100]), pick(rng, &[0, 5, 30]));
     // What runs ahead of a blocked output repeats after a hand-over.
-    let may_be_refused = !gentle || settings.on_failure != OnFailure::Block;
+    let may_be_refused =
+        !gentle || (settings.on_failure != OnFailure::Block && !settings.keeps_receipts());
     let (outputs, large) = (rng.u8(..3), pick(rng, &[0, 50, 100]));
     let (count, mut next) =
         (if partition == 0 { pick(rng, &[40, 60]) } else { pick(rng, &[0, 5, 20, 40]) }, 0);
@@ -157,6 +190,10 @@ fn log(rng: &mut Rng, settings: &Settings, partition: usize, gentle: bool) -> Lo
             output_bytes: if rng.u8(..200) < large { 4000 } else { 0 },
             bad_output: may_be_refused && rng.u8(..250) < trouble,
             misdirected: !gentle && rng.u16(..1000) < u16::from(trouble),
+            sql_trouble: match settings.keeps_receipts() && rng.u8(..200) < trouble {
+                true => pick(rng, &["refused", "deferred", "slow"]),
+                false => "",
+            },
         };
         let mut record =
             Record::new(offset, Some(0), (rng.u8(..10) > 0).then_some(&key), Some(&value), &[]);
@@ -165,6 +202,8 @@ fn log(rng: &mut Rng, settings: &Settings, partition: usize, gentle: bool) -> Lo
                 record.identity(&Topic { name: "in".into(), id: TopicId(1, 2) }, partition as i32);
             let due_ms = Some(START.0 / 1000 + rng.u64(..3000));
             record.origin = Some(Origin { failed_attempts: 1, due_ms, ..here }.into());
+        } else if topic == "in" && settings.keeps_receipts() && offset % 11 == 7 {
+            record = redriven(&record, partition, &settings.group);
         }
         Item { record, script }
     };
@@ -182,6 +221,7 @@ enum Fault {
     Outage,
     FailLookUp,
     Rejoin,
+    FailWrite,
     // The faults from here on may cost a repeat.
     Freeze,
     Cut,
@@ -200,6 +240,8 @@ enum Fault {
     Wipe,
     Grow,
     LoseRegistry,
+    LoseDatabase,
+    RaiseFence,
 }
 
 const GENTLE_FAULTS: [Fault; 7] = {
@@ -242,6 +284,12 @@ fn fault(rng: &mut Rng, kind: Fault, settings: &Settings, world: &World) -> Step
         Fault::Move => return Step::Move(partition, host),
         Fault::Outage => return Step::Outage(span / 4),
         Fault::LoseRegistry => return Step::LoseRegistry(span),
+        Fault::LoseDatabase => return Step::LoseDatabase(span, coin),
+        Fault::RaiseFence => return Step::RaiseFence(partition),
+        Fault::FailWrite => Act::FailWrite(
+            place % 2,
+            pick(rng, &[Mishap::Disconnect(coin), Mishap::Disconnect(true), Mishap::Deadlock]),
+        ),
         Fault::Delay => return Step::Tick(span / 4),
         // A cell cannot be cut back along with the records that made it.
         Fault::CutBack if settings.state.is_none() && world.outside.logs[partition].cuts < 8 => {
@@ -325,6 +373,9 @@ fn simulate(seed: u64, verbose: bool) -> Result<Tally, String> {
     if settings.is_exactly_once() && settings.options.ordering != Ordering::None && rng.bool() {
         add_state(rng, &mut settings);
     }
+    if seed.is_multiple_of(3) {
+        add_database(rng, &mut settings);
+    }
     let logs: Vec<Log> =
         (0..rng.usize(1..5)).map(|partition| log(rng, &settings, partition, gentle)).collect();
     let items = || logs.iter().flat_map(|log| log.items.iter());
@@ -338,6 +389,10 @@ fn simulate(seed: u64, verbose: bool) -> Result<Tally, String> {
     let possible = GENTLE_FAULTS.iter().chain(ROUGH_FAULTS.iter().filter(|_| !gentle));
     let mut kinds: Vec<Fault> =
         possible.copied().filter(|_| rng.bool()).chain([Fault::Move]).collect();
+    if settings.keeps_receipts() {
+        let possible = [Fault::FailWrite, Fault::FailWrite, Fault::LoseDatabase, Fault::RaiseFence];
+        kinds.extend(possible.into_iter().take(if gentle { 2 } else { 4 }).filter(|_| rng.bool()));
+    }
     // Metadata that cannot hold the log's history cannot tell the next owner of a cut.
     let is_limited = !gentle && !kinds.contains(&Fault::CutBack) && rng.bool();
     kinds.extend(is_limited.then_some(Fault::LimitMetadata));

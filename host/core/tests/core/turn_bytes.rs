@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use penstock_core::turn::{Events, HttpFault, Malformed, Message, Messages, Response};
+use penstock_core::turn::{Events, Fault, Malformed, Message, Messages, Response};
 use penstock_core::*;
 use proptest::prelude::*;
 
@@ -32,7 +32,7 @@ fn events_are_laid_out_as_the_contract_says() {
     let positions = [
         events.start(7, (&topic, 3), &[RunRecord::first(record)]),
         events.answer((7, 9), &Ok(Response { status: 200, headers, body: b"ok".into() })),
-        events.answer((0, 9), &Err((HttpFault::Dropped, "gone".to_owned()))),
+        events.answer((0, 9), &Err((Fault::Dropped, "gone".to_owned()))),
         events.cancel(7),
         events.alarm(),
     ];
@@ -66,7 +66,7 @@ fn messages_are_read_as_the_contract_says() {
         value: Some(Vec::new()),
         headers: vec![Header { name: b"h".into(), value: None }],
     };
-    assert_eq!(outcomes[..], [Outcome { verdict, outputs: vec![output], changes: None }]);
+    assert_eq!(outcomes[..], [Outcome { outputs: vec![output], ..verdict.into() }]);
     assert_eq!((request.task, request.number), (7, 9));
     assert_eq!(request.patience, Some(Duration::from_millis(250)));
     assert_eq!([request.method, request.url, request.body], [&b"PUT"[..], b"http://a", b"{}"]);

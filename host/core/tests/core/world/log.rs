@@ -38,6 +38,8 @@ pub struct Script {
     pub bad_output: bool,
     /// The first version of the handler sends its output to a topic that does not exist.
     pub misdirected: bool,
+    /// What the database makes of its statement.
+    pub sql_trouble: &'static str,
 }
 
 /// Only what can change, since the model check formats every state.
@@ -114,7 +116,7 @@ impl Item {
             }
             output
         };
-        Outcome { verdict, outputs: (0..outputs).map(output).collect(), changes: None }
+        Outcome { outputs: (0..outputs).map(output).collect(), ..verdict.into() }
     }
 
     /// An output names its record in `partition`, `timestamp_ms` and `key`, and its place in `value`.

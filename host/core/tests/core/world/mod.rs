@@ -3,6 +3,7 @@
 //! Every nondeterministic choice is a [`Step`]. The simulator draws steps from a seed, and the
 //! model check tries them all. The [`Judge`] checks safety inside each one.
 
+mod database;
 mod group;
 mod host;
 mod judge;
@@ -18,6 +19,8 @@ use std::time::Duration;
 
 use penstock_core::{Settings, Time};
 
+use self::database::Database;
+pub use self::database::Mishap;
 use self::group::Group;
 use self::host::Host;
 pub use self::judge::Judge;
@@ -49,6 +52,12 @@ pub enum Step {
     KeepState,
     /// The broker commits this transaction, though its host has stopped waiting for that.
     CommitOrphan(usize),
+    /// The same, for the database.
+    CommitOrphanWrite(usize),
+    /// The database is down for this long. With `true` it only lacks the handler's table.
+    LoseDatabase(Duration, bool),
+    /// A former owner's request to raise this partition's fence arrives late.
+    RaiseFence(usize),
     Host(usize, Act),
 }
 
@@ -96,6 +105,13 @@ pub enum Act {
     Wipe,
     /// The oldest question about a log's end is answered. With `false` the leader is silent.
     FindEnd(bool),
+    /// This one of the host's transactions in the database takes a step.
+    Write(usize),
+    FailWrite(usize, Mishap),
+    /// The host's oldest request to raise a fence reaches the database.
+    RaiseFence,
+    /// One of the database's answers reaches the core.
+    HearDatabase,
     Lose(usize),
     /// The fetch of this partition fails, and starts again.
     FailFetch(usize),
@@ -131,6 +147,7 @@ pub struct Outside {
     pub group: Group,
     /// Those that are open.
     pub transactions: Vec<Transaction>,
+    pub database: Database,
     pub judge: Judge,
     pub max_metadata_bytes: usize,
     /// Partitions in one commit.
@@ -170,6 +187,7 @@ impl World {
                 logs,
                 source_partitions: 100,
                 transactions: Vec::new(),
+                database: Database::default(),
                 max_metadata_bytes,
                 max_commit_entries: usize::MAX,
                 outage_until: Time::ZERO,
@@ -192,7 +210,17 @@ impl World {
         };
         let open = &self.outside.transactions;
         let orphans = (0..open.len()).filter(|&index| open[index].is_orphan());
-        self.hosts.iter().enumerate().flat_map(of).chain(orphans.map(Step::CommitOrphan)).collect()
+        let writes = &self.outside.database.open;
+        let writes = (0..writes.len())
+            .filter(|&index| writes[index].is_orphan())
+            .map(Step::CommitOrphanWrite);
+        self.hosts
+            .iter()
+            .enumerate()
+            .flat_map(of)
+            .chain(orphans.map(Step::CommitOrphan))
+            .chain(writes)
+            .collect()
     }
 
     /// A step that is not possible right now does nothing.
@@ -203,6 +231,9 @@ impl World {
                 outside.now = outside.now + span;
                 for (host, result) in outside.time_transactions_out() {
                     self.hosts[host].writer.result = Some(result);
+                }
+                for (host, result) in outside.database.time_out(outside.now) {
+                    self.hosts[host].database.results.push_back(result);
                 }
                 self.hosts.iter_mut().for_each(|host| host.tick(outside));
                 outside.group.evict_the_silent(outside.now);
@@ -222,6 +253,13 @@ impl World {
             Step::Grow => outside.source_partitions += 1,
             Step::KeepState => outside.keep_state(),
             Step::CommitOrphan(index) => _ = outside.commit_transaction(index),
+            Step::CommitOrphanWrite(index) => outside.commit_write(index),
+            Step::LoseDatabase(span, false) => outside.database.down_until = outside.now + span,
+            Step::LoseDatabase(span, true) => outside.database.broken_until = outside.now + span,
+            Step::RaiseFence(at) if outside.database.can_raise(at as i32) => {
+                _ = outside.database.raise(at as i32, outside.now)
+            }
+            Step::RaiseFence(_) => {}
             Step::Host(index, act) => self.hosts[index].act(act, outside),
         }
         outside.group.settle();
@@ -233,6 +271,7 @@ impl World {
         logs.iter().all(Log::is_committed)
             && self.hosts.iter().all(Host::is_empty)
             && judge.all_finished(logs)
+            && self.outside.database.is_tidy()
             && changelogs
                 .iter()
                 .flat_map(Changelog::cells)

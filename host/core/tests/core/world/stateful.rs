@@ -3,6 +3,7 @@
 
 use penstock_core::*;
 
+use super::database::statement;
 use super::{Item, START};
 
 /// What a record does to its key's timers, by its offset.
@@ -57,9 +58,10 @@ pub fn on_timer(call: &RunRecord, timer: TimerCall<'_>, partition: usize) -> Out
         "flaky" if call.attempt == 1 => Outcome::failed(FailureKind::Retry, String::new()),
         "bad" => Outcome::rejected(FailureKind::Reject, String::new()),
         _ => Outcome {
-            verdict: Verdict::Ack,
             outputs: vec![output],
+            statements: vec![statement(-(timer.number as i64), 0, "")],
             changes: (!timers.is_empty()).then(|| Box::new(Changes { value: None, timers })),
+            ..Verdict::Ack.into()
         },
     }
 }

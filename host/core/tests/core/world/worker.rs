@@ -7,7 +7,7 @@ use std::time::Duration;
 use penstock_core::*;
 
 use super::judge::Ownership;
-use super::{Item, Outside, stateful};
+use super::{Item, Outside, database, stateful};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Handler {
@@ -223,6 +223,14 @@ impl Worker {
         let mut outcome = self.scripted(call, outside);
         let (is_canary, acked) =
             (self.execution.version() == Version::Canary, outcome.verdict == Verdict::Ack);
+        if outside.judge.keeps_receipts() {
+            let item = item_of(call, self.ownership, outside)
+                .filter(|_| database::writes(call.record.offset));
+            outcome.statements.extend(item.map(|item| statement_of(item, call, is_canary)));
+            outside.judge.stamp(self.ownership, call, &mut outcome);
+        } else {
+            outcome.statements.clear();
+        }
         // Only a canary's acks count, so the judge hears of nothing else from it.
         let item = item_of(call, self.ownership, outside).filter(|_| acked || !is_canary);
         let Some(item) = item else { return outcome.into() };
@@ -282,8 +290,22 @@ pub fn refusal(records: &[RunRecord], outside: &Outside) -> Option<CallFault> {
         .map(CallFault::Waits)
 }
 
+fn statement_of(item: &Item, call: &RunRecord, is_canary: bool) -> Statement {
+    let trouble = match item.script.sql_trouble {
+        _ if is_canary && call.record.offset % 8 == 6 => "broken",
+        "slow" if call.attempt > item.script.failures.saturating_add(1) => "",
+        trouble => trouble,
+    };
+    database::statement(call.record.offset, call.record.timestamp_ms().unwrap_or(0), trouble)
+}
+
 fn wait(subject: Option<String>) -> Arc<Wait> {
-    Arc::new(Wait { reason: String::new(), blames_handler: subject.is_some(), subject })
+    Arc::new(Wait {
+        on: Waiting::Schema,
+        reason: String::new(),
+        blames_handler: subject.is_some(),
+        subject,
+    })
 }
 
 /// `None` if the record has been cut off the log.

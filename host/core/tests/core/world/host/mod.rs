@@ -1,6 +1,7 @@
 //! One host: the production core, with models of its event loop and its clients.
 
 mod consumer;
+mod database;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 use penstock_core::*;
 
 use self::consumer::name_of;
+use super::database::Client;
 use super::group::Message;
 use super::judge::Ownership;
 use super::producer::Producer;
@@ -38,6 +40,7 @@ pub struct Host {
     commit: Option<Flight>,
     pub writer: Writer,
     store: Store,
+    pub database: Client,
     /// The ownerships that have asked for their logs' ends.
     asked_ends: VecDeque<Epoch>,
     /// As the core was last told.
@@ -80,6 +83,7 @@ impl Host {
             commit: None,
             writer: Writer::default(),
             store: Store::default(),
+            database: Client::default(),
             asked_ends: VecDeque::new(),
             source_partitions: None,
         }
@@ -104,6 +108,7 @@ impl Host {
             return acts;
         }
         acts.extend(self.writer.result.as_ref().map(|_| Act::AnswerCommit));
+        acts.extend(self.database_acts(outside));
         acts.extend(self.store.has_work(outside).then_some(Act::Store));
         acts.extend((!self.store.answers.is_empty()).then_some(Act::HearStore));
         acts.extend((!self.asked_ends.is_empty()).then_some(Act::FindEnd(true)));
@@ -209,6 +214,9 @@ impl Host {
                 .into_iter()
                 .for_each(|(epoch, answer)| self.core.handle_store(epoch, answer)),
             Act::FindEnd(answers) => self.find_end(answers, outside),
+            Act::Write(_) | Act::FailWrite(..) | Act::RaiseFence | Act::HearDatabase => {
+                self.use_database(act, outside)
+            }
             Act::Rejoin => self.core.rejoin(),
             Act::Stop(limit) => {
                 self.is_stopping = true;
@@ -284,6 +292,7 @@ impl Host {
         let commit = commit.filter(|flight| matches!(flight, Flight::Out(_)));
         outside.judge.crashed(self.index);
         outside.abandon_transactions(self.index);
+        outside.database.host_exited(self.index);
         let fresh = Self::new(self.index, &self.settings, Time::ZERO);
         let store = std::mem::take(&mut self.store).after_restart();
         *self = Self { crashed: true, producer, commit, store, ..fresh };
@@ -320,6 +329,7 @@ impl Host {
                 break;
             }
             self.dispatch(outside);
+            self.send_writes(outside);
         }
         while let Some(event) = self.core.poll_event() {
             self.carry_out(event, outside);
@@ -401,8 +411,10 @@ impl Host {
                 .into_iter()
                 .collect(),
             None => {
-                let blocked =
-                    self.core.holdups(epoch).filter(|held| held.waiting == Waiting::Blocked);
+                let blocked = self.core.holdups(epoch).filter(|held| {
+                    held.waiting == Waiting::Blocked
+                        || held.error.as_ref().is_some_and(|it| it.contains("blocked skip"))
+                });
                 blocked.map(|held| held.record.offset).collect()
             }
         };
@@ -411,7 +423,8 @@ impl Host {
             0 => outside.judge.may_rewind(),
             _ => outside.judge.may_give_up(self.owned[&epoch].ownership, &offsets),
         }
-        self.core.remedy(epoch, &remedy[usize::from(kind)], place.map(|_| &offsets));
+        let is_named = place.is_some() || self.settings.keeps_receipts();
+        self.core.remedy(epoch, &remedy[usize::from(kind)], is_named.then_some(&offsets));
     }
 
     fn carry_out(&mut self, event: Event, outside: &mut Outside) {
@@ -432,9 +445,12 @@ impl Host {
                 self.owned[&epoch].ownership.partition,
                 request,
             )),
+            Event::RaiseFence(question, _) => self.database.raises.push_back(question),
             Event::AskForEnd(epoch) => self.asked_ends.push_back(epoch),
             Event::Stopped(at, why) => assert!(
-                why == "it is damaged" || why == StateFault::SourceGrew.to_string(),
+                why == "it is damaged"
+                    || why == "it is down"
+                    || why == StateFault::SourceGrew.to_string(),
                 "{at} has stopped: {why}"
             ),
             Event::GiveBack(at) => outside.group.release(self.index, at.partition as usize),
@@ -472,6 +488,7 @@ impl Host {
                 outside.judge.released(ownership, release, &outside.logs[ownership.partition]);
             }
             Event::LeaseExpired
+            | Event::Fenced(_)
             | Event::LeaseRegained
             | Event::NoMemory
             | Event::Reset(..)

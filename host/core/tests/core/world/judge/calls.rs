@@ -79,9 +79,10 @@ impl Judge {
         {
             tenure.attempts.insert(offset, call.attempt - 1);
         }
-        let tenure = &self.tenures[&at];
         let Some(item) = log.find(offset, call.record.timestamp_ms()) else { return };
         demand!(self, item.record == call.record, "{at:?} called {offset} with other content");
+        self.check_call_is_first(at, item, log);
+        let tenure = &self.tenures[&at];
         let again = tenure.inherited.is_finished(offset)
             || tenure.settled.contains(&offset)
             || tenure.running.contains(&offset);
@@ -138,7 +139,10 @@ impl Judge {
             self.tenure(at).failed.insert(offset, failure.kind);
             return;
         }
-        self.tenure(at).settled.insert(offset);
+        // With a database, its key goes on only once that has the ack.
+        if !self.keeps_receipts() {
+            self.tenure(at).settled.insert(offset);
+        }
         if let Some(owed) = astray {
             if owed > 0 && !self.acked.contains_key(&id) {
                 self.acked.insert(id, (0..owed).collect());
@@ -158,7 +162,7 @@ impl Judge {
 
     /// The core never heard of an ack that this record may have got, so it has to run again.
     pub fn answer_was_lost(&mut self, at: Ownership, call: &RunRecord) {
-        if self.tenure(at).settled.remove(&call.record.offset) {
+        if self.tenure(at).settled.remove(&call.record.offset) || self.keeps_receipts() {
             self.undone.insert((at.partition, call.record.offset));
         }
     }

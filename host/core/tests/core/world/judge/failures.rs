@@ -48,7 +48,14 @@ impl Judge {
                 self.check_retry(at, item, failed_attempts)
             }
             Notice::GaveUp { failure, failed_attempts, fate } => {
-                self.check_giving_up(at, item, (failure.kind, *failed_attempts), now);
+                let follows_receipt = self.writes.inherits_giving_up(at, offset)
+                    || (self.keeps_receipts()
+                        && *fate != Fate::Block
+                        && self.tenures[&at].settled.contains(&offset)
+                        && self.abandoned.contains(&id));
+                if !follows_receipt {
+                    self.check_giving_up(at, item, (failure.kind, *failed_attempts), now);
+                }
                 self.abandoned.insert(id);
                 self.given_up.extend((*fate == Fate::Skip).then_some(id));
                 match fate {
@@ -59,7 +66,9 @@ impl Judge {
             }
             Notice::Repeating(why) => {
                 self.may_rewind |= *why != Repeat::Rewound;
-                self.tenure(at).failed.remove(&offset);
+                if !self.writes.is_stored(id) {
+                    self.tenure(at).failed.remove(&offset);
+                }
                 if self.settings.is_exactly_once() && *why == Repeat::Rewound {
                     self.tenure(at).passed.remove(&offset);
                     self.tenure(at).taken_back.insert(offset);
@@ -72,11 +81,17 @@ impl Judge {
                         "repeat: {at:?} undid the ack of {offset} for no cause"
                     );
                     self.undone.insert(id);
+                } else if self.keeps_receipts() && self.may_rewind && self.acked.contains_key(&id) {
+                    self.undone.insert(id);
                 }
             }
             Notice::Removed => {
                 demand!(self, false, "no loss: {at:?} dropped {offset}, which is in the log")
             }
+            Notice::Decided
+            | Notice::Unwritten
+            | Notice::Duplicate
+            | Notice::OutputDropped { .. } => self.write_noticed(at, offset, notice),
             Notice::ProduceFailed { .. } => {}
         }
     }

@@ -17,6 +17,7 @@ mod failures;
 mod once;
 mod outputs;
 mod state;
+mod writes;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -24,6 +25,7 @@ use penstock_core::checkpoint::Checkpoint;
 use penstock_core::*;
 
 pub use self::state::Committing;
+use self::writes::Writes;
 use super::{Item, Log};
 
 /// A partition and an offset.
@@ -65,6 +67,7 @@ pub struct Judge {
     fired: BTreeSet<(usize, u64)>,
     expired: BTreeSet<(usize, Vec<u8>)>,
     skipped_timers: BTreeSet<usize>,
+    writes: Writes,
     tenures: BTreeMap<Ownership, Tenure>,
     serials: BTreeMap<usize, usize>,
     /// By host, kept only under a breaker.
@@ -147,6 +150,7 @@ impl Judge {
             fired: BTreeSet::new(),
             expired: BTreeSet::new(),
             skipped_timers: BTreeSet::new(),
+            writes: Writes::default(),
             tenures: BTreeMap::new(),
             serials: BTreeMap::new(),
             breakers: BTreeMap::new(),
@@ -165,6 +169,8 @@ impl Judge {
         let record = items().map(|item| item.record.size() + 240).max().unwrap_or(0);
         let outputs =
             items().map(|item| item.outcome(0, u32::MAX).output_cost()).max().unwrap_or(0);
+        // A statement, and a header in each output.
+        let outputs = outputs + if settings.keeps_receipts() { 500 } else { 0 };
         let turns_away = settings.flow.blocklist.is_some()
             || settings.flow.quota.is_some()
             || items().any(|item| item.script.bad_output);
@@ -205,7 +211,11 @@ impl Judge {
     ) -> Ownership {
         demand!(
             self,
-            start.warnings.is_empty() || log.cuts > 0,
+            start
+                .warnings
+                .iter()
+                .all(|it| matches!(it, StartWarning::Applied(..)) && self.forgetful)
+                || log.cuts > 0,
             "a host distrusts another's commit: {:?}",
             start.warnings
         );
@@ -246,6 +256,7 @@ impl Judge {
         let stays = |id: &Id| id.0 != partition || id.1 < at;
         self.acked.retain(|id, _| stays(id));
         self.calls.retain(|id, _| stays(id));
+        self.writes.cut_back(stays);
         for ids in [&mut self.given_up, &mut self.abandoned, &mut self.undone] {
             ids.retain(stays);
         }
@@ -273,7 +284,8 @@ impl Judge {
             (&log.from(offset)[0].record, |list: &Blocklist| list.fate == OnFailure::Skip);
         let by_itself = |record: &Record| {
             let id = (partition, record.offset);
-            self.given_up.contains(&id) || self.acked.get(&id).is_some_and(BTreeSet::is_empty)
+            self.given_up.contains(&id)
+                || (self.acked.get(&id).is_some_and(BTreeSet::is_empty) && !self.owes_write(id))
         };
         let mut newer = log
             .from(offset + 1)
@@ -282,7 +294,8 @@ impl Judge {
             .filter(|newer| self.ordered(log, record, newer));
         by_itself(record)
             || (self.is_listed(record) && self.settings.flow.blocklist.as_ref().is_some_and(skips))
-            || (self.compacts(log) && newer.any(by_itself))
+            || (self.compacts(log)
+                && newer.any(|it| by_itself(it) || self.writes.is_stored((partition, it.offset))))
     }
 
     fn is_listed(&self, record: &Record) -> bool {

@@ -30,6 +30,11 @@ impl Judge {
 
     pub fn landed(&mut self, output: &Output, logs: &[Log]) {
         self.given_up.extend(copy_of(output, logs));
+        if let Some(id) =
+            copy_of(output, logs).filter(|id| output.topic == "dead" && logs[id.0].cuts == 0)
+        {
+            self.check_letter_agrees(id);
+        }
         if output.topic != "out" {
             return;
         }
@@ -39,6 +44,7 @@ impl Judge {
         let Some(item) = log.find(offset, output.key.as_ref().map(|cuts| cuts[0].into())) else {
             return;
         };
+        self.check_output_agrees(id, output);
         // The outputs that the broker takes, of a record that has not been given up on.
         let owes = |earlier: &super::Item, before: u8| {
             let id = (partition, earlier.record.offset);

@@ -115,6 +115,15 @@ impl Judge {
                 && new.iter().all(|timer| timer.number != number);
             demand!(self, is_due && is_once, "timers: {at:?} fired {timer:?} of {key:?} wrongly");
         }
+        for &number in fired.iter().chain(&dead).filter(|_| self.settings.keeps_receipts()) {
+            let agrees = self.writes.applied.contains(&(at.partition, -(number as i64)))
+                == fired.contains(&number);
+            demand!(
+                self,
+                agrees,
+                "writes: {at:?} ended the timer {number} otherwise than the database has"
+            );
+        }
         let just_applied =
             applied(after).split_off(applied(before).len().min(applied(after).len()));
         let last_wish = |name: &str| {

@@ -1,0 +1,55 @@
+//! Which record a redriven dead letter stands for, so that all its copies together apply once.
+
+use crate::{DeadLetter, Origin, Output, Record, TimerCall, Topic};
+
+/// A stored format, laid out in `docs/formats.md`.
+const HEADER: &str = "penstock.redriven";
+
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct LetterId {
+    pub topic: Topic,
+    pub partition: i32,
+    /// The offset at which it was first read, or a timer's number with a minus sign.
+    pub position: i64,
+}
+
+impl LetterId {
+    /// For a record that was read at `here`, which `is_redrive_topic` or not.
+    pub(crate) fn of(
+        record: &Record,
+        here: (&Topic, i32),
+        is_redrive_topic: bool,
+        group: &str,
+    ) -> Option<Self> {
+        (is_redrive_topic || record.header(HEADER).is_some()).then_some(())?;
+        let origin = record.identity(here.0, here.1);
+        let position =
+            marked(record, &origin, group).or(is_redrive_topic.then_some(origin.offset))?;
+        Some(Self { topic: origin.topic, partition: origin.partition, position })
+    }
+}
+
+impl DeadLetter {
+    /// A copy in the source topic gets a new offset, so it has to carry its old one.
+    pub fn mark(&self, copy: &mut Output) {
+        let Self { record, origin, group, .. } = self;
+        if marked(record, origin, group).is_none() {
+            let timer = TimerCall::of(record).filter(|_| origin.offset < 0);
+            let position = timer.map_or(origin.offset, |timer| -(timer.number as i64));
+            copy.add_header(HEADER, format!("{position}:{}", seal(record, origin, group)));
+        }
+    }
+}
+
+fn marked(record: &Record, origin: &Origin, group: &str) -> Option<i64> {
+    let (position, sealed) = str::from_utf8(record.header(HEADER)?).ok()?.split_once(':')?;
+    position.parse().ok().filter(|_| sealed == seal(record, origin, group))
+}
+
+/// Handlers copy headers to their outputs, and those must not pass for the letter.
+fn seal(record: &Record, origin: &Origin, group: &str) -> String {
+    let mut sum = crc32fast::Hasher::new();
+    sum.update(format!("{group}/{}/{}/", origin.topic.name, origin.partition).as_bytes());
+    [record.key(), record.value()].into_iter().flatten().for_each(|bytes| sum.update(bytes));
+    format!("{:08x}", sum.finalize())
+}
