@@ -1,0 +1,209 @@
+//! Statements that go out together, and their answers. After an error the server passes over the rest.
+
+use std::time::Duration;
+
+use fallible_iterator::FallibleIterator;
+use foldhash::HashMap;
+use postgres_protocol::IsNull;
+use postgres_protocol::message::backend::{DataRowBody, Message};
+use postgres_protocol::message::frontend;
+
+use crate::connection::Connection;
+use crate::error::Error;
+use crate::login::Backend;
+use crate::params::Param;
+
+const BYTEA: u32 = 17;
+/// Further statements, and longer ones, are parsed each time.
+const MAX_PREPARED: usize = 256;
+const MAX_PREPARED_BYTES: usize = 32 << 10;
+/// What a row takes in memory beside its bytes.
+const ROW_BYTES: usize = 48;
+
+pub struct Session {
+    connection: Connection,
+    pub backend: Backend,
+    /// False behind a pooler, where the next transaction may get a server that has none of our statements.
+    pub is_direct: bool,
+    /// By their SQL: their names on the server, and the places of their `bytea` parameters.
+    prepared: HashMap<String, (String, Vec<usize>)>,
+    /// Set while its exchanges are complete, and it is in no transaction.
+    is_idle: bool,
+}
+
+#[derive(Default)]
+pub struct Answers {
+    /// The command tag of each statement that has succeeded, such as `UPDATE 3`.
+    pub tags: Vec<Tag>,
+    /// Why the next one has not.
+    pub error: Option<Error>,
+    /// Each name, with its type.
+    pub columns: Vec<(String, u32)>,
+    pub rows: Vec<DataRowBody>,
+}
+
+pub struct Tag {
+    pub rows: Option<u64>,
+    pub is_commit: bool,
+}
+
+/// Which statement's rows are wanted, by its place, and how many bytes they may take.
+pub type Wanted = Option<(usize, usize)>;
+
+impl Session {
+    pub fn new(connection: Connection, backend: Backend) -> Self {
+        Self { connection, backend, is_direct: false, prepared: HashMap::default(), is_idle: true }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.is_idle
+    }
+
+    pub fn has_prepared(&self, sql: &str) -> bool {
+        self.prepared.contains_key(sql)
+    }
+
+    pub fn forget_prepared(&mut self) {
+        self.prepared.clear();
+    }
+
+    pub fn set_patience(&mut self, patience: Duration) {
+        self.connection.patience = patience;
+    }
+
+    /// Adds a statement. With `describes`, its columns are asked for.
+    pub fn add(&mut self, sql: &str, params: &[Param<'_>], describes: bool) {
+        const FITS: &str = "its size, and that it has no NUL, were checked";
+        self.is_idle = false;
+        let (out, count) = (&mut self.connection.out, self.prepared.len());
+        let is_bytes = |param: &Param<'_>| matches!(param, Param::Bytes(_));
+        let bytes = || {
+            params.iter().enumerate().filter(|(_, param)| is_bytes(param)).map(|(place, _)| place)
+        };
+        let types = params.iter().map(|param| if is_bytes(param) { BYTEA } else { 0 });
+        let name = match self.prepared.get(sql) {
+            Some((name, places)) if bytes().eq(places.iter().copied()) => name,
+            None if count < MAX_PREPARED && sql.len() <= MAX_PREPARED_BYTES => {
+                let name = format!("penstock_{count}");
+                // The name may be taken, from before an error or by another client of a pooler.
+                frontend::close(b'S', &name, out)
+                    .and_then(|()| frontend::parse(&name, sql, types, out))
+                    .expect(FITS);
+                &*self.prepared.entry(sql.to_owned()).or_insert((name, bytes().collect())).0
+            }
+            _ => {
+                frontend::parse("", sql, types, out).expect(FITS);
+                ""
+            }
+        };
+        let write = |param: &Param<'_>, out: &mut bytes::BytesMut| {
+            match param {
+                Param::Null => return Ok(IsNull::Yes),
+                Param::Text(text) => out.extend_from_slice(text.as_bytes()),
+                Param::Bytes(bytes) => out.extend_from_slice(bytes),
+            }
+            Ok(IsNull::No)
+        };
+        let formats = params.iter().map(|param| is_bytes(param).into());
+        assert!(frontend::bind("", name, formats, params, write, [], out).is_ok(), "{FITS}");
+        if describes {
+            frontend::describe(b'P', "", out).expect(FITS);
+        }
+        frontend::execute("", 0, out).expect(FITS);
+    }
+
+    /// Has the server send its answers so far, which shows that it is at work.
+    pub fn flush(&mut self) {
+        frontend::flush(&mut self.connection.out);
+    }
+
+    /// Sends what was added.
+    pub async fn run(&mut self, wanted: Wanted) -> Answers {
+        frontend::sync(&mut self.connection.out);
+        self.answers(wanted).await
+    }
+
+    /// Sends SQL of our own, which may have several statements and has no parameters.
+    pub async fn script(&mut self, sql: &str) -> Result<Vec<Tag>, Error> {
+        self.is_idle = false;
+        frontend::query(sql, &mut self.connection.out)?;
+        let Answers { tags, error, .. } = self.answers(None).await;
+        error.map_or(Ok(tags), Err)
+    }
+
+    /// Ends a transaction that has failed, unless its connection has. A lock of the session would outlast that.
+    pub async fn roll_back(&mut self, error: Option<&Error>) {
+        match error {
+            Some(Error::Lost(_) | Error::TooLarge) => {
+                drop(tokio::spawn(self.backend.clone().cancel()))
+            }
+            _ => drop(self.script("rollback; select pg_catalog.pg_advisory_unlock_all()").await),
+        }
+    }
+
+    /// The first value of a query of our own, or nothing.
+    pub async fn value(&mut self, sql: &str, params: &[Param<'_>]) -> Result<String, Error> {
+        self.add(sql, params, false);
+        let Answers { rows, error, .. } = self.run(Some((0, 1 << 20))).await;
+        let first = rows.first().and_then(|row| fields(row).next()?);
+        error.map_or_else(
+            || Ok(String::from_utf8_lossy(first.unwrap_or_default()).into_owned()),
+            Err,
+        )
+    }
+
+    async fn answers(&mut self, wanted: Wanted) -> Answers {
+        let mut answers = Answers::default();
+        if let Err(error) = self.read(wanted, &mut answers).await {
+            answers.error = Some(error);
+        }
+        // What came after an error was not prepared.
+        if answers.error.is_some() || (self.is_idle && !self.is_direct) {
+            self.forget_prepared();
+        }
+        self.connection.shrink();
+        answers
+    }
+
+    async fn read(&mut self, mut wanted: Wanted, answers: &mut Answers) -> Result<(), Error> {
+        loop {
+            let room = wanted
+                .as_mut()
+                .filter(|(place, _)| *place == answers.tags.len())
+                .map(|(_, room)| room);
+            match (self.connection.next(room.as_deref().copied()).await?, room) {
+                (Message::DataRow(row), Some(room)) => {
+                    *room = room.saturating_sub(row.buffer().len() + ROW_BYTES);
+                    answers.rows.push(row);
+                }
+                (Message::RowDescription(body), Some(_)) => {
+                    answers.columns = body
+                        .fields()
+                        .map(|it| Ok((it.name().to_owned(), it.type_oid())))
+                        .collect()?;
+                }
+                (Message::CommandComplete(body), _) => {
+                    let tag = body.tag()?;
+                    let rows = tag.rsplit(' ').next().and_then(|last| last.parse().ok());
+                    answers.tags.push(Tag { rows, is_commit: tag == "COMMIT" });
+                }
+                (Message::ErrorResponse(body), _) => match Error::from_server(&body) {
+                    error @ Error::Server { .. } => answers.error = Some(error),
+                    fatal => return Err(fatal),
+                },
+                (Message::ReadyForQuery(body), _) => {
+                    self.is_idle = body.status() == b'I';
+                    return Ok(());
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+pub fn fields(row: &DataRowBody) -> impl Iterator<Item = Option<&[u8]>> {
+    row.ranges()
+        .iterator()
+        .map_while(Result::ok)
+        .map(|range| range.and_then(|range| row.buffer().get(range)))
+}
