@@ -35,6 +35,7 @@
 //! Build it as a `cdylib` for `wasm32-wasip2`. `println!` and `eprintln!` go to the host's log, and
 //! `std::env::var` reads the processor's `env`.
 
+pub mod db;
 mod error;
 #[doc(hidden)]
 pub mod export;

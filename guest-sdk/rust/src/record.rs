@@ -1,6 +1,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::db::Db;
 use crate::state::{Access, Cell};
 use crate::{Error, Result, State, Timers, json};
 
@@ -32,6 +33,8 @@ pub struct Record {
     /// What the host keeps for its key, if the processor has `state`.
     pub state: State,
     pub timers: Timers,
+    /// For queries and statements, if the processor has `postgres`.
+    pub db: Db,
 }
 
 impl Default for Record {
@@ -48,6 +51,7 @@ impl Default for Record {
             attempt: 1,
             state: State::default(),
             timers: Timers::default(),
+            db: Db::default(),
         }
     }
 }

@@ -1,5 +1,6 @@
 use serde::de::DeserializeOwned;
 
+use crate::db::Db;
 use crate::record::{parse_json, utf8};
 use crate::{Record, Result, State, Timers};
 
@@ -18,6 +19,7 @@ pub struct Timer {
     pub attempt: u32,
     pub state: State,
     pub timers: Timers,
+    pub db: Db,
     number: u64,
 }
 
@@ -25,10 +27,19 @@ impl Timer {
     /// The host sends a timer's call as a record, with the timer's time as its timestamp.
     pub(crate) fn of(record: Record, name: String, number: u64) -> Self {
         let Record {
-            topic, topic_id, partition, timestamp_ms, key, attempt, state, timers, ..
+            topic,
+            topic_id,
+            partition,
+            timestamp_ms,
+            key,
+            attempt,
+            state,
+            timers,
+            db,
+            ..
         } = record;
         let (at_ms, key) = (timestamp_ms.unwrap_or(0), key.unwrap_or_default());
-        Self { name, at_ms, key, topic, topic_id, partition, attempt, state, timers, number }
+        Self { name, at_ms, key, topic, topic_id, partition, attempt, state, timers, db, number }
     }
 
     /// The key as text. Rejects one that is not UTF-8.

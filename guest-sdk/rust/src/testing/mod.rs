@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use self::said::measured;
+use crate::db::{Db, Statement};
 use crate::state::{Access, Cell, no_timer_function};
 use crate::{Outcome, Record, State, Timer, Timers};
 
@@ -39,6 +40,8 @@ pub struct Harness {
     pub now_ms: i64,
     /// `state.max_value`
     pub max_value: usize,
+    /// Those of the calls that were acked, in order.
+    pub statements: Vec<Statement>,
     handle: Box<dyn FnMut(Record) -> Outcome>,
     on_timer: Option<Box<dyn FnMut(Timer) -> Outcome>>,
     cells: BTreeMap<Vec<u8>, Cell>,
@@ -53,6 +56,7 @@ impl Harness {
         Self {
             now_ms: 1_700_000_000_000,
             max_value: 256 << 10,
+            statements: Vec::new(),
             handle: Box::new(move |record| handle(record).into()),
             on_timer: None,
             cells: BTreeMap::new(),
@@ -71,6 +75,17 @@ impl Harness {
 
     /// Calls the handler once, with the key's state in place of the record's own.
     pub fn send(&mut self, record: Record) -> Outcome {
+        let db = Db::default();
+        let outcome = self.call(Record { db: db.clone(), ..record });
+        self.keep_statements(&db, outcome)
+    }
+
+    fn keep_statements(&mut self, db: &Db, outcome: Outcome) -> Outcome {
+        self.statements.extend(db.statements().into_iter().filter(|_| outcome.is_ack()));
+        outcome
+    }
+
+    fn call(&mut self, record: Record) -> Outcome {
         let Some(key) = record.key.clone().filter(|key| key.len() <= MAX_KEY_BYTES) else {
             let lack = if record.key.is_some() { Access::NoState } else { Access::NoKey };
             return (self.handle)(record.with_access(lack));
@@ -123,13 +138,15 @@ impl Harness {
             name.clone(),
             number,
         );
+        let db = timer.db.clone();
         let outcome =
             self.on_timer.as_mut().map_or_else(|| no_timer_function().into(), |call| call(timer));
         if outcome.is_retry() {
             self.cells.entry(key.to_vec()).or_default().timers.insert(name.clone(), at_ms);
             self.calls.insert((key.to_vec(), name), (number, failed + 1));
         }
-        self.take_back(key.to_vec(), &access, outcome)
+        let outcome = self.take_back(key.to_vec(), &access, outcome);
+        self.keep_statements(&db, outcome)
     }
 
     fn lend(&self, key: &[u8], base_ms: i64) -> Access {

@@ -1,6 +1,8 @@
 //! Reads what the host says.
 
 use super::{NONE, STATE, TIMER_CALL, TIMERS};
+use crate::db::Db;
+use crate::db::backend::Call;
 use crate::state::{Access, Cell};
 use crate::{Header, Record, State, Timer, Timers};
 
@@ -61,12 +63,13 @@ impl<'a> Reader<'a> {
     /// `cells` gets those of the records that have one, each with its record's index.
     pub(crate) fn start<I: Input>(
         &mut self,
-        has_timer_function: bool,
+        (task, has_timer_function): (u32, bool),
         cells: &mut Vec<(usize, Access)>,
     ) -> Start<I> {
         let [count] = self.numbers();
         let mut read = |index: u32| {
             let (mut record, mut extras, count) = self.record();
+            record.db = Db(Call { task, index });
             let (cell, timer) = extras.extras(count);
             if let Some(cell) = cell {
                 let access = Access::to(Cell { lacks_timer_function: !has_timer_function, ..cell });
@@ -138,6 +141,7 @@ impl<'a> Reader<'a> {
             attempt,
             state: State(lack()),
             timers: Timers(lack()),
+            db: Db::default(),
         };
         (read, record, extras)
     }

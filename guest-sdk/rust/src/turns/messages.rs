@@ -1,6 +1,8 @@
 //! Writes what the guest says.
 
-use super::{NONE, STATE, TIMERS, host};
+use super::{NONE, STATE, STATEMENT, TIMERS, host};
+use crate::db::Statement;
+use crate::db::backend::take_queued;
 use crate::log::Fields;
 use crate::metrics::Labels;
 use crate::state::{Access, Cell};
@@ -10,6 +12,7 @@ const OUTCOMES: u32 = 1;
 const HTTP: u32 = 2;
 const ABORT: u32 = 3;
 const NEVER_BLOCKS: u32 = 4;
+const QUERY: u32 = 5;
 const METRIC: u32 = 6;
 const LOG: u32 = 7;
 /// Each is more than the host keeps.
@@ -37,13 +40,14 @@ impl Outcomes for Vec<Outcome> {
 /// Returns the task if it ended in a bare ack, which is cheaper to tell with `next` or `enter`, or else 0.
 /// `cells` are by the index of their records.
 pub(crate) fn end(task: u32, outcomes: impl Outcomes, cells: &[(usize, Access)]) -> u32 {
-    let outcomes = outcomes.all();
+    let (outcomes, queued) = (outcomes.all(), take_queued(task));
     let changed = |index: usize| {
         let (_, access) = &cells[cells.binary_search_by_key(&index, |cell| cell.0).ok()?];
         access.cell().ok().filter(|cell| cell.is_value_changed || !cell.changed_timers.is_empty())
     };
     if matches!(outcomes, [only] if only.is_ack() && only.outputs.is_empty())
         && changed(0).is_none()
+        && queued.is_none()
     {
         return task;
     }
@@ -52,7 +56,13 @@ pub(crate) fn end(task: u32, outcomes: impl Outcomes, cells: &[(usize, Access)])
     let outputs = outcomes.iter().flat_map(|outcome| &outcome.outputs);
     message.0.reserve_exact(outputs.map(room_for).sum());
     for (index, outcome) in outcomes.iter().enumerate() {
-        message.outcome(outcome, changed(index).filter(|_| outcome.is_ack()).as_deref());
+        let statements =
+            queued.as_ref().and_then(|all| all.get(&(index as u32))).filter(|_| outcome.is_ack());
+        message.outcome(
+            outcome,
+            changed(index).filter(|_| outcome.is_ack()).as_deref(),
+            statements.map_or(&[], Vec::as_slice),
+        );
     }
     host::say(&message.0);
     0
@@ -71,6 +81,19 @@ pub fn say_request<'a>(
         message.fields([Some(name.as_bytes()), Some(value.as_bytes())], []);
     }
     host::say(&message.0);
+}
+
+pub fn say_query((task, number): (u32, u32), query: &Statement) {
+    let mut message = Message::new([QUERY, task, number]);
+    message.fields([Some(&statement(query))], []);
+    host::say(&message.0);
+}
+
+pub fn statement(Statement { sql, params, expect_rows }: &Statement) -> Vec<u8> {
+    let mut message = Message::new([expect_rows.unwrap_or(NONE)]);
+    message.fields([Some(sql.as_bytes())], []);
+    serde_json::to_writer(&mut message.0, params).expect("JSON goes into memory");
+    message.0
 }
 
 pub fn say_abort(number: u32) {
@@ -121,7 +144,12 @@ impl Message {
         message
     }
 
-    fn outcome(&mut self, Outcome { verdict, outputs }: &Outcome, changed: Option<&Cell>) {
+    fn outcome(
+        &mut self,
+        Outcome { verdict, outputs }: &Outcome,
+        changed: Option<&Cell>,
+        statements: &[Statement],
+    ) {
         let (kind, after) = match *verdict {
             Verdict::Ack => (0, None),
             Verdict::Retry { after, throttled, .. } => (1 + u32::from(throttled), after),
@@ -134,7 +162,8 @@ impl Message {
         let reason = &reason.as_bytes()[..reason.floor_char_boundary(MAX_REASON_BYTES)];
         let value = changed.filter(|cell| cell.is_value_changed);
         let timers = changed.filter(|cell| !cell.changed_timers.is_empty());
-        let extras = u32::from(value.is_some()) + u32::from(timers.is_some());
+        let extras =
+            u32::from(value.is_some()) + u32::from(timers.is_some()) + statements.len() as u32;
         self.fields([Some(reason)], [outputs.len() as u32, extras]);
         outputs.iter().for_each(|output| self.output(output));
         if let Some(cell) = value {
@@ -142,6 +171,10 @@ impl Message {
             self.fields([cell.value.as_deref()], []);
         }
         timers.into_iter().for_each(|cell| self.timers(cell));
+        for one in statements {
+            self.numbers([STATEMENT]);
+            self.fields([Some(&statement(one))], []);
+        }
     }
 
     fn timers(&mut self, Cell { timers, changed_timers, .. }: &Cell) {

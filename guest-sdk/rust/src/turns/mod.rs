@@ -23,7 +23,7 @@ pub mod batch_wit {
         world: "batch-handler",
         pub_export_macro: true,
         export_macro_name: "export_batch",
-        with: { "penstock:turns/host@1.0.0": crate::turns::wit::penstock::turns::host },
+        with: { "penstock:turns/host@1.0.0": crate::turns::wit::penstock::turns::host, "penstock:turns/database@1.0.0": crate::turns::wit::penstock::turns::database },
     });
 }
 
@@ -39,6 +39,7 @@ const DROPPED: u32 = 7;
 const STATE: u32 = 1;
 const TIMERS: u32 = 2;
 const TIMER_CALL: u32 = 3;
+const STATEMENT: u32 = 3;
 
 pub fn turn<I: Input, O: Outcomes>(events: &[u8], handle: fn(I) -> Call<O>, on_timer: OnTimer) {
     let mut acked = 0;
@@ -52,7 +53,8 @@ pub fn turn<I: Input, O: Outcomes>(events: &[u8], handle: fn(I) -> Call<O>, on_t
         match kind {
             START => {
                 let mut cells = Vec::new();
-                let ended = match (event.start(on_timer.is_some(), &mut cells), on_timer) {
+                tasks::set_entered(task);
+                let ended = match (event.start((task, on_timer.is_some()), &mut cells), on_timer) {
                     (Start::Records(input), _) => begin(task, handle(input), cells),
                     (Start::Timer(timer), Some(on_timer)) => begin(task, on_timer(timer), cells),
                     (Start::Timer(_), None) => {

@@ -1,4 +1,4 @@
-//! HTTP requests that a task awaits.
+//! HTTP requests and queries that a task awaits.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
@@ -26,9 +26,14 @@ thread_local! {
 pub struct Sent(u32);
 
 pub fn send(request: &Request, url: &str) -> Sent {
-    let number = LAST_NUMBER.replace(LAST_NUMBER.get().wrapping_add(1));
     let line = [request.method.as_str(), url];
-    messages::say_request((tasks::running(), number), line, request.sent_headers(), &request.body);
+    open(|ids| messages::say_request(ids, line, request.sent_headers(), &request.body))
+}
+
+/// `say` gets the task and the request's number.
+pub fn open(say: impl FnOnce((u32, u32))) -> Sent {
+    let number = LAST_NUMBER.replace(LAST_NUMBER.get().wrapping_add(1));
+    say((tasks::running(), number));
     REQUESTS.with_borrow_mut(|all| all.insert(number, State::Open(Waker::noop().clone())));
     Sent(number)
 }

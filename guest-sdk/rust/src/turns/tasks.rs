@@ -8,6 +8,7 @@ use std::sync::{Arc, Once};
 use std::task::{Context, Poll, Wake, Waker};
 
 use super::{host, messages};
+use crate::db::backend::take_queued;
 
 const NO_BLOCKING: &str = "an async handler must not block, since other records share its instance; \
     in place of std::thread::sleep, use `penstock_sdk::sleep(duration).await`";
@@ -28,6 +29,7 @@ thread_local! {
     static FREE: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
     static WOKEN: RefCell<VecDeque<usize>> = const { RefCell::new(VecDeque::new()) };
     static RUNNING: Cell<u32> = const { Cell::new(0) };
+    static ENTERED: Cell<u32> = const { Cell::new(0) };
 }
 
 struct PlaceWaker(usize);
@@ -41,6 +43,15 @@ impl Wake for PlaceWaker {
 /// Zero in a plain handler.
 pub fn running() -> u32 {
     RUNNING.get()
+}
+
+/// The task whose code runs, in a handler of either kind.
+pub fn entered() -> u32 {
+    ENTERED.get()
+}
+
+pub fn set_entered(task: u32) {
+    ENTERED.set(task);
 }
 
 pub fn start(task: u32, call: Call) {
@@ -64,6 +75,7 @@ pub fn cancel(task: u32) {
         drop(take_call(at));
         FREE.with_borrow_mut(|free| free.push(at));
     }
+    take_queued(task);
 }
 
 /// `entered` is the task that the host takes to be running. Returns what `next` is to be told.
@@ -73,6 +85,7 @@ pub fn run_woken(mut entered: u32) -> u32 {
         let Some((task, mut call, waker)) = take_call(at) else { continue };
         if replace(&mut entered, task) == task || host::enter(task, take(&mut acked)) {
             RUNNING.set(task);
+            ENTERED.set(task);
             let polled = call.as_mut().poll(&mut Context::from_waker(&waker));
             RUNNING.set(0);
             let Poll::Ready(bare_ack) = polled else {
