@@ -3,7 +3,9 @@
 
 use std::fmt;
 
-use penstock_api::status::{HostStatus, Latencies, PartitionStatus, ProcessorStatus};
+use penstock_api::status::{
+    DatabaseStatus, HostStatus, Latencies, PartitionStatus, ProcessorStatus,
+};
 use penstock_core::metrics::Metrics;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, text};
@@ -85,7 +87,7 @@ const METRICS: &[Metric] = &[
     ("restore_remaining_offsets", Gauge, "What a restore has yet to read of its changelog", |p| {
         each(p, |at| at.restoring.as_ref().map(|it| (it.total - it.read) as f64))
     }),
-    ("stopped_partitions", Gauge, "Partitions whose state cannot be used", |p| {
+    ("stopped_partitions", Gauge, "Partitions whose state or database cannot be used", |p| {
         one(p.stopped_partitions.len() as u64)
     }),
     ("rebalances", Counter, "Times that the group gave or took partitions", |p| {
@@ -114,6 +116,24 @@ const METRICS: &[Metric] = &[
     }),
     ("schema_waits", Counter, "Times that a record had to wait for a schema", |p| {
         one(p.totals.schema_waits)
+    }),
+    (
+        "postgres_waits",
+        Counter,
+        "Times that a record had to wait for the database, or for a topic before its write",
+        |p| of_database(p, |_| one(p.totals.database_waits)),
+    ),
+    ("postgres_records_written", Counter, "Records whose statements were committed", |p| {
+        of_database(p, |_| one(p.totals.records_written))
+    }),
+    ("postgres_connections", Gauge, "Connections to the database, by state", |p| {
+        of_database(p, |it| by("state", [("idle", it.idle as u64), ("in_use", it.in_use as u64)]))
+    }),
+    ("postgres_pool_size", Gauge, "The most connections", |p| {
+        of_database(p, |it| one(it.pool_size as u64))
+    }),
+    ("postgres_waiting", Gauge, "Queries and writes that wait for a connection", |p| {
+        of_database(p, |it| one(it.waiting as u64))
     }),
     (
         "handler_values_dropped",
@@ -174,15 +194,22 @@ const METRICS: &[Metric] = &[
 
 pub fn render(status: HostStatus) -> String {
     let mut registry = Registry::default();
-    let mut add = |prefix, help, pick: fn(&ProcessorStatus) -> &Metrics| {
-        let all = status.processors.iter().map(|p| (p.name.clone(), pick(p).clone())).collect();
+    let mut add = |prefix, help, pick: fn(&ProcessorStatus) -> Option<&Metrics>| {
+        let all = status
+            .processors
+            .iter()
+            .filter_map(|p| Some((p.name.clone(), pick(p)?.clone())))
+            .collect();
         registry
             .sub_registry_with_prefix(prefix)
             .register_collector(Box::new(NamedMetrics { all, help }));
     };
-    add("handler", "A handler's own", |p| &p.own_metrics);
+    add("handler", "A handler's own", |p| Some(&p.own_metrics));
     add("penstock_http", "Of handlers' requests, by their entry of allow_http", |p| {
-        &p.http_metrics
+        Some(&p.http_metrics)
+    });
+    add("penstock_postgres", "Of queries and writes in the database", |p| {
+        Some(&p.database.as_ref()?.metrics)
     });
     registry.sub_registry_with_prefix("penstock").register_collector(Box::new(Snapshot(status)));
     let mut page = String::new();
@@ -246,6 +273,10 @@ impl Collector for Snapshot {
             .encode_descriptor("log_lines_dropped", help, None, Counter)?
             .encode_counter::<Vec<(&str, &str)>, _, u64>(&self.0.log_lines_dropped, None)
     }
+}
+
+fn of_database(processor: &ProcessorStatus, series: impl Fn(&DatabaseStatus) -> Series) -> Series {
+    processor.database.as_ref().map(series).unwrap_or_default()
 }
 
 fn one(value: u64) -> Series {

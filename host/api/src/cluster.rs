@@ -28,6 +28,10 @@ pub struct Reset {
     pub partition: Option<i32>,
     /// A processor with `state` needs it.
     pub state: Option<crate::state::StateChoice>,
+    /// Have the records that are read again write to the database again. A processor that writes cannot be
+    /// moved back without it.
+    #[serde(default)]
+    pub reapply_writes: bool,
     #[serde(default)]
     pub dry_run: bool,
 }

@@ -90,7 +90,10 @@ pub struct Replay {
     pub failure: Option<String>,
     pub reason: Option<String>,
     pub outputs: Vec<ReplayOutput>,
-    /// The call, and then its HTTP requests.
+    /// They are not run.
+    #[serde(default)]
+    pub statements: Vec<ReplayStatement>,
+    /// The call, and then its HTTP requests and queries.
     pub trace: Vec<ReplaySpan>,
 }
 
@@ -99,6 +102,13 @@ pub struct ReplayOutput {
     pub topic: String,
     pub key: Option<Data>,
     pub value: Option<Data>,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+pub struct ReplayStatement {
+    pub sql: String,
+    /// A JSON list.
+    pub params: String,
 }
 
 #[derive(Deserialize, Serialize, JsonSchema)]

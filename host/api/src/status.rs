@@ -61,7 +61,8 @@ pub struct ProcessorStatus {
     /// From a record's timestamp until it finished.
     pub end_to_end_latency: Latencies,
     pub missing_topics: Vec<String>,
-    /// Each topic that cannot be read, the redrive topic included, with the reason.
+    /// Each topic that cannot be read, the redrive topic included, with the reason. And each partition
+    /// whose offset was moved back over records that the database has applied.
     pub warnings: Vec<String>,
     pub calls_in_flight: usize,
     pub instances: usize,
@@ -69,7 +70,9 @@ pub struct ProcessorStatus {
     pub guest_bytes: usize,
     /// What the local store holds, if the processor has `state`.
     pub state_bytes: Option<u64>,
-    /// Assigned partitions that are not read, since their state cannot be used.
+    /// Set if the processor has `postgres`.
+    pub database: Option<DatabaseStatus>,
+    /// Assigned partitions that are not read, since their state or the database cannot be used.
     pub stopped_partitions: Vec<StoppedPartition>,
     pub totals: Totals,
     /// These two are only served as metrics.
@@ -78,6 +81,29 @@ pub struct ProcessorStatus {
     #[serde(skip)]
     pub http_metrics: Metrics,
     pub partitions: Vec<PartitionStatus>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+#[schemars(!default)]
+pub struct DatabaseStatus {
+    pub pool_size: usize,
+    /// Connections.
+    pub idle: usize,
+    pub in_use: usize,
+    /// Queries and writes that wait for one.
+    pub waiting: usize,
+    pub queries: u64,
+    /// Transactions, each for any number of records.
+    pub writes: u64,
+    /// Queries and writes that failed.
+    pub errors: u64,
+    /// What all of them have taken, with their waits for a connection.
+    pub seconds: f64,
+    /// Why the last one could not be done, if the server is away.
+    pub trouble: Option<String>,
+    #[serde(skip)]
+    pub metrics: Metrics,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]

@@ -9,6 +9,7 @@ use clap::Args;
 use penstock_config::{Config, GroupProtocol, Place, TopicSet};
 use penstock_core::{Backoff, Flow, OnFailure, OnOutOfRange, Position, Topic};
 use penstock_kafka::Protocol;
+use penstock_postgres::Database;
 use penstock_runtime::Loader;
 
 /// Which handler to try, and how.
@@ -106,7 +107,9 @@ fn base(options: &Trial, broker: &str) -> Result<Config> {
         (None, None) => bail!("give a handler file, or a configuration with --config"),
         (None, Some(_)) => {
             let mut config = Config::parse(default_file, DEFAULT_CONFIG, &|_| None)?;
-            config.processors[0].grants.outputs = None;
+            let grants = &mut config.processors[0].grants;
+            (grants.outputs, grants.database) =
+                (None, Some(Database::new(None, Default::default(), None).into()));
             Ok(config)
         }
     }

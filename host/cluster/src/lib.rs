@@ -1,7 +1,8 @@
-//! What operators ask of Kafka and ZooKeeper directly. None of it needs a running host, or joins a
+//! What operators ask of Kafka, ZooKeeper and PostgreSQL directly. None of it needs a running host, or joins a
 //! group, and all of it blocks.
 
 pub mod cells;
+pub mod database;
 pub mod dead_letters;
 mod decoding;
 mod error;

@@ -8,13 +8,16 @@ use penstock_api::cluster::{Move, PartitionOffsets, Reset};
 use penstock_api::state::StateChoice;
 use penstock_config::ProcessorConfig;
 use penstock_core::checkpoint::Checkpoint;
-use penstock_core::{Committed, LogRange, StartPolicy, TopicId, TopicPartition};
+use penstock_core::{Committed, LogRange, StartPolicy, Topic, TopicId, TopicPartition};
 use penstock_kafka::{Lookup, Tool};
+use penstock_postgres::Database;
 
 use crate::Error;
-use crate::{cells, groups, state, topics};
+use crate::{cells, database, groups, state, topics};
 
 type Partitions = BTreeMap<TopicPartition, (TopicId, LogRange, Option<Committed>)>;
+
+type Reapplied<'a> = (&'a Database, Vec<(Topic, i32, i64)>);
 
 pub fn offsets(config: &ProcessorConfig) -> Result<Vec<PartitionOffsets>, Error> {
     let lookup = tool(config)?.lookup;
@@ -37,8 +40,15 @@ pub fn reset(config: &ProcessorConfig, request: &Reset) -> Result<Vec<Move>, Err
         return Err(Refusal::not_found("no partition matches", "see `penstock offsets`").into());
     }
     let targets = targets(&request.to, &chosen, &tool.lookup)?;
+    let reapplied = reapplied(config, request, &chosen, &targets)?;
+    let forget = |commits| {
+        reapplied
+            .iter()
+            .try_for_each(|(database, partitions)| database::forget(database, partitions, commits))
+    };
     if !request.dry_run {
         groups::require_stopped(config)?;
+        forget(false)?;
         let counts: BTreeMap<_, _> =
             chosen.keys().map(|at| (&at.topic, at.partition as u32 + 1)).collect();
         let mut marks = BTreeMap::new();
@@ -66,6 +76,8 @@ pub fn reset(config: &ProcessorConfig, request: &Reset) -> Result<Vec<Move>, Err
             };
             (at.clone(), to, checkpoint.encode_whole())
         }))?;
+        // Only now: with the old commits and no receipts, the newest records would apply twice.
+        forget(true)?;
         tracing::info!(
             processor = config.name,
             to = request.to,
@@ -91,6 +103,39 @@ pub fn reset(config: &ProcessorConfig, request: &Reset) -> Result<Vec<Move>, Err
         to,
     });
     Ok(moves.collect())
+}
+
+/// The partitions whose writes are to be applied again, each with the offset from which.
+fn reapplied<'a>(
+    config: &'a ProcessorConfig,
+    request: &Reset,
+    chosen: &Partitions,
+    targets: &[i64],
+) -> Result<Option<Reapplied<'a>>, Refusal> {
+    let moves = || chosen.iter().zip(targets.iter().copied());
+    let goes_back = moves().any(|((_, (_, log, commit)), to)| {
+        to < commit.as_ref().map_or(log.end, |commit| commit.offset)
+    });
+    match (database::written_by(config), request.reapply_writes) {
+        (None, true) => Err(Refusal::invalid(
+            format!("{} writes to no database", config.name),
+            "leave out --reapply-writes",
+        )),
+        (Some(_), false) if goes_back => Err(Refusal::invalid(
+            format!(
+                "{} writes to a database, and records that are read again would write again",
+                config.name
+            ),
+            "add --reapply-writes if that is what you want",
+        )),
+        (Some((database, _)), true) => {
+            let partitions = moves().map(|((at, (id, ..)), to)| {
+                (Topic { name: at.topic.clone(), id: *id }, at.partition, to)
+            });
+            Ok(Some((database, partitions.collect())))
+        }
+        (_, false) => Ok(None),
+    }
 }
 
 /// The state belongs to the old commits, so there is no safe default.

@@ -57,6 +57,7 @@ pub fn check_connection(config: &ProcessorConfig) -> Vec<Finding> {
         Ok(text) => Finding { level: Level::Ok, text },
         Err(text) => Finding { level: Level::Failure, text },
     }));
+    findings.extend(crate::database::check(config));
     if let GroupProtocol::ZooKeeper(ensemble) = &config.protocol {
         let granted = Inspector::connect(ensemble).and_then(|zookeeper| {
             zookeeper.is_live(&config.group).map(|_| zookeeper.granted_timeout())

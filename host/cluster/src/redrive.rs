@@ -13,7 +13,7 @@ use penstock_kafka::Tool;
 use crate::Error;
 use crate::dead_letters;
 use crate::redrive_notes::Notes;
-use crate::{groups, topics};
+use crate::{database, groups, topics};
 
 /// Hosts notice a new topic within seconds, and then the group has to rebalance.
 const READER_PATIENCE: Duration = Duration::from_secs(20);
@@ -160,13 +160,17 @@ impl Job<'_> {
         failure.map_or(Ok(()), Err)
     }
 
-    fn address(&self, DeadLetter { record, origin, .. }: DeadLetter) -> Output {
-        match self.private {
-            Some(topic) => record.wrapped(topic, &origin),
-            None => {
-                Output { partition: Some(origin.partition), ..record.copy_to(&origin.topic.name) }
-            }
+    fn address(&self, letter: DeadLetter) -> Output {
+        let DeadLetter { record, origin, .. } = &letter;
+        if let Some(topic) = self.private {
+            return record.wrapped(topic, origin);
         }
+        let mut copy =
+            Output { partition: Some(origin.partition), ..record.copy_to(&origin.topic.name) };
+        if database::written_by(self.config).is_some() {
+            letter.mark(&mut copy);
+        }
+        copy
     }
 
     fn note(

@@ -10,6 +10,7 @@ mod http;
 mod interpolate;
 mod kafka;
 mod model;
+mod postgres;
 mod processor;
 mod restart;
 mod schema;

@@ -202,6 +202,13 @@ impl ProcessorConfig {
                 "there is a `state` table, but the handler has the contract penstock:handler, which cannot reach state",
                 "build it with this version's SDK, or use `delivery = \"exactly-once\"` alone",
             ))
+        } else if self.grants.database.as_ref().is_some_and(|it| it.address().is_some())
+            && !takes_turns
+        {
+            Some((
+                "there is a `postgres` table, but the handler has the contract penstock:handler, which cannot reach a database",
+                "build it with this version's SDK, or remove the table",
+            ))
         } else {
             None
         }

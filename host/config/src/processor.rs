@@ -15,6 +15,7 @@ use crate::table::Table;
 use crate::topics::changelog_prefix;
 use crate::{
     ConfigError, GroupProtocol, ProcessorConfig, TopicSet, delivery, file, flow, formats, http,
+    postgres,
 };
 
 /// What a hand-over may take beyond `drain_timeout`, for its outputs and its last commit.
@@ -66,6 +67,7 @@ pub fn read(
         is_on_embedded_broker: false,
     };
     delivery::check(&mut config, table)?;
+    postgres::check(&config, table)?;
 
     if config.grants.outputs.as_ref().is_some_and(TopicSet::has_patterns) {
         config.grants.reserved = Reserved {
@@ -234,6 +236,11 @@ fn grants(
         outputs: Some(outputs),
         reserved: Reserved::default(),
         http: http::policy(entry, table)?,
+        database: entry
+            .postgres
+            .as_ref()
+            .map(|_| postgres::read(entry.group.trim(), table))
+            .transpose()?,
     })
 }
 

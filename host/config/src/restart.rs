@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use penstock_core::Flow;
 use penstock_kafka::Connection;
 use penstock_settings::Declared;
 
@@ -64,6 +65,19 @@ impl HeldBack {
                 self.hold(key("retry_topics"), &mut flow.retry_tiers, &old.flow.retry_tiers);
             }
         }
+        let is_shaped =
+            |flow: &Flow| flow.quota.as_ref().is_some_and(|quota| quota.shaping.is_some());
+        if old.grants.database.as_ref().is_some_and(|it| it.writers() > 0)
+            && !old.is_exactly_once()
+            && (is_shaped(flow) || !flow.retry_tiers.is_empty())
+        {
+            // Likewise, since the database stays.
+            self.hold(key("key_quota"), &mut flow.quota, &old.flow.quota);
+            self.hold(key("retry_topics"), &mut flow.retry_tiers, &old.flow.retry_tiers);
+        }
+        self.hold(key("postgres"), &mut new.grants.database, &old.grants.database);
+        // An equal one would still have connections of its own.
+        new.grants.database.clone_from(&old.grants.database);
         if let Some((new, old)) = new.state.as_mut().zip(old.state.as_ref()) {
             self.declared(&key("state"), new, old);
         }

@@ -10,7 +10,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
 use crate::HostOptions;
-use crate::file::{File, Host, Processor, State};
+use crate::file::{File, Host, Postgres, Processor, State};
 use crate::values::{
     Address, Choice, Concurrency, Count, Later, Names, Pairs, Period, Rate, Share, Size, Switch,
 };
@@ -87,6 +87,20 @@ impl JsonSchema for Later<Processor> {
         let schema =
             with_keys(Processor::json_schema(generator), Options::default().keys(), generator);
         with_keys(schema, Limits::default().keys(), generator)
+    }
+}
+
+impl JsonSchema for Later<Postgres> {
+    fn schema_name() -> Cow<'static, str> {
+        "Postgres".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        with_keys(
+            Postgres::json_schema(generator),
+            penstock_postgres::Options::default().keys(),
+            generator,
+        )
     }
 }
 

@@ -108,6 +108,13 @@ impl<'a> Source<'a> {
                 if let DeValue::Table(processor) = processor.get_mut() {
                     processor.remove("kafka_properties");
                     processor.remove("group_protocol");
+                    if let Some(DeValue::Table(postgres)) =
+                        processor.get_mut("postgres").map(Spanned::get_mut)
+                    {
+                        postgres
+                            .insert(text("url"), Spanned::new(0..0, DeValue::String("".into())));
+                        postgres.remove("password_file");
+                    }
                 }
             }
         }

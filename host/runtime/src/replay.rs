@@ -1,9 +1,9 @@
-//! One dead letter through a handler, with nothing produced.
+//! One dead letter through a handler, with nothing produced or written.
 
 use std::sync::{Arc, mpsc};
 
 use penstock_api::Refusal;
-use penstock_api::letters::{Data, Replay, ReplayOutput, ReplaySpan};
+use penstock_api::letters::{Data, Replay, ReplayOutput, ReplaySpan, ReplayStatement};
 use penstock_config::ProcessorConfig;
 use penstock_core::{CallState, DeadLetter, RunRecord, Verdict};
 use penstock_sandbox::{Handler, Telemetry, Tracer};
@@ -24,6 +24,7 @@ pub async fn replay(
     if !allow_http {
         config.grants.http.allowed.clear();
     }
+    config.grants.database = config.grants.database.map(|database| Arc::new(database.apart()));
     let formats = &mut config.grants.formats;
     formats.is_dry_run = true;
     formats.topics.iter_mut().for_each(|(_, format)| format.registers = false);
@@ -61,6 +62,11 @@ pub async fn replay(
         failure: failure.map(|failure| failure.kind.name().to_owned()),
         reason: failure.map(|failure| failure.reason().to_owned()),
         outputs: outputs.collect(),
+        statements: outcome
+            .statements
+            .into_iter()
+            .map(|it| ReplayStatement { sql: it.sql, params: it.params })
+            .collect(),
         trace: trace.collect(),
     })
 }

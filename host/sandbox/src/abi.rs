@@ -12,6 +12,7 @@ pub const BATCH: &str = "penstock:handler/batch@1.0.0";
 pub const TURN_SINGLE: &str = "penstock:turns/single@1.0.0";
 pub const TURN_BATCH: &str = "penstock:turns/batch@1.0.0";
 pub const TURN_HOST: &str = "penstock:turns/host@1.0.0";
+pub const TURN_DATABASE: &str = "penstock:turns/database@1.0.0";
 
 /// The exported function, of whichever world.
 #[derive(Clone, Copy)]
@@ -140,7 +141,7 @@ impl From<Outcome> for penstock_core::Outcome {
             }
         };
         let outputs = outcome.outputs.into_iter().map(Into::into).collect();
-        Self { verdict, outputs, changes: None }
+        Self { outputs, ..verdict.into() }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::iter::once;
 use std::time::Duration;
 
+use penstock_core::turn::read_statement;
 use penstock_core::{Outcome, RunRecord};
 use wasmtime::StoreContextMut;
 use wasmtime::component::{Linker, WasmList};
@@ -36,6 +37,22 @@ pub fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
         let delay = (micros != NONE).then(|| Duration::from_micros(micros.into()));
         store.data().turns.lock().set_alarm(delay);
         Ok(())
+    })?;
+    let mut database = linker.instance(abi::TURN_DATABASE)?;
+    database.func_wrap_async("query", |store: Store<'_>, (statement,): (Vec<u8>,)| {
+        Box::new(async move {
+            let statement = read_statement(&statement).map_err(BadTurn::Bytes)?;
+            let query = store.data().turns.lock().blocking_query(statement)?;
+            let answer = match query {
+                Ok(query) => query.run().await.0,
+                Err(refusal) => Err(refusal),
+            };
+            let (code, body) = answer.map_or_else(
+                |(fault, text)| (fault as u32, text.into_bytes()),
+                |response| (0, response.body),
+            );
+            Ok(([&code.to_le_bytes()[..], &body].concat(),))
+        })
     })
 }
 

@@ -9,7 +9,7 @@ use http::header::CONTENT_LENGTH;
 use http::{HeaderName, HeaderValue, Method, Uri};
 use http_body_util::BodyExt;
 use penstock_core::text::printable;
-use penstock_core::turn::{HttpFault, Request, Response};
+use penstock_core::turn::{Fault, Request, Response};
 use penstock_http::{Body, Error, whole};
 use wasmtime_wasi_http::DEFAULT_FORBIDDEN_HEADERS;
 
@@ -23,7 +23,7 @@ use crate::trace::Context;
 const MAX_HEAD_BYTES: usize = 128 << 10;
 
 pub type Answer = Result<Response, Refusal>;
-type Refusal = (HttpFault, String);
+pub type Refusal = (Fault, String);
 
 pub struct Exchange {
     egress: Arc<Egress>,
@@ -62,13 +62,11 @@ impl Exchange {
             fields.map(|(name, value)| FIELD_BYTES + name.len() + value.map_or(0, <[u8]>::len));
         let head_bytes = request.method.len() + request.url.len() + fields.sum::<usize>();
         if head_bytes > MAX_HEAD_BYTES {
-            return Err((HttpFault::Invalid, "the URL and the headers exceed 128 KiB".to_owned()));
+            return Err((Fault::Invalid, "the URL and the headers exceed 128 KiB".to_owned()));
         }
-        let limit = terms.limits.memory_limit.0 as usize;
-        let mut memory =
-            Charge { reservation: reservation.clone(), limit, bytes: 0, body_bytes: 0 };
+        let mut memory = Charge::new(reservation, terms);
         memory.grow(REQUEST_BYTES + head_bytes, request.body.len()).map_err(refusal)?;
-        let built = build(request).map_err(|why| (HttpFault::Invalid, why))?;
+        let built = build(request).map_err(|why| (Fault::Invalid, why))?;
         Ok(Self {
             egress,
             request: built,
@@ -99,7 +97,16 @@ impl Exchange {
 }
 
 impl Charge {
-    fn grow(&mut self, bytes: usize, body_bytes: usize) -> Result<(), Error> {
+    pub fn new(reservation: &Arc<Reservation<Instance>>, terms: &Terms) -> Self {
+        Self {
+            reservation: reservation.clone(),
+            limit: terms.limits.memory_limit.0 as usize,
+            bytes: 0,
+            body_bytes: 0,
+        }
+    }
+
+    pub fn grow(&mut self, bytes: usize, body_bytes: usize) -> Result<(), Error> {
         let state = &self.reservation.state;
         (self.bytes, self.body_bytes) =
             (self.bytes + bytes + body_bytes, self.body_bytes + body_bytes);
@@ -155,11 +162,11 @@ fn is_the_hosts(name: &HeaderName) -> bool {
 
 fn refusal(error: Error) -> Refusal {
     let fault = match error {
-        Error::Failed(_) => HttpFault::Failed,
-        Error::Timeout => HttpFault::Timeout,
-        Error::RequestTooLarge => HttpFault::RequestTooLarge,
-        Error::ResponseTooLarge => HttpFault::ResponseTooLarge,
-        _ => HttpFault::Denied,
+        Error::Failed(_) => Fault::Failed,
+        Error::Timeout => Fault::Timeout,
+        Error::RequestTooLarge => Fault::RequestTooLarge,
+        Error::ResponseTooLarge => Fault::ResponseTooLarge,
+        _ => Fault::Denied,
     };
     (fault, error.to_string())
 }

@@ -1,11 +1,15 @@
 //! Takes runs to the pools of the handlers that they are for, and reports their results.
 
 use std::collections::VecDeque;
+use std::iter::repeat_n;
 use std::sync::Arc;
 
-use penstock_core::{CallFault, CallResult, Execution, Report, Run, Time, Version, Work};
+use penstock_core::{
+    CallFault, CallResult, Execution, Report, Run, Time, Version, Wait, Waiting, Work,
+};
 use tokio::runtime::Handle;
 
+use crate::queries::{Caller, Outage};
 use crate::trace::{Context, OpenSpan};
 use crate::{Gate, Pool};
 
@@ -36,6 +40,8 @@ pub(crate) struct Job {
     spans: VecDeque<Option<Box<OpenSpan>>>,
     /// Made by the call under way, denied ones included.
     pub requests: u32,
+    /// Likewise its queries, with what they have found.
+    queries: Option<(u32, Outage)>,
 }
 
 /// A job is large, and moves between queues.
@@ -46,7 +52,14 @@ impl Executor {
     pub fn start(self: &Arc<Self>, runs: impl Iterator<Item = (Run, Arc<Gate>)>) {
         let job = |(run, gate)| {
             let (execution, executor) = (Execution::new(run), self.clone());
-            Box::new(Job { execution, gate, executor, spans: VecDeque::new(), requests: 0 })
+            Box::new(Job {
+                execution,
+                gate,
+                executor,
+                spans: VecDeque::new(),
+                requests: 0,
+                queries: None,
+            })
         };
         match self.canary {
             None => self.current.submit(runs.map(job).collect(), false),
@@ -67,6 +80,18 @@ impl Job {
     pub fn trace(&self) -> Option<&Context> {
         let mut spans = self.spans.iter().take(self.execution.call().len()).flatten();
         spans.next().map(|span| &span.context)
+    }
+
+    /// For a further query of the call under way.
+    pub fn next_query(&mut self) -> Caller {
+        let (count, outage) = self.queries.get_or_insert_default();
+        *count += 1;
+        let (count, outage) = (*count, outage.clone());
+        Caller { count, outage, trace: self.trace().cloned() }
+    }
+
+    pub fn has_asked(&self) -> bool {
+        self.requests > 0 || self.queries.is_some()
     }
 
     /// Sends the run to the handler whose turn it is. If it is over, this sends its last report, and
@@ -100,7 +125,7 @@ impl Work for JobBox {
     }
 
     fn call_started(&mut self) {
-        self.requests = 0;
+        (self.requests, self.queries) = (0, None);
         let pool = self.pool();
         if pool.telemetry.tracer.is_some() {
             let of = (&*pool.terms.processor, pool.handler.digest);
@@ -112,8 +137,22 @@ impl Work for JobBox {
     }
 
     fn end_call(&mut self, end: Result<impl ExactSizeIterator<Item: Into<CallResult>>, CallFault>) {
-        let Job { execution, spans, executor, .. } = &mut **self;
-        for (_, result) in execution.call_ended(end) {
+        let Job { execution, spans, executor, queries, .. } = &mut **self;
+        // Its query may be one of those that get no answer.
+        let unanswered = || {
+            let is_late =
+                matches!(&end, Err(CallFault::Failed(outcome)) if outcome.verdict.is_late());
+            let database = executor.current.terms.grants.database.as_ref().filter(|_| is_late)?;
+            Some(Wait::for_outage(Waiting::Database, database.trouble()?))
+        };
+        let results =
+            match queries.as_ref().and_then(|(_, outage)| outage.lock().take().or_else(unanswered))
+            {
+                Some(wait) => execution
+                    .call_ended(Ok(repeat_n(CallResult::Waits(wait), execution.call().len()))),
+                None => execution.call_ended(end),
+            };
+        for (_, result) in results {
             if let Some(span) = spans.pop_front() {
                 executor.current.telemetry.close_span(span, result);
             }

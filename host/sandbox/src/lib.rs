@@ -18,6 +18,7 @@ mod load;
 mod memory;
 mod outgoing;
 mod pool;
+mod queries;
 mod queue;
 mod records;
 mod runner;
@@ -42,7 +43,7 @@ use parking_lot::Mutex;
 pub use pool::Pool;
 pub use records::Reserved;
 pub use terms::{Grants, Limits};
-pub use trace::{Span, Telemetry, Tracer};
+pub use trace::{Span, Telemetry, Tracer, WriteSpans};
 use wasmtime::Engine;
 use wasmtime::component::{InstancePre, Linker};
 

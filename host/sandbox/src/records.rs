@@ -7,7 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use penstock_core::text::printable;
 use penstock_core::{
-    CallFault, CallResult, Failure, FailureKind, Outcome, Output, Readiness, RunRecord, Topic, Wait,
+    CallFault, CallResult, Failure, FailureKind, Outcome, Output, Readiness, RunRecord, Statement,
+    Topic, Verdict, Wait,
 };
 use penstock_schemas::{Codec, Trouble};
 use penstock_topics::TopicSet;
@@ -94,6 +95,13 @@ impl Terms {
     /// Encodes the outputs. If any can never be produced, the result is a reject with none of them.
     /// `awaited` is what the record last waited for.
     pub fn vet(&self, mut outcome: Outcome, awaited: Option<&Wait>) -> CallResult {
+        if !outcome.statements.is_empty() {
+            if outcome.verdict != Verdict::Ack {
+                outcome.statements.clear();
+            } else if let Err(reason) = self.check_statements(&outcome.statements) {
+                return Outcome::rejected(FailureKind::Database, reason).into();
+            }
+        }
         let count = outcome.outputs.len();
         let fault = if count > MAX_OUTPUTS {
             Some(format!("{count} outputs from one call, where the limit is {MAX_OUTPUTS}"))
@@ -108,6 +116,17 @@ impl Terms {
             Err(Trouble::Waits(wait)) => CallResult::Waits(Arc::new(wait)),
             Err(trouble) => Outcome::rejected(FailureKind::BadOutput, trouble.into_text()).into(),
         }
+    }
+
+    fn check_statements(&self, statements: &[Statement]) -> Result<(), String> {
+        let (database, count) = (self.database()?, statements.len());
+        if count > Statement::MAX_COUNT {
+            return Err(format!(
+                "{count} statements from one call, where the limit is {}; pass arrays",
+                Statement::MAX_COUNT
+            ));
+        }
+        statements.iter().try_for_each(|statement| database.check(statement))
     }
 
     fn decode(&self, codec: &Codec, topic: &Topic, call: &mut RunRecord) -> Result<(), Trouble> {

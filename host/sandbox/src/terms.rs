@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytesize::{ByteSize, GIB, MIB};
 use penstock_core::TaskLimits;
 use penstock_http::{Client, Policy};
+use penstock_postgres::Database;
 use penstock_schemas::{Codec, Formats};
 use penstock_settings::settings;
 use penstock_topics::TopicSet;
@@ -38,6 +39,7 @@ pub struct Grants {
     pub reserved: Reserved,
     pub formats: Formats,
     pub http: Policy,
+    pub database: Option<Arc<Database>>,
 }
 
 /// Shared by a pool and its instances.
@@ -81,5 +83,15 @@ impl Terms {
             telemetry,
             voice: Voice::default(),
         })
+    }
+
+    pub fn database(&self) -> Result<&Arc<Database>, String> {
+        let lacking = || {
+            format!(
+                "the processor has no database; add a table [processors.{}.postgres] with a `url`",
+                self.processor
+            )
+        };
+        self.grants.database.as_ref().ok_or_else(lacking)
     }
 }

@@ -6,7 +6,11 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use penstock_core::metrics::Metrics;
-use penstock_core::{CallResult, HandlerDigest, Histogram, RunRecord, Verdict};
+use penstock_core::text::printable;
+use penstock_core::{
+    CallResult, HandlerDigest, Histogram, RunRecord, Statement, Verdict, Write, WriteRecord,
+    WriteResult,
+};
 
 use crate::Gate;
 
@@ -50,7 +54,7 @@ pub struct Span {
     pub parent: Option<u64>,
     pub state: Option<Arc<str>>,
     pub name: String,
-    /// An HTTP request, and not a call.
+    /// An HTTP request or SQL, and not a call.
     pub is_request: bool,
     pub start: SystemTime,
     pub end: SystemTime,
@@ -88,6 +92,17 @@ impl Context {
         format!("00-{:032x}-{:016x}-{:02x}", self.trace, self.span, u8::from(self.sampled))
     }
 
+    /// Only the SQL is shown, since the parameters are a record's data.
+    pub fn database_span(&self, name: &str, statements: &[Statement]) -> OpenSpan {
+        let mut open = self.child(name.to_owned(), true);
+        let sql =
+            Vec::from_iter(statements.iter().take(10).map(|it| printable(it.sql.as_bytes(), 500)))
+                .join("; ");
+        open.span.attributes =
+            vec![("db.system.name", "postgresql".to_owned()), ("db.query.text", sql)];
+        open
+    }
+
     pub fn child(&self, name: String, is_request: bool) -> OpenSpan {
         let (id, now) = (fastrand::u64(1..), SystemTime::now());
         let (trace, parent) = (self.trace, Some(self.span).filter(|&span| span != 0));
@@ -118,7 +133,37 @@ impl OpenSpan {
     }
 }
 
+/// One for each traced record of a write.
+pub struct WriteSpans(Vec<OpenSpan>);
+
+impl WriteSpans {
+    pub fn close(self, result: &WriteResult, telemetry: &Telemetry) {
+        let error = match result {
+            WriteResult::Applied => None,
+            WriteResult::Unknown(why)
+            | WriteResult::Interrupted(why)
+            | WriteResult::Contended(why) => Some(&**why),
+            // It may be another record's fault, and quote that one's data.
+            WriteResult::Fenced(_) | WriteResult::Failed(..) => Some("the transaction was undone"),
+        };
+        for mut open in self.0 {
+            open.span.error = error.map(str::to_owned);
+            open.close(telemetry);
+        }
+    }
+}
+
 impl Telemetry {
+    pub fn open_write_spans(&self, write: &Write) -> WriteSpans {
+        let open = |record: &WriteRecord| {
+            Some(
+                Context::parse(record.trace.as_ref()?.as_bytes())?
+                    .database_span("write", &record.statements),
+            )
+        };
+        WriteSpans(write.records().filter_map(open).collect())
+    }
+
     pub(crate) fn open_span(
         &self,
         (processor, handler): (&str, HandlerDigest),
@@ -164,6 +209,9 @@ impl Telemetry {
         let Some(mut open) = open else { return };
         open.span.error = match result {
             CallResult::Decided(outcome) | CallResult::FromCanary(outcome) => {
+                if open.context.sampled && !outcome.statements.is_empty() {
+                    outcome.trace = Some(open.context.header().into());
+                }
                 for output in &mut outcome.outputs {
                     let is_ours = |value: &[u8]| open.context.replaces(value);
                     output.headers.retain(|header| {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use penstock_core::{CallResult, Epoch, Outcome, Report, Run, RunRecord, Time, Topic};
+use penstock_core::{CallResult, Epoch, Outcome, Report, Run, RunRecord, Time, Topic, Waiting};
 use penstock_http::StandIn;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
@@ -32,7 +32,9 @@ impl Pool {
         loop {
             match self.try_batch(topic.clone(), partition, vec![record.clone()]).await.pop() {
                 Some(CallResult::Decided(outcome)) => return Ok(outcome),
-                Some(CallResult::Waits(wait)) if began.elapsed() < SCHEMA_PATIENCE => {
+                Some(CallResult::Waits(wait))
+                    if wait.on == Waiting::Schema && began.elapsed() < SCHEMA_PATIENCE =>
+                {
                     record.awaited = Some(wait)
                 }
                 Some(CallResult::Waits(wait)) => return Err(wait.reason.clone()),

@@ -23,7 +23,7 @@ pub enum Command {
     Groups(groups::Options),
     /// Show the topics that the processors read and write
     Topics(Target),
-    /// Show or create the topics that the configuration needs, and print its least ACLs
+    /// Show or create the topics and tables that the configuration needs, and print its least ACLs
     Setup(setup::Options),
     /// List, show, replay and redrive dead letters
     Dlq(dlq::Options),

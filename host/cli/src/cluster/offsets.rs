@@ -35,6 +35,9 @@ enum Action {
         /// What becomes of the processor's state, if it has any
         #[arg(long, value_parser = ["keep", "clear"])]
         state: Option<String>,
+        /// Have the records that are read again write to the database again
+        #[arg(long)]
+        reapply_writes: bool,
         /// Say where they would move, and change nothing
         #[arg(long)]
         dry_run: bool,
@@ -42,12 +45,13 @@ enum Action {
 }
 
 pub fn offsets(Options { action, target }: Options) -> Result<()> {
-    let Some(Action::Reset { to, topic, partition, state, dry_run }) = action else {
+    let Some(Action::Reset { to, topic, partition, state, reapply_writes, dry_run }) = action
+    else {
         return show(&target);
     };
     let state =
         state.map(|word| if word == "clear" { StateChoice::Clear } else { StateChoice::Keep });
-    let request = Reset { to, topic, partition, state, dry_run };
+    let request = Reset { to, topic, partition, state, reapply_writes, dry_run };
     let moves = offsets::reset(&report::one_processor(&target)?, &request)?;
     let mut table = Table::new("TOPIC PARTITION FROM TO");
     moves.iter().for_each(|at| table.row(&[&at.topic, &at.partition, &or_dash(at.from), &at.to]));

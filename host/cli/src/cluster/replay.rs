@@ -1,4 +1,4 @@
-//! `penstock dlq replay`: one dead letter through a handler, with nothing produced.
+//! `penstock dlq replay`: one dead letter through a handler, with nothing produced or written.
 
 use std::path::PathBuf;
 
@@ -92,6 +92,9 @@ fn print_replay(replay: &Replay) {
             show(output.key.as_ref()),
             show(output.value.as_ref())
         ));
+    }
+    for statement in &replay.statements {
+        print_escaped(format!("statement {} {} (not run)", statement.sql, statement.params));
     }
     for span in &replay.trace {
         let details = span

@@ -1,8 +1,12 @@
-//! `penstock setup`: the topics and the rights that a configuration needs.
+//! `penstock setup`: the topics, the tables and the rights that a configuration needs.
+
+use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use clap::{Args, value_parser};
+use penstock_cluster::database::{self, TablesPlan};
 use penstock_cluster::setup::{self, Acl, Request, TopicPlan};
+use penstock_config::ProcessorConfig;
 use serde_json::json;
 
 use super::report;
@@ -11,7 +15,7 @@ use crate::table::{self, Table, or_dash, print_escaped};
 
 #[derive(Args)]
 pub struct Options {
-    /// Create the topics that are missing; none that exists is changed
+    /// Create the topics and tables that are missing; none that exists is changed
     #[arg(long)]
     apply: bool,
     /// For new sources and outputs [default: as many as the processor's widest source has, or 6]
@@ -23,6 +27,12 @@ pub struct Options {
     /// Print only the ACLs, as commands; this needs no broker
     #[arg(long, conflicts_with = "apply")]
     acls: bool,
+    /// Print only the SQL that creates Penstock's tables; this needs no server
+    #[arg(long, conflicts_with_all = ["apply", "acls"])]
+    sql: bool,
+    /// Let this role use those tables, through their functions alone
+    #[arg(long, value_name = "ROLE")]
+    database_role: Option<String>,
     /// Whom the ACLs are for
     #[arg(long, value_name = "TYPE:NAME", default_value = "User:penstock")]
     principal: String,
@@ -31,15 +41,23 @@ pub struct Options {
 }
 
 pub fn setup(
-    Options { apply, partitions, replicas, acls: only_acls, principal, target }: Options,
+    Options { apply, partitions, replicas, acls: only_acls, sql, database_role, principal, target }: Options,
 ) -> Result<()> {
     let processors = report::config(&target)?.processors;
+    let role = database_role.as_deref();
+    if sql {
+        return print_sql(&processors, role);
+    }
+    let tables = Vec::from_iter(
+        processors.iter().filter(|_| !only_acls).filter_map(|it| database::set_up(it, apply, role)),
+    );
     let (acls, request) =
         (setup::acls(&processors), Request { applies: apply, partitions, replicas });
     let topics = if only_acls { Vec::new() } else { setup::topics(&processors, &request)? };
-    report::print(&target, &json!({"topics": topics, "acls": acls}), |_| {
+    report::print(&target, &json!({"topics": topics, "tables": tables, "acls": acls}), |_| {
         if !only_acls {
             print_topics(&topics);
+            print_tables(&tables);
             table::print("\nThe least ACLs for a host:");
         }
         let (brokers, principal) =
@@ -51,7 +69,38 @@ pub fn setup(
     })?;
     let faulty = topics.iter().filter(|plan| !plan.problems.is_empty()).count();
     ensure!(faulty == 0, "{faulty} topic(s) are not as they have to be");
+    ensure!(tables.iter().all(|plan| plan.problem.is_none()), "Penstock's tables cannot be used");
     Ok(())
+}
+
+fn print_sql(processors: &[ProcessorConfig], role: Option<&str>) -> Result<()> {
+    let all = BTreeMap::from_iter(
+        processors.iter().filter_map(database::written_by).map(|(_, it)| (&it.schema, it)),
+    );
+    ensure!(
+        !all.is_empty(),
+        "no processor writes to a database\n  fix: add a `postgres` table to one"
+    );
+    all.values().for_each(|tables| {
+        table::print(
+            tables.definition() + &role.map(|role| tables.grants(role)).unwrap_or_default(),
+        )
+    });
+    Ok(())
+}
+
+fn print_tables(plans: &[TablesPlan]) {
+    for TablesPlan { processor, schema, state, problem } in plans {
+        let hint = if *state == "missing" {
+            "; --apply creates them, as does a host that may"
+        } else {
+            ""
+        };
+        table::print(format!(
+            "\nThe tables for {processor}, in the database's schema {schema}: {state}{hint}"
+        ));
+        problem.iter().for_each(|problem| print_escaped(format!("FAIL  {problem}")));
+    }
 }
 
 fn print_topics(topics: &[TopicPlan]) {

@@ -9,15 +9,19 @@ use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
+use parking_lot::Mutex;
+use penstock_config::ProcessorConfig;
 use penstock_kafka::EmbeddedBroker;
+use penstock_postgres::{Address, Database};
 use penstock_runtime::Prepared;
 
 use self::feed::Feed;
 use self::printer::Printer;
 use self::watch::Watch;
 use crate::project::SAMPLES;
+use crate::project::test::sql::Replies;
 use crate::samples;
 use crate::signals::StopSignals;
 use crate::trial::{self, Trial};
@@ -32,6 +36,9 @@ pub struct Options {
     /// Build the project in this folder on every save, switch to it, and run the samples again
     #[arg(short, long)]
     watch: bool,
+    /// Query and write this real database [default: the samples' `db` answers queries, and no statement runs]
+    #[arg(long, value_name = "URL")]
+    database: Option<String>,
     /// Print only the summary
     #[arg(short, long)]
     quiet: bool,
@@ -42,6 +49,7 @@ pub async fn dev(options: Options) -> Result<()> {
     let broker = ManuallyDrop::new(EmbeddedBroker::start()?);
     let (mut config, topic) = trial::configure(&options.trial, &broker.address())?;
     broker.create_topic(&topic, 1)?;
+    let replies = use_database(&mut config.processors[0], options.database.as_deref())?;
     let state_folder = tempfile::tempdir()?;
     if let Some(changelog) = config.processors[0].changelog(&topic, 1) {
         broker.create_topic(&changelog.name, 1)?;
@@ -62,7 +70,8 @@ pub async fn dev(options: Options) -> Result<()> {
     let slot = host.slot(&processor.name)?;
 
     let mut signals = StopSignals::listen()?;
-    let mut feed = Feed::new(&processor.connection, topic, &slot.handle)?;
+    let mut feed = Feed::new(&processor.connection, topic, &slot.handle, replies)?;
+    feed.awaits_deploys = options.watch;
     let feeding = async {
         match watch {
             Some(watch) => watch.run(&host, &mut feed, samples, file).await,
@@ -84,4 +93,29 @@ pub async fn dev(options: Options) -> Result<()> {
     ensure!(unfinished == 0, "stopped with {unfinished} record(s) unfinished");
     ensure!(feed.refused == 0, "{} sample(s) could not be read", feed.refused);
     Ok(())
+}
+
+/// The configured URL is never used, since it may well be that of production. Returns where the samples' `db` go
+/// if there is no other.
+fn use_database(
+    processor: &mut ProcessorConfig,
+    url: Option<&str>,
+) -> Result<Option<Arc<Mutex<Replies>>>> {
+    let database = &mut processor.grants.database;
+    let Some(url) = url else {
+        let replies = Replies::new(Vec::new(), false);
+        return Ok(database.as_ref().map(|database| {
+            *database.stand_in.lock() = Some(Replies::stand_in(&replies));
+            replies
+        }));
+    };
+    let options = database
+        .as_ref()
+        .context("--database needs a processor with a `postgres` table\n  fix: add one")?
+        .options;
+    let address = Address::parse(url, &|name| std::env::var(name).ok());
+    let address = address
+        .map_err(|[problem, fix]| anyhow!("--database cannot be used: {problem}\n  fix: {fix}"))?;
+    *database = Some(Arc::new(Database::new(Some(address), options, None)));
+    Ok(None)
 }

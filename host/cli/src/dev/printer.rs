@@ -7,7 +7,7 @@ use penstock_api::status::Totals;
 use penstock_config::ProcessorConfig;
 use penstock_core::text::printable;
 use penstock_core::{
-    Changes, FailureKind, Fate, Notice, Outcome, RunRecord, TopicPartition, Verdict,
+    Changes, FailureKind, Fate, Notice, Outcome, RunRecord, Statement, TopicPartition, Verdict,
 };
 use penstock_runtime::Observer;
 use tokio::sync::Notify;
@@ -21,6 +21,7 @@ pub struct Printer {
     dead_letter_topic: String,
     /// Told when the handler produces to the topic that it reads, which `dev` cannot follow.
     pub looped: Notify,
+    writes: bool,
     quiet: bool,
     colour: bool,
 }
@@ -30,6 +31,11 @@ impl Printer {
         Self {
             dead_letter_topic: processor.dead_letter_topic.clone().unwrap_or_default(),
             looped: Notify::new(),
+            writes: processor
+                .grants
+                .database
+                .as_ref()
+                .is_some_and(|database| database.writers() > 0),
             quiet,
             colour: io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none(),
         }
@@ -115,6 +121,21 @@ impl Observer for Printer {
         }
         self.line(offset, word, &detail);
         outcome.changes.iter().for_each(|changes| self.changes(offset, changes));
+        for Statement { sql, params, .. } in &outcome.statements {
+            let (sql, note) = (
+                Vec::from_iter(sql.split_whitespace()).join(" "),
+                if self.writes { "" } else { " (not run)" },
+            );
+            self.line(
+                offset,
+                ("  statement", CYAN),
+                &format!(
+                    "{} {}{note}",
+                    printable(sql.as_bytes(), 400),
+                    printable(params.as_bytes(), 400)
+                ),
+            );
+        }
         for output in &outcome.outputs {
             if *output.topic == *source.topic {
                 self.looped.notify_one();
@@ -134,7 +155,16 @@ impl Observer for Printer {
 
     fn notice(&self, _: &TopicPartition, offset: i64, notice: &Notice) {
         match notice {
-            Notice::Retrying { .. } | Notice::Repeating(_) | Notice::Removed => {}
+            Notice::Retrying { failure, .. } if failure.kind == FailureKind::Database => {
+                self.line(offset, ("database", RED), &printable(failure.reason().as_bytes(), 400))
+            }
+            Notice::Retrying { .. }
+            | Notice::Repeating(_)
+            | Notice::Removed
+            | Notice::Decided
+            | Notice::Unwritten
+            | Notice::Duplicate
+            | Notice::OutputDropped { .. } => {}
             Notice::GaveUp { failure, fate: Fate::DeadLetter, failed_attempts } => {
                 let reason = printable(failure.reason().as_bytes(), 200);
                 let detail =

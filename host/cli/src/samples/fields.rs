@@ -11,7 +11,7 @@ use super::data::{duration, field, headers, timers};
 use super::json::{Members, problem_of};
 
 const OWN: &str = "key, key_base64, value, value_base64, headers, timestamp_ms, topic, partition, \
-    offset, attempt, state, state_base64, timers, advance, http, expect, expect_in_batch";
+    offset, attempt, state, state_base64, timers, advance, http, db, expect, expect_in_batch";
 /// What kcat and Confluent's console say about a record, and no handler sees.
 const IGNORED: [&str; 7] = [
     "tstype",
@@ -67,6 +67,7 @@ pub fn parse(text: &str, line: usize) -> Result<Sample, String> {
             "timers" => sample.timers = given.map(timers).transpose()?,
             "advance" => sample.advance = Some(duration("`advance`", json)?),
             "http" => sample.http = given.map(RawValue::to_owned),
+            "db" => sample.db = given.map(RawValue::to_owned),
             "expect" => sample.expect = given.map(RawValue::to_owned),
             "expect_in_batch" => sample.expect_in_batch = given.map(RawValue::to_owned),
             other if IGNORED.contains(&other) => {}
@@ -79,7 +80,7 @@ pub fn parse(text: &str, line: usize) -> Result<Sample, String> {
     if state.is_some() || state_base64.is_some() {
         sample.state = Some(field("state", state.flatten(), state_base64)?);
     }
-    match seen.iter().find(|name| !["advance", "expect", "http"].contains(&name.as_str())) {
+    match seen.iter().find(|name| !["advance", "expect", "http", "db"].contains(&name.as_str())) {
         Some(name) if sample.advance.is_some() => {
             Err(format!("`advance` is no record, so it has no `{name}`"))
         }

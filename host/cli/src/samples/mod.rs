@@ -43,6 +43,8 @@ pub struct Sample {
     pub expect: Option<Box<RawValue>>,
     pub expect_in_batch: Option<Box<RawValue>>,
     pub http: Option<Box<RawValue>>,
+    /// `dev` reads this too.
+    pub db: Option<Box<RawValue>>,
     /// The sample as it is written, and where that starts in the file's [`text_of`].
     pub source: (String, usize),
 }

@@ -169,6 +169,20 @@ pub struct Processor {
     pub breaker: Option<Switch<Breaker>>,
     /// Gives each key a value and timers, and implies exactly-once delivery.
     pub state: Option<Switch<Later<State>>>,
+    /// A database that the handler may query and write.
+    pub postgres: Option<Later<Postgres>>,
+}
+
+/// Its other keys are declared in `penstock_postgres::Options`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table with a `url`")]
+pub struct Postgres {
+    /// A URL or key=value pairs, as libpq takes them.
+    pub url: String,
+    /// A file with the password, which is read for each new connection.
+    pub password_file: Option<String>,
+    /// Where Penstock's own tables are.
+    pub schema: Option<String>,
 }
 
 /// All its keys are declared in `penstock_core::StateOptions`.

@@ -82,6 +82,14 @@ impl Journal {
         warn!(topic, partition, "{why}");
     }
 
+    pub fn fenced(&self, at: &TopicPartition) {
+        warn!(
+            topic = &*at.topic,
+            partition = at.partition,
+            "another host has opened the partition in the database, so this one writes no more until it has opened it anew"
+        );
+    }
+
     pub fn lease_expired(&self) {
         warn!(
             "the lease ran out: calls are interrupted until the group confirms this host's partitions"
@@ -120,7 +128,11 @@ impl Journal {
     pub fn notice(&mut self, at: &TopicPartition, offset: i64, notice: &Notice) {
         let pacer = match notice {
             Notice::Retrying { .. } | Notice::Repeating(_) => &mut self.retries,
-            Notice::GaveUp { .. } | Notice::Removed => &mut self.failures,
+            Notice::GaveUp { .. }
+            | Notice::Removed
+            | Notice::Duplicate
+            | Notice::OutputDropped { .. } => &mut self.failures,
+            Notice::Decided | Notice::Unwritten => return,
             Notice::ProduceFailed { .. } => &mut self.produce_errors,
         };
         let Some(suppressed) = pacer.allow(Instant::now()) else {
@@ -174,6 +186,18 @@ impl Journal {
                     partition, offset, suppressed, "the log no longer holds this unfinished record"
                 )
             }
+            Notice::Duplicate => info!(
+                topic,
+                partition,
+                offset,
+                suppressed,
+                "another copy of this dead letter has been applied, so this one has no effect"
+            ),
+            Notice::OutputDropped { topic: target } => warn!(
+                topic,
+                partition, offset, suppressed, "an operator dropped its output to {target}"
+            ),
+            Notice::Decided | Notice::Unwritten => {}
             Notice::ProduceFailed { topic: target, reason } => {
                 let reason = printable(reason.as_bytes(), 500);
                 warn!(

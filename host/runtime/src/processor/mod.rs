@@ -3,6 +3,7 @@
 mod background;
 mod changelogs;
 mod clients;
+mod database;
 mod driver;
 mod handle;
 mod journal;

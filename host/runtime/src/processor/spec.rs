@@ -94,6 +94,7 @@ impl Spec {
             flow: config.flow.clone(),
             lease: self.lease_terms(timers),
             state: config.state,
+            writers: config.grants.database.as_ref().map_or(0, |database| database.writers()),
         }
     }
 

@@ -5,12 +5,15 @@ use std::time::Duration;
 
 use penstock_clock::now;
 use penstock_core::text::printable;
-use penstock_core::turn::{Malformed, Message, Messages, Request};
-use penstock_core::{Outcome, TaskId, Time, UnknownTask, Verdict};
+use penstock_core::turn::{Fault, Malformed, Message, Messages, Query, Request};
+use penstock_core::{Outcome, Statement, TaskId, Time, UnknownTask, Verdict};
 
 use super::Turns;
 use super::plan::{News, REFUSED};
+use super::requests::dropped;
+use crate::exchange::Refusal;
 use crate::outgoing::Outgoing;
+use crate::queries::{self, Caller};
 
 /// After starting tasks for this long, a turn leaves the runs that it has not begun to others.
 const START_TIME: Duration = Duration::from_millis(2);
@@ -32,7 +35,7 @@ pub enum BadTurn {
     TooLong,
     #[error("its turn is malformed: the request number {0} is in use")]
     NumberInUse(u32),
-    #[error("it went on making requests far past `http.max_requests` ({0})")]
+    #[error("it went on making requests or queries far past their limit of {0}")]
     Flood(u32),
     #[error("its turn is malformed: it returned before `next` had ended the turn")]
     EndedEarly,
@@ -86,6 +89,7 @@ impl Turns {
             match message.map_err(BadTurn::Bytes)? {
                 Message::Outcomes(task, outcomes) => self.end(task, outcomes.into_iter())?,
                 Message::Http(request) => self.request(&request)?,
+                Message::Query(query) => self.query(query)?,
                 Message::Abort(number) => self.requests.abort(number),
                 Message::Metric(measurement) => self.terms.measure(&measurement),
                 Message::Log(line) => self.log_line(&line),
@@ -140,7 +144,7 @@ impl Turns {
         now: Time,
     ) -> Result<(), BadTurn> {
         let job = self.tasks.work(task)?;
-        let made_requests = job.as_ref().is_some_and(|job| job.requests > 0);
+        let made_requests = job.as_ref().is_some_and(|job| job.has_asked());
         let calls = job.map_or(&[][..], |job| job.execution.call());
         let has_waited = calls.iter().any(|call| call.awaited.is_some());
         let awaited: Vec<_> = if has_waited {
@@ -197,16 +201,47 @@ impl Turns {
     }
 
     fn request(&mut self, request: &Request<'_>) -> Result<(), BadTurn> {
-        let now = now();
+        let (now, ids) = (now(), (request.task, request.number));
         if request.task == 0 {
             // Code of no task acts for those that still have their ownership and the lease.
-            let may_send = self.tasks.runs().any(|job| !job.gate.is_interrupted(now));
-            return self.requests.make_unowned(request, may_send);
+            if !self.tasks.runs().any(|job| !job.gate.is_interrupted(now)) {
+                return self.requests.refuse(ids, dropped());
+            }
+            let count = self.requests.count_unowned();
+            return self.requests.make(request, count, None);
         } else if !self.tasks.confirm(request.task, now)? {
-            return self.requests.make_unowned(request, false);
+            return self.requests.refuse(ids, dropped());
         }
         let job = self.tasks.work(request.task)?.expect("it is not cancelled");
         job.requests += 1;
         self.requests.make(request, job.requests, job.trace())
+    }
+
+    fn query(&mut self, Query { task, number, statement }: Query) -> Result<(), BadTurn> {
+        match self.caller_of(task)? {
+            Ok(caller) => self.requests.ask((task, number), statement, caller),
+            Err(refusal) => self.requests.refuse((task, number), refusal),
+        }
+    }
+
+    /// For the running task, which blocks until it has the answer.
+    pub fn blocking_query(
+        &mut self,
+        statement: Statement,
+    ) -> Result<Result<queries::Query, Refusal>, BadTurn> {
+        let task = self.tasks.running_task();
+        Ok(self.caller_of(task)?.and_then(|caller| self.requests.query(statement, caller)))
+    }
+
+    /// Code of no task gets no answer, since no call would be held back if the database were away.
+    fn caller_of(&mut self, task: TaskId) -> Result<Result<Caller, Refusal>, BadTurn> {
+        Ok(match task {
+            0 => Err((
+                Fault::Denied,
+                "a query has to be part of a record's or a timer's call".to_owned(),
+            )),
+            _ if !self.tasks.confirm(task, now())? => Err(dropped()),
+            _ => Ok(self.tasks.work(task)?.expect("it is not cancelled").next_query()),
+        })
     }
 }

@@ -1,18 +1,19 @@
-//! An instance's HTTP requests, from the guest's message to their answer.
+//! An instance's HTTP requests and queries, from the guest's message to their answer.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
-use penstock_core::TaskId;
-use penstock_core::turn::{HttpFault, Request};
+use penstock_core::turn::{Fault, Request};
+use penstock_core::{Statement, TaskId};
 use tokio::task::AbortHandle;
 
 use super::BadTurn;
-use crate::exchange::{Answer, Charge, Exchange};
+use crate::exchange::{Answer, Charge, Exchange, Refusal};
 use crate::guest::Instance;
 use crate::memory::Reservation;
+use crate::queries::{Caller, Query};
 use crate::terms::Terms;
 use crate::trace::Context;
 
@@ -76,37 +77,60 @@ impl Requests {
         count: u32,
         trace: Option<&Context>,
     ) -> Result<(), BadTurn> {
-        let (number, serial) = (request.number, self.add(request, count)?);
-        match Exchange::new(request, count, trace, &self.terms, &self.reservation) {
-            Err(refusal) => self.arrive(number, Err(refusal)),
-            Ok(exchange) => {
-                let (arrivals, state) = (self.arrivals.clone(), self.reservation.state.clone());
-                let sending = tokio::spawn(async move {
-                    let (answer, memory) = exchange.run().await;
-                    arrivals.lock().push_back(Arrival {
-                        number,
-                        serial,
-                        answer,
-                        _memory: Some(memory),
-                    });
-                    state.waker.wake();
-                });
-                self.open.get_mut(&number).expect("just added").sending =
-                    Some(sending.abort_handle());
-            }
-        }
+        self.add((request.task, request.number), (count, self.terms.grants.http.max_requests))?;
+        let exchange = Exchange::new(request, count, trace, &self.terms, &self.reservation);
+        self.start(request.number, exchange.map(Exchange::run));
         Ok(())
     }
 
-    /// For task 0, or one that is cancelled. Together they may make as many as one task.
-    pub fn make_unowned(&mut self, request: &Request<'_>, may_send: bool) -> Result<(), BadTurn> {
-        self.unowned += 1;
-        if may_send {
-            return self.make(request, self.unowned, None);
-        }
-        self.add(request, self.unowned)?;
-        self.arrive(request.number, dropped());
+    /// `ids` are the task and the request's number.
+    pub fn ask(
+        &mut self,
+        ids: (TaskId, u32),
+        statement: Statement,
+        caller: Caller,
+    ) -> Result<(), BadTurn> {
+        self.add(ids, (caller.count, Statement::MAX_COUNT as u32))?;
+        self.start(ids.1, self.query(statement, caller).map(Query::run));
         Ok(())
+    }
+
+    pub fn query(&self, statement: Statement, caller: Caller) -> Result<Query, Refusal> {
+        Query::new(statement, caller, &self.terms, &self.reservation)
+    }
+
+    /// Task 0 and the cancelled ones together may make as many as one task.
+    pub fn count_unowned(&mut self) -> u32 {
+        self.unowned += 1;
+        self.unowned
+    }
+
+    /// For one of those.
+    pub fn refuse(&mut self, ids: (TaskId, u32), refusal: Refusal) -> Result<(), BadTurn> {
+        let count = self.count_unowned();
+        self.add(ids, (count, self.terms.grants.http.max_requests))?;
+        self.arrive(ids.1, Err(refusal));
+        Ok(())
+    }
+
+    fn start(
+        &mut self,
+        number: u32,
+        work: Result<impl Future<Output = (Answer, Charge)> + Send + 'static, Refusal>,
+    ) {
+        let work = match work {
+            Ok(work) => work,
+            Err(refusal) => return self.arrive(number, Err(refusal)),
+        };
+        let (arrivals, state) = (self.arrivals.clone(), self.reservation.state.clone());
+        let open = self.open.get_mut(&number).expect("just added");
+        let serial = open.serial;
+        let sending = tokio::spawn(async move {
+            let (answer, memory) = work.await;
+            arrivals.lock().push_back(Arrival { number, serial, answer, _memory: Some(memory) });
+            state.waker.wake();
+        });
+        open.sending = Some(sending.abort_handle());
     }
 
     pub fn abort(&mut self, number: u32) {
@@ -159,10 +183,9 @@ impl Requests {
 
     fn add(
         &mut self,
-        &Request { task, number, .. }: &Request<'_>,
-        count: u32,
-    ) -> Result<u64, BadTurn> {
-        let limit = self.terms.grants.http.max_requests;
+        (task, number): (TaskId, u32),
+        (count, limit): (u32, u32),
+    ) -> Result<(), BadTurn> {
         if count > limit + MAX_REFUSALS {
             return Err(BadTurn::Flood(limit));
         } else if self.open.contains_key(&number) {
@@ -174,7 +197,7 @@ impl Requests {
         if task != 0 {
             self.by_task.entry(task).or_default().push(number);
         }
-        Ok(self.serial)
+        Ok(())
     }
 
     fn remove(&mut self, number: u32) -> Option<Open> {
@@ -195,7 +218,7 @@ impl Requests {
             sending.abort();
             self.serial += 1;
             open.serial = self.serial;
-            self.arrive(number, dropped());
+            self.arrive(number, Err(dropped()));
         }
     }
 
@@ -215,6 +238,6 @@ impl Drop for Requests {
     }
 }
 
-fn dropped() -> Answer {
-    Err((HttpFault::Dropped, "the call that made the request has ended".to_owned()))
+pub fn dropped() -> Refusal {
+    (Fault::Dropped, "the call that made the request has ended".to_owned())
 }

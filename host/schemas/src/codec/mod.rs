@@ -7,8 +7,8 @@ mod report;
 use std::sync::Arc;
 use std::time::Instant;
 
-use penstock_core::Wait;
 use penstock_core::text::printable;
+use penstock_core::{Wait, Waiting};
 
 use crate::json::Json;
 use crate::misfit::{Fit, Misfit};
@@ -133,5 +133,5 @@ fn no_such_type(name: Option<&str>) -> Misfit {
 /// `subject` is set if an output waits, and is its schema's key in the registry.
 fn wait(miss: Option<Miss>, subject: Option<String>) -> Wait {
     let reason = miss.as_ref().map_or("its schema is being looked up", Miss::text).to_owned();
-    Wait { reason, subject, blames_handler: false }
+    Wait { on: Waiting::Schema, reason, subject, blames_handler: false }
 }

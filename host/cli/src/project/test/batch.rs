@@ -10,6 +10,7 @@ use super::caller::{Caller, Http};
 use super::cells::{Call, Handled};
 use super::exchanges::Exchange;
 use super::expectation::{Expectation, describe, show};
+use super::sql::{Replies, Reply};
 use crate::samples::Sample;
 
 const HTTP_HINT: &str = "if the batch needs other requests or replies than its records alone, \
@@ -21,6 +22,7 @@ pub struct Member {
     /// With the state that it found then.
     pub call: Call,
     pub exchanges: Option<Vec<Exchange>>,
+    pub replies: Vec<Reply>,
     pub was_retried: bool,
 }
 
@@ -105,7 +107,10 @@ async fn call(caller: &Caller<'_>, batch: &[&Member]) -> Result<Called> {
     } else {
         Http::Exactly(joint)
     };
-    let requests = caller.expect_requests(http);
+    let requests = caller.expect_requests(
+        http,
+        Replies::new(batch.iter().flat_map(|member| member.replies.clone()).collect(), false),
+    );
     let outcomes =
         caller.call(batch.iter().map(|member| member.call.input.clone()).collect()).await?;
     let handled = batch
@@ -119,7 +124,7 @@ fn report(batch: &[&Member], Called { handled, http_problems }: &Called) -> usiz
     let (mut lines, mut failed) = (http_problems.clone(), 0);
     let listed = || batch.iter().flat_map(|member| member.exchanges.iter().flatten());
     // Then the outcomes may follow from a reply that was meant for one record.
-    let doubts_http = !http_problems.is_empty()
+    let doubts_http = http_problems.iter().any(|line| line.starts_with("http"))
         || (listed().next().is_some() && listed().all(|exchange| !exchange.in_batch));
     for (Member { sample, .. }, handled) in batch.iter().zip(handled) {
         let expect = sample.expect_in_batch.as_ref().or(sample.expect.as_ref());

@@ -9,6 +9,7 @@ use penstock_core::{CallResult, Origin, Outcome, Record, RunRecord, Topic, Topic
 use penstock_runtime::Pool;
 
 use super::exchanges::{Exchange, Script};
+use super::sql::Replies;
 use crate::samples::Sample;
 use crate::samples::data::borrowed;
 
@@ -26,18 +27,22 @@ pub enum Http {
     AnyOf(Vec<Exchange>),
 }
 
-/// Answers the requests of the calls that are made while it lasts.
-pub struct Requests(Option<Arc<Mutex<Script>>>);
+/// Answers the requests and queries of the calls that are made while it lasts.
+pub struct Requests(Option<Arc<Mutex<Script>>>, Arc<Mutex<Replies>>);
 
 impl Requests {
     /// How they differed from those that were listed.
     pub fn problems(self) -> Vec<String> {
-        self.0.map(|script| script.lock().problems()).unwrap_or_default()
+        [
+            self.0.map(|script| script.lock().problems()).unwrap_or_default(),
+            self.1.lock().problems(),
+        ]
+        .concat()
     }
 }
 
 impl Caller<'_> {
-    pub fn expect_requests(&self, http: Http) -> Requests {
+    pub fn expect_requests(&self, http: Http, replies: Arc<Mutex<Replies>>) -> Requests {
         let env = &self.processor.grants.env;
         let script = match http {
             Http::Real => None,
@@ -45,7 +50,10 @@ impl Caller<'_> {
             Http::AnyOf(exchanges) => Some(Script::new(exchanges, false, env)),
         };
         self.pool.set_http_stand_in(script.as_ref().map(Script::stand_in));
-        Requests(script)
+        if let Some(database) = &self.processor.grants.database {
+            *database.stand_in.lock() = Some(Replies::stand_in(&replies));
+        }
+        Requests(script, replies)
     }
 
     /// Several records are one batch.

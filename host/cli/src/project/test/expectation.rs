@@ -14,6 +14,7 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::cells::Handled;
+use super::sql;
 use crate::samples::data::{self, borrowed, field, header_pairs};
 use crate::samples::json::{Json, problem_of};
 use crate::samples::print::Line;
@@ -29,6 +30,7 @@ pub struct Expectation {
     after_ms: Option<u64>,
     throttled: Option<bool>,
     outputs: Option<Vec<ExpectedOutput>>,
+    statements: Option<Vec<sql::Expected>>,
     #[serde(default, deserialize_with = "even_null")]
     state: Option<Option<Box<RawValue>>>,
     state_base64: Option<String>,
@@ -134,6 +136,16 @@ impl Expectation {
         found.compare("reason", self.reason.filter(|part| !got.reason.contains(part)), got.reason);
         found.compare("after_ms", self.after_ms, got.after_ms);
         found.compare("throttled", self.throttled, got.throttled);
+        found.compare(
+            "number of statements",
+            self.statements.as_ref().map(Vec::len),
+            outcome.statements.len(),
+        );
+        for (index, (expected, got)) in
+            self.statements.iter().flatten().zip(&outcome.statements).enumerate()
+        {
+            expected.compare(&format!("statements[{index}]"), got, &mut found);
+        }
         let Some(expected) = self.outputs else { return found.0 };
         found.compare("number of outputs", Some(expected.len()), outcome.outputs.len());
         for (index, (expected, got)) in expected.into_iter().zip(&outcome.outputs).enumerate() {
@@ -254,6 +266,15 @@ pub fn describe(Handled { call, outcome, cell }: &Handled) -> String {
     }
     let outputs: Vec<String> = outcome.outputs.iter().map(describe_output).collect();
     line.add("outputs", format!("[{}]", outputs.join(", ")));
+    if !outcome.statements.is_empty() {
+        line.add(
+            "statements",
+            format!(
+                "[{}]",
+                Vec::from_iter(outcome.statements.iter().map(sql::describe)).join(", ")
+            ),
+        );
+    }
     if let Some(cell) = cell {
         line.add_bytes("state", cell.contents().value, embed);
         line.add("timers", Json::of(timers_left(cell, call.now_ms)));

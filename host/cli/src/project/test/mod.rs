@@ -6,6 +6,7 @@ mod cells;
 mod exchanges;
 mod expectation;
 mod mask;
+pub mod sql;
 mod update;
 
 use std::path::{Path, PathBuf};
@@ -20,6 +21,7 @@ use self::batch::{Member, is_retry};
 use self::caller::{Caller, Http};
 use self::cells::{Cells, Handled};
 use self::expectation::{Expectation, describe, show};
+use self::sql::Replies;
 use self::update::Edit;
 use super::{Language, SAMPLES, Sources};
 use crate::samples::{self, Sample};
@@ -113,7 +115,11 @@ async fn try_alone(
     let http = exchanges.as_ref().map_or(Http::Real, |listed| {
         Http::Exactly(listed.iter().filter(|exchange| !exchange.in_batch).cloned().collect())
     });
-    let requests = caller.expect_requests(http);
+    let replies = match sample.db.as_deref().map(sql::parse).transpose() {
+        Ok(replies) => replies.unwrap_or_default(),
+        Err(problem) => return Ok(Alone::Failed(vec![problem])),
+    };
+    let requests = caller.expect_requests(http, Replies::new(replies.clone(), true));
     let mut handled = match run(caller, cells, &sample).await? {
         Ok(handled) => handled,
         Err(problem) => return Ok(Alone::Failed(vec![show(problem)])),
@@ -151,7 +157,7 @@ async fn try_alone(
     }
     let member = handled.pop().filter(|_| sample.advance.is_none()).map(
         |Handled { call, outcome, .. }| {
-            Box::new(Member { sample, call, exchanges, was_retried: is_retry(&outcome) })
+            Box::new(Member { sample, call, exchanges, replies, was_retried: is_retry(&outcome) })
         },
     );
     Ok(Alone::Passed(member, edit))

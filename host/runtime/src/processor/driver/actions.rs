@@ -1,6 +1,6 @@
 //! Carrying out what the core asks for.
 
-use penstock_core::{Epoch, Event, StoreAnswer, StoreRequest};
+use penstock_core::{Epoch, Event, Notice, StoreAnswer, StoreRequest};
 use penstock_kafka::{Error, SendAs};
 
 use super::Driver;
@@ -10,6 +10,7 @@ use crate::processor::state::StateThread;
 impl Driver {
     pub(super) fn act(&mut self) -> Result<(), Error> {
         self.write_cut();
+        self.write_to_database();
         // A send that fails at once can give rise to further events.
         loop {
             while let Some(event) = self.core.poll_event() {
@@ -38,6 +39,17 @@ impl Driver {
                 self.core.poll_cut(&mut |output, is_copy| writer.forecast(output, is_copy))
         {
             writer.write(cut, group.member());
+        }
+    }
+
+    fn write_to_database(&mut self) {
+        let Some((database, clients)) = self.database.as_ref().zip(self.clients.as_mut()) else {
+            return;
+        };
+        while let Some(write) =
+            self.core.poll_write(&mut |output, is_copy| clients.writer.forecast(output, is_copy))
+        {
+            database.write(write, self.workers.pool().telemetry.clone());
         }
     }
 
@@ -90,6 +102,11 @@ impl Driver {
                 self.workers.open_gate(epoch, topic, partition);
                 self.journal.opened(&self.workers.gate(epoch).topic_partition(), &start);
             }
+            (Event::RaiseFence(question, topic), _) => {
+                self.database.as_ref().expect("it keeps receipts").raise_fence(question, topic)
+            }
+            (Event::Fenced(epoch), _) => self.journal.fenced(&partition_of(epoch)),
+            (Event::Notice(_, _, Notice::Decided | Notice::Unwritten), _) => {}
             (Event::Store(epoch, request), _) => self.ask_store(epoch, request),
             (Event::Stopped(at, reason), _) => {
                 tracing::error!(

@@ -18,6 +18,7 @@ use penstock_kafka::{Code, Diagnostics, Error, Fetched, Producer};
 use self::lifecycle::Lifecycle;
 use self::rounds::Rounds;
 use super::clients::Clients;
+use super::database::{Answer, DatabaseClient};
 use super::handle::{Message, Published};
 use super::journal::Journal;
 use super::lookups::Topics;
@@ -40,6 +41,7 @@ pub struct Driver {
     producer: Producer<SendId>,
     /// Started by the core's first request.
     store: Option<StateThread>,
+    database: Option<DatabaseClient>,
     inbox: mpsc::Receiver<Message>,
     /// For the log and the status. `None` until the cluster has first answered.
     topics: Option<Topics>,
@@ -69,6 +71,12 @@ impl Driver {
         let diagnostics = Arc::default();
         Self {
             producer: Producer::new(&spec.config.connection, &thread::current(), &diagnostics),
+            database: spec
+                .config
+                .grants
+                .database
+                .clone()
+                .map(|it| DatabaseClient::new(it, workers.runtime())),
             spec,
             core,
             workers,
@@ -149,6 +157,15 @@ impl Driver {
             self.changed |= matches!(answer, StoreAnswer::Restored | StoreAnswer::Failed(_));
             self.core.handle_store(epoch, answer);
         }
+        while let Some(answer) = self.database.as_ref().and_then(DatabaseClient::poll) {
+            match answer {
+                Answer::Written(id, result) => self.core.handle_written(id, result),
+                Answer::Fenced(question, fenced) => {
+                    self.core.handle_fenced(&question, fenced);
+                    self.changed = true;
+                }
+            }
+        }
         for left in (0..MESSAGES_AT_ONCE).rev() {
             let Ok(message) = self.inbox.try_recv() else { break };
             if left == 0 {
@@ -220,6 +237,7 @@ impl Driver {
 
     fn do_chores(&mut self, now: Instant) {
         self.workers.tidy();
+        self.spec.config.grants.database.iter().for_each(|database| database.trim());
         if let Some(clients) = &mut self.clients {
             clients.lag.watch(
                 (now, self.rounds.lag()),

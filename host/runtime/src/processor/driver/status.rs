@@ -3,9 +3,13 @@
 use std::time::Duration;
 
 use penstock_api::held::{HeldPartition, HeldRecord};
-use penstock_api::status::{HotKey, PartitionStatus, ProcessorStatus, Restoring, StoppedPartition};
+use penstock_api::status::{
+    DatabaseStatus, HotKey, PartitionStatus, ProcessorStatus, Restoring, StoppedPartition,
+};
 use penstock_core::text::printable;
 use penstock_core::{Epoch, Holdup, State, TimerCall};
+
+use penstock_postgres::{Database, Stats};
 
 use super::Driver;
 
@@ -15,9 +19,11 @@ const LISTED: usize = 1000;
 
 impl Driver {
     pub(super) fn status(&self) -> ProcessorStatus {
+        let mut moved_back = Vec::new();
         let mut partitions: Vec<PartitionStatus> = (self.core.status())
             .map(|status| {
                 let at = &status.partition;
+                moved_back.extend(status.moved_back.map(|warning| format!("{at}: {warning}")));
                 PartitionStatus {
                     topic: at.topic.to_string(),
                     partition: at.partition,
@@ -43,6 +49,9 @@ impl Driver {
         let error = error.or_else(|| self.clients.as_ref()?.membership.trouble());
         let error = error.or_else(|| self.clients.as_ref()?.writer.trouble());
         let error = error.or_else(|| {
+            Some(format!("writes to the database fail: {}", self.core.database_trouble()?))
+        });
+        let error = error.or_else(|| {
             self.core.stopped().next().map(|(at, why)| format!("{at} has stopped: {why}"))
         });
         let stopped = self.core.stopped().map(|(at, reason)| StoppedPartition {
@@ -50,7 +59,7 @@ impl Driver {
             partition: at.partition,
             reason: reason.clone(),
         });
-        let pool = self.workers.pool();
+        let (pool, database) = (self.workers.pool(), self.spec.config.grants.database.as_deref());
         ProcessorStatus {
             state: self.life.state.name().to_owned(),
             ready: matches!(life.state, State::Running | State::Rebalancing) && error.is_none(),
@@ -61,7 +70,10 @@ impl Driver {
                 .filter(|&topic| Some(topic) != redrive_topic)
                 .cloned()
                 .collect(),
-            warnings: missing().map(|(topic, why)| format!("the topic {topic} {why}")).collect(),
+            warnings: missing()
+                .map(|(topic, why)| format!("the topic {topic} {why}"))
+                .chain(moved_back)
+                .collect(),
             paused: self.core.is_paused(),
             concurrency: flow.concurrency,
             rate_limit: self.spec.config.flow.rate_limit,
@@ -88,6 +100,7 @@ impl Driver {
                 .config
                 .state
                 .map(|_| self.store.as_ref().map_or(0, |it| it.progress.lock().bytes)),
+            database: database.map(database_status),
             stopped_partitions: stopped.collect(),
             totals: self.core.totals(),
             partitions,
@@ -133,6 +146,23 @@ impl Driver {
     fn lag(&self, status: &penstock_core::PartitionStatus) -> Option<i64> {
         let end = self.clients.as_ref()?.lag.end(&status.partition)?;
         Some((end - status.position).max(0) + status.unfinished as i64)
+    }
+}
+
+fn database_status(database: &Database) -> DatabaseStatus {
+    let Stats { idle, in_use, waiting, queries, writes, errors, seconds, trouble, metrics } =
+        database.stats();
+    DatabaseStatus {
+        pool_size: database.options.pool_size as usize,
+        idle,
+        in_use,
+        waiting,
+        queries,
+        writes,
+        errors,
+        seconds,
+        trouble,
+        metrics,
     }
 }
 
