@@ -1,5 +1,8 @@
 //! Does what the record's `do` header says, as the other languages' guests do.
 
+#[path = "database.rs"]
+mod database;
+
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
@@ -52,6 +55,8 @@ pub fn follow(record: Record) -> Result<Outcome> {
             "attempt": record.attempt,
             "idempotency_key": record.idempotency_key(),
         }))?,
+        "sql-write" => return database::write(&record).map(Outcome::from),
+        "sql-read" => return database::read(&record).map(Outcome::from),
         "state" => return change_state(&record),
         "text" => output.value(record.text()?.to_uppercase()),
         "json" => output.json(&json!({"got": record.json::<Value>()?}))?,
@@ -137,6 +142,7 @@ pub fn on_timer(timer: Timer) -> Result<Outcome> {
     match &*timer.name {
         "fail" => return Err(Error::retry("asked")),
         "bad" => return Err(Error::reject("asked")),
+        "sql" => return database::on_timer(&timer).map(Outcome::from),
         "again" => timer.timers.set_after("next", Duration::from_secs(1))?,
         _ => {}
     }
