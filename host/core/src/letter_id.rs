@@ -53,3 +53,23 @@ fn seal(record: &Record, origin: &Origin, group: &str) -> String {
     [record.key(), record.value()].into_iter().flatten().for_each(|bytes| sum.update(bytes));
     format!("{:08x}", sum.finalize())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::TopicId;
+
+    #[test]
+    fn a_mark_of_version_1_names_its_letter_and_no_other_record() {
+        let topic = Topic { name: "in".into(), id: TopicId(1, 2) };
+        let position = |value: &[u8], group| {
+            let headers = [(HEADER.as_bytes(), Some(&b"7:7ffc6707"[..]))];
+            let record = Record::new(90, None, Some(b"k"), Some(value), &headers);
+            LetterId::of(&record, (&topic, 3), false, group).map(|letter| letter.position)
+        };
+        assert_eq!(
+            [position(b"v", "g"), position(b"w", "g"), position(b"v", "h")],
+            [Some(7), None, None]
+        );
+    }
+}

@@ -158,7 +158,7 @@ mod tests {
     use crate::{Contents, LogHistory, TopicId};
 
     /// As version 1 wrote it.
-    const FIXTURE: &str = "FIXTURE";
+    const FIXTURE: &str = "AStwczE6QndFUUFBQUFBQUFBQUFFQUFBQUFBQUFBQWdVRENRQUFwUjRHcmcECAEGAQQAAXYDAwUEb3V0AAEBAmgAAgkAAglkYXRhYmFzZQNubwVkZWFkBQAABgECAmsA";
 
     fn contents() -> (Checkpoint, Vec<Receipt>) {
         let history = Some(LogHistory::starting_at(9));
