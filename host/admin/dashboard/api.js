@@ -11,11 +11,13 @@
  *   restoring: {read: number, total: number} | null}} Partition
  * @typedef {{digest: string, percent: number, state: string, calls: number, failures: number,
  *   current_calls: number, current_failures: number}} Canary
+ * @typedef {{pool_size: number, idle: number, in_use: number, waiting: number, queries: number,
+ *   writes: number, errors: number, seconds: number, trouble: string | null}} Database
  * @typedef {{name: string, group: string, protocol: string, state: string, paused: boolean,
  *   error: string | null, handler: string, can_dead_letter: boolean, lag: number | null,
  *   versions: {digest: string, source: string, deployed_at: string}[],
  *   canary: Canary | null, last_canary: Canary | null, blocked: number, calls_in_flight: number,
- *   concurrency: number, breaker: string | null,
+ *   concurrency: number, breaker: string | null, database: Database | null,
  *   warnings: string[], call_latency: Latencies, end_to_end_latency: Latencies,
  *   totals: {finished: number, retries: number, rejects: number},
  *   stopped_partitions: {topic: string, partition: number, reason: string}[],

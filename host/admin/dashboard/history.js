@@ -1,9 +1,9 @@
 // Rates and percentiles, from the difference between one status and the next.
 
-/** @import {Latencies, Processor} from "./api.js" */
+/** @import {Database, Latencies, Processor} from "./api.js" */
 /**
  * @typedef {{at: number, finished: number | null, failed: number | null, lag: number | null,
- *   call: number | null, endToEnd: number | null}} Sample
+ *   call: number | null, endToEnd: number | null, database: number | null}} Sample
  */
 
 export const WINDOW_MS = 120_000;
@@ -31,8 +31,19 @@ export class History {
       lag: processor.lag,
       call: p99(processor.call_latency, last.processor.call_latency),
       endToEnd: p99(processor.end_to_end_latency, last.processor.end_to_end_latency),
+      database: meanSeconds(processor.database, last.processor.database),
     });
   }
+}
+
+/**
+ * @param {Database | null} now
+ * @param {Database | null} then
+ */
+function meanSeconds(now, then) {
+  if (!now || !then) return null;
+  const done = now.queries + now.writes - then.queries - then.writes;
+  return done > 0 ? (now.seconds - then.seconds) / done : null;
 }
 
 /**

@@ -56,9 +56,11 @@ function draw(status, p, held) {
       ...status.needs_restart.map((key) => `${key} has changed, and waits for a restart.`),
     ],
   );
+  const samples = histories.get(p.name)?.samples ?? [];
   patch(view, [
     panels.overview(status.processors, p),
-    panels.charts(histories.get(p.name)?.samples ?? []),
+    panels.charts(samples),
+    ...(p.database ? [panels.database(p.database, samples)] : []),
     panels.blocked(p, held),
     el("div.columns", panels.partitions(p), panels.versions(p, status.api_deploys)),
   ]);

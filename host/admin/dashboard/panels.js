@@ -3,7 +3,7 @@
 import { chart } from "./chart.js";
 import { count, duration, el, set } from "./dom.js";
 
-/** @import {Canary, Held, Partition, Processor} from "./api.js" */
+/** @import {Canary, Database, Held, Partition, Processor} from "./api.js" */
 /** @import {Sample} from "./history.js" */
 /** @typedef {{select?: string, route?: string, body?: object, confirm?: string}} Command */
 
@@ -92,6 +92,32 @@ export function charts(samples) {
         { field: "call", label: "call", colour: "blue" },
         { field: "endToEnd", label: "end to end", colour: "violet" },
       ],
+      duration,
+    ),
+  );
+}
+
+/**
+ * @param {Database} db
+ * @param {Sample[]} samples
+ */
+export function database(db, samples) {
+  const pool = `${count(db.in_use)} of ${count(db.pool_size)}`;
+  return el(
+    "div.columns",
+    el(
+      "section.card",
+      el("h2", "Database"),
+      table(
+        ["Connections in use", "Waiting for one", "Queries", "Transactions", "Errors"],
+        [[pool, ...[db.waiting, db.queries, db.writes, db.errors].map(count)]],
+      ),
+      db.trouble !== null && el("p.notice.bad", `Records wait for the database: ${db.trouble}`),
+    ),
+    chart(
+      "Time in the database, mean",
+      samples,
+      [{ field: "database", label: "query or transaction", colour: "blue" }],
       duration,
     ),
   );

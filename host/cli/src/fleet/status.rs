@@ -84,6 +84,8 @@ fn remarks(processor: &ProcessorStatus) -> Vec<String> {
     }
     remarks.extend(deployment.canary.as_ref().or(deployment.last_canary.as_ref()).map(canary));
     remarks.extend(processor.breaker.iter().map(|state| format!("the breaker is {state}")));
+    let trouble = processor.database.iter().flat_map(|database| &database.trouble);
+    remarks.extend(trouble.map(|why| format!("records wait for the database: {why}")));
     for (rate, scope) in
         [(processor.rate_limit, ""), (processor.partition_rate_limit, " in each partition")]
     {
