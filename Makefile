@@ -1,5 +1,5 @@
 GUESTS = -p bank -p bare -p batched -p bulk-sink -p conformance -p conformance-batch -p everyday -p malformed -p orders \
-	-p probe -p probe-simple -p waiter -p webhook -p workloads -p workloads-async
+	-p probe -p probe-simple -p sql -p waiter -p webhook -p workloads -p workloads-async
 # End-to-end tests mostly wait for timers, so more of them run at once than there are cores.
 E2E_THREADS ?= 5
 # Run without Cargo, so that several runs need not share its lock.
@@ -88,6 +88,7 @@ soak: binaries tools
 	tests/with-cluster cargo test --locked --workspace -- soak:: --test-threads 3
 	target/debug/chaos --seconds 30 --seed 1
 	target/debug/chaos --bank --seconds 60 --seed 1
+	target/debug/chaos --ledger --seconds 60 --seed 1
 	tests/with-cluster target/debug/bench --size tiny --out target/tiny-bench
 
 ## The core of those tests on Kafka 3.9, and on the oldest release that docs/guarantees.md names.

@@ -35,6 +35,7 @@ mod on_kafka {
     mod once;
     mod operations;
     mod output_limits;
+    mod postgres;
     mod producing;
     mod raw_headers;
     mod records;

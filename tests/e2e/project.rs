@@ -69,7 +69,7 @@ fn the_schema_and_the_completions_name_what_the_host_takes() {
     let print = |words: &[&str]| std::process::Command::new(binary()).args(words).succeeds();
     let schema: serde_json::Value = serde_json::from_str(&print(&["schema"])).unwrap();
     // The first page links to the others for their tables.
-    let manual = ["configuration", "schemas", "services", "logins"]
+    let manual = ["configuration", "schemas", "services", "logins", "postgres"]
         .map(|page| std::fs::read_to_string(root().join(format!("docs/{page}.md"))).unwrap())
         .concat();
     let mut tables = vec![&schema];

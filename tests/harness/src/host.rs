@@ -307,8 +307,8 @@ impl Host {
     #[track_caller]
     pub fn await_oldest(&self, partition: i32, state: &str) -> Value {
         wait_for(&format!("a record that is {state}"), || {
-            let at = self.partitions().into_iter().find(|at| at["partition"] == partition)?;
-            (at["oldest"]["state"] == state).then(|| at["oldest"].clone())
+            let is_it = |at: &Value| at["partition"] == partition && at["oldest"]["state"] == state;
+            self.partitions().into_iter().find(is_it).map(|mut at| at["oldest"].take())
         })
     }
 

@@ -1,6 +1,7 @@
 //! Each language as its user meets it: `new`, `build` and `test` outside the checkout, then Kafka.
 
 mod conformance;
+mod database;
 mod typed;
 mod watch;
 
@@ -14,6 +15,7 @@ use penstock_tests::*;
 use serde_json::Value;
 
 use self::conformance::check_conformance;
+use self::database::check_database;
 use super::turns::rules::{Blocks, check_rules};
 
 /// The templates' topics and build outputs have fixed names. So that waiting for this holds up no
@@ -34,6 +36,7 @@ fn rust() {
         fs::copy(guest(name), project.handler()).unwrap();
         check_conformance(&project, "behaviour.rs:");
         typed::check_own_metrics(&project);
+        check_database(&project);
     }
     typed::check_typed_records(&project);
 }
@@ -59,6 +62,7 @@ fn python() {
     project.succeed("build");
     project.succeed("test -p merge --records merge.jsonl");
     project.succeed("test -p balances");
+    database::check_mirror(&project);
     project.overlay("examples/enrich");
     compare_with_native(&project, "python", ["python3", "compare.py"]);
 }
@@ -97,12 +101,14 @@ fn interpreted(language: &str, extension: &str, blocks: Blocks<'_>) -> Project {
     check_conformance(&project, "explode");
     typed::check_own_metrics(&project);
     typed::check_typed_records(&project);
+    check_database(&project);
     check_rules((&project.handler(), Some(project.cache_home())), blocks);
     let [batch, handler] =
         ["batch_handler", "handler"].map(|name| project.dir.join(name).with_extension(extension));
     fs::rename(batch, handler).unwrap();
     project.succeed("build");
     check_conformance(&project, "explode");
+    check_database(&project);
     project
 }
 

@@ -1,0 +1,204 @@
+//! What the server refuses, and who pays for it.
+
+use super::*;
+
+#[test]
+fn a_record_that_breaks_a_constraint_among_a_thousand_is_the_only_dead_letter() {
+    let rig = Rig::new("");
+    rig.s.produce((0..=1000).map(|key| insert(&key.to_string(), if key == 600 { -1 } else { 1 })));
+    let a = rig.setup.start();
+    let letters = rig.letters();
+    assert!(letters.keys().eq(["600"]), "{letters:?}");
+    assert_says(&letters["600"], "database: new row for relation \"t\" violates check constraint");
+    assert_eq!(rig.db.sql("select count(*), count(distinct k) from t"), "1000|1000");
+    assert_eq!([a.number("totals/acks"), a.number("totals/failures/database")], [1001, 1]);
+}
+
+#[test]
+fn whatever_undoes_a_record_undoes_all_of_it_and_nothing_else() {
+    let rig = Rig::new(
+        "create table parent (k text primary key); create table child (k text references parent initially deferred);",
+    );
+    let cases = [
+        ("deferred", json!(["insert into child values ('none')"]), "violates foreign key"),
+        (
+            "rows",
+            json!(["update t set n = 2 where k = 'none'", 1]),
+            "statement 2 has 0 rows, and expect_rows is 1",
+        ),
+        // It fails only on its second row, which nobody reads.
+        (
+            "second-row",
+            json!(["select 1 / (2 - n) from generate_series(1, 3) n"]),
+            "division by zero",
+        ),
+        (
+            "value",
+            json!(["insert into t values ('x', $1)", "1.5"]),
+            "invalid input syntax for type integer",
+        ),
+        ("nul", json!(["insert into t values ($1, 1)", "a\u{0}b"]), "0x00"),
+        ("malformed", json!(["select $1", true]), "the parameter $1 is malformed"),
+    ];
+    for (key, second, _) in &cases {
+        rig.s.produce([
+            record(key, json!({"execute": [insertion(key, 1)[0], second]}).to_string()),
+            insert("good", 1),
+            insert(&format!("good-{key}"), 1),
+        ]);
+    }
+    let _a = rig.setup.start();
+    let letters = rig.letters();
+    cases.iter().for_each(|(key, _, cause)| assert_says(&letters[*key], cause));
+    assert_eq!(
+        (
+            letters.len(),
+            &*rig.db.sql("select count(*), count(*) filter (where k like 'good%') from t")
+        ),
+        (6, "12|12")
+    );
+}
+
+#[test]
+fn two_keys_that_update_the_same_rows_in_opposite_orders_both_finish() {
+    let rig = Rig::new("insert into t values ('x', 0), ('y', 0);");
+    let add = |k: &str| json!(["update t set n = n + 1 where k = $1", k, 1]);
+    let gate = json!(["select pg_advisory_xact_lock_shared(1)"]);
+    let a = rig.setup.ready();
+    // Each takes its first row, and goes on once both have.
+    let waiting = "(select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'advisory')";
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            rig.db.sql(&format!("do $$ begin perform pg_advisory_xact_lock(1); while {waiting} < 2 loop perform pg_sleep(0.02), pg_stat_clear_snapshot(); end loop; end $$"))
+        });
+        rig.db.await_rows("select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'", "1");
+        rig.send("one", json!({"execute": [add("x"), gate, add("y")]}));
+        rig.db.await_rows(&format!("select {waiting}"), "1");
+        rig.send("two", json!({"execute": [add("y"), gate, add("x")]}));
+    });
+    assert!(rig.letters().is_empty());
+    assert_eq!((&*rig.rows(), a.number("totals/acks")), ("x2 y2", 2));
+    assert_says(&a.get("/metrics", None).1, "result=\"contended\"");
+    assert_no_attempt_spent(&a);
+}
+
+#[test]
+fn a_statement_that_takes_too_long_is_a_failed_attempt_and_a_long_lock_is_none() {
+    let rig = Rig::new("");
+    let a = rig
+        .setup
+        .clone()
+        .set("postgres.statement_timeout", "500ms")
+        .set("max_attempts", 2)
+        .set("breaker", false)
+        .ready();
+    std::thread::scope(|scope| {
+        scope.spawn(|| rig.db.sql("begin; lock t; select pg_sleep(3); commit"));
+        rig.db.await_rows("select count(*) from pg_locks where relation = 't'::regclass and granted and mode = 'AccessExclusiveLock'", "1");
+        rig.insert("locked", 1);
+    });
+    rig.await_rows("locked1");
+    assert_no_attempt_spent(&a);
+    rig.send("slow", json!({"execute": [["select pg_sleep(60)"]]}));
+    assert_says(&rig.letters()["slow"], "statement timeout");
+    assert_eq!(a.number("totals/failures/database"), 2);
+}
+
+#[test]
+fn a_missing_table_blocks_visibly_until_a_repair_or_another_handler() {
+    let rig = Rig::new("");
+    let setup = rig.setup.clone().set("env.TABLE", "later").set("max_attempts", 1);
+    let a = setup.ready();
+    rig.insert("k", 1);
+    await_waiting(&a, "database", r#"relation \"later\" does not exist"#);
+    assert_says(&a.command("blocked").succeeds(), "relation \"later\" does not exist");
+    a.reload(&setup.clone().set("env.TABLE", "t"));
+    rig.await_rows("k1");
+
+    // The handler turns the query's error into an ack, which must not count.
+    rig.send("k", json!({"query": ["select n v from later"], "execute": insertion("k", 2)}));
+    await_waiting(&a, "database", "does not exist");
+    rig.db.sql("create table later as select 1 n");
+    rig.await_rows("k1 k2");
+    assert_eq!((rig.letters().len(), rig.s.kafka.read(&rig.s.audit).len()), (0, 1));
+    assert_no_attempt_spent(&a);
+}
+
+#[test]
+fn a_canary_whose_table_is_missing_rolls_itself_back() {
+    let rig = Rig::new("");
+    let a = rig.setup.ready();
+    let canary = rig.s.dir.path().join("canary.wasm");
+    let mut bytes = std::fs::read(guest("sql")).unwrap();
+    let at = bytes.windows(10).position(|window| window == b"usual_name").unwrap();
+    bytes[at] = b'x';
+    std::fs::write(&canary, bytes).unwrap();
+    rig.db.sql("create view usual_name as table t");
+    a.command(&format!("deploy {} --canary 50", canary.display())).succeeds();
+    rig.s.produce((0..200).map(|key| {
+        record(key, json!({"execute": [["insert into NAME values ('k', 1)"]]}).to_string())
+    }));
+    wait_until("the rollback", || a.status()["last_canary"]["state"] == "failed");
+    assert!(rig.letters().is_empty());
+    assert_eq!(rig.db.sql("select count(*) from t"), "200");
+    assert_no_attempt_spent(&a);
+}
+
+#[test]
+fn a_table_that_changes_under_prepared_statements_rejects_no_record() {
+    let rig = Rig::new("");
+    let _a = rig.setup.clone().set("postgres.pool_size", 1).ready();
+    let round = |n: &str| json!({"query": ["select n v from t union all select 0 order by 1 desc"], "execute": [["insert into t values ('k', $1)", n]]});
+    rig.send("k", round("1"));
+    rig.await_rows("k1");
+    rig.db.sql("alter table t alter n type bigint");
+    rig.send("k", round("5000000000"));
+    rig.await_rows("k1 k5000000000");
+}
+
+fn an_output_is_checked_before_the_write_and_is_final_after_it(delivery: &str) {
+    let rig = Rig::new("");
+    let (s, missing) = (&rig.s, rig.s.name("missing"));
+    let out = s.create("out", 1, &[("max.message.bytes", "10000")]);
+    let a = rig.setup.clone().set("outputs", [&*out, &*missing]).set("delivery", delivery).ready();
+    let send = |key, topic: &str, bytes| {
+        rig.send(key, json!({"execute": insertion(key, 1), "output": [topic, bytes]}))
+    };
+    send("large", &out, 20_000);
+    assert_says(&rig.letters()["large"], "bad-output");
+    send("missing", &missing, 1);
+    await_waiting(&a, "producing", &missing);
+    assert_eq!(rig.rows(), "");
+    s.create_named(&missing, 1, &[]);
+    rig.await_rows("missing1");
+
+    // The host goes by what it has just learned of the topic.
+    send("fits", &out, 1);
+    a.await_number("totals/finished", 3);
+    s.kafka.configure_topic(&out, &[("max.message.bytes", "1000")]);
+    send("refused", &out, 5000);
+    await_waiting(&a, "producing", "its writes are committed");
+    let remedy = |verb| {
+        a.command(&format!("blocked {verb} --topic {} --partition 0 --offset 3", s.topic))
+            .output()
+            .unwrap()
+    };
+    remedy("dead-letter");
+    await_waiting(&a, "producing", "its writes are committed");
+    wait_until("the output to be dropped", || remedy("skip").status.success());
+    a.await_number("totals/finished", 4);
+    assert_eq!(
+        (rig.letters().len(), &*rig.rows(), s.kafka.read(&out).len()),
+        (1, "fits1 missing1 refused1", 1)
+    );
+}
+
+#[test]
+fn outputs_are_checked_first_at_least_once() {
+    an_output_is_checked_before_the_write_and_is_final_after_it("at-least-once");
+}
+
+#[test]
+fn outputs_are_checked_first_exactly_once() {
+    an_output_is_checked_before_the_write_and_is_final_after_it("exactly-once");
+}
