@@ -2,6 +2,7 @@
 
 mod bank;
 mod faults;
+mod ledger;
 
 use std::collections::BTreeMap;
 use std::process::ExitCode;
@@ -29,6 +30,12 @@ struct Options {
     /// Run the bank, which has state and timers. A short run meets only some of its faults
     #[arg(long)]
     bank: bool,
+    /// Run the ledger in PostgreSQL, for each protocol under each delivery that it allows
+    #[arg(long, conflicts_with = "bank")]
+    ledger: bool,
+    /// Have the database keep no receipts. The run should then fail
+    #[arg(long, requires = "ledger")]
+    unguarded: bool,
     /// How the bank's payments are forwarded. With at-least-once, the run should fail
     #[arg(long, default_value = "exactly-once", requires = "bank")]
     delivery: String,
@@ -125,10 +132,25 @@ fn main() -> ExitCode {
     };
     let protocols: Vec<Protocol> = Protocol::ALL.into_iter().filter(chosen).collect();
     assert!(!protocols.is_empty(), "no such protocol");
-    let passed = protocols
+    let once =
+        protocols.iter().filter(|&&protocol| options.ledger && protocol != Protocol::ZooKeeper);
+    let runs =
+        Vec::from_iter(protocols.iter().map(|&it| (it, false)).chain(once.map(|&it| (it, true))));
+    let passed = runs
         .iter()
-        .filter(|&&protocol| {
-            let (seed, length) = (seed + protocol as u64, Duration::from_secs(options.seconds));
+        .filter(|&&(protocol, is_exactly_once)| {
+            let (seed, length) = (
+                seed + protocol as u64 + 3 * u64::from(is_exactly_once),
+                Duration::from_secs(options.seconds),
+            );
+            if options.ledger {
+                return ledger::chaos(
+                    (protocol, is_exactly_once),
+                    seed,
+                    length,
+                    !options.unguarded,
+                );
+            }
             if options.bank {
                 return bank::chaos(protocol, seed, length, &options.delivery);
             }
@@ -142,6 +164,6 @@ fn main() -> ExitCode {
             chaos(protocol, seed, length, put_off)
         })
         .count();
-    println!("{passed} passed, {} failed", protocols.len() - passed);
-    if passed == protocols.len() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    println!("{passed} passed, {} failed", runs.len() - passed);
+    if passed == runs.len() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
