@@ -12,6 +12,8 @@ use penstock_tests::process::{cpu_time, usage};
 use penstock_tests::{Host, HostSetup, PATIENCE, Scenario, guest, root, sleep_ms};
 use serde_json::{Value, json};
 
+use crate::database::CONNECTIONS;
+
 const PEERS: &str = "tests/bench/peers/run";
 
 pub static BASELINE: OnceLock<PathBuf> = OnceLock::new();
@@ -33,6 +35,9 @@ pub enum Kind {
     BareHyper,
     NativePython,
     NativeNode,
+    /// A transaction for each record
+    JdbcEach,
+    JdbcBatch,
 }
 
 #[derive(Clone)]
@@ -175,7 +180,12 @@ impl Contender {
     pub fn compiles_as_it_runs(&self) -> bool {
         matches!(
             self.kind,
-            Kind::ParallelConsumer | Kind::OwnBaseline | Kind::KafkaStreams | Kind::NativeNode
+            Kind::ParallelConsumer
+                | Kind::OwnBaseline
+                | Kind::KafkaStreams
+                | Kind::NativeNode
+                | Kind::JdbcEach
+                | Kind::JdbcBatch
         )
     }
 
@@ -216,7 +226,7 @@ impl Contender {
                         .set("concurrency", concurrency.clone())
                         .set("outputs", output.as_str())
                         .set("handler", handler.to_str())
-                        .set("allow_http", url.as_deref())
+                        .set("allow_http", url.as_deref().filter(|_| work == "http"))
                         .set("env.URL", url.as_deref())
                         .set("env.WORK", work)
                         .set("env.OUTPUT", output.as_str());
@@ -228,6 +238,7 @@ impl Contender {
                 std::fs::write(format!("/proc/{}/clear_refs", peer.child.id()), "5")
                     .expect("our child");
                 (peer.first_call, peer.done) = (None, None);
+                let concurrency = if work == "upsert" { &CONNECTIONS.into() } else { concurrency };
                 peer.send(&json!({
                     "command": "start", "brokers": peer.brokers, "topic": topic, "group": group,
                     "work": work, "concurrency": concurrency, "output": output,

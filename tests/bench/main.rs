@@ -5,6 +5,7 @@ mod avro;
 mod bare;
 mod chart;
 mod contender;
+mod database;
 mod endpoint;
 mod flow;
 mod handlers;
@@ -98,6 +99,7 @@ impl Bench {
                 "auto",
                 "once",
                 "avro",
+                "postgres",
             ]
             .iter()
             .any(|word| workload.contains(word)),
@@ -180,6 +182,7 @@ fn main() {
     bench.languages();
     bench.exactly_once();
     bench.avro();
+    bench.database();
 
     let out = options.out.unwrap_or_else(|| root().join("target/bench"));
     let table = bench.results.table();

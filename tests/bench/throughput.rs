@@ -136,7 +136,11 @@ impl Bench {
         if work == "transform" {
             job.output = self.empty_topic(PARTITIONS);
         }
-        job.url = (work == "http").then(|| self.endpoint.clone());
+        job.url = match work {
+            "http" => Some(self.endpoint.clone()),
+            "upsert" => Some(crate::database::prepare(&self.scenario)),
+            _ => None,
+        };
         let ends = self.ends(topic);
         let ranges = || ends.iter().map(|&end| end - (end as f64 * share).ceil() as i64..end);
         let mut starts = TopicPartitionList::new();
@@ -188,6 +192,8 @@ impl Bench {
             }
             assert_eq!(outputs, drained.records);
             kafka.delete_topics(&[&job.output]);
+        } else if work == "upsert" {
+            crate::database::check(&self.scenario, &ends);
         } else if work.starts_with("count") {
             let group = &job.group;
             kafka.delete_topics(&[

@@ -18,6 +18,7 @@ static WORK: LazyLock<fn(Record) -> Result<Outcome>> = LazyLock::new(|| {
         "transform" => transform,
         "count" => count,
         "forward" => forward,
+        "upsert" => upsert,
         "retry" => retry,
         "latency" => latency,
         "trace" => trace,
@@ -65,6 +66,12 @@ fn forward(record: Record) -> Result<Outcome> {
     let mut output = Output::to(OUTPUT.as_str());
     (output.key, output.value) = (record.key, record.value);
     Ok(Outcome::ack().output(output))
+}
+
+fn upsert(record: Record) -> Result<Outcome> {
+    const SQL: &str = "insert into bench (id, value, position) values ($1, $2, $3) on conflict (id) do update set value = excluded.value, position = excluded.position";
+    record.db.execute(SQL, &[&record.key_text()?, &record.text()?, &record.offset])?;
+    Ok(Outcome::ack())
 }
 
 fn retry(record: Record) -> Result<Outcome> {
