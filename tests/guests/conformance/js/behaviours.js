@@ -15,6 +15,7 @@ import {
   retryAfterMs,
 } from "penstock-sdk";
 
+import { read, write } from "./database.js";
 import { changeState } from "./state.js";
 
 /** @typedef {import("penstock-sdk").KafkaRecord} KafkaRecord */
@@ -69,6 +70,10 @@ export function behave(record) {
       return get(record);
     case "get-json":
       return getJson(record);
+    case "sql-write":
+      return write(record);
+    case "sql-read":
+      return read(record);
     case "state":
       return changeState(record);
     case "throw":

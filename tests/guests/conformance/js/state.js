@@ -2,6 +2,8 @@
 
 import { ack, reject, retry } from "penstock-sdk";
 
+import { tick } from "./database.js";
+
 /**
  * @typedef {object} Steps
  * @property {number | bigint} [add]
@@ -39,6 +41,7 @@ export function changeState(record) {
 export function onTimer(timer) {
   if (timer.name === "fail") return retry("asked");
   if (timer.name === "bad") return reject("asked");
+  if (timer.name === "sql") return tick(timer);
   if (timer.name === "again") timer.timers.set("next", { afterMs: 1000 });
   const json = {
     timer: timer.name,

@@ -1,8 +1,13 @@
+from collections.abc import Awaitable
+
+import database
 import keyed
 from behaviours import behave
-from penstock_sdk import Outcome, Record, each
+from penstock_sdk import Outcome, Record, Timer, each
 
-on_timer = keyed.on_timer
+
+def on_timer(timer: Timer) -> Outcome | Awaitable[Outcome]:
+    return database.on_timer_async(timer) if timer.name == "sql" else keyed.on_timer(timer)
 
 
 def handle_batch(records: list[Record]) -> list[Outcome]:

@@ -4,6 +4,7 @@ import logging
 import os
 import random
 
+import database
 import keyed
 from penstock_sdk import (
     Counter,
@@ -73,6 +74,10 @@ def behave(record: Record) -> Outcome:
             return answer({"status": response.status, "text": response.text(), "waits": waits})
         case "get-json":
             return answer({"got": get(record).json()})
+        case "sql-write":
+            return database.write(record)
+        case "sql-read":
+            return database.read(record)
         case "state":
             return keyed.behave(record)
         case "throw":

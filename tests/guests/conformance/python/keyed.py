@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import database
 from penstock_sdk import Outcome, Output, Record, State, Timer, ack, reject, retry
 
 
@@ -39,6 +40,8 @@ def on_timer(timer: Timer) -> Outcome:
             return retry("asked")
         case "bad":
             return reject("asked")
+        case "sql":
+            return database.on_timer(timer)
         case "again":
             timer.timers.set("next", after=1)
     answer = {
