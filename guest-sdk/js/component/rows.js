@@ -1,7 +1,7 @@
 // Reads a query's result. docs/turns.md has its form.
 
 import { DbError, messageOf } from "../src/errors.js";
-import { parseJson } from "../src/json.js";
+import { parseExactJson } from "../src/json.js";
 
 /** @typedef {(text: string) => unknown} Reader */
 
@@ -13,7 +13,7 @@ const READERS = new Map(
     ["float", Number],
     ["bool", (text) => text === "t"],
     ["bytes", fromHex],
-    ["json", parseJson],
+    ["json", parseExactJson],
   ]),
 );
 
@@ -41,7 +41,8 @@ export function readRows(body) {
         objects[row][name] = reader ? read(rows[row][column], reader) : rows[row][column];
       }
     } catch (error) {
-      throw new DbError(`cannot read the column "${name}": ${messageOf(error)}; cast it to text`);
+      const fix = "select it with `::text`";
+      throw new DbError(`cannot read the column "${name}": ${messageOf(error)}; ${fix}`);
     }
   });
   return objects;

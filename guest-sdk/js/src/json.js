@@ -6,6 +6,9 @@ const builtIn = JSON.stringify;
 // out, the engine finds it 20 times faster than with `\d{15}`.
 const MAYBE_LARGE =
   /\d(?:\d\d\d\d\d\d\d\d\d\d\d\d\d\d\d(?:\d|(?<=9...............))|[eE][+\d]\d\d)/;
+// A double keeps any 15 digits, unless the exponent is extreme.
+const MAYBE_ROUNDED = /\d(?:[\d.]{16}|[eE])/;
+const MAX_QUOTED = 40;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|(-?\d[\d.eE+-]*)/g;
 
 /**
@@ -19,6 +22,39 @@ export function parseJson(text) {
   // Node 20 does not show a reviver a number's digits, so they are read again as strings.
   const quoted = text.replace(STRING_OR_NUMBER, (token, number) => (number ? `"${token}"` : token));
   return withExactIntegers(value, JSON.parse(quoted));
+}
+
+/**
+ * As `parseJson`, but throws for a number that would print with another value.
+ * @param {string} text
+ */
+export function parseExactJson(text) {
+  const value = parseJson(text);
+  if (!MAYBE_ROUNDED.test(text)) return value;
+  for (const [, written] of text.matchAll(STRING_OR_NUMBER)) {
+    if (!written || !/[.eE]/.test(written)) continue;
+    const printed = String(Number(written));
+    if (printed !== written && magnitude(printed) !== magnitude(written)) {
+      const shown = written.length > MAX_QUOTED ? `${written.slice(0, MAX_QUOTED)}...` : written;
+      throw new RangeError(`${shown} would be rounded to ${printed}`);
+    }
+  }
+  return value;
+}
+
+/**
+ * One spelling for each size of number, so that 1.50 equals 15e-1.
+ * @param {string} number
+ */
+function magnitude(number) {
+  const [mantissa, exponent = 0] = number.split(/[eE]/);
+  const [whole, fraction = ""] = mantissa.split(".");
+  const digits = whole + fraction;
+  const first = digits.search(/[1-9]/);
+  if (first < 0) return "0";
+  let end = digits.length;
+  while (digits[end - 1] === "0") end--;
+  return `0.${digits.slice(first, end)}e${Number(exponent) + whole.length - first}`;
 }
 
 /** @param {any} value */

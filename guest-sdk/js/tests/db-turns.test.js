@@ -185,6 +185,37 @@ test("a result that cannot be given names its column", async () => {
   assert.match(String(large), /^DbError: .*column "doc": 1e999 is too large/);
 });
 
+test("a number in a JSON column is exact, or an error that names the fix", async () => {
+  const reading = (text) => answered(result([["doc", "json"]], [`{"a": [${text}]}`]));
+  for (const [text, expected] of [
+    ["0.1", 0.1],
+    ["0.30000000000000004", 0.1 + 0.2],
+    ["-1.500000000000000000000", -1.5],
+    ["0.000000000000000000000", 0],
+    ["0.00000000000000000012", 1.2e-19],
+    ["12.5E+29", 1.25e30],
+    ["5e-324", 5e-324],
+    ["-9007199254740993", -9007199254740993n],
+    [`1${"0".repeat(400)}`, 10n ** 400n],
+    ['"\\" 0.12345678901234567890123"', '" 0.12345678901234567890123'],
+  ]) {
+    assert.equal((await reading(text))[0].doc.a[0], expected);
+  }
+  for (const text of [
+    "0.12345678901234567890123",
+    "-123456789012345678.91",
+    "9.000000000000001",
+    "9007199254740993.0",
+    "9007199254740993e0",
+    "1e-999",
+    "3e-324",
+    `0.${"0".repeat(400)}1`,
+  ]) {
+    const expected = /^DbError: .*column "doc": .{1,43} would be rounded to .*`::text`$/;
+    assert.match(String(await reading(text)), expected);
+  }
+});
+
 test("the host's errors have a code, and the server's its SQLSTATE", async () => {
   for (const [error, text, code, sqlstate] of [
     [1, "no postgres", "denied"],

@@ -4,6 +4,11 @@
  */
 export function parseJson(text: string): any;
 /**
+ * As `parseJson`, but throws for a number that would print with another value.
+ * @param {string} text
+ */
+export function parseExactJson(text: string): any;
+/**
  * As `JSON.stringify`, but writes a bigint as a number.
  * @param {unknown} value
  * @param {((this: any, name: string, value: any) => unknown) | (string | number)[] | null} [replacer]
