@@ -140,6 +140,11 @@ test("statements and queries have the host's sizes", async () => {
   assert.match((await executing(`${sql} `)).reason, /has 1048577 bytes of SQL/);
   assert.match((await executing("insert", Array(65_536).fill(1))).reason, /65536 parameters/);
   assert.equal((await querying(undefined, `${sql} `)).code, "query-size");
+  const many = Array(65_536).fill(1);
+  const { code, message } = await querying(undefined, "select", many);
+  assert.equal(code, "failed");
+  assert.match(message, /65536 parameters/);
+  assert.equal((await querying(undefined, "delete", many)).code, "denied");
 });
 
 test("each call of a harness has its own limits, and one past them keeps nothing", async () => {

@@ -36,16 +36,18 @@ def check_query(query: Statement, number: int) -> None:
     if number > _MAX_QUERIES:
         raise DbError(f"a call may make {_MAX_QUERIES} queries")
     if fault := _fault(query, _READS):
-        raise DbError(f"the query {fault}")
+        # Of these faults, only the SQL's size has the host's code for a query that is too large.
+        is_too_large = len(query.sql.encode()) > _MAX_SQL
+        raise (DbError._of_data if is_too_large else DbError)(f"the query {fault}")
 
 
 def _fault(statement: Statement, verbs: tuple[str, ...]) -> str | None:
     if (size := len(statement.sql.encode())) > _MAX_SQL:
         return f"has {size} bytes of SQL, and may have {_MAX_SQL}"
-    if len(statement.params) > _MAX_PARAMS:
-        return f"has {len(statement.params)} parameters, and may have {_MAX_PARAMS}"
     if _first_word(statement.sql).lower() not in verbs:
         return f"must begin with one of: {', '.join(verbs)}"
+    if len(statement.params) > _MAX_PARAMS:
+        return f"has {len(statement.params)} parameters, and may have {_MAX_PARAMS}"
     return None
 
 

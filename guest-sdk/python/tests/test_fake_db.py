@@ -101,6 +101,17 @@ class FakeDbTest(unittest.TestCase):
             self.assertEqual(within.verdict, "ack")
             self.assertRegex(past.reason, reason)
 
+    def test_a_refused_query_splits_a_batch_as_the_hosts_error_would(self) -> None:
+        def refused(sql: str, *params: object) -> list[Outcome]:
+            def handle_batch(records: list[Record]) -> list[Outcome]:
+                return [reject(str(one.db.query(sql, *params))) for one in records]
+
+            return run_batch(handle_batch, [record(), record()])
+
+        with self.assertRaisesRegex(DbError, "1048577 bytes"):
+            refused("select".ljust((1 << 20) + 1))
+        self.assertIn("65536 parameters", refused("select", *[1] * 65536)[0].reason)
+
     def test_the_first_word_comes_after_comments(self) -> None:
         for sql in ("-- commit\n (Select 1)", "/* a /* b */ commit */\n/**/merge"):
             self.assertEqual(executed(sql).verdict, "ack")

@@ -20,7 +20,8 @@ export function statementsProblem(statements) {
     return `the outcome has ${statements.length} statements, and may have ${MAX_STATEMENTS}`;
   }
   for (const [index, statement] of statements.entries()) {
-    const problem = sizeProblem(statement) ?? textProblem(statement, WRITES);
+    const problem =
+      sizeProblem(statement) ?? textProblem(statement, WRITES) ?? paramsProblem(statement);
     if (problem) return `statement ${index + 1} ${problem}`;
   }
   return undefined;
@@ -36,13 +37,20 @@ export function queryRefusal(query, count) {
   const size = sizeProblem(query);
   if (size) return new DbError(`the query ${size}`, "query-size");
   const text = textProblem(query, READS);
-  return text ? new DbError(`the query ${text}`, "denied") : undefined;
+  if (text) return new DbError(`the query ${text}`, "denied");
+  const params = paramsProblem(query);
+  return params ? new DbError(`the query ${params}`) : undefined;
 }
 
 /** @param {Statement} statement */
-function sizeProblem({ sql, params = [] }) {
+function sizeProblem({ sql }) {
   const { length } = new TextEncoder().encode(sql);
-  if (length > MAX_SQL_BYTES) return `has ${length} bytes of SQL, and may have ${MAX_SQL_BYTES}`;
+  if (length <= MAX_SQL_BYTES) return undefined;
+  return `has ${length} bytes of SQL, and may have ${MAX_SQL_BYTES}`;
+}
+
+/** @param {Statement} statement */
+function paramsProblem({ params = [] }) {
   if (params.length <= MAX_PARAMS) return undefined;
   return `has ${params.length} parameters, and may have ${MAX_PARAMS}`;
 }
