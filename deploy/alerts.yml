@@ -86,7 +86,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.processor }} cannot use the state of some partitions"
+          summary: "{{ $labels.processor }} cannot use the state or the database for some partitions"
           description: "See `penstock status` for the cause and the remedy."
       - alert: PenstockTimersLate
         expr: penstock_timer_lag_seconds > 300

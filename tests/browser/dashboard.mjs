@@ -46,6 +46,10 @@ await shoot("blocked-dark");
 await click("Dead-letter");
 await shown("Nothing is held up");
 await lag.filter({ hasText: /^0$/ }).waitFor();
+// The dead letter was stored in the database first.
+const database = page.locator("section", { hasText: "Connections in use" }).getByRole("cell");
+assert.match(await database.nth(0).textContent(), /^\d of 8$/);
+assert.match(await database.nth(3).textContent(), /^[1-9]/);
 
 await shown("has 25% of the keys");
 await click("Roll back");

@@ -100,7 +100,7 @@ pub struct DatabaseStatus {
     pub errors: u64,
     /// What all of them have taken, with their waits for a connection.
     pub seconds: f64,
-    /// Why the last one could not be done, if the server is away.
+    /// Why records wait: for an outage, or for a repair such as a missing table.
     pub trouble: Option<String>,
     #[serde(skip)]
     pub metrics: Metrics,

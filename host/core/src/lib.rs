@@ -62,7 +62,7 @@ pub use flow::{
 };
 pub use histogram::Histogram;
 pub use keys::Remedy;
-pub use letter_id::LetterId;
+pub use letter_id::{LetterEnd, LetterId};
 pub use log_history::{LogHistory, Term};
 pub use membership::{Change, Membership};
 pub use options::{Delivery, OnFailure, OnOutOfRange, Options, Ordering, StateOptions};

@@ -39,6 +39,10 @@ impl Statement {
             Err("the SQL is longer than 1 MiB; pass values as parameters".to_owned())
         } else if self.sql.contains('\0') {
             Err("the SQL has a NUL; pass values as parameters".to_owned())
+        } else if may_run && self.params.contains(|c| !"[ ]".contains(c)) && !self.sql.contains('$')
+        {
+            Err("the SQL has parameters and no $1; write $1, $2 and so on, not ?, %s or :name"
+                .to_owned())
         } else if may_run {
             Ok(())
         } else if is_query {
@@ -48,7 +52,7 @@ impl Statement {
             ))
         } else {
             Err(format!(
-                "a statement begins with insert, update, delete, merge, call, select, with, values or table, and not with \"{}\"; the host begins and commits",
+                "a statement begins with insert, update, delete, merge, call, select, with, values or table, and not with \"{}\"; the host begins and commits, and changes to tables belong in a migration",
                 word()
             ))
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Epoch, LetterId, Statement, Ticket, Topic};
+use crate::{Epoch, LetterEnd, LetterId, Statement, Ticket, Topic};
 
 /// Records' statements and their receipts. All of it is committed, or none. Answer it with
 /// `Processor::handle_written`.
@@ -13,6 +13,8 @@ use crate::{Epoch, LetterId, Statement, Ticket, Topic};
 pub struct Write {
     pub id: WriteId,
     pub parts: Vec<WritePart>,
+    /// Its one record has found no way through before, so it may wait long for a lock.
+    pub is_patient: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Eq, Ord, PartialEq, PartialOrd)]
@@ -48,8 +50,8 @@ pub struct WriteRecord {
     /// Negative for a timer.
     pub offset: i64,
     pub statements: Arc<[Statement]>,
-    /// Set for a redriven dead letter. It fails as a duplicate if an ack has noted this id.
-    pub letter: Option<LetterId>,
+    /// Set for a redriven dead letter, and for a record that becomes one.
+    pub letter: Option<(LetterId, LetterEnd)>,
     pub is_ack: bool,
     /// The `traceparent` of its call, if that is traced.
     pub trace: Option<Arc<str>>,
@@ -82,7 +84,8 @@ pub enum WriteResult {
 pub enum WriteFault {
     /// For its data: a constraint, a bad value or `expect_rows`.
     Refused(String),
-    TimedOut(String),
+    /// For what may pass, such as a timeout. It spends an attempt.
+    Failed(String),
     /// For what a repair or a deploy can mend, such as a missing table or right.
     Broken(String),
     /// Another copy of its dead letter has been applied.

@@ -26,8 +26,15 @@ const KEYS: [(&str, &str); 16] = [
     ("sslkey", "PGSSLKEY"),
     ("sslpassword", ""),
 ];
-/// The host watches over silent links itself.
-const IGNORED: [&str; 5] = [
+/// They would have libpq choose another server, or demand more of it.
+const UNSUPPORTED: [&str; 5] =
+    ["PGSERVICE", "PGHOSTADDR", "PGSSLCRL", "PGREQUIRESSL", "PGREQUIREAUTH"];
+/// The host watches over silent links itself, and the rest would change nothing.
+const IGNORED: [&str; 9] = [
+    "client_encoding",
+    "fallback_application_name",
+    "sslcompression",
+    "sslsni",
     "keepalives",
     "keepalives_idle",
     "keepalives_interval",
@@ -44,8 +51,9 @@ const SSL_MODES: [(&str, SslMode); 6] = [
 ];
 const NEEDS: [(&str, Option<bool>); 3] =
     [("prefer", None), ("disable", Some(false)), ("require", Some(true))];
-const WRITABLE: [(&str, Option<bool>); 5] = [
+const WRITABLE: [(&str, Option<bool>); 6] = [
     ("any", None),
+    ("prefer-standby", None),
     ("read-write", Some(true)),
     ("primary", Some(true)),
     ("read-only", Some(false)),
@@ -108,6 +116,27 @@ impl Address {
     /// The error is a problem and its fix.
     pub fn parse(text: &str, env: &dyn Fn(&str) -> Option<String>) -> Result<Self, Fault> {
         let given = Given::new(text, env)?;
+        if let Some(name) =
+            UNSUPPORTED.iter().find(|name| env(name).is_some_and(|it| !it.is_empty()))
+        {
+            return fault(
+                &format!("{name} is set, which is not supported"),
+                "unset it, and put what it says in the URL",
+            );
+        }
+        // Errors show these three.
+        for key in ["host", "user", "dbname"] {
+            let value = given.get(key).unwrap_or_default().to_lowercase();
+            if value.contains("password=")
+                || value.contains("://")
+                || (key == "user" && value.contains(':'))
+            {
+                return fault(
+                    &format!("its {key} seems to hold a password or a URL"),
+                    "correct what parts it from the rest; a URL's parameters begin with ?, and pairs have spaces between them",
+                );
+            }
+        }
         let user = given.get("user").or_else(|| env("USER"));
         let user = user.map_or_else(|| fault("it names no user", "add one"), Ok)?;
         let Ok(seconds) = given.get("connect_timeout").map_or(Ok(0), |text| text.parse::<u16>())
@@ -153,7 +182,10 @@ impl<'a> Given<'a> {
                     };
                     return fault(
                         &problem,
-                        &format!("use only {}", KEYS.map(|known| known.0).join(", ")),
+                        &format!(
+                            "remove it; the keys are {}",
+                            KEYS.map(|known| known.0).join(", ")
+                        ),
                     );
                 }
                 _ => (key, value),
@@ -292,6 +324,9 @@ mod tests {
             ("postgres://h/d?sslmode=on", "sslmode is not known"),
             ("host=h sslmode=verify-ca", "no authority"),
             ("host=a,b,c port=1,2", "ports"),
+            ("postgres://h/d&user=u&password=hunter", "dbname seems to hold"),
+            ("postgres://u%3Ahunter@h/d", "user seems to hold"),
+            ("host=postgres://u:hunter@h/d", "host seems to hold"),
             (" ", "empty"),
         ] {
             let said = parse(text).err().expect(text).join(" ");

@@ -12,6 +12,7 @@ mod params;
 mod password;
 mod pipeline;
 mod pool;
+mod prepared;
 mod query;
 mod rows;
 mod stats;

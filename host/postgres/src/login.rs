@@ -29,8 +29,12 @@ pub struct Backend {
     secret: i32,
 }
 
-/// To the first server that answers, and takes writes if it has to.
-pub async fn connect(address: &Address, writes: bool) -> Result<Session, Error> {
+/// To the first server that answers, and takes writes if it has to. `defaults` are settings for the session.
+pub async fn connect(
+    address: &Address,
+    writes: bool,
+    defaults: &[(&str, String)],
+) -> Result<Session, Error> {
     let mut failures = Vec::new();
     for server in &address.servers {
         let tries: &[bool] = match address.ssl.mode {
@@ -41,8 +45,11 @@ pub async fn connect(address: &Address, writes: bool) -> Result<Session, Error> 
             _ => &[true],
         };
         for &uses_tls in tries {
-            let opened =
-                timeout(address.connect_timeout, open(address, server, uses_tls, writes)).await;
+            let opened = timeout(
+                address.connect_timeout,
+                open(address, (server, uses_tls), writes, defaults),
+            )
+            .await;
             let is_silent = opened.is_err();
             let failure = match opened {
                 Ok(Ok(session)) => return Ok(session),
@@ -62,9 +69,9 @@ pub async fn connect(address: &Address, writes: bool) -> Result<Session, Error> 
 
 async fn open(
     address: &Address,
-    server: &Server,
-    uses_tls: bool,
+    (server, uses_tls): (&Server, bool),
     writes: bool,
+    defaults: &[(&str, String)],
 ) -> Result<Session, Error> {
     let (mut stream, mut binding, mut has_tls) = (dial(server).await?, None, false);
     if uses_tls {
@@ -87,7 +94,11 @@ async fn open(
         ("client_encoding", "UTF8"),
     ];
     let options = address.options.as_deref().map(|options| ("options", options));
-    frontend::startup_message(usual.into_iter().chain(options), &mut connection.out)?;
+    let defaults = defaults.iter().map(|(name, value)| (*name, &**value));
+    frontend::startup_message(
+        usual.into_iter().chain(options).chain(defaults),
+        &mut connection.out,
+    )?;
     let (process, secret) = log_in(&mut connection, address, server, binding).await?;
 
     let mut session =

@@ -10,6 +10,9 @@ pub enum Param<'a> {
     Null,
     /// The server reads it as whatever type the statement needs.
     Text(Cow<'a, str>),
+    /// An array, as text.
+    List(String),
+    /// Sent as they are, which suits `bytea` and, if they are UTF-8, text.
     Bytes(Cow<'a, [u8]>),
 }
 
@@ -31,11 +34,11 @@ pub fn parse(json: &str) -> Result<Vec<Param<'static>>, String> {
     let param = |value| match value {
         Value::Null => Some(Param::Null),
         Value::String(text) => Some(Param::Text(text.into())),
-        // A `json` column would take `{}` for an object. It refuses the form feed, which an array allows.
-        Value::Array(items) if items.is_empty() => Some(Param::Text("\u{c}{}".into())),
+        // A domain over `json` would take `{}` for an object. It refuses the form feed, which an array allows.
+        Value::Array(items) if items.is_empty() => Some(Param::List("\u{c}{}".into())),
         Value::Array(_) => {
             let mut text = String::new();
-            write_element(&value, &mut text).map(|()| Param::Text(text.into()))
+            write_element(&value, &mut text).map(|()| Param::List(text))
         }
         other => Some(Param::Bytes(hex::decode(other.get("hex")?.as_str()?).ok()?.into())),
     };

@@ -12,11 +12,16 @@ pub fn find(address: &Address, server: &Server) -> Result<String, Error> {
     if let Some(file) = &address.password_file {
         let text = read(file)
             .map_err(|error| Error::Lost(format!("{} cannot be read: {error}", file.display())))?;
-        return Ok(text.trim_end_matches(['\r', '\n']).to_owned());
+        return match text.trim_end_matches(['\r', '\n']) {
+            "" => Err(Error::Lost(format!("{} is empty; put the password in it", file.display()))),
+            password => Ok(password.to_owned()),
+        };
     }
-    let host = if server.is_local() { "localhost" } else { &server.host };
-    let wanted = [host, &server.port.to_string(), &address.database, &address.user];
-    let listed = || in_passfile(&read(address.passfile.as_ref()?).ok()?, wanted);
+    let listed = || {
+        let (text, port) = (read(address.passfile.as_ref()?).ok()?, server.port.to_string());
+        let mut hosts = [&*server.host].into_iter().chain(server.is_local().then_some("localhost"));
+        hosts.find_map(|host| in_passfile(&text, [host, &port, &address.database, &address.user]))
+    };
     let lacking = "it asks for a password; put one in the URL, `postgres.password_file`, PGPASSWORD or ~/.pgpass";
     address.password.clone().or_else(listed).ok_or_else(|| Error::Lost(lacking.to_owned()))
 }

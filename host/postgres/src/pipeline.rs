@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use fallible_iterator::FallibleIterator;
-use foldhash::HashMap;
 use postgres_protocol::IsNull;
 use postgres_protocol::message::backend::{DataRowBody, Message};
 use postgres_protocol::message::frontend;
@@ -12,11 +11,8 @@ use crate::connection::Connection;
 use crate::error::Error;
 use crate::login::Backend;
 use crate::params::Param;
+use crate::prepared::{FITS, Prepared};
 
-const BYTEA: u32 = 17;
-/// Further statements, and longer ones, are parsed each time.
-const MAX_PREPARED: usize = 256;
-const MAX_PREPARED_BYTES: usize = 32 << 10;
 /// What a row takes in memory beside its bytes.
 const ROW_BYTES: usize = 48;
 
@@ -25,8 +21,9 @@ pub struct Session {
     pub backend: Backend,
     /// False behind a pooler, where the next transaction may get a server that has none of our statements.
     pub is_direct: bool,
-    /// By their SQL: their names on the server, and the places of their `bytea` parameters.
-    prepared: HashMap<String, (String, Vec<usize>)>,
+    /// Whether `reset all` gives it the limits of a write that is not patient.
+    pub has_limits: bool,
+    prepared: Prepared,
     /// Set while its exchanges are complete, and it is in no transaction.
     is_idle: bool,
 }
@@ -40,6 +37,8 @@ pub struct Answers {
     /// Each name, with its type.
     pub columns: Vec<(String, u32)>,
     pub rows: Vec<DataRowBody>,
+    /// The types of the parameters of each statement that was described.
+    described: Vec<Vec<u32>>,
 }
 
 pub struct Tag {
@@ -52,7 +51,14 @@ pub type Wanted = Option<(usize, usize)>;
 
 impl Session {
     pub fn new(connection: Connection, backend: Backend) -> Self {
-        Self { connection, backend, is_direct: false, prepared: HashMap::default(), is_idle: true }
+        Self {
+            connection,
+            backend,
+            is_direct: false,
+            has_limits: false,
+            prepared: Prepared::default(),
+            is_idle: true,
+        }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -60,11 +66,11 @@ impl Session {
     }
 
     pub fn has_prepared(&self, sql: &str) -> bool {
-        self.prepared.contains_key(sql)
+        self.prepared.has(sql)
     }
 
     pub fn forget_prepared(&mut self) {
-        self.prepared.clear();
+        self.prepared.forget();
     }
 
     pub fn set_patience(&mut self, patience: Duration) {
@@ -73,38 +79,19 @@ impl Session {
 
     /// Adds a statement. With `describes`, its columns are asked for.
     pub fn add(&mut self, sql: &str, params: &[Param<'_>], describes: bool) {
-        const FITS: &str = "its size, and that it has no NUL, were checked";
         self.is_idle = false;
-        let (out, count) = (&mut self.connection.out, self.prepared.len());
-        let is_bytes = |param: &Param<'_>| matches!(param, Param::Bytes(_));
-        let bytes = || {
-            params.iter().enumerate().filter(|(_, param)| is_bytes(param)).map(|(place, _)| place)
-        };
-        let types = params.iter().map(|param| if is_bytes(param) { BYTEA } else { 0 });
-        let name = match self.prepared.get(sql) {
-            Some((name, places)) if bytes().eq(places.iter().copied()) => name,
-            None if count < MAX_PREPARED && sql.len() <= MAX_PREPARED_BYTES => {
-                let name = format!("penstock_{count}");
-                // The name may be taken, from before an error or by another client of a pooler.
-                frontend::close(b'S', &name, out)
-                    .and_then(|()| frontend::parse(&name, sql, types, out))
-                    .expect(FITS);
-                &*self.prepared.entry(sql.to_owned()).or_insert((name, bytes().collect())).0
-            }
-            _ => {
-                frontend::parse("", sql, types, out).expect(FITS);
-                ""
-            }
-        };
+        let out = &mut self.connection.out;
+        let name = self.prepared.add(sql, params, out);
         let write = |param: &Param<'_>, out: &mut bytes::BytesMut| {
             match param {
                 Param::Null => return Ok(IsNull::Yes),
                 Param::Text(text) => out.extend_from_slice(text.as_bytes()),
+                Param::List(text) => out.extend_from_slice(text.as_bytes()),
                 Param::Bytes(bytes) => out.extend_from_slice(bytes),
             }
             Ok(IsNull::No)
         };
-        let formats = params.iter().map(|param| is_bytes(param).into());
+        let formats = params.iter().map(|param| matches!(param, Param::Bytes(_)).into());
         assert!(frontend::bind("", name, formats, params, write, [], out).is_ok(), "{FITS}");
         if describes {
             frontend::describe(b'P', "", out).expect(FITS);
@@ -157,6 +144,14 @@ impl Session {
         if let Err(error) = self.read(wanted, &mut answers).await {
             answers.error = Some(error);
         }
+        let misfit = self.prepared.check(&answers.described);
+        let is_alive = !matches!(answers.error, Some(Error::Lost(_) | Error::TooLarge));
+        if let Some((place, error)) =
+            misfit.filter(|(place, _)| is_alive && *place <= answers.tags.len())
+        {
+            answers.tags.truncate(place);
+            answers.error = Some(error);
+        }
         // What came after an error was not prepared.
         if answers.error.is_some() || (self.is_idle && !self.is_direct) {
             self.forget_prepared();
@@ -181,6 +176,9 @@ impl Session {
                         .fields()
                         .map(|it| Ok((it.name().to_owned(), it.type_oid())))
                         .collect()?;
+                }
+                (Message::ParameterDescription(body), _) => {
+                    answers.described.push(body.parameters().collect()?)
                 }
                 (Message::CommandComplete(body), _) => {
                     let tag = body.tag()?;

@@ -2,8 +2,8 @@
 
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
@@ -23,12 +23,16 @@ const FAILURE_LIFETIME: Duration = Duration::from_millis(200);
 const GRACE: Duration = Duration::from_secs(5);
 /// A wait for a lock ends before it could count as a statement's timeout, and at most after this.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(7);
+/// Writes of many records can each hold rows that the other needs. The server would take a second to see that.
+const SHORT_LOCK_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub struct Pool {
     pub address: Address,
     pub options: Options,
     permits: Arc<Semaphore>,
     waiting: AtomicUsize,
+    /// Whether the last login met no pooler.
+    is_direct: AtomicBool,
     state: Mutex<State>,
     /// By a type's id: its kind, and whether it is an array of that.
     pub types: Mutex<HashMap<u32, (Kind, bool)>>,
@@ -59,9 +63,9 @@ struct Waiter<'a>(&'a AtomicUsize);
 
 impl Pool {
     pub fn new(address: Address, options: Options) -> Self {
-        let (permits, (waiting, state, types)) =
+        let (permits, (waiting, state, types, is_direct)) =
             (Arc::new(Semaphore::new(options.pool_size as usize)), Default::default());
-        Self { address, options, permits, waiting, state, types }
+        Self { address, options, permits, waiting, state, types, is_direct }
     }
 
     /// Callers are served in order.
@@ -96,18 +100,18 @@ impl Pool {
         })
     }
 
-    /// The server's settings for a statement that may wait this long for a lock, or as long as any may.
-    pub fn limits(&self, lock_timeout: Option<Duration>) -> String {
+    /// Expressions that set a transaction's limits, and undo an encoding that a pooler's server may have.
+    pub fn limits(&self, is_patient: bool) -> String {
+        let timeouts = self.timeouts(is_patient).map(|(name, value)| set_local(name, &value));
+        format!("{}, {}", timeouts.join(", "), set_local("client_encoding", "UTF8"))
+    }
+
+    fn timeouts(&self, is_patient: bool) -> [(&'static str, String); 2] {
         let timeout = self.options.statement_timeout;
-        let lock_timeout = lock_timeout.unwrap_or(LOCK_TIMEOUT).min(timeout / 2);
-        let [timeout, lock_timeout] =
-            [timeout, lock_timeout].map(|span| span.as_millis().max(1).to_string());
-        [
-            set_local("statement_timeout", &timeout),
-            set_local("lock_timeout", &lock_timeout),
-            set_local("client_encoding", "UTF8"),
-        ]
-        .join(", ")
+        let lock_timeout =
+            if is_patient { LOCK_TIMEOUT } else { SHORT_LOCK_TIMEOUT }.min(timeout / 2);
+        [("statement_timeout", timeout), ("lock_timeout", lock_timeout)]
+            .map(|(name, span)| (name, span.as_millis().max(1).to_string()))
     }
 
     pub fn forget_prepared(&self) {
@@ -139,9 +143,30 @@ impl Pool {
         if let Some((error, _)) = recent {
             return Err(error);
         }
-        let connected = login::connect(&self.address, !self.options.read_only).await;
-        connected
+        self.log_in()
+            .await
             .inspect_err(|error| self.state.lock().failure = Some((error.clone(), Instant::now())))
+    }
+
+    /// Limits that are given at the login need not be set again after each record, which saves the server
+    /// much. But a pooler would refuse them.
+    async fn log_in(&self) -> Result<Session, Error> {
+        let (writes, mut plain) = (!self.options.read_only, None);
+        if !self.is_direct.load(Relaxed) {
+            let session = login::connect(&self.address, writes, &[]).await?;
+            if !(session.is_direct && writes) {
+                return Ok(session);
+            }
+            plain = Some(session);
+        }
+        let limited = login::connect(&self.address, writes, &self.timeouts(false)).await;
+        self.is_direct.store(limited.as_ref().is_ok_and(|it| it.is_direct), Relaxed);
+        let mut session = match limited {
+            Ok(session) => session,
+            Err(error) => return plain.ok_or(error),
+        };
+        session.has_limits = session.is_direct;
+        Ok(session)
     }
 }
 

@@ -61,7 +61,7 @@ impl Database {
                 "the result is larger than postgres.max_result ({}); select less, or raise that",
                 self.options.max_result
             )),
-            Cause::Data => QueryError::Refused(error.to_string()),
+            Cause::Data | Cause::Unclear => QueryError::Refused(error.to_string()),
             Cause::Timeout => QueryError::TimedOut(error.to_string()),
             Cause::Setup => QueryError::Broken(error.to_string()),
             Cause::Contention | Cause::Outage => QueryError::Unavailable(error.to_string()),
@@ -83,7 +83,7 @@ async fn run(
         match error.cause() {
             Cause::Outage if session.is_reused => session.renew().await?,
             // Its table may have changed since.
-            Cause::Data | Cause::Setup if was_prepared && session.is_idle() => {}
+            Cause::Data | Cause::Unclear | Cause::Setup if was_prepared && session.is_idle() => {}
             _ => return Err(error),
         }
     };
@@ -99,7 +99,7 @@ async fn ask(pool: &Pool, session: &mut Lease, sql: &str, params: &[Param<'_>]) 
     let formats = [("datestyle", "ISO"), ("bytea_output", "hex"), ("extra_float_digits", "3")];
     let formats = formats.map(|(name, value)| set_local(name, value)).join(", ");
     session.add("begin read only", &[], false);
-    session.add(&format!("select {}, {formats}", pool.limits(None)), &[], false);
+    session.add(&format!("select {}, {formats}", pool.limits(true)), &[], false);
     session.add(sql, params, true);
     session.add("select pg_catalog.pg_advisory_unlock_all()", &[], false);
     session.add("rollback", &[], false);

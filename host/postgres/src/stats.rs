@@ -1,11 +1,14 @@
 //! What operators are told of a processor's use of its database.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use penstock_core::metrics::{Measurement, MetricKind, Metrics};
 
 use crate::Database;
 use crate::error::Cause;
+
+/// Longer than the backoff of a record that waits for a repair, so that its error stays in view.
+const BROKEN_FOR: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Default)]
 pub struct Stats {
@@ -18,8 +21,10 @@ pub struct Stats {
     pub errors: u64,
     /// For all of them together, with their waits for a connection.
     pub seconds: f64,
-    /// Why the last one could not be done, if that was no fault of a record.
+    /// Why records wait: for an outage, or for a repair such as a missing table.
     pub trouble: Option<String>,
+    /// The latest call for a repair, and when it came.
+    broken: Option<(String, Instant)>,
     pub metrics: Metrics,
 }
 
@@ -32,10 +37,12 @@ pub enum Operation {
 impl Database {
     pub fn stats(&self) -> Stats {
         let [idle, in_use, waiting] = self.pool.as_ref().map_or([0; 3], |pool| pool.usage());
-        Stats { idle, in_use, waiting, ..self.stats.lock().clone() }
+        let mut stats = self.stats.lock().clone();
+        let broken = stats.broken.take().filter(|(_, at)| at.elapsed() < BROKEN_FOR);
+        Stats { idle, in_use, waiting, trouble: stats.trouble.or(broken.map(|it| it.0)), ..stats }
     }
 
-    /// See [`Stats::trouble`].
+    /// Why the server cannot be reached.
     pub fn trouble(&self) -> Option<String> {
         self.stats.lock().trouble.clone()
     }
@@ -60,9 +67,17 @@ impl Database {
             tracing::warn!("records wait for the database, and spend no attempts: {text}");
         }
         stats.trouble = trouble;
+        if let Some((Cause::Setup, text)) = failure {
+            let last = stats.broken.replace((text.to_owned(), Instant::now()));
+            if last.is_none_or(|(_, at)| at.elapsed() >= BROKEN_FOR) {
+                tracing::warn!(
+                    "records wait for a repair of the database or of the handler's SQL: {text}"
+                );
+            }
+        }
         let result = match failure.map(|(cause, _)| cause) {
             None => "ok",
-            Some(Cause::Data) => "refused",
+            Some(Cause::Data | Cause::Unclear) => "refused",
             Some(Cause::Timeout) => "timeout",
             Some(Cause::Contention) => "contended",
             Some(Cause::Setup) => "broken",

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use penstock_core::{Fenced, LetterId, Topic, WritePart};
+use penstock_core::{Fenced, LetterEnd, LetterId, Topic, WritePart};
 
 use crate::Database;
 use crate::error::{Cause, Error};
@@ -63,11 +63,16 @@ impl Tables {
         self.call("add_receipts", (&part.topic, part.partition), row.into_iter().chain(tidy))
     }
 
-    pub(crate) fn note_letter(&self, letter: &LetterId, is_ack: bool) -> Call<'static> {
+    pub(crate) fn note_letter(&self, (letter, end): &(LetterId, LetterEnd)) -> Call<'static> {
+        let end = match end {
+            LetterEnd::Acked => "acked",
+            LetterEnd::GivenUp => "given up",
+            LetterEnd::New => "new",
+        };
         self.call(
             "note_letter",
             (&letter.topic, letter.partition),
-            [Param::of(letter.position), Param::of(is_ack)],
+            [Param::of(letter.position), Param::of(letter.seal), Param::of(end)],
         )
     }
 
@@ -190,10 +195,10 @@ impl Database {
                 Param::of(1),
                 Param::of(1),
             ];
-            let letter = LetterId { topic, partition: 0, position: 0 };
+            let letter = LetterId { topic, partition: 0, position: 0, seal: 0 };
             for (sql, params) in [
                 tables.call("add_receipts", (&letter.topic, 0), row),
-                tables.note_letter(&letter, true),
+                tables.note_letter(&(letter.clone(), LetterEnd::Acked)),
             ] {
                 session.value(&sql, &params).await?;
             }
@@ -203,6 +208,7 @@ impl Database {
     }
 
     /// Forgets what was applied of these partitions, each with the offset that it is read from again.
+    /// The notes of redriven letters stay, since the records that they stand for are read again.
     /// Without `commits` it only tries that.
     pub async fn forget(
         &self,
@@ -217,13 +223,12 @@ impl Database {
                 "update {schema}.partitions set fence = fence + 1, applied_below = $5 where {place}"
             );
             let rows = format!(
-                "with letters as (delete from {schema}.redriven where {place} and place >= $5) \
-                delete from {schema}.receipts where partition_id = (select id from {schema}.partitions where {place})"
+                "delete from {schema}.receipts where partition_id = (select id from {schema}.partitions where {place})"
             );
             for (topic, partition, offset) in partitions.iter().filter(|_| exists) {
                 let (_, params) = tables.call("", (topic, *partition), [Param::of(offset)]);
                 session.value(&fence, &params).await?;
-                session.value(&rows, &params).await?;
+                session.value(&rows, &params[..4]).await?;
             }
             Ok(())
         };

@@ -31,7 +31,8 @@ create table {schema}.redriven (
   topic_id text,
   partition integer,
   place bigint,
-  primary key (consumer_group, topic, topic_id, partition, place)
+  seal bigint,
+  primary key (consumer_group, topic, topic_id, partition, place, seal)
 );
 
 create function {schema}.version() returns integer language sql as 'select {version}';
@@ -73,13 +74,15 @@ begin
   end if;
 end $$;
 
-create function {schema}.note_letter(text, text, text, integer, bigint, boolean) returns void
+create function {schema}.note_letter(text, text, text, integer, bigint, bigint, text) returns void
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 begin
-  if exists (select from {schema}.redriven where (consumer_group, topic, topic_id, partition, place) = ($1, $2, $3, $4, $5)) then
+  if $7 = 'new' then
+    delete from {schema}.redriven where (consumer_group, topic, topic_id, partition, place, seal) = ($1, $2, $3, $4, $5, $6);
+  elsif exists (select from {schema}.redriven where (consumer_group, topic, topic_id, partition, place, seal) = ($1, $2, $3, $4, $5, $6)) then
     raise exception 'this dead letter has been applied already' using errcode = 'PS003';
-  elsif $6 then
-    insert into {schema}.redriven values ($1, $2, $3, $4, $5) on conflict do nothing;
+  elsif $7 = 'acked' then
+    insert into {schema}.redriven values ($1, $2, $3, $4, $5, $6) on conflict do nothing;
     if not found then
       raise exception 'this dead letter has just been applied' using errcode = 'PS003';
     end if;

@@ -1,6 +1,6 @@
 //! One write as one transaction: its rows and statements in one round trip, and its commit in another.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use penstock_core::{Write, WriteFault, WriteRecord, WriteResult};
 
@@ -12,8 +12,6 @@ use crate::pool::{Lease, set_local};
 use crate::stats::Operation;
 use crate::tables::{APPLIED, DUPLICATE, FENCED};
 
-/// Writes of many records can each hold rows that the other needs. The server would take a second to see that.
-const SHARED_LOCK_TIMEOUT: Duration = Duration::from_millis(200);
 /// The server ends a transaction whose host has frozen, and frees its locks.
 pub const IDLE_TIMEOUT: &str = "5s";
 /// The server sends its answers after this many records.
@@ -27,6 +25,8 @@ type Ending = (WriteResult, Option<(Cause, String)>);
 enum Step {
     Opening,
     Part(usize),
+    /// Looking a record's dead letter up.
+    Letter(usize),
     /// With the count of rows that it expects, and its place among the record's.
     Record(usize, Option<(u32, usize)>),
     Closing,
@@ -35,8 +35,8 @@ enum Step {
 struct Plan<'a> {
     session: &'a mut Session,
     steps: Vec<Step>,
-    /// Undoes what a record has set for the session or the transaction, and what `reset all` leaves.
-    settings: String,
+    /// Sets the limits, unless `reset all` does.
+    limits: Option<String>,
 }
 
 impl Database {
@@ -62,7 +62,7 @@ impl Database {
             let (result, failure) = self.try_write(&mut session, write).await;
             match (&result, failure.as_ref().map(|failure| failure.0)) {
                 // A statement that was prepared before its table changed must not get a record rejected.
-                (WriteResult::Failed(_, WriteFault::Refused(_) | WriteFault::Broken(_)), _)
+                (WriteResult::Failed(..), Some(Cause::Data | Cause::Unclear | Cause::Setup))
                     if was_prepared && write.records().count() == 1 && session.is_idle() =>
                 {
                     session.forget_prepared();
@@ -89,7 +89,7 @@ impl Database {
                     Some((
                         index,
                         format!(
-                            "statement {} has {got} rows, and expect_rows is {rows}",
+                            "statement {} has {got} row(s), and expect_rows is {rows}",
                             place + 1
                         ),
                     ))
@@ -118,11 +118,9 @@ impl Database {
     /// Adds the statements. It stops at a record whose parameters are malformed, and returns that too.
     fn plan(&self, session: &mut Session, write: &Write) -> (Vec<Step>, Option<(usize, String)>) {
         let is_alone = write.records().nth(1).is_none();
-        let limits = self.pool().limits((!is_alone).then_some(SHARED_LOCK_TIMEOUT));
-        let settings = format!(
-            "select pg_catalog.set_config('session_authorization', null, false), pg_catalog.set_config('role', null, false), {limits}"
-        );
-        let mut plan = Plan { session, steps: Vec::new(), settings };
+        let limits = (write.is_patient || !session.has_limits)
+            .then(|| format!("select {}", self.pool().limits(write.is_patient)));
+        let mut plan = Plan { session, steps: Vec::new(), limits };
         plan.add(Step::Opening, "begin", &[]);
         plan.reset(Step::Opening);
         for (tables, (index, part)) in
@@ -134,8 +132,8 @@ impl Database {
         plan.session.flush();
         for (index, record) in write.records().enumerate() {
             if let Some((tables, letter)) = self.tables.as_ref().zip(record.letter.as_ref()) {
-                let (sql, params) = tables.note_letter(letter, record.is_ack);
-                plan.add(Step::Record(index, None), &sql, &params);
+                let (sql, params) = tables.note_letter(letter);
+                plan.add(Step::Letter(index), &sql, &params);
             }
             if let Err(reason) = plan.add_record(index, record, is_alone) {
                 return (plan.steps, Some((index, reason)));
@@ -147,6 +145,8 @@ impl Database {
             set_local("synchronous_commit", "on")
         );
         let idle = set_local("idle_in_transaction_session_timeout", IDLE_TIMEOUT);
+        // Within the commit they would have no timeout, and their failure could not be told from an outage.
+        plan.add(Step::Closing, "set constraints all immediate", &[]);
         plan.add(Step::Closing, "discard temp", &[]);
         plan.add(
             Step::Closing,
@@ -164,9 +164,13 @@ impl Plan<'_> {
     }
 
     fn reset(&mut self, step: Step) {
-        self.session.add("reset all", &[], false);
-        self.session.add(&self.settings, &[], false);
-        self.steps.extend([step; 2]);
+        // The first also resets the role, which the second leaves.
+        for sql in
+            ["reset session authorization", "reset all"].into_iter().chain(self.limits.as_deref())
+        {
+            self.session.add(sql, &[], false);
+            self.steps.push(step);
+        }
     }
 
     fn add_record(
@@ -225,16 +229,18 @@ fn judge(step: Step, error: &Error) -> Ending {
         (Step::Part(_), APPLIED) => return (WriteResult::Applied, None),
         (Step::Part(index), FENCED) => return (WriteResult::Fenced(vec![index]), None),
         (Step::Opening | Step::Part(_), _) => return unknown(error),
-        (Step::Record(index, _), DUPLICATE) => {
+        (Step::Letter(index), DUPLICATE) => {
             return (WriteResult::Failed(vec![index], WriteFault::Duplicate), None);
         }
-        (Step::Record(index, _), _) => vec![index],
+        (Step::Letter(index) | Step::Record(index, _), _) => vec![index],
         (Step::Closing, _) => Vec::new(),
     };
     let (cause, text) = (error.cause(), error.to_string());
     let result = match cause {
         Cause::Data => WriteResult::Failed(suspects, WriteFault::Refused(text.clone())),
-        Cause::Timeout => WriteResult::Failed(suspects, WriteFault::TimedOut(text.clone())),
+        Cause::Timeout | Cause::Unclear => {
+            WriteResult::Failed(suspects, WriteFault::Failed(text.clone()))
+        }
         Cause::Setup => WriteResult::Failed(suspects, WriteFault::Broken(text.clone())),
         Cause::Contention => WriteResult::Contended(text.clone()),
         Cause::Outage => WriteResult::Interrupted(text.clone()),

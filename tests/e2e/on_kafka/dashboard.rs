@@ -14,7 +14,9 @@ fn a_blocked_record_with_html_is_shown_as_text_and_can_be_dead_lettered() {
     s.put(0, &[&[(KEY, &*reject)][..], &[(KEY, ""); 40]].concat());
     s.fill(60, 60, "");
     let setup = s.host_with_dead_letters("a").set("on_failure", "block").copy_processor("waiting");
+    let db = Postgres::new(&s.cluster, "");
     let mut a = setup
+        .set("postgres.url", db.url())
         .top("processors.waiting.group", s.name("other"))
         .top("processors.waiting.topics", s.name("missing"))
         .ready();

@@ -36,7 +36,7 @@ pub struct SchemaRegistry {
 #[derive(Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
-    expecting = "a table such as {{ value = \"registry\" }}; a name with dots goes in quotes"
+    expecting = "a table such as { value = \"registry\" }; a name with dots goes in quotes"
 )]
 pub struct Format {
     /// Whether values are in a registry's format.

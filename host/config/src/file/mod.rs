@@ -261,7 +261,7 @@ pub struct Batch {
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a table such as {{ initial = \"1s\", max = \"5m\" }}")]
+#[serde(deny_unknown_fields, expecting = "a table such as { initial = \"1s\", max = \"5m\" }")]
 pub struct Backoff {
     /// The first wait, which doubles with each failure.
     pub initial: Option<Period>,

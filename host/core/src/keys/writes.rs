@@ -11,8 +11,8 @@ use crate::agenda::Timer;
 use crate::ids::RecordId;
 use crate::receipt::Receipt;
 use crate::{
-    Failure, FailureKind, Forecast, LetterId, Notice, Outlook, Repeat, Settings, Statement, Ticket,
-    Time, Verdict, Wait, Waiting, WriteFault, WriteRecord,
+    Failure, FailureKind, Forecast, LetterEnd, LetterId, Notice, Outlook, Repeat, Settings,
+    Statement, Ticket, Time, Verdict, Wait, Waiting, WriteFault, WriteRecord,
 };
 
 /// How long a record waits whose topics are being looked up, or whose own write found no way through.
@@ -35,6 +35,8 @@ pub(super) struct Pending {
     trace: Option<Arc<str>>,
     /// The most records in its write, itself included.
     company: usize,
+    /// It has found no way through even alone, as when somebody keeps its row locked.
+    is_straggler: bool,
     /// A write has it, and may be applied.
     pub is_sent: bool,
 }
@@ -44,6 +46,8 @@ pub(crate) struct WriteRoom {
     pub taken: usize,
     pub most: usize,
     pub bytes: usize,
+    pub takes_straggler: bool,
+    pub has_straggler: bool,
 }
 
 impl Writes {
@@ -77,8 +81,13 @@ impl Keys {
         let cost = 1
             + receipt.cost(&self.queues[id].record)
             + statements.iter().map(Statement::cost).sum::<usize>();
-        let pending =
-            Pending { statements: statements.into(), trace, company: usize::MAX, is_sent: false };
+        let pending = Pending {
+            statements: statements.into(),
+            trace,
+            company: usize::MAX,
+            is_straggler: false,
+            is_sent: false,
+        };
         self.decide(id, receipt, Standing::Pending(pending));
         self.queues.requeue(id);
         let entry = &mut self.queues[id];
@@ -102,7 +111,13 @@ impl Keys {
         }
         let (mut records, mut receipts) = (Vec::new(), Vec::new());
         while let Some(&id) = self.writes.queue.front() {
-            let most = room.most.min(self.pending(id).company);
+            let Pending { company, is_straggler, .. } = *self.pending(id);
+            if is_straggler && !room.takes_straggler {
+                self.writes.queue.pop_front();
+                self.defer(id, cx);
+                continue;
+            }
+            let most = room.most.min(company);
             if room.taken >= most || room.bytes == 0 {
                 room.most = room.taken;
                 break;
@@ -115,11 +130,12 @@ impl Keys {
             let (Stage::Writing(cost), Some(decision)) = (entry.stage, &entry.decision) else {
                 unreachable!("it is pending");
             };
-            *room =
-                WriteRoom { taken: room.taken + 1, most, bytes: room.bytes.saturating_sub(cost) };
+            (room.taken, room.most, room.has_straggler) = (room.taken + 1, most, is_straggler);
+            room.bytes = room.bytes.saturating_sub(cost);
             receipts.extend(self.receipts_before(id).chain([decision.receipt.clone()]));
             let (offset, is_ack) = (entry.record.offset, decision.receipt.gave_up.is_none());
-            let (letter, pending) = (self.letter_id(id, cx.settings), self.pending(id));
+            let (letter, pending) =
+                (self.letter_end(id, &decision.receipt, cx.settings), self.pending(id));
             pending.is_sent = true;
             let (statements, trace) = (pending.statements.clone(), pending.trace.clone());
             records.push(WriteRecord {
@@ -157,6 +173,7 @@ impl Keys {
     ) {
         let pending = self.pending(id);
         (pending.company, pending.is_sent) = (pending.company.min(company.max(1)), false);
+        pending.is_straggler |= defers;
         match defers {
             true => self.defer(id, cx),
             false => self.writes.queue.push_front(id),
@@ -169,7 +186,7 @@ impl Keys {
         let failure = |reason| Failure::new(FailureKind::Database, reason);
         let end = match fault {
             WriteFault::Refused(reason) => Ok(Verdict::Reject(failure(reason))),
-            WriteFault::TimedOut(reason) => {
+            WriteFault::Failed(reason) => {
                 Ok(Verdict::Retry { failure: failure(reason), after: None, throttled: false })
             }
             WriteFault::Broken(reason) => Err(Wait::for_repair(Waiting::Database, reason)),
@@ -200,6 +217,26 @@ impl Keys {
             is_redrive_topic,
             &settings.group,
         )
+    }
+
+    fn letter_end(
+        &self,
+        id: RecordId,
+        receipt: &Receipt,
+        settings: &Settings,
+    ) -> Option<(LetterId, LetterEnd)> {
+        let record = &self.queues[id].record;
+        match (self.letter_id(id, settings), &receipt.gave_up) {
+            (Some(letter), None) => Some((letter, LetterEnd::Acked)),
+            (Some(letter), Some(_)) => Some((letter, LetterEnd::GivenUp)),
+            (None, Some(end)) if end.dead_letter_topic.is_some() && receipt.timer.is_none() => {
+                Some((
+                    LetterId::own(record, (&self.topic, self.partition), &settings.group),
+                    LetterEnd::New,
+                ))
+            }
+            _ => None,
+        }
     }
 
     /// Once its statements are committed, an output can no longer reject its record. So they run only when

@@ -69,6 +69,11 @@ impl Writes {
         }
     }
 
+    /// Those do not count against `width`, and get only half of the connections, so that other keys go on.
+    fn patient(&self) -> usize {
+        self.in_flight.values().filter(|(write, _)| write.is_patient).count()
+    }
+
     /// Why writes keep failing, if they do.
     pub fn trouble(&self) -> Option<&str> {
         self.error.as_deref().filter(|_| self.failures >= HOPELESS_FAILURES)
@@ -129,6 +134,7 @@ impl Processor {
             }
             // One of its records may be what ends the connection.
             WriteResult::Interrupted(_) => self.undo(&write, |_| count / 2, count == 1),
+            WriteResult::Contended(_) if count == 1 => self.undo(&write, |_| 1, true),
             WriteResult::Contended(_) => {
                 let writes = &mut self.writes;
                 // With one at a time, the other party is another host or program.
@@ -137,7 +143,7 @@ impl Processor {
                 }
                 (writes.width, writes.streak) =
                     (writes.width.div_ceil(if count > 1 { 2 } else { 1 }), 0);
-                self.undo(&write, |_| count / 2, count == 1);
+                self.undo(&write, |_| count / 2, false);
             }
             WriteResult::Failed(_, fault) if count == 1 => {
                 let part = &write.parts[0];
@@ -162,10 +168,13 @@ impl Processor {
 
     pub(super) fn next_write(&self) -> Time {
         let writes = &self.writes;
-        let (running, width) =
-            (writes.in_flight.len(), if writes.failures > 0 { 1 } else { writes.width });
+        let (running, width) = (
+            writes.in_flight.len() - writes.patient(),
+            if writes.failures > 0 { 1 } else { writes.width },
+        );
         if (writes.ready.is_empty() && writes.unknown.is_empty())
             || running >= width
+            || writes.in_flight.len() >= self.shared.settings.writers
             || !self.lease.is_held()
         {
             return Time::NEVER;
@@ -175,7 +184,13 @@ impl Processor {
 
     fn new_write(&mut self, forecast: Forecast<'_>) -> Arc<Write> {
         let (now, mut parts) = (self.shared.agenda.now, Vec::<WritePart>::new());
-        let mut room = WriteRoom { taken: 0, most: self.writes.size, bytes: MAX_BYTES };
+        let mut room = WriteRoom {
+            taken: 0,
+            most: self.writes.size,
+            bytes: MAX_BYTES,
+            takes_straggler: self.writes.patient() < (self.shared.settings.writers / 2).max(1),
+            has_straggler: false,
+        };
         for _ in 0..self.writes.ready.len() {
             let Some(epoch) =
                 self.writes.ready.pop_front_if(|_| room.taken < room.most && room.bytes > 0)
@@ -198,7 +213,7 @@ impl Processor {
         }
         self.writes.taken = if self.writes.ready.is_empty() { now } else { Time::ZERO };
         self.writes.last_id.0 += 1;
-        Arc::new(Write { id: self.writes.last_id, parts })
+        Arc::new(Write { id: self.writes.last_id, parts, is_patient: room.has_straggler })
     }
 
     /// Its other parts were committed together with those, or not at all.

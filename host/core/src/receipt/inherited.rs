@@ -31,10 +31,18 @@ impl Inherited {
             records.split_off(&end_of_history(&finished));
             last = Some(finished);
         }
-        if let Some(finished) = last {
+        // A reset deletes the rows.
+        let (base, topic_id) = (stored.applied_below, start.checkpoint.topic_id);
+        let reset = || Checkpoint { base, high_water: base, topic_id, ..Checkpoint::default() };
+        if let Some(finished) = last.or((base > 0).then(reset)) {
             let finished = fit_to_log(finished, start);
             records.split_off(&end_of_history(&finished));
             let from = start.checkpoint.base;
+            // Kafka has lost the commit, and `start_from` must not pass over what is still to do.
+            if start.committed.is_none() && start.warnings.is_empty() {
+                (start.checkpoint.base, start.checkpoint.high_water) =
+                    (start.log.start, start.log.start);
+            }
             start.checkpoint = unite(std::mem::take(&mut start.checkpoint), finished);
             if from < stored.applied_below.min(start.checkpoint.base) {
                 start.warnings.push(StartWarning::Applied(from, start.checkpoint.base));

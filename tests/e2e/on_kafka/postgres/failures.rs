@@ -24,7 +24,7 @@ fn whatever_undoes_a_record_undoes_all_of_it_and_nothing_else() {
         (
             "rows",
             json!(["update t set n = 2 where k = 'none'", 1]),
-            "statement 2 has 0 rows, and expect_rows is 1",
+            "statement 2 has 0 row(s), and expect_rows is 1",
         ),
         // It fails only on its second row, which nobody reads.
         (
@@ -105,6 +105,70 @@ fn a_statement_that_takes_too_long_is_a_failed_attempt_and_a_long_lock_is_none()
 }
 
 #[test]
+fn rows_that_somebody_keeps_locked_hold_up_only_their_own_keys() {
+    let rig = Rig::new("insert into t values ('held', 0); create table released ();");
+    let a = rig.setup.ready();
+    std::thread::scope(|scope| {
+        scope.spawn(|| rig.db.sql("do $$ begin perform from t for update; while not exists (table released) loop perform pg_sleep(0.05); end loop; end $$"));
+        rig.db.await_rows("select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'", "1");
+        let held = json!({"execute": [["update t set n = n + 1 where k = 'held'"]]}).to_string();
+        rig.s.produce((0..20).map(|key| record(key, &*held)));
+        // Each is a transaction after the last, and would take 7 s if it had to wait its turn with those.
+        rig.s.produce((0..100).map(|n| insert("free", n)));
+        let _release = OnDrop(|| drop(rig.db.sql("insert into released default values")));
+        a.await_number("totals/finished", 100);
+    });
+    rig.db.await_rows("select n from t where k = 'held'", "20");
+    assert_no_attempt_spent(&a);
+}
+
+struct OnDrop<F: FnMut()>(F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
+#[test]
+fn a_bad_value_fails_its_record_whatever_code_the_server_gives_it() {
+    let rig = Rig::new(
+        "create function fail(text) returns int language plpgsql as $$ begin raise 'no' using errcode = $1; end $$;
+        create table late (code text);
+        create function fail_late() returns trigger language plpgsql as $$ begin perform fail(new.code); return null; end $$;
+        create constraint trigger late after insert on late initially deferred for each row execute function fail_late();",
+    );
+    let _a = rig.setup.clone().set("max_attempts", 1).set("breaker", false).ready();
+    let cases = [
+        (json!(["select $1::tsquery", "two words"]), "42601"),
+        (json!(["select $1::regclass", "none"]), "42P01"),
+        (json!(["select $1::numeric::bigint", "NaN"]), "0A000"),
+        (json!(["select fail($1)", "XX000"]), "XX000"),
+        (json!(["select fail($1)", "PS003"]), "PS003"),
+        (json!(["insert into late values ($1)", "XX000"]), "XX000"),
+        (json!(["insert into t values (?)", "k"]), "not ?, %s"),
+        (json!(["insert into t values ('$1')", "k"]), "has 0 parameter(s), and got 1"),
+        (json!(["insert into t values ($1, $2)", "k"]), "has 2 parameter(s), and got 1"),
+        (json!(["insert into t values ($1)", []]), "$1 is a list"),
+        (json!(["delete from t where k in ($1)", ["a", "b"]]), "= any($1)"),
+        (json!(["insert into t values ('k', $1)", {"hex": "31323334"}]), "$1 is bytes"),
+        (json!(["insert into t values ($1)", {"hex": "ff"}]), "invalid byte sequence"),
+    ];
+    rig.s.produce(
+        cases
+            .iter()
+            .enumerate()
+            .map(|(key, (statement, _))| record(key, json!({"execute": [statement]}).to_string())),
+    );
+    rig.send("key", json!({"execute": [["insert into t values ($1, 1)", {"hex": "6869"}]]}));
+    let letters = rig.letters();
+    for (key, (_, cause)) in cases.iter().enumerate() {
+        assert_says(&letters[&key.to_string()], cause);
+    }
+    assert_eq!(rig.rows(), "hi1");
+}
+
+#[test]
 fn a_missing_table_blocks_visibly_until_a_repair_or_another_handler() {
     let rig = Rig::new("");
     let setup = rig.setup.clone().set("env.TABLE", "later").set("max_attempts", 1);
@@ -112,6 +176,8 @@ fn a_missing_table_blocks_visibly_until_a_repair_or_another_handler() {
     rig.insert("k", 1);
     await_waiting(&a, "database", r#"relation \"later\" does not exist"#);
     assert_says(&a.command("blocked").succeeds(), "relation \"later\" does not exist");
+    assert_says(&a.command("status").succeeds(), "relation \"later\" does not exist");
+    assert_eq!(a.logged("wait for a repair").len(), 1);
     a.reload(&setup.clone().set("env.TABLE", "t"));
     rig.await_rows("k1");
 
@@ -154,6 +220,23 @@ fn a_table_that_changes_under_prepared_statements_rejects_no_record() {
     rig.db.sql("alter table t alter n type bigint");
     rig.send("k", round("5000000000"));
     rig.await_rows("k1 k5000000000");
+}
+
+#[test]
+fn nor_is_a_value_rounded_to_the_type_that_its_column_had() {
+    let rig = Rig::new("create table prices (p real);");
+    let _a = rig.setup.clone().set("postgres.pool_size", 1).ready();
+    let add =
+        |price| rig.send("k", json!({"execute": [["insert into prices values ($1)", price]]}));
+    let find = |price| {
+        rig.ask(&[json!(["select coalesce(max(p), $1)::text v from prices where false", price])])
+    };
+    add("1");
+    assert_eq!(find("1"), ["text 1"]);
+    rig.db.sql("alter table prices alter p type numeric");
+    assert_eq!(find("1234567.89"), ["text 1234567.89"]);
+    add("1234567.89");
+    rig.db.await_rows("select max(p) from prices", "1234567.89");
 }
 
 fn an_output_is_checked_before_the_write_and_is_final_after_it(delivery: &str) {

@@ -31,9 +31,9 @@ fn a_handler_cannot_end_the_transaction_or_write_through_a_query() {
 #[test]
 fn two_commands_in_one_statement_never_run() {
     let rig = Rig::new("");
-    let a = rig.setup.start();
+    let _a = rig.setup.clone().set("max_attempts", 1).start();
     rig.send("k", json!({"execute": [["insert into t values ('k', 1); commit"]]}));
-    await_waiting(&a, "database", "multiple commands");
+    assert_says(&rig.letters()["k"], "multiple commands");
     assert_eq!(rig.rows(), "");
 }
 
@@ -74,7 +74,7 @@ fn nor_is_any_behind_pgbouncer() {
 }
 
 #[test]
-fn under_another_owner_our_tables_are_out_of_a_handlers_reach() {
+fn under_another_owner_a_handler_has_no_right_to_our_tables() {
     let rig = Rig::new("");
     let role = &rig.db.name;
     rig.db.sql(&format!("create role {role} login password 'secret'; grant insert on t to {role}"));

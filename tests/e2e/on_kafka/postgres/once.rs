@@ -198,6 +198,34 @@ fn a_redriven_letter_applies_once_however_many_copies_there_are() {
 }
 
 #[test]
+fn when_writes_are_applied_again_a_record_and_its_redriven_copy_count_once() {
+    let rig = Rig::new("");
+    let rejects = rig.setup.clone().set("env.REJECT", "insert");
+    let run = |setup: &HostSetup| {
+        let mut a = setup.start();
+        rig.s.checker().await_commits();
+        a.stop();
+        rig.rows()
+    };
+    let rebuild = || {
+        rig.db.sql("truncate t");
+        rig.setup.command("offsets reset --to earliest --reapply-writes").succeeds();
+    };
+    rig.insert("k", 1);
+    assert_eq!(run(&rejects), "");
+    rig.setup.command("dlq redrive --to-source").succeeds();
+    assert_eq!(run(&rig.setup), "k1");
+    rebuild();
+    assert_eq!(run(&rig.setup), "k1");
+
+    // This time the record becomes a letter again, and that has to be of use.
+    rebuild();
+    assert_eq!(run(&rejects), "");
+    rig.setup.command("dlq redrive --to-source").succeeds();
+    assert_eq!(run(&rig.setup), "k1");
+}
+
+#[test]
 fn our_tables_stay_small_under_a_steady_load_with_one_key_blocked() {
     let rig = Rig::new("");
     let a = rig.setup.clone().set("on_failure", "block").ready();

@@ -27,8 +27,23 @@ fn an_offset_that_is_moved_back_applies_nothing_again_unless_that_is_asked_for()
     assert_says(&rig.setup.command("offsets reset --to 1").fails(), "--reapply-writes");
     rig.setup.command("offsets reset --to latest").succeeds();
     rig.setup.command("offsets reset --to 1 --reapply-writes").succeeds();
+    rig.s.kafka.commit(&rig.s.group, &rig.s.topic, 0, 0, "");
     let _a = rig.setup.start();
     rig.await_rows("k1 k2 k2 k3 k3");
+}
+
+#[test]
+fn when_kafka_has_lost_the_commit_the_database_says_where_to_go_on() {
+    let rig = Rig::new("");
+    let setup = rig.setup.clone().set("start_from", "latest");
+    let mut a = setup.ready();
+    rig.insert("k", 1);
+    rig.await_rows("k1");
+    a.stop();
+    rig.insert("k", 2);
+    rig.s.kafka.delete_group(&rig.s.group);
+    let _a = setup.start();
+    rig.await_rows("k1 k2");
 }
 
 #[test]

@@ -28,13 +28,13 @@ fn a_value_comes_back_exactly_whatever_its_type() {
         (json!(["select $1::int[] v", []]), "int []".into()),
         (json!(["select '[0:1]={1,2}'::cents[] v"]), r#"int ["1","2"]"#.into()),
         (json!(["select array['a b'::mood] v"]), r#"text ["a b"]"#.into()),
-        (json!(["select $1 v", {"hex": "00ff"}]), "bytes 00ff".into()),
+        (json!(["select $1::bytea v", {"hex": "00ff"}]), "bytes 00ff".into()),
         (json!(["select interval '1 day' v"]), "text 1 day".into()),
         (json!(["select $1 v", "'; drop table t; --"]), "text '; drop table t; --".into()),
     ];
     assert_eq!(rig.ask(&cases.clone().map(|case| case.0)), cases.map(|case| case.1));
     // An empty list must not be stored as an empty object.
-    assert_says(&rig.ask(&[json!(["select $1::jsonb v", []])])[0], "22P02");
+    assert_says(&rig.ask(&[json!(["select $1::jsonb v", []])])[0], "wrap it as JSON");
 }
 
 #[test]

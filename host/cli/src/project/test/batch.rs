@@ -80,7 +80,12 @@ impl Member {
 
 /// All in one, unless the host would never make such a batch. A batch of one was tested already.
 fn batches<'a>(caller: &Caller<'_>, members: &'a [Member]) -> Vec<Vec<&'a Member>> {
-    let most = caller.processor.batch.unwrap_or_default().max_records;
+    let writes = caller.processor.grants.database.as_ref().is_some_and(|it| !it.options.read_only);
+    let most = match caller.processor.options.ordering {
+        // Each record reads what the last has written.
+        Ordering::Partition if writes => 1,
+        _ => caller.processor.batch.unwrap_or_default().max_records,
+    };
     let by_key =
         caller.processor.options.ordering == Ordering::Key || caller.processor.state.is_some();
     let mut batches: Vec<Vec<&Member>> = Vec::new();

@@ -33,7 +33,7 @@ struct Written {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object such as {{\"status\": 200}}")]
+#[serde(deny_unknown_fields, expecting = "an object such as {\"status\": 200}")]
 struct WrittenReply {
     status: Option<u16>,
     headers: Option<Box<RawValue>>,

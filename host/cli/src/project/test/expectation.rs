@@ -22,7 +22,7 @@ use crate::samples::print::Line;
 const MAX_SHOWN_BYTES: usize = 2000;
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object such as {{\"verdict\": \"ack\"}}")]
+#[serde(deny_unknown_fields, expecting = "an object such as {\"verdict\": \"ack\"}")]
 pub struct Expectation {
     verdict: String,
     /// Any part of the reason.
@@ -43,7 +43,7 @@ pub struct Expectation {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object such as {{\"topic\": \"out\"}}")]
+#[serde(deny_unknown_fields, expecting = "an object such as {\"topic\": \"out\"}")]
 struct ExpectedOutput {
     topic: Option<String>,
     #[serde(default, deserialize_with = "even_null")]

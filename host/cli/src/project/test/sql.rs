@@ -17,7 +17,7 @@ use crate::samples::print::Line;
 #[derive(Deserialize)]
 #[serde(
     deny_unknown_fields,
-    expecting = "an object such as {{\"sql\": \"from accounts\", \"rows\": []}}"
+    expecting = "an object such as {\"sql\": \"from accounts\", \"rows\": []}"
 )]
 struct Written {
     sql: Option<String>,
@@ -29,7 +29,7 @@ struct Written {
 }
 
 #[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object such as {{\"sql\": \"update accounts\"}}")]
+#[serde(deny_unknown_fields, expecting = "an object such as {\"sql\": \"update accounts\"}")]
 pub struct Expected {
     /// Any part of the SQL.
     sql: Option<String>,

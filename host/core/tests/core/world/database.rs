@@ -15,7 +15,8 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 #[derive(Clone, Debug, Default)]
 pub struct Database {
     partitions: BTreeMap<i32, Partition>,
-    /// The partitions and positions of the redriven letters that were acked.
+    /// The partitions and positions of the redriven letters that were acked. There is no seal, since each
+    /// copy here has a script of its own.
     letters: BTreeSet<(i32, i64)>,
     pub open: Vec<Open>,
     pub down_until: Time,
@@ -76,6 +77,14 @@ pub fn statement(position: i64, cuts: i64, trouble: &str) -> Statement {
     Statement { sql: trouble.to_owned(), params: format!("{position} {cuts}"), expect_rows: None }
 }
 
+fn note(record: &WriteRecord, letters: &mut BTreeSet<(i32, i64)>) {
+    match &record.letter {
+        Some((it, LetterEnd::Acked)) => _ = letters.insert((it.partition, it.position)),
+        Some((it, LetterEnd::New)) => _ = letters.remove(&(it.partition, it.position)),
+        _ => {}
+    }
+}
+
 impl Open {
     pub fn is_orphan(&self) -> bool {
         self.host.is_none()
@@ -100,8 +109,13 @@ impl Database {
     /// A write waits for an earlier try of it, and for another that has noted the same letter.
     pub fn can_step(&self, index: usize) -> bool {
         let own = &self.open[index];
-        let letters =
-            |open: &Open| Vec::from_iter(open.write.records().filter_map(|it| it.letter.clone()));
+        let letters = |open: &Open| {
+            Vec::from_iter(
+                open.write
+                    .records()
+                    .filter_map(|it| it.letter.as_ref().map(|(id, _)| (id.partition, id.position))),
+            )
+        };
         let holds_up = |other: &Open| match own.stage {
             Stage::Sent => {
                 other.stage != Stage::Sent
@@ -172,16 +186,16 @@ impl Database {
     fn run(&self, write: &Write, now: Time) -> Option<WriteResult> {
         let (mut noted, mut is_deferred) = (self.letters.clone(), false);
         for (index, record) in write.records().enumerate() {
-            let letter = record.letter.as_ref().map(|letter| (letter.partition, letter.position));
+            let copy = record.letter.as_ref().filter(|(_, end)| *end != LetterEnd::New);
             let fault = match record.statements.first().map(|statement| &*statement.sql) {
-                _ if letter.is_some_and(|letter| noted.contains(&letter)) => {
+                _ if copy.is_some_and(|(it, _)| noted.contains(&(it.partition, it.position))) => {
                     Some(WriteFault::Duplicate)
                 }
                 Some(trouble) if trouble == "broken" || now < self.broken_until => {
                     Some(WriteFault::Broken(String::new()))
                 }
                 Some("refused") => Some(WriteFault::Refused(String::new())),
-                Some("slow") => Some(WriteFault::TimedOut(String::new())),
+                Some("slow") => Some(WriteFault::Failed(String::new())),
                 trouble => {
                     is_deferred |= trouble == Some("deferred");
                     None
@@ -190,7 +204,7 @@ impl Database {
             if let Some(fault) = fault {
                 return Some(WriteResult::Failed(vec![index], fault));
             }
-            noted.extend(letter.filter(|_| record.is_ack));
+            note(record, &mut noted);
         }
         is_deferred.then(|| WriteResult::Failed(Vec::new(), WriteFault::Refused(String::new())))
     }
@@ -249,10 +263,7 @@ impl Outside {
                 stored.applied_below = tidy.applied_below;
             }
             for record in &part.records {
-                let letter = record.letter.as_ref().filter(|_| record.is_ack);
-                self.database
-                    .letters
-                    .extend(letter.map(|letter| (letter.partition, letter.position)));
+                note(record, &mut self.database.letters);
                 self.judge.write_committed(at, record, &self.logs[at.partition]);
             }
         }

@@ -150,7 +150,7 @@ impl Driver {
 }
 
 fn database_status(database: &Database) -> DatabaseStatus {
-    let Stats { idle, in_use, waiting, queries, writes, errors, seconds, trouble, metrics } =
+    let Stats { idle, in_use, waiting, queries, writes, errors, seconds, trouble, metrics, .. } =
         database.stats();
     DatabaseStatus {
         pool_size: database.options.pool_size as usize,

@@ -94,7 +94,7 @@ impl Judge {
     pub fn write_failed(&mut self, at: Ownership, offset: i64, fault: &WriteFault) {
         match fault {
             WriteFault::Refused(_) => self.tenure(at).failed.insert(offset, FailureKind::Reject),
-            WriteFault::TimedOut(_) => self.tenure(at).failed.insert(offset, FailureKind::Retry),
+            WriteFault::Failed(_) => self.tenure(at).failed.insert(offset, FailureKind::Retry),
             WriteFault::Broken(_) | WriteFault::Duplicate => None,
         };
     }
