@@ -136,10 +136,11 @@ fn add_database(rng: &mut Rng, settings: &mut Settings) {
     }
 }
 
-/// As a redrive to the source has it. All of a partition's are copies of one letter.
+/// As a redrive to the source has it. All of a partition's are copies of one letter, whose own record is
+/// none of those that are still to be handled.
 fn redriven(record: &Record, partition: usize, group: &str) -> Record {
     let origin = Origin {
-        offset: 1,
+        offset: 1_000_000,
         ..record.identity(&Topic { name: "in".into(), id: TopicId(1, 2) }, partition as i32)
     };
     let (failure, message, handler) = Default::default();
