@@ -103,10 +103,11 @@ async fn open(
 
     let mut session =
         Session::new(connection, Backend { server: server.clone(), has_tls, process, secret });
-    let facts = "select pg_catalog.pg_backend_pid() || ' ' || pg_catalog.current_setting('transaction_read_only')";
+    let facts = "select pg_catalog.pg_backend_pid() || ' ' || pg_catalog.current_setting('role') || ' ' || pg_catalog.current_setting('transaction_read_only')";
     let facts = session.value(facts, &[]).await?;
     // A pooler gives out a number of its own.
     session.is_direct = facts.starts_with(&format!("{process} "));
+    session.has_role = facts.split(' ').nth(1) != Some("none");
     match (address.writable.or(writes.then_some(true)), facts.ends_with(" off")) {
         (Some(true), false) => Err(Error::Lost(
             "it is read-only; for a handler that only queries, set `postgres.read_only`".to_owned(),

@@ -23,6 +23,8 @@ pub struct Session {
     pub is_direct: bool,
     /// Whether `reset all` gives it the limits of a write that is not patient.
     pub has_limits: bool,
+    /// Whether it starts in another role than its login's.
+    pub has_role: bool,
     prepared: Prepared,
     /// Set while its exchanges are complete, and it is in no transaction.
     is_idle: bool,
@@ -56,6 +58,7 @@ impl Session {
             backend,
             is_direct: false,
             has_limits: false,
+            has_role: false,
             prepared: Prepared::default(),
             is_idle: true,
         }
@@ -73,6 +76,11 @@ impl Session {
         self.prepared.forget();
     }
 
+    /// For when the same SQL may now mean other tables.
+    pub fn check_types_again(&mut self) {
+        self.prepared.check_again();
+    }
+
     pub fn set_patience(&mut self, patience: Duration) {
         self.connection.patience = patience;
     }
@@ -81,7 +89,7 @@ impl Session {
     pub fn add(&mut self, sql: &str, params: &[Param<'_>], describes: bool) {
         self.is_idle = false;
         let out = &mut self.connection.out;
-        let name = self.prepared.add(sql, params, out);
+        let name = self.prepared.add(sql, params, self.is_direct, out);
         let write = |param: &Param<'_>, out: &mut bytes::BytesMut| {
             match param {
                 Param::Null => return Ok(IsNull::Yes),

@@ -151,19 +151,19 @@ impl Pool {
     /// Limits that are given at the login need not be set again after each record, which saves the server
     /// much. But a pooler would refuse them.
     async fn log_in(&self) -> Result<Session, Error> {
-        let (writes, mut plain) = (!self.options.read_only, None);
-        if !self.is_direct.load(Relaxed) {
-            let session = login::connect(&self.address, writes, &[]).await?;
+        let (writes, was_direct) = (!self.options.read_only, self.is_direct.load(Relaxed));
+        let plain = || login::connect(&self.address, writes, &[]);
+        if !was_direct {
+            let session = plain().await?;
             if !(session.is_direct && writes) {
                 return Ok(session);
             }
-            plain = Some(session);
         }
         let limited = login::connect(&self.address, writes, &self.timeouts(false)).await;
         self.is_direct.store(limited.as_ref().is_ok_and(|it| it.is_direct), Relaxed);
         let mut session = match limited {
-            Ok(session) => session,
-            Err(error) => return plain.ok_or(error),
+            Err(_) if !was_direct => return plain().await,
+            limited => limited?,
         };
         session.has_limits = session.is_direct;
         Ok(session)

@@ -3,6 +3,8 @@
 //! The server fixes those types when it parses a statement, and after a migration it would round values to the
 //! old ones. So each exchange asks for them again.
 
+use std::time::UNIX_EPOCH;
+
 use bytes::BytesMut;
 use foldhash::HashMap;
 use postgres_protocol::message::frontend;
@@ -52,14 +54,31 @@ impl Prepared {
         self.by_sql.clear();
     }
 
+    pub fn check_again(&mut self) {
+        self.by_sql.values_mut().for_each(|entry| entry.description = None);
+    }
+
     /// Sends what has to come before the statement's values. Returns its name on the server.
-    pub fn add(&mut self, sql: &str, params: &[Param<'_>], out: &mut BytesMut) -> &str {
+    pub fn add(
+        &mut self,
+        sql: &str,
+        params: &[Param<'_>],
+        is_direct: bool,
+        out: &mut BytesMut,
+    ) -> &str {
         let (count, is_known) = (self.by_sql.len(), self.has(sql));
         if !is_known && count < MAX_COUNT && sql.len() <= MAX_BYTES {
             let name = format!("penstock_{count}");
+            // A pooler may answer with a statement of the same text that it prepared long ago.
+            let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+            let text = if is_direct || params.is_empty() {
+                sql.to_owned()
+            } else {
+                format!("/* {now} */ {sql}")
+            };
             // The name may be taken, from before an error or by another client of a pooler.
             frontend::close(b'S', &name, out)
-                .and_then(|()| frontend::parse(&name, sql, [], out))
+                .and_then(|()| frontend::parse(&name, &text, [], out))
                 .expect(FITS);
             self.by_sql.insert(sql.to_owned(), Entry { name, types: None, description: None });
         }

@@ -164,10 +164,11 @@ impl Plan<'_> {
     }
 
     fn reset(&mut self, step: Step) {
-        // The first also resets the role, which the second leaves.
-        for sql in
-            ["reset session authorization", "reset all"].into_iter().chain(self.limits.as_deref())
-        {
+        // `reset all` leaves the role. On some servers the first also drops one that the session began with.
+        let role = self.session.has_role.then_some("reset role");
+        let resets =
+            [Some("reset session authorization"), role, Some("reset all"), self.limits.as_deref()];
+        for sql in resets.into_iter().flatten() {
             self.session.add(sql, &[], false);
             self.steps.push(step);
         }
@@ -189,10 +190,15 @@ impl Plan<'_> {
             if is_alone {
                 self.session.flush();
             }
+            // It may have set `search_path`.
+            if !statement.is_change() {
+                self.session.check_types_again();
+            }
         }
         // `select into` can make a temporary table, which would hide a real one from the next record.
         if record.statements.iter().any(|statement| !statement.is_change()) {
             self.add(Step::Record(index, None), "discard temp", &[]);
+            self.session.check_types_again();
         }
         if !record.statements.is_empty() {
             self.reset(Step::Record(index, None));

@@ -175,7 +175,10 @@ fn a_missing_table_blocks_visibly_until_a_repair_or_another_handler() {
     let a = setup.ready();
     rig.insert("k", 1);
     await_waiting(&a, "database", r#"relation \"later\" does not exist"#);
-    assert_says(&a.command("blocked").succeeds(), "relation \"later\" does not exist");
+    // A record is not listed while it is being called again.
+    wait_until("`blocked` to say so", || {
+        a.command("blocked").succeeds().contains("relation \"later\" does not exist")
+    });
     assert_says(&a.command("status").succeeds(), "relation \"later\" does not exist");
     assert_eq!(a.logged("wait for a repair").len(), 1);
     a.reload(&setup.clone().set("env.TABLE", "t"));
@@ -186,6 +189,11 @@ fn a_missing_table_blocks_visibly_until_a_repair_or_another_handler() {
     await_waiting(&a, "database", "does not exist");
     rig.db.sql("create table later as select 1 n");
     rig.await_rows("k1 k2");
+
+    rig.send("k", json!({"execute": [["insert into t values ('k', 3) on conflict on constraint one do nothing"]]}));
+    await_waiting(&a, "database", "42704");
+    rig.db.sql("alter table t add constraint one unique (k, n)");
+    rig.await_rows("k1 k2 k3");
     assert_eq!((rig.letters().len(), rig.s.kafka.read(&rig.s.audit).len()), (0, 1));
     assert_no_attempt_spent(&a);
 }
@@ -237,6 +245,21 @@ fn nor_is_a_value_rounded_to_the_type_that_its_column_had() {
     assert_eq!(find("1234567.89"), ["text 1234567.89"]);
     add("1234567.89");
     rig.db.await_rows("select max(p) from prices", "1234567.89");
+
+    // Records in one transaction can mean different tables by the same SQL.
+    rig.db.sql("truncate prices; create schema old; create table old.prices (p real)");
+    rig.s.produce((0..40).map(|key| {
+        let path = json!([
+            "select set_config('search_path', $1, true)",
+            if key % 2 == 0 { "old" } else { "public" }
+        ]);
+        record(
+            key,
+            json!({"execute": [path, ["insert into prices values ($1)", "1234567.89"]]})
+                .to_string(),
+        )
+    }));
+    rig.db.await_rows("select count(*) from prices where p = 1234567.89", "20");
 }
 
 fn an_output_is_checked_before_the_write_and_is_final_after_it(delivery: &str) {

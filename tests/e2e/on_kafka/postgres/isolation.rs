@@ -29,6 +29,25 @@ fn a_handler_cannot_end_the_transaction_or_write_through_a_query() {
 }
 
 #[test]
+fn a_role_that_the_url_asks_for_outlasts_each_reset() {
+    let rig = Rig::new("grant all on t to pg_monitor;");
+    rig.setup.command("setup --apply --database-role pg_monitor").succeeds();
+    let _a = rig
+        .setup
+        .clone()
+        .set("postgres.url", rig.db.url() + "&options=-c%20role%3Dpg_monitor")
+        .start();
+    let statements = json!([
+        ["insert into t values (current_user, 1)"],
+        ["select set_config('role', 'none', false)"]
+    ]);
+    rig.s.produce(
+        ["a", "b", "a"].map(|key| record(key, json!({"execute": statements}).to_string())),
+    );
+    rig.await_rows("pg_monitor1 pg_monitor1 pg_monitor1");
+}
+
+#[test]
 fn two_commands_in_one_statement_never_run() {
     let rig = Rig::new("");
     let _a = rig.setup.clone().set("max_attempts", 1).start();
