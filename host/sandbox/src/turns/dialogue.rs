@@ -35,8 +35,10 @@ pub enum BadTurn {
     TooLong,
     #[error("its turn is malformed: the request number {0} is in use")]
     NumberInUse(u32),
-    #[error("it went on making requests or queries far past their limit of {0}")]
+    #[error("it went on making requests far past `http.max_requests` ({0})")]
     Flood(u32),
+    #[error("it went on making queries far past the {0} that a call may make")]
+    QueryFlood(u32),
     #[error("its turn is malformed: it returned before `next` had ended the turn")]
     EndedEarly,
 }

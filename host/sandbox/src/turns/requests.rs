@@ -77,7 +77,8 @@ impl Requests {
         count: u32,
         trace: Option<&Context>,
     ) -> Result<(), BadTurn> {
-        self.add((request.task, request.number), (count, self.terms.grants.http.max_requests))?;
+        check_count(count, self.terms.grants.http.max_requests).map_err(BadTurn::Flood)?;
+        self.add((request.task, request.number))?;
         let exchange = Exchange::new(request, count, trace, &self.terms, &self.reservation);
         self.start(request.number, exchange.map(Exchange::run));
         Ok(())
@@ -90,7 +91,8 @@ impl Requests {
         statement: Statement,
         caller: Caller,
     ) -> Result<(), BadTurn> {
-        self.add(ids, (caller.count, Statement::MAX_COUNT as u32))?;
+        check_count(caller.count, Statement::MAX_COUNT as u32).map_err(BadTurn::QueryFlood)?;
+        self.add(ids)?;
         self.start(ids.1, self.query(statement, caller).map(Query::run));
         Ok(())
     }
@@ -108,7 +110,8 @@ impl Requests {
     /// For one of those.
     pub fn refuse(&mut self, ids: (TaskId, u32), refusal: Refusal) -> Result<(), BadTurn> {
         let count = self.count_unowned();
-        self.add(ids, (count, self.terms.grants.http.max_requests))?;
+        check_count(count, self.terms.grants.http.max_requests).map_err(BadTurn::Flood)?;
+        self.add(ids)?;
         self.arrive(ids.1, Err(refusal));
         Ok(())
     }
@@ -181,14 +184,8 @@ impl Requests {
         self.remove(number).map(|open| open.task)
     }
 
-    fn add(
-        &mut self,
-        (task, number): (TaskId, u32),
-        (count, limit): (u32, u32),
-    ) -> Result<(), BadTurn> {
-        if count > limit + MAX_REFUSALS {
-            return Err(BadTurn::Flood(limit));
-        } else if self.open.contains_key(&number) {
+    fn add(&mut self, (task, number): (TaskId, u32)) -> Result<(), BadTurn> {
+        if self.open.contains_key(&number) {
             return Err(BadTurn::NumberInUse(number));
         }
         self.serial += 1;
@@ -236,6 +233,11 @@ impl Drop for Requests {
     fn drop(&mut self) {
         self.open.values().flat_map(|open| &open.sending).for_each(AbortHandle::abort);
     }
+}
+
+/// The error is the limit, once the guest is far past it.
+fn check_count(count: u32, limit: u32) -> Result<(), u32> {
+    if count > limit + MAX_REFUSALS { Err(limit) } else { Ok(()) }
 }
 
 pub fn dropped() -> Refusal {

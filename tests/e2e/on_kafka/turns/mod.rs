@@ -52,6 +52,7 @@ fn a_malformed_turn_fails_its_own_record_and_harms_no_other_processor() {
         ("unknown kind", "trap", "knows no message of kind 99"),
         ("same number", "trap", "the request number 7 is in use"),
         ("flood", "trap", "far past `http.max_requests` (100)"),
+        ("query flood", "trap", "queries far past the 1000"),
         ("returns early", "trap", "before `next` had ended the turn"),
         ("never ends", "trap", "no request or timer can complete"),
         ("never returns", "cpu-timeout", "cpu_timeout (200ms)"),

@@ -37,6 +37,7 @@ impl exports::penstock::turns::single::Guest for Malformed {
                 b"unknown kind" => tell(&[99, 0]),
                 b"same number" => tell(&[request(7), request(7)].concat()),
                 b"flood" => (0..NONE).for_each(|number| tell(&request(number))),
+                b"query flood" => (0..NONE).for_each(|number| tell(&[5, task, number, 8, NONE, 0])),
                 b"returns early" => return,
                 b"never ends" => {}
                 b"waits" => wake_after(NONE - 1),
