@@ -149,6 +149,10 @@ impl State {
                 tracing::warn!("the token for Kafka is not renewed yet: {why}");
             }
             _ => {
+                // A client tells of this only once, and the brokers' refusals can crowd that out.
+                if let Err(why) = &fetched {
+                    tracing::warn!("there is no token for Kafka: {why}");
+                }
                 self.token = Some(fetched);
                 self.tell_all();
             }

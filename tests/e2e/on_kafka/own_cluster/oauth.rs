@@ -55,7 +55,9 @@ fn work_goes_on_across_three_tokens_and_an_outage_of_the_issuer() {
     assert!(a.logged("uthenticat").is_empty());
 
     s.cluster.command("stop issuer");
-    a.await_log("Failed to acquire SASL OAUTHBEARER token: no token from");
+    wait_until("the cause to be told again", || {
+        a.logged("there is no token for Kafka: no token from").len() >= 2
+    });
     s.fill(50, 5, "");
     let said = setup.command("check --connect").fails();
     assert!(said.contains("no token from http://127.0.0.1"), "{said}");
