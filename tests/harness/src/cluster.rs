@@ -80,6 +80,11 @@ impl Cluster {
 impl Drop for Cluster {
     fn drop(&mut self) {
         if self.own.is_some() {
+            // The log goes with the cluster.
+            if let Some(log) = self.variables.get("KAFKA_LOG").filter(|_| std::thread::panicking())
+            {
+                crate::show_end(log.as_ref());
+            }
             let _ = self.tool("down").output();
         }
     }

@@ -404,12 +404,7 @@ impl Drop for Host {
         let _ = self.child.kill();
         let _ = self.child.wait();
         if std::thread::panicking() {
-            let log = self.log();
-            let lines: Vec<&str> = log.lines().collect();
-            eprintln!("--- {}", self.log.display());
-            for line in &lines[lines.len().saturating_sub(30)..] {
-                eprintln!("{}", line.chars().take(330).collect::<String>());
-            }
+            crate::show_end(&self.log);
         }
     }
 }

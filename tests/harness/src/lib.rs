@@ -103,3 +103,14 @@ pub fn now_ms() -> u64 {
 pub fn sleep_ms(millis: u64) {
     std::thread::sleep(Duration::from_millis(millis));
 }
+
+/// Adds a log's last lines to the output of a test that is failing.
+fn show_end(log: &std::path::Path) {
+    let bytes = std::fs::read(log).unwrap_or_default();
+    let text = String::from_utf8_lossy(&bytes);
+    let lines: Vec<&str> = text.lines().collect();
+    eprintln!("--- {}", log.display());
+    for line in &lines[lines.len().saturating_sub(30)..] {
+        eprintln!("{}", line.chars().take(330).collect::<String>());
+    }
+}
