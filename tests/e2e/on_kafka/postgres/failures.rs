@@ -200,6 +200,11 @@ fn a_missing_table_blocks_visibly_until_a_repair_or_another_handler() {
 
 #[test]
 fn a_canary_whose_table_is_missing_rolls_itself_back() {
+    // Of 13 keys it gets five, so the failure that decides comes after the last call.
+    [13, 400].into_iter().for_each(lose_a_canary);
+}
+
+fn lose_a_canary(keys: usize) {
     let rig = Rig::new("");
     let a = rig.setup.ready();
     let canary = rig.s.dir.path().join("canary.wasm");
@@ -208,13 +213,13 @@ fn a_canary_whose_table_is_missing_rolls_itself_back() {
     bytes[at] = b'x';
     std::fs::write(&canary, bytes).unwrap();
     rig.db.sql("create view usual_name as table t");
-    a.command(&format!("deploy {} --canary 50", canary.display())).succeeds();
-    rig.s.produce((0..200).map(|key| {
+    a.command(&format!("deploy {} --canary 25", canary.display())).succeeds();
+    rig.s.produce((0..keys).map(|key| {
         record(key, json!({"execute": [["insert into NAME values ('k', 1)"]]}).to_string())
     }));
     wait_until("the rollback", || a.status()["last_canary"]["state"] == "failed");
     assert!(rig.letters().is_empty());
-    assert_eq!(rig.db.sql("select count(*) from t"), "200");
+    assert_eq!(rig.db.sql("select count(*) from t"), keys.to_string());
     assert_no_attempt_spent(&a);
 }
 

@@ -103,6 +103,7 @@ impl Driver {
             if let Err(error) = self.turn() {
                 self.replace_clients(&error.to_string());
             }
+            self.core.canary_score().into_iter().for_each(|it| self.workers.publish_score(it));
             if self.time_rounds(now) || now >= next_chores {
                 next_chores = now + self.rounds.chores();
                 self.do_chores(now);
@@ -232,7 +233,6 @@ impl Driver {
     fn take_report(&mut self, report: Report) {
         self.workers.observe(&report);
         self.core.handle_report(report);
-        self.core.canary_score().into_iter().for_each(|score| self.workers.publish_score(score));
     }
 
     fn do_chores(&mut self, now: Instant) {
