@@ -76,9 +76,28 @@ fn messages_are_read_as_the_contract_says() {
 #[test]
 fn what_a_later_host_would_know_is_refused_by_name() {
     let fault = |said: &[u8]| Messages::new(said).find_map(Result::err).unwrap();
-    assert_eq!(fault(&bytes(&[5, 7], b"")), Malformed::Unknown("message of kind", 5));
-    let with_a_statement = bytes(&[1, 7, 1, 0, 0, 0, 0, 0, 1, 3, 0], b"");
-    assert_eq!(fault(&with_a_statement), Malformed::Unknown("extra of kind", 3));
+    assert_eq!(fault(&bytes(&[99, 7], b"")), Malformed::Unknown("message of kind", 99));
+    let with_an_extra = bytes(&[1, 7, 1, 0, 0, 0, 0, 0, 1, 99, 0], b"");
+    assert_eq!(fault(&with_an_extra), Malformed::Unknown("extra of kind", 99));
+}
+
+#[test]
+fn statements_and_queries_are_read_as_the_contract_says() {
+    let said = [
+        bytes(&[1, 7, 1, 0, 0, 0, 0, 0, 1, 3, 20, 1, 9], b"SELECT $1[2]"),
+        bytes(&[5, 7, 9, 18, NONE, 8], b"SELECT 1[]"),
+    ];
+    let said = said.concat();
+    let read: Vec<_> = Messages::new(&said).map(Result::unwrap).collect();
+    let [Message::Outcomes(7, outcomes), Message::Query(query)] = &read[..] else { panic!() };
+    let statement = |expect_rows, sql: &str, params: &str| Statement {
+        expect_rows,
+        sql: sql.to_owned(),
+        params: params.to_owned(),
+    };
+    assert_eq!(outcomes[0].statements, [statement(Some(1), "SELECT $1", "[2]")]);
+    assert_eq!((query.task, query.number), (7, 9));
+    assert_eq!(query.statement, statement(None, "SELECT 1", "[]"));
 }
 
 #[test]
