@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hyper_openssl::client::legacy::HttpsConnector;
+use hyper_util::client::legacy::connect::Connected;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use openssl::error::ErrorStack;
 use openssl::ssl::{SslConnector, SslMethod};
@@ -21,7 +22,8 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 /// The size of each connection's buffer, which also limits a response's status line and headers.
 pub const BUFFER_BYTES: usize = 64 << 10;
 /// A pool has one HTTP/2 connection for an origin, and servers commonly allow 100 requests on it.
-const REQUESTS_A_POOL: usize = 100;
+/// hyper would [hold back](was_held_back) the one that fills it.
+const REQUESTS_A_POOL: usize = 99;
 /// A busy HTTP/2 connection is never idle, so only a ping finds that it is dead.
 const PING_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -96,6 +98,13 @@ pub fn was_turned_away(error: &(dyn StdError + 'static)) -> bool {
         let is_retired = error.is_go_away() && error.reason() == Some(h2::Reason::NO_ERROR);
         error.is_remote() && (is_retired || error.reason() == Some(h2::Reason::REFUSED_STREAM))
     })
+}
+
+/// Whether an HTTP/2 connection closed while the request waited for room on it. Its headers may have
+/// gone out at the last moment, and some servers act on those alone.
+pub fn was_held_back(error: &hyper_util::client::legacy::Error) -> bool {
+    error.connect_info().is_some_and(Connected::is_negotiated_h2)
+        && causes(error).filter_map(|cause| cause.downcast_ref()).any(hyper::Error::is_canceled)
 }
 
 pub fn explain(error: &(dyn StdError + 'static), origin: &WebOrigin) -> Error {

@@ -14,7 +14,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::body::{Body, Bounded, whole};
 use crate::cache::Cache;
-use crate::connections::{Connections, explain, was_turned_away};
+use crate::connections::{Connections, explain, was_held_back, was_turned_away};
 use crate::descriptors::request_permit;
 use crate::repeatable::Repeatable;
 use crate::resolver::{Lookup, Resolver, is_public, system_lookup};
@@ -115,7 +115,7 @@ impl Client {
         timeout_at(head_deadline, response).await.map_err(|_| Error::Timeout)?
     }
 
-    /// Sends it again only if the server has done nothing with it.
+    /// Sends it again only if the server has done nothing with it, or if its method allows that.
     async fn log_in_and_send(
         &self,
         request: Request<Body>,
@@ -166,7 +166,7 @@ impl Client {
         }
     }
 
-    /// With an error comes whether the server [turned the request away](was_turned_away).
+    /// With an error comes whether the request may go again.
     async fn send_once(
         &self,
         head: Parts,
@@ -175,10 +175,13 @@ impl Client {
     ) -> Result<Response<Body>, (Error, bool)> {
         let (permit, origin) = (request_permit().await, route.origin.clone());
         let pool = route.connections.pool_for(&origin);
+        let is_idempotent = head.method.is_idempotent();
         let response =
             pool.request(Request::from_parts(head, self.bound_request(body, route))).await;
-        let response =
-            response.map_err(|error| (explain(&error, &origin), was_turned_away(&error)))?;
+        let response = response.map_err(|error| {
+            let may_go_again = was_turned_away(&error) || (is_idempotent && was_held_back(&error));
+            (explain(&error, &origin), may_go_again)
+        })?;
         if response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED
             && route.connections.dialer.relay_for(&origin).is_some()
         {
@@ -235,58 +238,4 @@ impl Client {
 }
 
 #[cfg(test)]
-mod tests {
-    use std::net::TcpListener;
-
-    use super::*;
-
-    #[tokio::test]
-    async fn a_wildcard_never_dials_a_private_address() {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        listener.set_nonblocking(true).unwrap();
-        let port = listener.local_addr().unwrap().port();
-        let allowed = vec![format!("http://*:{port}").parse().unwrap()];
-        let policy = Policy { allowed, ..Policy::default() };
-        let loopback: Lookup = |_| Box::pin(async { Ok(vec![([127, 0, 0, 1], 0).into()]) });
-        let client = Client::with_lookup(policy, loopback).unwrap();
-        for host in ["hooks.example.com", "127.0.0.1", "[::ffff:127.0.0.1]", "2130706433"] {
-            let request =
-                Request::get(format!("http://{host}:{port}/")).body(Body::default()).unwrap();
-            assert!(
-                matches!(client.send(request, None, None).await, Err(Error::Private(_))),
-                "{host}"
-            );
-        }
-        assert!(listener.accept().is_err());
-    }
-
-    #[tokio::test]
-    async fn a_proxy_is_given_the_address_that_was_checked_and_never_a_private_one() {
-        let proxy = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let policy = Policy {
-            allowed: vec!["https://*".parse().unwrap(), "http://*".parse().unwrap()],
-            proxy: Some(proxy.local_addr().unwrap().to_string().parse().unwrap()),
-            ..Policy::default()
-        };
-        let lookup: Lookup = |name| {
-            let address =
-                if name.as_str() == "inner.test" { [10, 0, 0, 1] } else { [203, 0, 113, 7] };
-            Box::pin(async move { Ok(vec![(address, 0).into()]) })
-        };
-        let client = Client::with_lookup(policy, lookup).unwrap();
-        for (scheme, port) in [("https", 443), ("http", 80)] {
-            let get = |host| {
-                let request = Request::get(format!("{scheme}://{host}/")).body(Body::default());
-                client.send(request.unwrap(), None, None)
-            };
-            assert!(matches!(get("inner.test").await, Err(Error::Private(_))));
-            // This proxy reads the request and hangs up, so nothing is ever sent on.
-            let first_line = async {
-                let stream = tokio::io::BufReader::new(proxy.accept().await.unwrap().0);
-                tokio::io::AsyncBufReadExt::lines(stream).next_line().await.unwrap().unwrap()
-            };
-            let (_, line) = tokio::join!(get("outer.test"), first_line);
-            assert_eq!(line, format!("CONNECT 203.0.113.7:{port} HTTP/1.1"));
-        }
-    }
-}
+mod tests;
