@@ -45,12 +45,8 @@ impl Error {
         let cause = match field(b'R').as_deref() {
             // A policy has refused this row, though the code is that of a missing right.
             Some("ExecWithCheckOptions") => Cause::Data,
-            // A value such as a `regclass` has named what is missing.
-            _ if matches!(&*code, "42704" | "42P01" | "42602")
-                && field(b'W').is_some_and(|at| at.contains("portal parameter $")) =>
-            {
-                Cause::Data
-            }
+            // `on conflict on constraint` names a missing one, though the server points at no place in the SQL.
+            Some("get_relation_constraint_attnos") => Cause::Setup,
             _ => cause_of(&code, field(b'P').or(field(b'p')).is_some()),
         };
         let error = Self::Server { code, message, cause };
@@ -76,8 +72,10 @@ fn cause_of(code: &str, is_in_sql: bool) -> Cause {
     match (code, code.get(..2).unwrap_or_default()) {
         ("57014", _) => Cause::Timeout,
         ("55P03", _) | (_, "40") => Cause::Contention,
-        // Types such as `tsquery` and `hstore` refuse a bad value with these too.
-        ("42601" | "0A000" | "XX000", _) if !is_in_sql => Cause::Unclear,
+        // Types such as `tsquery`, `regclass` and `hstore` refuse a bad value with these too.
+        ("42601" | "42602" | "42704" | "42P01" | "0A000" | "XX000", _) if !is_in_sql => {
+            Cause::Unclear
+        }
         // The server is short of disk or memory, or is damaged.
         (_, "53" | "57" | "58" | "72" | "F0" | "XX") => Cause::Outage,
         (_, "08" | "0A" | "0L" | "0P" | "26" | "28" | "3D" | "3F" | "42" | "55" | "HV") => {

@@ -142,6 +142,9 @@ fn a_bad_value_fails_its_record_whatever_code_the_server_gives_it() {
     let cases = [
         (json!(["select $1::tsquery", "two words"]), "42601"),
         (json!(["select $1::regclass", "none"]), "42P01"),
+        (json!(["select $1::text::regclass", "none"]), "42P01"),
+        (json!(["select to_tsvector($1::text::regconfig, 'a')", "klingon"]), "42704"),
+        (json!(["select current_setting($1)", "none"]), "42704"),
         (json!(["select $1::numeric::bigint", "NaN"]), "0A000"),
         (json!(["select fail($1)", "XX000"]), "XX000"),
         (json!(["select fail($1)", "PS003"]), "PS003"),
