@@ -71,11 +71,7 @@ impl Prepared {
             let name = format!("penstock_{count}");
             // A pooler may answer with a statement of the same text that it prepared long ago.
             let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-            let text = if is_direct || params.is_empty() {
-                sql.to_owned()
-            } else {
-                format!("/* {now} */ {sql}")
-            };
+            let text = if is_direct { sql.to_owned() } else { format!("/* {now} */ {sql}") };
             // The name may be taken, from before an error or by another client of a pooler.
             frontend::close(b'S', &name, out)
                 .and_then(|()| frontend::parse(&name, &text, [], out))
