@@ -81,6 +81,13 @@ impl Session {
         self.prepared.check_again();
     }
 
+    /// Adds a statement that shares the check of its types with no other.
+    pub fn add_checked_alone(&mut self, sql: &str, params: &[Param<'_>]) {
+        self.prepared.check_again_for(sql);
+        self.add(sql, params, false);
+        self.prepared.check_again_for(sql);
+    }
+
     pub fn set_patience(&mut self, patience: Duration) {
         self.connection.patience = patience;
     }

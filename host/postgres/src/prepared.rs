@@ -58,6 +58,12 @@ impl Prepared {
         self.by_sql.values_mut().for_each(|entry| entry.description = None);
     }
 
+    pub fn check_again_for(&mut self, sql: &str) {
+        if let Some(entry) = self.by_sql.get_mut(sql) {
+            entry.description = None;
+        }
+    }
+
     /// Sends what has to come before the statement's values. Returns its name on the server.
     pub fn add(
         &mut self,

@@ -182,17 +182,16 @@ impl Plan<'_> {
     ) -> Result<(), String> {
         for (place, statement) in record.statements.iter().enumerate() {
             let expected = statement.expect_rows.map(|rows| (rows, place));
-            self.add(
-                Step::Record(index, expected),
-                &statement.sql,
-                &params::parse(&statement.params)?,
-            );
+            let params = params::parse(&statement.params)?;
+            if place == 0 {
+                self.session.add(&statement.sql, &params, false);
+            } else {
+                // Any earlier statement of the record, or its trigger, may have set `search_path`.
+                self.session.add_checked_alone(&statement.sql, &params);
+            }
+            self.steps.push(Step::Record(index, expected));
             if is_alone {
                 self.session.flush();
-            }
-            // It may have set `search_path`.
-            if !statement.is_change() {
-                self.session.check_types_again();
             }
         }
         // `select into` can make a temporary table, which would hide a real one from the next record.

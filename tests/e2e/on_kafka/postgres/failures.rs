@@ -255,19 +255,28 @@ fn nor_is_a_value_rounded_to_the_type_that_its_column_had() {
     rig.db.await_rows("select max(p) from prices", "1234567.89");
 
     // Records in one transaction can mean different tables by the same SQL.
-    rig.db.sql("truncate prices; create schema old; create table old.prices (p real)");
-    rig.s.produce((0..40).map(|key| {
-        let path = json!([
-            "select set_config('search_path', $1, true)",
-            if key % 2 == 0 { "old" } else { "public" }
-        ]);
-        record(
-            key,
-            json!({"execute": [path, ["insert into prices values ($1)", "1234567.89"]]})
-                .to_string(),
-        )
-    }));
-    rig.db.await_rows("select count(*) from prices where p = 1234567.89", "20");
+    rig.db.sql("create schema old; create table old.prices (p real)");
+    for (set_path, insert) in [
+        ("select set_config('search_path', $1, true)", "insert into prices (p) values ($1)"),
+        (
+            "insert into public.t values (set_config('search_path', $1, true))",
+            "insert into prices as a values ($1)",
+        ),
+    ] {
+        rig.db.sql("truncate prices");
+        // Most mean the old table, so each round's new SQL is prepared for that one.
+        rig.s.produce((0..100).map(|key| {
+            let insert = json!([insert, "1234567.89"]);
+            let statements = match key % 20 {
+                9 => json!([insert]),
+                19 => json!([[set_path, "public"], insert]),
+                _ => json!([[set_path, "old"], insert]),
+            };
+            record(key, json!({"execute": statements}).to_string())
+        }));
+        rig.db.await_rows("select count(*) from prices", "10");
+        assert_eq!(rig.db.sql("select distinct p from prices"), "1234567.89");
+    }
 }
 
 fn an_output_is_checked_before_the_write_and_is_final_after_it(delivery: &str) {
