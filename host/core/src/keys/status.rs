@@ -85,7 +85,22 @@ impl Keys {
                 },
             ),
             patience: self.patience_left(id, settings, flow, now).filter(|_| sends.is_none()),
-            behind: self.queues.lane_from(id).count() - 1,
+            behind: self.behind(id).count(),
         }
+    }
+
+    /// The offsets of the records that wait behind the one at this offset, and have its key.
+    pub fn behind_offset(&self, offset: i64) -> impl Iterator<Item = i64> {
+        let first = self.queues.ledger().ids().find(|&id| self.queues[id].record.offset == offset);
+        first.into_iter().flat_map(|id| self.behind(id))
+    }
+
+    /// Under `ordering = "partition"` a lane holds other keys too.
+    fn behind(&self, first: RecordId) -> impl Iterator<Item = i64> {
+        let key = self.queues[first].record.key();
+        let later = self.queues.lane_from(first).skip(1).map(|id| &self.queues[id]);
+        later
+            .filter(move |entry| key.is_some() && !entry.is_wake_up() && entry.record.key() == key)
+            .map(|entry| entry.record.offset)
     }
 }

@@ -180,6 +180,10 @@ impl Ownership {
     }
 
     /// See [`Keys::remedy`].
+    pub fn behind(&self, offset: i64) -> impl Iterator<Item = i64> {
+        self.keys.behind_offset(offset)
+    }
+
     pub fn remedy(
         &mut self,
         remedy: &Remedy,

@@ -74,6 +74,11 @@ impl Processor {
         all.map(|holdup| self.explain(holdup))
     }
 
+    /// The offsets of those that [`Holdup::behind`] counts, oldest first.
+    pub fn behind(&self, epoch: Epoch, offset: i64) -> impl Iterator<Item = i64> {
+        self.ownerships.get(&epoch).into_iter().flat_map(move |owned| owned.behind(offset))
+    }
+
     /// Adds what only the processor knows.
     pub(super) fn explain(&self, mut holdup: Holdup) -> Holdup {
         if let Some(error) =

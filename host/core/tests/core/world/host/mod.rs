@@ -401,7 +401,7 @@ impl Host {
     fn remedy(&mut self, kind: u8, partition: usize, place: Option<usize>, outside: &mut Outside) {
         let Some(epoch) = self.epoch_of(partition) else { return };
         let items = &outside.logs[partition].items;
-        let offsets: BTreeSet<i64> = match place {
+        let mut offsets: BTreeSet<i64> = match place {
             Some(place) if self.settings.state.is_some() && place % 3 == 0 => {
                 [-1 - place as i64 / 3].into()
             }
@@ -418,6 +418,11 @@ impl Host {
                 blocked.map(|held| held.record.offset).collect()
             }
         };
+        // One remedy for all that the host holds of a key.
+        if let Some(&first) = offsets.first().filter(|_| place.is_some_and(|place| place % 4 == 1))
+        {
+            offsets.extend(self.core.behind(epoch, first));
+        }
         let remedy = [Remedy::Retry, Remedy::DeadLetter { topic: "dead".to_owned() }, Remedy::Skip];
         match kind {
             0 => outside.judge.may_rewind(),
