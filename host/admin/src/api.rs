@@ -3,31 +3,35 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use axum::body::{Body, HttpBody, to_bytes};
 use axum::extract::{Path, State};
 use axum::http::Method;
 use axum::routing::{get, post};
+use axum::{Extension, Router};
 use penstock_api::deploys::Staged;
-use penstock_api::held::{Affected, Paused};
+use penstock_api::fleet::Overview;
+use penstock_api::held::Treatment;
 use penstock_api::letters::{Place, Progress, Redrive, Replay, ReplayRequest, Window};
+use penstock_api::logbook::Ticket;
 use penstock_api::operations::{self as op, Nothing};
 use penstock_api::status::HostStatus;
 use penstock_api::{Refusal, RefusalKind};
-use penstock_cluster::{dead_letters, groups, offsets, redrive, topics};
+use penstock_cluster::{cells, dead_letters, groups, offsets, redrive, topics};
 use penstock_core::HandlerDigest;
-use penstock_runtime::{Action, Host, MAX_HANDLER_BYTES, Slot};
+use penstock_runtime::{Caller, Change, Host, MAX_HANDLER_BYTES, Slot};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
+use crate::auth::Access;
 use crate::openapi::{Api, PROCESSOR_PATH, answer, blocking, processor_parameter};
+use crate::tickets::Tickets;
 
 const UPLOAD_PATIENCE: Duration = Duration::from_secs(300);
 const LETTERS_A_REQUEST: usize = 10_000;
 /// An upload can take 256 MiB, and its compile every core.
 static UPLOADS: Semaphore = Semaphore::const_new(1);
 
-pub fn routes() -> Router<Arc<Host>> {
+pub fn routes(tickets: Arc<Tickets>) -> Router<Arc<Host>> {
     let mut api = Api::new();
     let status = get(async |State(host): State<Arc<Host>>| answer(host.status().await));
     api.add::<HostStatus>(
@@ -36,6 +40,12 @@ pub fn routes() -> Router<Arc<Host>> {
         json!({"summary": "The host and its processors"}),
         status,
     );
+    let fleet = get(async |State(host), Extension(access)| answer(overview(host, access).await));
+    let summary = json!({"summary": "Every host of the fleet, and how each differs"});
+    api.add::<Overview>(&Method::GET, op::FLEET_PATH, summary, fleet);
+    let ticket = post(async move |Extension(access)| answer(tickets.issue(access)));
+    let summary = json!({"summary": "A ticket with which the dashboard signs in"});
+    api.add::<Ticket>(&Method::POST, op::TICKET_PATH, summary, ticket);
     deploys(&mut api);
     running(&mut api);
     cluster(&mut api);
@@ -51,44 +61,61 @@ fn deploys(api: &mut Api) {
     let route = post(async |State(host), Path(name), body| answer(stage(host, name, body).await));
     let path = format!("{PROCESSOR_PATH}{}", op::UPLOAD_PATH);
     api.add::<Staged>(&Method::POST, &path, upload, route);
-    api.operation(op::DEPLOY, |host, slot, input| {
-        host.deploy(slot, digest(&input.digest)?, input.canary_percent).map(|()| slot.deployment())
+    api.action(op::DEPLOY, |host, slot, caller, input| {
+        let digest = digest(&input.digest)?;
+        let canary = input.canary_percent.map(|percent| Change::Canary(digest, percent));
+        host.change(slot, canary.unwrap_or(Change::Deploy(digest)), caller)
     });
-    api.operation(op::PROMOTE, |host, slot, input| {
-        host.promote(slot, digest_if_given(input.digest)?).map(|()| slot.deployment())
+    api.action(op::PROMOTE, |host, slot, caller, input| {
+        host.change(slot, Change::Promote(digest_if_given(input.digest)?), caller)
     });
-    api.operation(op::ROLLBACK, |host, slot, input| {
-        host.roll_back(slot, digest_if_given(input.from)?).map(|()| slot.deployment())
+    api.action(op::ROLLBACK, |host, slot, caller, input| {
+        host.change(slot, Change::RollBack(digest_if_given(input.from)?), caller)
     });
 }
 
 fn running(api: &mut Api) {
-    for (operation, paused) in [(op::PAUSE, true), (op::RESUME, false)] {
-        api.operation(operation, move |_, slot, Nothing {}| {
-            slot.set_paused(paused).map(|()| Paused { paused })
-        });
-    }
-    api.operation(op::BLOCKED, |_, slot, Nothing {}| slot.held());
-    for (operation, action) in [
-        (op::RETRY, Action::Retry),
-        (op::DEAD_LETTER, Action::DeadLetter),
-        (op::SKIP, Action::Skip),
+    api.action(op::PAUSE, |host, slot, caller, input| {
+        host.pause(slot, caller, input.reason.as_deref())
+    });
+    api.action(op::RESUME, |host, slot, caller, Nothing {}| host.resume(slot, caller));
+    api.operation(op::BLOCKED, |host, slot, Nothing {}| host.held(slot));
+    for (operation, treatment) in [
+        (op::RETRY, Treatment::Retry),
+        (op::DEAD_LETTER, Treatment::DeadLetter),
+        (op::SKIP, Treatment::Skip),
     ] {
-        api.operation(operation, move |_, slot, selection| {
-            slot.unblock(action, selection).map(|records| Affected { records })
+        api.action(operation, move |host, slot, caller, selection| {
+            host.treat(slot, (treatment, selection), caller)
         });
     }
+    api.operation(op::ACTIONS, |host, slot, Nothing {}| Ok(host.actions(slot)));
+    api.operation(op::LOGS, |host, slot, Nothing {}| Ok(host.logs(slot)));
 }
 
 fn cluster(api: &mut Api) {
     api.operation(op::OFFSETS, |_, slot, Nothing {}| Ok(offsets::offsets(&slot.config())?));
-    api.operation(op::RESET, |_, slot, reset| Ok(offsets::reset(&slot.config(), &reset)?));
+    api.action(op::RESET, |host, slot, caller, reset| {
+        let moves = offsets::reset(&slot.config(), &reset)?;
+        if !reset.dry_run {
+            host.note(slot, caller, &format!("moved {} offset(s) to {}", moves.len(), reset.to));
+        }
+        Ok(moves)
+    });
+    api.operation(op::STATE, |_, slot, query| Ok(cells::get(&slot.config(), query)?));
     api.operation(op::GROUPS, |_, slot, Nothing {}| Ok(groups::groups(&slot.config())?));
     api.operation(op::TOPICS, |_, slot, Nothing {}| Ok(topics::topics(&slot.config())?));
     api.operation(op::LETTERS, |_, slot, window| Ok(dead_letters::list(&slot.config(), &window)?));
+    api.operation(op::COUNTS, |_, slot, window| Ok(dead_letters::count(&slot.config(), &window)?));
     api.operation(op::LETTER, |_, slot, place| Ok(dead_letters::show(&slot.config(), &place)?));
     api.operation(op::REPLAY, replay);
-    api.operation(op::REDRIVE, |_, slot, request| redrive_some(slot, request));
+    api.action(op::REDRIVE, redrive_some);
+}
+
+async fn overview(host: Arc<Host>, Access { can_change, .. }: Access) -> Result<Overview, Refusal> {
+    let (hosts, served_by) = (host.fleet_hosts().await?, host.id());
+    let fleet = hosts.iter().find_map(|it| Some(it.status.fleet.as_ref()?.name.clone()));
+    Ok(Overview { fleet, served_by, can_change, hosts })
 }
 
 async fn stage(host: Arc<Host>, name: String, body: Body) -> Result<Staged, Refusal> {
@@ -117,7 +144,7 @@ async fn stage(host: Arc<Host>, name: String, body: Body) -> Result<Staged, Refu
             Refusal::new(RefusalKind::TooSlow, "the upload took longer than 5 minutes", "try again")
         })?
         .map_err(|_| too_large())?;
-    let digest = blocking(move || host.stage(&slot, bytes.into())).await?;
+    let digest = blocking(move || host.upload(&slot, bytes.into())).await?;
     Ok(Staged { digest: digest.to_string() })
 }
 
@@ -125,7 +152,7 @@ fn replay(host: &Host, slot: &Slot, input: ReplayRequest) -> Result<Replay, Refu
     let (config, handler) = (slot.config(), host.handler_of(slot, digest_if_given(input.digest)?)?);
     let letter =
         dead_letters::fetch(&config, &Place { partition: input.partition, offset: input.offset })?;
-    let state = penstock_cluster::cells::for_letter(&config, &letter)?;
+    let state = cells::for_letter(&config, &letter)?;
     tokio::runtime::Handle::current().block_on(penstock_runtime::replay(
         &host.loader,
         config,
@@ -135,21 +162,42 @@ fn replay(host: &Host, slot: &Slot, input: ReplayRequest) -> Result<Replay, Refu
     ))
 }
 
-fn redrive_some(slot: &Slot, mut request: Redrive) -> Result<Progress, Refusal> {
+fn redrive_some(
+    host: &Host,
+    slot: &Slot,
+    caller: &Caller,
+    mut request: Redrive,
+) -> Result<Progress, Refusal> {
     let (config, wanted) = (slot.config(), request.window.limit.unwrap_or(usize::MAX));
-    // With `again`, a repeated request would start over and never get to the end.
-    if request.again && wanted > LETTERS_A_REQUEST {
-        let window = Window { limit: Some(0), ..request.window };
+    if request.dry_run {
+        return Ok(redrive::redrive(&config, &request, |_| {})?);
+    }
+    // With `again` and no `start`, a repeated request would start over and never get to the end.
+    if request.again && request.start.is_none() && wanted > LETTERS_A_REQUEST {
+        let window = Window { limit: Some(LETTERS_A_REQUEST), ..request.window.clone() };
         let count = Redrive { window, dry_run: true, ..request };
-        if redrive::redrive(&config, &count, |_| {})?.remaining > LETTERS_A_REQUEST as i64 {
+        if redrive::redrive(&config, &count, |_| {})?.remaining > 0 {
             return Err(Refusal::invalid(
-                "with `again`, a request takes a window of up to 10,000 offsets",
-                "narrow it with `from` and `to`, or use `penstock dlq redrive`",
+                "with `again` and no `start`, a request takes up to 10,000 letters",
+                "give `start`, first as {\"offset\": 0}, and then as each answer's `next`",
             ));
         }
     }
+    let filter = filters_of(&request.window);
     request.window.limit = Some(wanted.min(LETTERS_A_REQUEST));
-    Ok(redrive::redrive(&config, &request, |_| {})?)
+    let progress = redrive::redrive(&config, &request, |_| {})?;
+    if progress.redriven > 0 {
+        host.note(slot, caller, &format!("redrove {} dead letter(s){filter}", progress.redriven));
+    }
+    Ok(progress)
+}
+
+/// Such as `, with kind "reject"`.
+fn filters_of(window: &Window) -> String {
+    let fields = json!(window).as_object().cloned().unwrap_or_default();
+    let given = fields.iter().filter(|(_, value)| !value.is_null());
+    let given = Vec::from_iter(given.map(|(name, value)| format!("{name} {value}")));
+    if given.is_empty() { String::new() } else { format!(", with {}", given.join(", ")) }
 }
 
 fn digest(text: &str) -> Result<HandlerDigest, Refusal> {

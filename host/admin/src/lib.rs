@@ -8,6 +8,7 @@ mod metrics;
 mod named_metrics;
 mod openapi;
 mod probes;
+mod tickets;
 
 use std::io;
 use std::sync::Arc;
@@ -16,7 +17,9 @@ use axum::middleware::from_fn_with_state;
 use penstock_config::AdminConfig;
 use penstock_runtime::Host;
 
+pub use crate::auth::Tokens;
 use crate::listener::Listener;
+use crate::tickets::Tickets;
 
 /// Ports are taken before any group is joined, so that a clash costs no rebalance.
 pub struct Listeners {
@@ -37,19 +40,19 @@ impl Listeners {
     }
 
     /// Serves on the current runtime until it ends.
-    pub fn serve(self, host: Arc<Host>, token: String) -> io::Result<()> {
+    pub fn serve(self, host: Arc<Host>, tokens: Tokens) -> io::Result<()> {
         let open = probes::routes().with_state(host.clone());
         if let Some(probes) = self.probes {
             tracing::info!(address = %probes.address()?, "probes listening");
             tokio::spawn(probes.serve(open.clone()));
         }
-        let api = api::routes()
-            .layer(from_fn_with_state(Arc::from(token), auth::authorize))
+        let tickets = Arc::new(Tickets::default());
+        let api = api::routes(tickets.clone())
+            .layer(from_fn_with_state(Arc::new(tokens), auth::authorize))
             .with_state(host);
         tracing::info!(address = %self.admin.address()?, "admin listening");
-        tokio::spawn(
-            self.admin.serve(open.merge(dashboard::routes()).nest(penstock_api::BASE, api)),
-        );
+        let pages = open.merge(dashboard::routes()).merge(tickets::routes(tickets));
+        tokio::spawn(self.admin.serve(pages.nest(penstock_api::BASE, api)));
         Ok(())
     }
 }

@@ -28,11 +28,40 @@ const LATENCIES: [LatencyMetric; 2] = [
     }),
 ];
 
+/// In seconds. The status has finer buckets, of which each of these is the sum of some.
+const BOUNDS: [f64; 21] = [
+    0.00001,
+    0.0001,
+    0.0005,
+    0.001,
+    0.0025,
+    0.005,
+    0.01,
+    0.025,
+    0.05,
+    0.1,
+    0.25,
+    0.5,
+    1.0,
+    2.5,
+    5.0,
+    10.0,
+    30.0,
+    60.0,
+    300.0,
+    3600.0,
+    f64::INFINITY,
+];
+
 const METRICS: &[Metric] = &[
     ("processor_state", Gauge, "1, labelled with the processor's state", |p| {
         by("state", [(&p.state, 1)])
     }),
     ("ready", Gauge, "Whether the processor is ready", |p| one(u64::from(p.ready))),
+    ("paused", Gauge, "Whether an operator has paused it", |p| one(u64::from(p.paused))),
+    ("fleet_behind", Gauge, "Whether it cannot take up its fleet's version", |p| {
+        one(p.fleet_error.is_some().into())
+    }),
     (
         "verdicts",
         Counter,
@@ -107,6 +136,9 @@ const METRICS: &[Metric] = &[
     }),
     ("lag_records", Gauge, "Records that have yet to finish", |p| {
         each(p, |at| Some(at.lag? as f64))
+    }),
+    ("lag_seconds", Gauge, "The age of the oldest unfinished record, by its timestamp", |p| {
+        each(p, |at| Some(at.lag_ms? as f64 / 1000.0))
     }),
     ("blocked_records", Gauge, "Records that wait for an operator", |p| {
         each(p, |at| Some(at.blocked as f64))
@@ -241,13 +273,11 @@ impl Collector for Snapshot {
             let mut family = encoder.encode_descriptor(name, help, None, Histogram)?;
             for processor in &self.0.processors {
                 let Latencies { bounds_seconds, counts, sum_seconds } = latencies(processor);
-                let buckets: Vec<_> = bounds_seconds
-                    .iter()
-                    .copied()
-                    .chain([f64::INFINITY])
-                    .zip(counts.iter().copied())
-                    .collect();
-                if !buckets.is_empty() {
+                let mut buckets = BOUNDS.map(|bound| (bound, 0));
+                for (bound, count) in bounds_seconds.iter().chain([&f64::INFINITY]).zip(counts) {
+                    buckets[BOUNDS.partition_point(|coarse| coarse < bound)].1 += count;
+                }
+                if !counts.is_empty() {
                     let labels = [("processor", processor.name.as_str())];
                     family.encode_family(&labels)?.encode_histogram::<Vec<(&str, &str)>>(
                         *sum_seconds,
@@ -267,6 +297,20 @@ impl Collector for Snapshot {
             ),
         ] {
             encoder.encode_descriptor(name, help, None, Gauge)?.encode_gauge(&i64::from(value))?;
+        }
+        if let Some(fleet) = &self.0.fleet {
+            encoder
+                .encode_descriptor(
+                    "fleet_trouble",
+                    "Whether the fleet's topics are amiss",
+                    None,
+                    Gauge,
+                )?
+                .encode_gauge(&i64::from(fleet.trouble.is_some()))?;
+            let help = "Messages that were forged, damaged, too large or replayed";
+            encoder
+                .encode_descriptor("fleet_messages_ignored", help, None, Counter)?
+                .encode_counter::<Vec<(&str, &str)>, _, u64>(&fleet.ignored_messages, None)?;
         }
         let help = "Log lines that were dropped, since standard error was not read";
         encoder

@@ -7,10 +7,10 @@ use axum::extract::{Path, Query, Request, State};
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, MethodRouter, get, on};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use penstock_api::operations::Operation;
 use penstock_api::{BASE, Refusal, RefusalKind};
-use penstock_runtime::{Host, Slot};
+use penstock_runtime::{Caller, Host, Slot};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
@@ -39,8 +39,20 @@ impl Api {
     /// `run` may block.
     pub fn operation<In, Out>(
         &mut self,
-        Operation { is_post, path, summary, .. }: Operation<In, Out>,
+        operation: Operation<In, Out>,
         run: impl Fn(&Host, &Slot, In) -> Result<Out, Refusal> + Copy + Send + Sync + 'static,
+    ) where
+        In: DeserializeOwned + JsonSchema + Send + 'static,
+        Out: Serialize + JsonSchema + Send + 'static,
+    {
+        self.action(operation, move |host, slot, _, input| run(host, slot, input));
+    }
+
+    /// The same, for one that goes into the logbook.
+    pub fn action<In, Out>(
+        &mut self,
+        Operation { is_post, path, summary, .. }: Operation<In, Out>,
+        run: impl Fn(&Host, &Slot, &Caller, In) -> Result<Out, Refusal> + Copy + Send + Sync + 'static,
     ) where
         In: DeserializeOwned + JsonSchema + Send + 'static,
         Out: Serialize + JsonSchema + Send + 'static,
@@ -63,13 +75,14 @@ impl Api {
         description["parameters"] = parameters.into();
         let handler = move |State(host): State<Arc<Host>>,
                             Path(name): Path<String>,
+                            Extension(caller): Extension<Caller>,
                             request: Request| async move {
             let work = async {
                 let (slot, input) = (host.slot(&name)?, input(request).await?);
                 let _permit = OPERATIONS.try_acquire().map_err(|_| {
                     Refusal::new(RefusalKind::Busy, "32 operations are under way", "try again")
                 })?;
-                blocking(move || run(&host, &slot, input)).await
+                blocking(move || run(&host, &slot, &caller, input)).await
             };
             answer(work.await)
         };

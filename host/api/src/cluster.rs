@@ -44,22 +44,22 @@ pub struct Move {
     pub to: i64,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 pub struct GroupReport {
     pub group: String,
-    pub protocol: &'static str,
+    pub protocol: String,
     /// Kafka's word for it. A ZooKeeper group is `stable` or `empty`.
     pub state: String,
     pub members: Vec<Member>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 pub struct Member {
     pub id: String,
     pub partitions: Vec<Owned>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 pub struct Owned {
     pub topic: String,
     pub partition: i32,

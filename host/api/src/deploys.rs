@@ -3,19 +3,33 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::fleet::Reached;
+
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 pub struct Deployment {
     /// `config` if the running handler is the configured one, else `api`.
     pub handler_source: String,
+    /// The digest of this host's configured file.
+    #[serde(default)]
+    pub configured: String,
     /// Oldest first. The last one runs.
     pub versions: Vec<Version>,
     pub canary: Option<CanaryStatus>,
-    /// The last one that ended since the host started.
+    /// How the last one ended, until the next change of version.
     pub last_canary: Option<CanaryStatus>,
 }
 
+#[derive(Deserialize, Serialize, JsonSchema)]
+pub struct Switched {
+    #[serde(flatten)]
+    pub deployment: Deployment,
+    /// Empty with no fleet.
+    #[serde(default)]
+    pub hosts: Vec<Reached>,
+}
+
 /// This is also a stored format, laid out in `docs/formats.md`.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize, JsonSchema)]
 pub struct Version {
     pub digest: String,
     /// `config` or `api`.
@@ -24,7 +38,7 @@ pub struct Version {
     pub deployed_at: String,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize, JsonSchema)]
 pub struct CanaryStatus {
     pub digest: String,
     pub percent: u8,

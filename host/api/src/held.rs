@@ -29,6 +29,13 @@ pub struct HeldRecord {
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 pub struct HeldPartition {
+    /// The host that owns it.
+    #[serde(default)]
+    pub host: String,
+    /// Names this host's present ownership of it. None if the host did not answer: the records are then
+    /// those of its last status.
+    #[serde(default)]
+    pub ownership: Option<String>,
     pub topic: String,
     pub partition: i32,
     pub lag: Option<i64>,
@@ -36,6 +43,15 @@ pub struct HeldPartition {
     pub records: Vec<HeldRecord>,
     /// Further such records.
     pub unlisted: usize,
+}
+
+/// What is done about held records. Each has a route of its own.
+#[derive(Clone, Copy, Deserialize, Eq, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Treatment {
+    Retry,
+    DeadLetter,
+    Skip,
 }
 
 /// Which held records to act on: those at `offsets`, or `all` that are blocked.
@@ -47,14 +63,18 @@ pub struct Selection {
     /// These need `topic` and `partition`.
     pub offsets: Vec<i64>,
     pub all: bool,
+    /// With one offset, also takes this many of the later records of its key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub behind: Option<usize>,
+    /// Refuses if the partition has changed hands since it was listed with this ownership.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ownership: Option<String>,
 }
 
-#[derive(Deserialize, Serialize, JsonSchema)]
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
 pub struct Affected {
     pub records: usize,
-}
-
-#[derive(Deserialize, Serialize, JsonSchema)]
-pub struct Paused {
-    pub paused: bool,
+    /// Hosts of the fleet that did not answer in time. Each may have acted, or may within 15 s.
+    #[serde(default)]
+    pub unanswered: Vec<String>,
 }

@@ -5,8 +5,8 @@ use base64::prelude::BASE64_STANDARD;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Offsets in the dead-letter topic.
-#[derive(Default, Deserialize, JsonSchema)]
+/// Which letters to take: those at these offsets of the dead-letter topic that pass every filter.
+#[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Window {
     /// `from` and `to` need this, unless the topic has one partition.
@@ -16,9 +16,27 @@ pub struct Window {
     pub to: Option<i64>,
     /// The most letters to take.
     pub limit: Option<usize>,
+    /// Dead-lettered at or after this: a time in RFC 3339, or a duration ago such as `2h`.
+    pub since: Option<String>,
+    /// Dead-lettered before this.
+    pub until: Option<String>,
+    /// The whole key, as text. A typed one is given as its JSON.
+    pub key: Option<String>,
+    /// The whole key as it is stored, in base64.
+    pub key_base64: Option<String>,
+    /// The kind of failure, such as `reject` or `timeout`.
+    pub kind: Option<String>,
+    /// Text that the reason contains, in either case.
+    pub reason: Option<String>,
+    /// A pattern of reasons, exactly as the counts give it.
+    pub pattern: Option<String>,
+    /// Only those that have been redriven, or only those that have not.
+    pub redriven: Option<bool>,
+    /// For a list: take the newest, and put them first.
+    pub newest: Option<bool>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Place {
     #[serde(default)]
@@ -26,7 +44,29 @@ pub struct Place {
     pub offset: i64,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
+pub struct Counts {
+    pub letters: usize,
+    /// The most frequent first, and at most 1,000.
+    pub reasons: Vec<ReasonCount>,
+    /// Letters with still other reasons.
+    pub other: usize,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+pub struct ReasonCount {
+    pub kind: String,
+    /// The start of the reason, with `#` for each word that has a digit, such as an id.
+    pub pattern: String,
+    pub letters: usize,
+    /// Unknown if the redrive notes cannot be read.
+    pub redriven: Option<usize>,
+    /// When the first and the last were dead-lettered, in RFC 3339.
+    pub first: Option<String>,
+    pub last: Option<String>,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
 pub struct Summary {
     pub partition: i32,
     pub offset: i64,
@@ -41,9 +81,11 @@ pub struct Summary {
     pub failure: String,
     pub message: String,
     pub handler: String,
+    /// Unknown if the redrive notes cannot be read.
+    pub redriven: Option<bool>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 pub struct Letter {
     #[serde(flatten)]
     pub summary: Summary,
@@ -52,6 +94,8 @@ pub struct Letter {
     pub headers: Vec<(String, Option<Data>)>,
     /// A typed record is shown as JSON. If that fails this says why, and it is shown as it is stored.
     pub undecoded: Option<String>,
+    /// The record's own timestamp, in milliseconds since 1970.
+    pub source_timestamp_ms: Option<i64>,
 }
 
 /// Text if it is UTF-8.
@@ -119,7 +163,7 @@ pub struct ReplaySpan {
     pub error: Option<String>,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Redrive {
     pub window: Window,
@@ -128,9 +172,11 @@ pub struct Redrive {
     /// Also send the letters that were redriven before.
     pub again: bool,
     pub dry_run: bool,
+    /// Go on from the `next` of the last answer.
+    pub start: Option<Place>,
 }
 
-#[derive(Default, Serialize, JsonSchema)]
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
 pub struct Progress {
     pub redriven: usize,
     /// Offsets that an earlier redrive covered.
@@ -141,9 +187,15 @@ pub struct Progress {
     pub remaining: i64,
     /// Letters that the broker would not take. A later redrive tries them again.
     pub refused: Vec<Refused>,
+    /// Where it stopped, if some of the window remains.
+    pub next: Option<Place>,
+    /// The window's `since` as a time, for the requests that go on from this one.
+    pub since: Option<String>,
+    /// Its `until` as a time, but no later than now, so that those requests take no newer letter.
+    pub until: String,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 pub struct Refused {
     pub partition: i32,
     pub offset: i64,

@@ -3,8 +3,10 @@
 
 pub mod cluster;
 pub mod deploys;
+pub mod fleet;
 pub mod held;
 pub mod letters;
+pub mod logbook;
 pub mod operations;
 mod refusal;
 pub mod state;

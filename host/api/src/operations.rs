@@ -6,9 +6,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::{GroupReport, Move, PartitionOffsets, Reset, TopicReport};
-use crate::deploys::{Deploy, Deployment, Promote, Rollback};
-use crate::held::{Affected, HeldPartition, Paused, Selection};
-use crate::letters::{Letter, Place, Progress, Redrive, Replay, ReplayRequest, Summary, Window};
+use crate::deploys::{Deploy, Promote, Rollback, Switched};
+use crate::held::{Affected, HeldPartition, Selection};
+use crate::letters::{
+    Counts, Letter, Place, Progress, Redrive, Replay, ReplayRequest, Summary, Window,
+};
+use crate::logbook::{Action, LogEntry, PauseRequest, Paused};
+use crate::state::{CellQuery, CellReport};
 
 /// A route with its input and its answer. The input is the query of a GET, or the JSON of a POST.
 pub struct Operation<In, Out> {
@@ -26,13 +30,17 @@ pub struct Nothing {}
 /// [`Staged`](crate::deploys::Staged).
 pub const UPLOAD_PATH: &str = "/versions";
 
-pub const DEPLOY: Operation<Deploy, Deployment> =
+/// These two are about no processor, and are right below [`BASE`](crate::BASE).
+pub const FLEET_PATH: &str = "/fleet";
+pub const TICKET_PATH: &str = "/tickets";
+
+pub const DEPLOY: Operation<Deploy, Switched> =
     post("/deploy", "Switch to a version, or start a canary");
-pub const PROMOTE: Operation<Promote, Deployment> = post("/promote", "Give the canary every key");
-pub const ROLLBACK: Operation<Rollback, Deployment> =
+pub const PROMOTE: Operation<Promote, Switched> = post("/promote", "Give the canary every key");
+pub const ROLLBACK: Operation<Rollback, Switched> =
     post("/rollback", "End the canary, or go back one version");
 
-pub const PAUSE: Operation<Nothing, Paused> = post("/pause", "Start no further call");
+pub const PAUSE: Operation<PauseRequest, Paused> = post("/pause", "Start no further call");
 pub const RESUME: Operation<Nothing, Paused> = post("/resume", "End a pause");
 pub const BLOCKED: Operation<Nothing, Vec<HeldPartition>> =
     get("/blocked", "The records that hold partitions up");
@@ -41,6 +49,13 @@ pub const DEAD_LETTER: Operation<Selection, Affected> =
     post("/blocked/dead-letter", "Dead-letter held records");
 pub const SKIP: Operation<Selection, Affected> =
     post("/blocked/skip", "Finish held records, and keep no copy");
+
+pub const ACTIONS: Operation<Nothing, Vec<Action>> =
+    get("/actions", "Who did what: the last 100 actions, newest first");
+pub const LOGS: Operation<Nothing, Vec<LogEntry>> =
+    get("/logs", "The handler's last 200 log lines, oldest first");
+pub const STATE: Operation<CellQuery, Vec<CellReport>> =
+    get("/state", "A key's value and timers, in each partition that has any");
 
 pub const OFFSETS: Operation<Nothing, Vec<PartitionOffsets>> =
     get("/offsets", "Commits, lag and sparse acks");
@@ -51,6 +66,7 @@ pub const TOPICS: Operation<Nothing, Vec<TopicReport>> =
     get("/topics", "The topics that it reads and writes");
 
 pub const LETTERS: Operation<Window, Vec<Summary>> = get("/dlq", "List dead letters");
+pub const COUNTS: Operation<Window, Counts> = get("/dlq/counts", "Count dead letters by reason");
 pub const LETTER: Operation<Place, Letter> = get("/dlq/letter", "One dead letter, whole");
 pub const REPLAY: Operation<ReplayRequest, Replay> =
     post("/dlq/replay", "Run a dead letter, and produce nothing");

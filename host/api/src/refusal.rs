@@ -15,7 +15,7 @@ pub struct Refusal {
 }
 
 /// The server tells this by its HTTP status.
-#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
 pub enum RefusalKind {
     /// The request makes no sense.
     Invalid,

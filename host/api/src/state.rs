@@ -17,7 +17,20 @@ pub enum StateChoice {
     Clear,
 }
 
-#[derive(Serialize)]
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CellQuery {
+    pub key: String,
+    /// The key is given in base64, as a typed one has to be.
+    #[serde(default)]
+    pub base64: bool,
+    /// Needed if the processor reads several.
+    pub topic: Option<String>,
+    /// Only this partition, which is quicker.
+    pub partition: Option<i32>,
+}
+
+#[derive(Serialize, JsonSchema)]
 pub struct CellReport {
     pub topic: String,
     pub partition: i32,

@@ -8,14 +8,21 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::deploys::Deployment;
+use crate::fleet::FleetLink;
 use crate::held::HeldRecord;
+use crate::logbook::Pause;
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 #[schemars(!default)]
 pub struct HostStatus {
     pub host: String,
+    /// Another for each start of the host.
+    pub run: String,
+    /// When this was taken, in milliseconds since 1970 by the host's clock.
+    pub at_ms: u64,
     pub version: String,
+    pub fleet: Option<FleetLink>,
     pub api_deploys: bool,
     /// Why the last reload changed nothing.
     pub reload_error: Option<String>,
@@ -40,6 +47,13 @@ pub struct ProcessorStatus {
     pub error: Option<String>,
     /// By an operator.
     pub paused: bool,
+    pub pause: Option<Pause>,
+    /// Why it cannot take up its fleet's version. It goes on with the one that it has, if any.
+    pub fleet_error: Option<String>,
+    /// Whether each host has a group of its own, and reads every partition.
+    pub broadcast: bool,
+    /// The partitions of all its topics, whoever owns them. Unknown until the brokers have answered.
+    pub subscribed_partitions: Option<usize>,
     /// The digest of the running handler.
     pub handler: String,
     #[serde(flatten)]
@@ -53,7 +67,8 @@ pub struct ProcessorStatus {
     pub breaker: Option<String>,
     /// Over the last two seconds. Known only under `key_quota`.
     pub hottest_keys: Vec<HotKey>,
-    /// Records that have yet to finish. Unknown while any partition's is, or one has stopped.
+    /// Records that have yet to finish in this host's partitions. Unknown while any partition's is, or
+    /// one has stopped, and before and after the processor runs.
     pub lag: Option<i64>,
     /// Records that were given up on, and wait for an operator.
     pub blocked: usize,
@@ -123,6 +138,9 @@ pub struct PartitionStatus {
     /// The next offset to fetch.
     pub position: i64,
     pub lag: Option<i64>,
+    /// The age of the oldest unfinished record, by its timestamp. 0 with no lag.
+    #[serde(default)]
+    pub lag_ms: Option<u64>,
     pub blocked: usize,
     pub unfinished: usize,
     pub calls_in_flight: usize,

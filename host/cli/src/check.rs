@@ -1,6 +1,6 @@
 use anyhow::{Result, ensure};
 use clap::Args;
-use penstock_cluster::preflight::{Level, check_connection};
+use penstock_cluster::preflight::{Finding, Level, check_connection, check_fleet};
 
 use crate::options::HostFiles;
 use crate::trial;
@@ -34,17 +34,26 @@ pub fn check(options: &Options) -> Result<()> {
             topics.join(", ")
         );
         println!("  ok    handler {}", pool.handler().digest);
-        for finding in if options.connect { check_connection(processor) } else { Vec::new() } {
-            let word = match finding.level {
-                Level::Ok => "ok",
-                Level::Warning => "warn",
-                Level::Failure => "FAIL",
-            };
-            println!("  {word:5} {}", finding.text);
-            problems += usize::from(finding.level == Level::Failure);
-        }
+        problems += if options.connect { print(&check_connection(processor)) } else { 0 };
+    }
+    if let Some(fleet) = config.fleet.as_ref().filter(|_| options.connect) {
+        println!("the fleet {}", fleet.name);
+        problems += print(&check_fleet(&config, fleet));
     }
     ensure!(problems == 0, "{problems} check(s) failed");
     println!("{} is valid", options.files.config.display());
     Ok(())
+}
+
+/// Returns how many are failures.
+fn print(findings: &[Finding]) -> usize {
+    for finding in findings {
+        let word = match finding.level {
+            Level::Ok => "ok",
+            Level::Warning => "warn",
+            Level::Failure => "FAIL",
+        };
+        println!("  {word:5} {}", finding.text);
+    }
+    findings.iter().filter(|finding| finding.level == Level::Failure).count()
 }

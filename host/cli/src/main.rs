@@ -3,10 +3,11 @@
 mod check;
 mod cluster;
 mod dev;
-mod fleet;
 mod logging;
 mod options;
+mod precompile;
 mod project;
+mod remote;
 mod run;
 mod samples;
 mod signals;
@@ -19,8 +20,6 @@ use std::time::Duration;
 use clap::{CommandFactory, Parser, Subcommand};
 use penstock_runtime::{COMPILE_COMMAND, CompileLimits, log_queue, serve_compile};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-
-use crate::options::HostFiles;
 
 /// How long the last log lines may take to be read.
 const LOG_PATIENCE: Duration = Duration::from_millis(500);
@@ -42,7 +41,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the host, until SIGTERM or Ctrl-C drains it
-    Run(HostFiles),
+    Run(run::Options),
     /// Validate a configuration and its handlers
     Check(check::Options),
     /// Try a handler on an embedded broker, and see each verdict
@@ -51,10 +50,12 @@ enum Command {
     New(project::new::Options),
     /// Compile the project in this folder to handler.wasm
     Build,
+    /// Compile handlers to machine code for an image, so that a fresh host starts at once
+    Precompile(precompile::Options),
     /// Run the sample records through the compiled handler, and compare with what they expect
     Test(project::test::Options),
     #[command(flatten)]
-    Fleet(fleet::Command),
+    Remote(remote::Command),
     #[command(flatten)]
     Cluster(cluster::Command),
     /// Print the JSON Schema of the configuration
@@ -77,13 +78,14 @@ async fn main() -> ExitCode {
     cli.logging.install(default_filter, is_host);
     allow_many_connections();
     let result = match cli.command {
-        Command::Run(files) => run::run(&files).await,
+        Command::Run(options) => run::run(options).await,
         Command::Check(options) => blocking(move || check::check(&options)).await,
         Command::Dev(options) => dev::dev(options).await,
         Command::New(options) => project::new::new(&options),
         Command::Build => blocking(project::build::build).await,
+        Command::Precompile(options) => blocking(|| precompile::precompile(options)).await,
         Command::Test(options) => project::test::test(options).await,
-        Command::Fleet(command) => command.run().await,
+        Command::Remote(command) => command.run().await,
         Command::Cluster(command) => blocking(move || command.run()).await,
         Command::Compile { cpu_millis, memory } => {
             let limits = CompileLimits { cpu_time: Duration::from_millis(cpu_millis), memory };

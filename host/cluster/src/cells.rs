@@ -3,22 +3,22 @@
 
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range, RangeBounds};
-use std::time::{Duration, UNIX_EPOCH};
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use penstock_api::Refusal;
 use penstock_api::letters::Window;
-use penstock_api::state::{CellPage, CellReport};
+use penstock_api::state::{CellPage, CellQuery, CellReport};
 use penstock_config::ProcessorConfig;
 use penstock_core::{CallState, Cell, DeadLetter, StateOptions, TimerCall, TopicPartition};
 use penstock_kafka::Tool;
 
+use crate::times::{self, to_the_millisecond as time};
 use crate::{Error, topics};
 
 pub const MAX_PAGE_CELLS: usize = 10_000;
 /// Deleted keys take room too while a page is collected. Past this, it ends early.
 const MAX_PAGE_KEYS: usize = 100_000;
-/// The end of the year 9999, which is the last time that RFC 3339 can spell.
-const LAST_MS: i64 = 253_402_300_799_999;
 
 /// Where to look. The topic may be left out if the processor reads only one.
 #[derive(Default)]
@@ -54,6 +54,18 @@ pub fn list(
     Ok(CellPage { cells: cells.iter().map(report).collect(), next: next.map(|key| key[..].into()) })
 }
 
+pub fn get(config: &ProcessorConfig, query: CellQuery) -> Result<Vec<CellReport>, Error> {
+    let key = key_from(query.key, query.base64)?;
+    let scope = Scope { topic: query.topic, partition: query.partition };
+    Ok(list(config, &scope, key.clone()..=key, 1)?.cells)
+}
+
+pub fn key_from(text: String, is_base64: bool) -> Result<Vec<u8>, Refusal> {
+    let invalid =
+        |_| Refusal::invalid("the key is not base64", "copy it from `penstock state list`");
+    if is_base64 { BASE64_STANDARD.decode(text).map_err(invalid) } else { Ok(text.into_bytes()) }
+}
+
 /// What the letter would find if it were redriven now.
 pub fn for_letter(
     config: &ProcessorConfig,
@@ -64,7 +76,7 @@ pub fn for_letter(
     let mut tool = Tool::new(&config.connection, &config.group)?;
     let at = (&*origin.topic.name, Some(origin.partition));
     let cell = read(config, &mut tool, at, key.to_vec()..=key.to_vec(), 1)?.0.into_values().next();
-    let now_ms = UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64;
+    let now_ms = times::now_ms();
     let is_timer = TimerCall::is_for(record, &config.group);
     Ok(Some(CallState::new(cell.unwrap_or_default(), record, (&state, now_ms), is_timer)))
 }
@@ -148,9 +160,4 @@ pub(crate) fn has_records(
         Ok::<_, Error>(if has_any { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     })?;
     Ok(has_any)
-}
-
-fn time(millis: i64) -> String {
-    let time = UNIX_EPOCH + Duration::from_millis(millis.min(LAST_MS) as u64);
-    humantime::format_rfc3339_millis(time).to_string()
 }

@@ -38,7 +38,7 @@ pub(crate) fn describe(config: &ProcessorConfig, group: String) -> Result<GroupR
         }
     };
     members.sort_by(|a, b| a.id.cmp(&b.id));
-    Ok(GroupReport { group, protocol: config.protocol.name(), state, members })
+    Ok(GroupReport { group, protocol: config.protocol.name().to_owned(), state, members })
 }
 
 fn member((id, mut partitions): (String, Vec<TopicPartition>)) -> Member {

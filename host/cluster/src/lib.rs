@@ -16,6 +16,7 @@ mod redriven;
 pub mod samples;
 pub mod setup;
 pub mod state;
+mod times;
 pub mod topics;
 
 pub use decoding::Decoder;

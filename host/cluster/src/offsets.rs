@@ -1,7 +1,6 @@
 //! A group's commits: showing them, and moving them.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
 
 use penstock_api::Refusal;
 use penstock_api::cluster::{Move, PartitionOffsets, Reset};
@@ -12,7 +11,7 @@ use penstock_core::{Committed, LogRange, StartPolicy, Topic, TopicId, TopicParti
 use penstock_kafka::{Lookup, Tool};
 use penstock_postgres::Database;
 
-use crate::Error;
+use crate::{Error, times};
 use crate::{cells, database, groups, state, topics};
 
 type Partitions = BTreeMap<TopicPartition, (TopicId, LogRange, Option<Committed>)>;
@@ -201,14 +200,11 @@ fn targets(to: &str, chosen: &Partitions, lookup: &Lookup) -> Result<Vec<i64>, E
         };
         return logs.map(within).collect();
     }
-    let ago = || {
-        SystemTime::now().checked_sub(humantime::parse_duration(word.trim_end_matches("ago")).ok()?)
-    };
-    let time = humantime::parse_rfc3339_weak(&word.to_uppercase()).ok().or_else(ago).ok_or_else(|| {
+    let millis = times::parse(to).ok_or_else(|| {
         Refusal::invalid(format!("{to:?} is no place to reset to"), "give earliest, latest, an offset, a UTC time such as 2026-01-31T09:00:00Z, or a duration ago such as 2h")
     })?;
-    let millis = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
-    let found = lookup.offsets_at(&chosen.keys().cloned().collect::<Vec<_>>(), Some(millis))?;
+    let found =
+        lookup.offsets_at(&chosen.keys().cloned().collect::<Vec<_>>(), Some(millis.max(0)))?;
     logs.map(|(at, log)| match found.get(at) {
         Some(&offset) => Ok(if offset < 0 { log.end } else { offset }),
         None => Err(Error::SilentLeader(at.clone())),

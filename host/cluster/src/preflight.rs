@@ -4,10 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use penstock_config::{GroupProtocol, ProcessorConfig};
+use penstock_config::{Config, FleetConfig, GroupProtocol, ProcessorConfig};
 use penstock_core::{Position, StateFault, TopicPartition};
+use penstock_fleet::FleetTopic;
 use penstock_kafka::{
-    Code, Diagnostics, Error, Group, Lookup, NoteGroup, Protocol, TopicInfo, try_transactions,
+    Code, Diagnostics, Error, Group, Lookup, NoteGroup, Protocol, Tool, TopicInfo, try_transactions,
 };
 use penstock_zookeeper::Inspector;
 
@@ -70,6 +71,23 @@ pub fn check_connection(config: &ProcessorConfig) -> Vec<Finding> {
         findings.push(Finding { level, text });
     }
     findings
+}
+
+pub fn check_fleet(config: &Config, fleet: &FleetConfig) -> Vec<Finding> {
+    let (connection, group) = config.fleet_access();
+    let tool = Tool::new(&connection, &group);
+    let check = |topic: &FleetTopic| {
+        let lookup = &tool.as_ref().map_err(ToString::to_string)?.lookup;
+        match topic.find(lookup)? {
+            Some(_) => topic.misfit(lookup).map_or(Ok("may be used"), Err),
+            None => topic.create(lookup, true).map(|()| "can be created"),
+        }
+    };
+    let finding = |topic: FleetTopic| match check(&topic) {
+        Ok(how) => Finding { level: Level::Ok, text: format!("topic {} {how}", topic.name) },
+        Err(text) => Finding { level: Level::Failure, text },
+    };
+    FleetTopic::both(&fleet.name).map(finding).into()
 }
 
 fn check_topics(config: &ProcessorConfig, lookup: &Lookup) -> Result<Vec<Finding>, Error> {

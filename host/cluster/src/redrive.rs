@@ -5,15 +5,15 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use penstock_api::Refusal;
-use penstock_api::letters::{Progress, Redrive, Refused};
+use penstock_api::letters::{Place, Progress, Redrive, Refused};
 use penstock_config::ProcessorConfig;
 use penstock_core::{DeadLetter, Output, ProduceError, Record, TopicPartition};
 use penstock_kafka::Tool;
 
-use crate::Error;
-use crate::dead_letters;
+use crate::dead_letters::{self, Filter};
 use crate::redrive_notes::Notes;
-use crate::{database, groups, topics};
+use crate::redriven::MAX_RANGES;
+use crate::{Error, database, groups, times, topics};
 
 /// Hosts notice a new topic within seconds, and then the group has to rebalance.
 const READER_PATIENCE: Duration = Duration::from_secs(20);
@@ -23,6 +23,7 @@ struct Job<'a> {
     request: &'a Redrive,
     /// The redrive topic, unless letters go to their source.
     private: Option<&'a String>,
+    filter: Filter<'a>,
     notes: Notes,
     progress: Progress,
 }
@@ -54,13 +55,28 @@ pub fn redrive(
             .into());
         }
     };
-    let mut tool = Tool::new(&config.connection, &format!("{}.redrive", config.group))?;
-    let (id, ranges) = dead_letters::ranges(config, &tool, &request.window)?;
+    if request.window.newest == Some(true) {
+        return Err(Refusal::invalid("a redrive goes oldest first", "leave out `newest`").into());
+    } else if request.window.redriven == Some(true) && !request.again {
+        let problem = "the filter takes only letters that were redriven before";
+        return Err(Refusal::invalid(problem, "add `again` to send them once more").into());
+    }
+    let (filter, mut tool) = (Filter::new(config, &request.window)?, Notes::tool(config)?);
+    let (id, mut ranges) = dead_letters::ranges(config, &tool, &request.window)?;
+    filter.narrow(&tool.lookup, &mut ranges)?;
     let partitions = Vec::from_iter(ranges.keys().cloned());
     let notes = Notes::read(config, &mut tool, id, &partitions, request.again)?;
-    let mut job = Job { config, request, private, notes, progress: Progress::default() };
-    let mut work = Vec::new();
-    for (at, range) in ranges {
+    let progress = Progress {
+        since: filter.since_ms.map(times::to_the_millisecond),
+        until: times::to_the_millisecond(filter.until_ms.unwrap_or(i64::MAX).min(times::now_ms())),
+        ..Progress::default()
+    };
+    let mut job = Job { config, request, private, filter, notes, progress };
+    let (mut work, start) = (Vec::new(), request.start.unwrap_or_default());
+    for (at, mut range) in ranges.into_iter().filter(|(at, _)| at.partition >= start.partition) {
+        if at.partition == start.partition {
+            range.start = range.start.max(start.offset);
+        }
         let todo = if request.again {
             vec![range.clone()]
         } else {
@@ -68,7 +84,9 @@ pub fn redrive(
         };
         job.progress.remaining += todo.iter().map(len).sum::<i64>();
         job.progress.done_before += len(&range) - todo.iter().map(len).sum::<i64>();
-        work.extend(todo.into_iter().map(|range| (at.clone(), range)));
+        // One read for all the gaps, of which a filtered redrive can leave thousands.
+        let span = todo.first().zip(todo.last()).map(|(first, last)| first.start..last.end);
+        work.extend(span.filter(|span| !span.is_empty()).map(|span| (at, span)));
     }
     let has_work = job.progress.remaining > 0 && job.room() > 0;
     if !request.dry_run && (has_work || job.notes.needs_migration()) {
@@ -79,23 +97,24 @@ pub fn redrive(
         await_reader(config, topic)?;
     }
     for (at, mut range) in work {
-        if job.room() == 0 {
+        if job.room() > 0 {
+            tool.scan(&at, range.clone(), |tool, records| {
+                job.send(tool, &at, &mut range, &records)?;
+                report(&job.progress);
+                Ok::<_, Error>(if job.room() > 0 {
+                    ControlFlow::Continue(())
+                } else {
+                    ControlFlow::Break(())
+                })
+            })?;
+        }
+        if job.room() == 0 && !range.is_empty() {
+            job.progress.next = Some(Place { partition: at.partition, offset: range.start });
             break;
         }
-        tool.scan(&at, range.clone(), |tool, records| {
-            job.send(tool, &at, &mut range, &records)?;
-            report(&job.progress);
-            Ok::<_, Error>(if job.room() > 0 {
-                ControlFlow::Continue(())
-            } else {
-                ControlFlow::Break(())
-            })
-        })?;
         // Offsets at the end may hold no record.
-        if job.room() > 0 && !range.is_empty() {
-            job.progress.remaining -= len(&range);
-            job.note(&mut tool, &at, [range])?;
-        }
+        job.progress.remaining -= job.still_to_do(&at, range.clone());
+        job.note(&mut tool, &at, vec![range])?;
     }
     if !request.dry_run {
         tracing::info!(
@@ -123,19 +142,41 @@ impl Job<'_> {
         records: &[Record],
     ) -> Result<(), Error> {
         let (mut offsets, mut copies, start) = (Vec::new(), Vec::new(), range.start);
+        // The letters that stay as they are: first those that the filter leaves out.
+        let mut left = Vec::new();
         for record in records {
-            self.notes.done.entry(at.clone()).or_default().see(record);
-            if copies.len() < self.room() {
-                let letter = dead_letters::read(self.config, record);
-                self.progress.foreign += usize::from(letter.is_none());
-                offsets.extend(letter.is_some().then_some(record.offset));
-                copies.extend(letter.map(|letter| self.address(letter)));
-                range.start = record.offset + 1;
+            if copies.len() == self.room() {
+                break;
             }
+            range.start = record.offset + 1;
+            let done = self.notes.done.entry(at.clone()).or_default();
+            let redriven = done.contains(record.offset);
+            if redriven && !self.request.again {
+                continue;
+            }
+            done.see(record);
+            match dead_letters::read(self.config, record) {
+                Some(letter) if self.filter.takes(&letter, Some(redriven)) => {
+                    offsets.push(record.offset);
+                    copies.push(self.address(letter));
+                }
+                Some(_) => left.push(record.offset),
+                None => self.progress.foreign += 1,
+            }
+        }
+        if !self.notes.done[at].has_room_for(&without(start..range.start, &left)) {
+            return Err(Refusal::conflict(
+                format!(
+                    "after {} letter(s), the redriven ones in {at} would lie in over {MAX_RANGES} separate runs, which is all that can be noted",
+                    self.progress.redriven
+                ),
+                "redrive some of the letters between them too, with a wider filter",
+            )
+            .into());
         }
         let results =
             if self.request.dry_run { vec![Ok(()); copies.len()] } else { tool.produce(&copies) };
-        let (mut covered, mut from, mut failure) = (Vec::new(), start, None);
+        let mut failure = None;
         for ((offset, copy), result) in offsets.into_iter().zip(&copies).zip(results) {
             match result {
                 Ok(()) => {
@@ -151,13 +192,19 @@ impl Job<'_> {
                         .get_or_insert_with(|| Error::UnwritableTopic(copy.topic.clone(), error))
                 }
             }
-            covered.push(from..offset);
-            from = offset + 1;
+            left.push(offset);
         }
-        covered.push(from..range.start);
-        self.progress.remaining -= range.start - start;
-        self.note(tool, at, covered)?;
+        left.sort_unstable();
+        self.progress.remaining -= self.still_to_do(at, start..range.start);
+        self.note(tool, at, without(start..range.start, &left))?;
         failure.map_or(Ok(()), Err)
+    }
+
+    /// How many of these offsets the request has to look at.
+    fn still_to_do(&self, at: &TopicPartition, range: Range<i64>) -> i64 {
+        let done =
+            if self.request.again { Vec::new() } else { self.notes.done[at].within(range.clone()) };
+        len(&range) - done.iter().map(len).sum::<i64>()
     }
 
     fn address(&self, letter: DeadLetter) -> Output {
@@ -177,12 +224,20 @@ impl Job<'_> {
         &mut self,
         tool: &mut Tool,
         at: &TopicPartition,
-        covered: impl IntoIterator<Item = Range<i64>>,
+        covered: Vec<Range<i64>>,
     ) -> Result<(), Error> {
         let done = self.notes.done.entry(at.clone()).or_default();
+        let is_news = covered.iter().any(|range| self.request.again || !done.covers(range));
         covered.into_iter().for_each(|range| done.add(range));
-        if self.request.dry_run { Ok(()) } else { self.notes.write(tool, at) }
+        if is_news && !self.request.dry_run { self.notes.write(tool, at) } else { Ok(()) }
     }
+}
+
+/// The parts of a range that lie between these ascending offsets.
+fn without(range: Range<i64>, offsets: &[i64]) -> Vec<Range<i64>> {
+    let starts = [range.start].into_iter().chain(offsets.iter().map(|offset| offset + 1));
+    let ends = offsets.iter().copied().chain([range.end]);
+    starts.zip(ends).map(|(start, end)| start..end).filter(|part| !part.is_empty()).collect()
 }
 
 /// Letters must not go where running hosts do not look. With no host running, there is no telling.

@@ -23,7 +23,11 @@ pub struct Notes {
 }
 
 impl Notes {
-    /// `tool` speaks for the group `<group>.redrive`, in whose commits the first format was kept.
+    /// It speaks for the group `<group>.redrive`, in whose commits the first format was kept.
+    pub fn tool(config: &ProcessorConfig) -> Result<Tool, Error> {
+        Ok(Tool::new(&config.connection, &format!("{}.redrive", config.group))?)
+    }
+
     /// With `again`, notes decide nothing, so one that cannot be trusted is no reason to refuse.
     pub fn read(
         config: &ProcessorConfig,

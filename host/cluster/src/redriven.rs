@@ -5,6 +5,9 @@ use std::ops::Range;
 
 use penstock_core::{Record, TopicId};
 
+/// With offsets of 9 digits, so many take 800 KB.
+pub const MAX_RANGES: usize = 40_000;
+
 #[derive(Default)]
 pub struct Done {
     /// How often the log was found to be cut back. That voids the notes from before.
@@ -60,13 +63,30 @@ impl Done {
     }
 
     pub fn add(&mut self, range: Range<i64>) {
-        self.ranges.extend((!range.is_empty()).then_some(range));
-        self.ranges.sort_by_key(|range| range.start);
-        self.ranges.dedup_by(|later, earlier| {
-            let joins = later.start <= earlier.end;
-            earlier.end = if joins { earlier.end.max(later.end) } else { earlier.end };
-            joins
-        });
+        if !range.is_empty() {
+            let first = self.ranges.partition_point(|old| old.end < range.start);
+            let touched = first..self.ranges.partition_point(|old| old.start <= range.end);
+            let join =
+                |all: Range<i64>, old: &Range<i64>| all.start.min(old.start)..all.end.max(old.end);
+            let joined = self.ranges[touched.clone()].iter().fold(range, join);
+            self.ranges.splice(touched, [joined]);
+        }
+    }
+
+    pub fn contains(&self, offset: i64) -> bool {
+        self.covers(&(offset..offset + 1))
+    }
+
+    pub fn covers(&self, offsets: &Range<i64>) -> bool {
+        let next = self.ranges.get(self.ranges.partition_point(|range| range.end < offsets.end));
+        offsets.is_empty() || next.is_some_and(|range| range.start <= offsets.start)
+    }
+
+    /// Whether the note would still fit in a message, with these offsets added.
+    pub fn has_room_for(&self, more: &[Range<i64>]) -> bool {
+        let mut all = Self { ranges: self.ranges.clone(), ..*self };
+        more.iter().for_each(|range| all.add(range.clone()));
+        all.ranges.len() <= MAX_RANGES.max(self.ranges.len())
     }
 
     /// Forgets the offsets from this one on.
@@ -75,7 +95,7 @@ impl Done {
     }
 
     pub fn would_grow_by(&self, other: &Self) -> bool {
-        let is_new = |range: &Range<i64>| !self.gaps(range.clone()).is_empty();
+        let is_new = |range: &Range<i64>| !self.covers(range);
         other.cuts == self.cuts && other.ranges.iter().any(is_new)
     }
 
@@ -124,6 +144,23 @@ mod tests {
         done.add(5..10);
         assert_eq!(done.gaps(0..11), []);
         assert_eq!(Done::decode_first_format(note, TopicId(1, 3)).unwrap().end(), None);
+    }
+
+    #[test]
+    fn ranges_join_in_whatever_order_they_come() {
+        let mut done = Done::default();
+        [8..9, 0..2, 4..5, 3..3, 2..4, 12..14, 7..13].into_iter().for_each(|range| done.add(range));
+        assert_eq!(done.within(0..30), [0..5, 7..14]);
+        assert_eq!([4, 5, 6, 7, 14].map(|it| done.contains(it)), [true, false, false, true, false]);
+    }
+
+    #[test]
+    fn a_full_note_takes_only_what_makes_it_no_longer() {
+        let mut done = Done::default();
+        (0..MAX_RANGES as i64).for_each(|n| done.add(900_000_000 + 2 * n..900_000_001 + 2 * n));
+        assert!(done.encode(ID).len() < 900_000);
+        assert!(!done.has_room_for(&[0..1, 5..5]));
+        assert!(done.has_room_for(&[0..1, 900_000_001..900_000_002]));
     }
 
     #[test]

@@ -24,7 +24,8 @@ mod values;
 use std::path::Path;
 
 pub use model::{
-    AdminConfig, Config, GroupProtocol, HostOptions, ProcessorConfig, TlsFiles, TracingConfig,
+    AdminConfig, Config, FleetConfig, GroupProtocol, HostOptions, ProcessorConfig, TlsFiles,
+    TracingConfig,
 };
 pub use penstock_topics::TopicSet;
 pub use restart::HeldBack;

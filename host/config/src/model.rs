@@ -42,6 +42,7 @@ pub struct Config {
     pub options: HostOptions,
     pub api_deploys: bool,
     pub admin: AdminConfig,
+    pub fleet: Option<FleetConfig>,
     pub tracing: Option<TracingConfig>,
     pub processors: Vec<ProcessorConfig>,
     /// The secrets, certificates and schemas that were read with it.
@@ -53,7 +54,15 @@ pub struct AdminConfig {
     pub listen: SocketAddr,
     pub probes: Option<SocketAddr>,
     pub token: Option<String>,
+    pub read_token: Option<String>,
     pub tls: Option<TlsFiles>,
+}
+
+#[derive(Clone, PartialEq)]
+pub struct FleetConfig {
+    pub name: String,
+    /// `admin.token`, and then the earlier ones.
+    pub tokens: Vec<String>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -123,6 +132,14 @@ impl Config {
     /// An even split, so that no processor's backlog can take another's room.
     pub fn buffer_share(&self) -> usize {
         self.buffer_memory / self.processors.len()
+    }
+
+    /// The login with which a host uses its fleet's topics, and a group that it may name. It never
+    /// joins that group.
+    pub fn fleet_access(&self) -> (Connection, String) {
+        let first = &self.processors[0];
+        let suffix = if first.options.broadcast { "-fleet" } else { "" };
+        (first.connection.clone(), format!("{}{suffix}", first.group))
     }
 
     pub fn compile_limits(&self) -> CompileLimits {

@@ -27,7 +27,12 @@ impl HeldBack {
         self.hold("host.data_dir", &mut new.data_dir, &old.data_dir);
         self.hold("admin.listen", &mut new.admin.listen, &old.admin.listen);
         self.hold("admin.probes", &mut new.admin.probes, &old.admin.probes);
+        // A running host can join a fleet, but only with the token that it serves.
+        if old.fleet.is_some() || new.admin.token != old.admin.token {
+            self.hold("fleet", &mut new.fleet, &old.fleet);
+        }
         self.hold("admin.token", &mut new.admin.token, &old.admin.token);
+        self.hold("admin.read_token", &mut new.admin.read_token, &old.admin.read_token);
         self.hold("admin.tls", &mut new.admin.tls, &old.admin.tls);
         self.hold("tracing", &mut new.tracing, &old.tracing);
         for processor in &mut new.processors {

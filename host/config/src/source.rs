@@ -102,6 +102,7 @@ impl<'a> Source<'a> {
         root.remove("zookeeper");
         root.remove("schema_registry");
         root.remove("admin");
+        root.remove("fleet");
         root.remove("tracing");
         if let Some(DeValue::Table(processors)) = root.get_mut("processors").map(Spanned::get_mut) {
             for (_, processor) in processors.iter_mut() {

@@ -40,6 +40,8 @@ pub fn config(file: file::File, source: &Source<'_>) -> Result<Config, ConfigErr
         formats::registry(file.schema_registry, &kafka.registry, &table("schema_registry"))?;
     let ensemble = file.zookeeper.map(|entry| ensemble(entry, &table("zookeeper"))).transpose()?;
     let servers = Servers { kafka, ensemble, registry };
+    let api_deploys = file.admin.api_deploys.is_none_or(|choice| choice.0);
+    let admin = admin::admin(file.admin, &table("admin"))?;
     let mut config = Config {
         host_id,
         data_dir: source.resolve(entry.data_dir.as_deref().unwrap_or(".penstock")),
@@ -51,8 +53,9 @@ pub fn config(file: file::File, source: &Source<'_>) -> Result<Config, ConfigErr
         )?,
         options,
         id_is_generated: entry.id.is_none(),
-        api_deploys: file.admin.api_deploys.is_none_or(|choice| choice.0),
-        admin: admin::admin(file.admin, &table("admin"))?,
+        api_deploys,
+        fleet: file.fleet.map(|entry| admin::fleet(entry, &admin, &table("fleet"))).transpose()?,
+        admin,
         tracing: file.tracing.map(|entry| admin::tracing(entry, &table("tracing"))).transpose()?,
         processors: Vec::new(),
         files: Vec::new(),

@@ -11,6 +11,17 @@ use crate::{Failure, Output, Start, StartWarning, StoreRequest, Topic, TopicPart
 #[derive(Clone, Copy, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct Epoch(pub(crate) u64);
 
+impl Epoch {
+    /// For whoever fetches with no core, and has to tell its partitions apart.
+    pub fn numbered(number: u64) -> Self {
+        Self(number)
+    }
+
+    pub fn number(self) -> u64 {
+        self.0
+    }
+}
+
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum Event {
     /// Look these partitions up, and answer each question with `handle_facts`.

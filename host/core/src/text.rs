@@ -32,6 +32,10 @@ pub fn printable(bytes: &[u8], max_bytes: usize) -> String {
     truncate(line, max_bytes)
 }
 
+pub fn short_digest(digest: &str) -> String {
+    digest.trim_start_matches("sha256:").chars().take(12).collect()
+}
+
 /// Names the first character that a web page or a word processor puts in place of a plain one, and
 /// says what to do about it. It is for a line that did not parse.
 pub fn lookalike_in(line: &str) -> Option<(String, &'static str)> {

@@ -47,6 +47,18 @@ impl DataDir {
         self.0.join("handlers").join(processor)
     }
 
+    pub(crate) fn logbook(&self, processor: &str) -> PathBuf {
+        self.0.join("logbooks").join(format!("{processor}.json"))
+    }
+
+    pub(crate) fn fleet(&self, name: &str) -> PathBuf {
+        self.0.join("fleets").join(format!("{name}.json"))
+    }
+
+    pub fn admin_token_file(&self) -> PathBuf {
+        self.0.join("admin-token")
+    }
+
     /// A group's id may be no file name.
     pub(crate) fn start_note(&self, group: &str) -> PathBuf {
         self.0.join("starts").join(format!("{:08x}", crc32fast::hash(group.as_bytes())))

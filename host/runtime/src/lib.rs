@@ -8,12 +8,16 @@ pub mod log_queue;
 mod otlp;
 mod processor;
 mod replay;
+mod stored;
 
 pub use data_dir::DataDir;
 pub use error::StartError;
-pub use host::{Action, Host, Prepared, Slot, Watcher, running_version};
+pub use host::{Host, Prepared, Slot, Watcher, running_version};
 pub use loader::Loader;
-pub use penstock_sandbox::{COMPILE_COMMAND, CompileLimits, Pool, serve_compile};
+pub use penstock_fleet::{Caller, Change};
+pub use penstock_sandbox::{
+    COMPILE_COMMAND, CompileLimits, HandlerFile, Pool, Precompiled, serve_compile,
+};
 pub use processor::{Ending, Observer, ProcessorHandle};
 pub use replay::replay;
 

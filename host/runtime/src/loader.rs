@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use penstock_config::{Config, ConfigError, ProcessorConfig};
-use penstock_sandbox::{Handler, HandlerFile, LoadError, Pool, Sandbox, Telemetry};
+use penstock_sandbox::{Handler, HandlerFile, LoadError, Pool, Precompiled, Sandbox, Telemetry};
 
 use crate::{DataDir, StartError};
 
@@ -18,8 +18,13 @@ pub struct Loader {
 
 impl Loader {
     /// For `run`. It keeps compiled code in its data folder, and also reads the user's cache.
-    pub fn for_host(config: &Config, data_dir: &DataDir) -> Result<Self, StartError> {
-        let loader = Self::new(config, [Some(data_dir.cache()), user_cache()], |_| {})?;
+    pub fn for_host(
+        config: &Config,
+        data_dir: &DataDir,
+        precompiled: Option<Precompiled>,
+    ) -> Result<Self, StartError> {
+        let loader =
+            Self::new(config, [Some(data_dir.cache()), user_cache()], precompiled, |_| {})?;
         Ok(Self { is_for_host: true, ..loader })
     }
 
@@ -29,16 +34,18 @@ impl Loader {
         on_slow_compile: fn(&ProcessorConfig),
     ) -> Result<Self, StartError> {
         let host_cache = DataDir::unopened(&config.data_dir).cache();
-        Self::new(config, [user_cache(), Some(host_cache)], on_slow_compile)
+        Self::new(config, [user_cache(), Some(host_cache)], None, on_slow_compile)
     }
 
     fn new(
         config: &Config,
         caches: [Option<PathBuf>; 2],
+        precompiled: Option<Precompiled>,
         on_slow_compile: fn(&ProcessorConfig),
     ) -> Result<Self, StartError> {
         let sandbox = Sandbox::new(
             caches.each_ref().map(Option::as_deref),
+            precompiled,
             config.options.guest_memory.0 as usize,
             config.compile_limits(),
         );

@@ -18,6 +18,7 @@ mod load;
 mod memory;
 mod outgoing;
 mod pool;
+mod precompiled;
 mod queries;
 mod queue;
 mod records;
@@ -41,9 +42,11 @@ pub use gate::{Gate, LeaseDeadline};
 pub use load::{Handler, HandlerFile};
 use parking_lot::Mutex;
 pub use pool::Pool;
+pub use precompiled::Precompiled;
 pub use records::Reserved;
 pub use terms::{Grants, Limits};
 pub use trace::{Span, Telemetry, Tracer, WriteSpans};
+pub use voice::RecentLines;
 use wasmtime::Engine;
 use wasmtime::component::{InstancePre, Linker};
 
@@ -57,6 +60,7 @@ pub struct Sandbox {
     engine: Engine,
     linker: Linker<Guest>,
     cache: Cache,
+    precompiled: Option<Precompiled>,
     /// Code that is in use, by its digest, so that processors with the same handler share one copy.
     loaded: Mutex<HashMap<[u8; 32], Weak<InstancePre<Guest>>>>,
     compile_limits: CompileLimits,
@@ -69,6 +73,7 @@ impl Sandbox {
     /// Compiled code is kept in `own_cache`, and looked for in `other_cache` too.
     pub fn new(
         [own_cache, other_cache]: [Option<&Path>; 2],
+        precompiled: Option<Precompiled>,
         guest_memory: usize,
         compile_limits: CompileLimits,
     ) -> wasmtime::Result<Self> {
@@ -81,6 +86,7 @@ impl Sandbox {
         contracts::add_to_linker(&mut linker)?;
         Ok(Self {
             cache: Cache::open(own_cache, other_cache, &engine),
+            precompiled,
             loaded: Mutex::default(),
             compile_limits,
             memory: Arc::new(GuestMemory::new(guest_memory)),

@@ -33,7 +33,7 @@ pub struct HandlerFile {
     /// The length of the part that is compiled. Only files follow it.
     code_bytes: usize,
     /// That part's digest names it in the cache, so that a change of files costs no compile.
-    code_digest: HandlerDigest,
+    pub(crate) code_digest: HandlerDigest,
     files: Arc<Files>,
 }
 
@@ -45,7 +45,7 @@ pub struct Handler {
     pub digest: HandlerDigest,
     pub takes_batches: bool,
     pub takes_turns: bool,
-    /// Whether the compile cache had it.
+    /// Whether it was compiled already.
     pub cached: bool,
 }
 
@@ -59,6 +59,10 @@ impl HandlerFile {
                 _ => LoadError::Unreadable(error),
             })?;
         Self::new(bytes)
+    }
+
+    pub(crate) fn code(&self) -> &[u8] {
+        &self.bytes[..self.code_bytes]
     }
 
     pub const MAX_BYTES: usize = MAX_FILE_BYTES as usize;
@@ -135,16 +139,19 @@ impl<'a> Outline<'a> {
 impl Sandbox {
     /// Whether loading it would take seconds, as it does for an interpreter that is not cached.
     pub fn is_slow_to_load(&self, file: &HandlerFile) -> bool {
-        file.code_bytes > QUICK_FILE_BYTES && !self.cache.has(file.code_digest)
+        file.code_bytes > QUICK_FILE_BYTES
+            && !self.cache.has(file.code_digest)
+            && !self.precompiled.as_ref().is_some_and(|folder| folder.has(file.code_digest))
     }
 
     /// Compiles the file unless the cache has it.
     pub fn load(&self, file: &HandlerFile) -> Result<Handler, LoadError> {
         let &HandlerFile { digest, takes_batches, code_digest, .. } = file;
-        let bytes = &file.bytes[..file.code_bytes];
+        let bytes = file.code();
         let in_use = self.loaded.lock().get(&code_digest.0).and_then(Weak::upgrade);
         let found = (in_use.as_ref().map(|pre| pre.component().clone()))
-            .or_else(|| self.cache.get(&self.engine, code_digest));
+            .or_else(|| self.cache.get(&self.engine, code_digest))
+            .or_else(|| self.precompiled.as_ref()?.get(&self.engine, code_digest));
         let cached = found.is_some();
         let component = match found {
             Some(component) => component,

@@ -12,7 +12,7 @@ use penstock_core::{
     WriteResult,
 };
 
-use crate::Gate;
+use crate::{Gate, RecentLines};
 
 const TRACEPARENT: &str = "traceparent";
 pub(crate) const TRACESTATE: &str = "tracestate";
@@ -25,6 +25,7 @@ pub struct Telemetry {
     pub call_latency: Mutex<Histogram>,
     pub own_metrics: Mutex<Metrics>,
     pub http_metrics: Mutex<Metrics>,
+    pub recent_lines: Mutex<RecentLines>,
     pub tracer: Option<Tracer>,
 }
 

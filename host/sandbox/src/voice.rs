@@ -1,10 +1,11 @@
 //! What a handler tells operators: its log lines and its metrics.
 
-use std::time::{Duration, Instant};
+use std::collections::VecDeque;
+use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
 use penstock_core::metrics::Measurement;
-use penstock_core::text::printable;
+use penstock_core::text::{printable, truncate};
 use penstock_core::turn::LogLine;
 use penstock_core::{Failure, Pacer, Pacers};
 use serde_json::value::RawValue;
@@ -20,6 +21,37 @@ const MAX_FIELDS: usize = 64;
 
 /// The record whose code is running, if any.
 pub type At<'a> = Option<(&'a Gate, i64)>;
+
+/// The last lines that a processor's handlers have logged, oldest first.
+#[derive(Clone, Default)]
+pub struct RecentLines(pub VecDeque<RecentLine>);
+
+#[derive(Clone)]
+pub struct RecentLine {
+    pub at: SystemTime,
+    pub level: Level,
+    /// As `topic/partition@offset`.
+    pub record: Option<String>,
+    pub text: String,
+}
+
+impl RecentLines {
+    pub const KEPT: usize = 200;
+    const LINE_BYTES: usize = 1000;
+
+    fn add(&mut self, level: Level, at: At<'_>, message: &str, fields: Option<&str>) {
+        if self.0.len() == Self::KEPT {
+            self.0.pop_front();
+        }
+        let text = fields.map_or(message.to_owned(), |fields| format!("{message} {fields}"));
+        self.0.push_back(RecentLine {
+            at: SystemTime::now(),
+            level,
+            record: at.map(|(gate, offset)| format!("{}@{offset}", gate.topic_partition())),
+            text: truncate(text, Self::LINE_BYTES),
+        });
+    }
+}
 
 pub struct Voice {
     lines: Mutex<Pacer>,
@@ -62,6 +94,8 @@ impl Terms {
                 if tracing::enabled!(target: "handler", $level)
                     && let Some(suppressed) = { self.voice.lines.lock().allow(Instant::now()) }
                 {
+                    let (message, fields) = (printable(line.message, MAX_LINE_BYTES), fields(line));
+                    self.telemetry.recent_lines.lock().add($level, at, &message, fields.as_deref());
                     tracing::event!(
                         target: "handler",
                         $level,
@@ -70,10 +104,9 @@ impl Terms {
                         partition = at.map(|(gate, _)| gate.partition),
                         offset = at.map(|(_, offset)| offset),
                         stream,
-                        fields = fields(line).map(tracing::field::display),
+                        fields = fields.map(tracing::field::display),
                         suppressed = (suppressed > 0).then_some(suppressed),
-                        "{}",
-                        printable(line.message, MAX_LINE_BYTES),
+                        "{message}",
                     );
                 }
             };

@@ -78,7 +78,7 @@ fn every_route_of_the_api_refuses_a_missing_and_a_wrong_token() {
     });
     let routes: Vec<_> =
         described.chain([("GET".to_owned(), "/api/v1/openapi.json".to_owned())]).collect();
-    assert_eq!(routes.len(), 20);
+    assert_eq!(routes.len(), 26);
     for (method, path) in &routes {
         for token in [None, Some("a-token-for-testz"), Some(&TOKEN[1..]), Some("")] {
             assert_eq!(a.request(method, path, token, "").0, 401, "{method} {path}");

@@ -26,7 +26,7 @@ pub enum Command {
     /// Show or create the topics and tables that the configuration needs, and print its least ACLs
     Setup(setup::Options),
     /// List, show, replay and redrive dead letters
-    Dlq(dlq::Options),
+    Dlq(Box<dlq::Options>),
     /// Show, delete, keep or clear what is stored for each key
     State(state::Options),
     /// Print a topic's records as samples for `test` and `dev`
@@ -38,7 +38,7 @@ impl Command {
         match self {
             Self::Offsets(options) => offsets::offsets(options),
             Self::Groups(options) => groups::groups(&options),
-            Self::Dlq(options) => dlq::dlq(options),
+            Self::Dlq(options) => dlq::dlq(*options),
             Self::State(options) => state::state(options),
             Self::Sample(options) => sample::sample(options),
             Self::Setup(options) => setup::setup(options),

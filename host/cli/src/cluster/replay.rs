@@ -8,14 +8,15 @@ use penstock_api::letters::{self, Replay, ReplayRequest};
 use penstock_api::operations::REPLAY;
 use penstock_cluster::{cells, dead_letters};
 use penstock_config::Place;
+use penstock_core::text::short_digest;
 use penstock_runtime::running_version;
 use tokio::runtime::Handle;
 
 use super::dlq::show;
 use super::report;
-use crate::fleet::Access;
 use crate::options::Target;
-use crate::table::{print_escaped, short_digest};
+use crate::remote::{Access, read_handler};
+use crate::table::print_escaped;
 use crate::trial;
 
 #[derive(Args)]
@@ -26,23 +27,32 @@ pub struct Options {
     /// Let it send the HTTP requests that the configuration allows; they are real
     #[arg(long)]
     allow_http: bool,
-    #[command(flatten)]
-    access: Access,
 }
 
-pub fn replay(target: &Target, place: letters::Place, options: Options) -> Result<()> {
-    let replay = if options.handler.is_none() && options.access.names_a_host() {
-        let (letters::Place { partition, offset }, allow_http) = (place, options.allow_http);
-        let host = options.access.connect(target)?.clients.swap_remove(0);
-        eprintln!(
-            "Replaying in the host at {}; the handler prints to that host's log",
-            host.address
-        );
-        let request = ReplayRequest { partition, offset, digest: None, allow_http };
-        Handle::current().block_on(host.post(&REPLAY, &request))?
-    } else {
-        replay_here(target, &place, options)?
-    };
+pub fn replay(
+    (target, access): (&Target, &Access),
+    place: letters::Place,
+    options: Options,
+) -> Result<()> {
+    let replay =
+        if access.prefers_a_host(target) || (access.names_a_host() && options.handler.is_none()) {
+            let (letters::Place { partition, offset }, allow_http) = (place, options.allow_http);
+            let host = access.connect_to_one(target)?;
+            eprintln!(
+                "Replaying in the host at {}; the handler prints to that host's log",
+                host.address
+            );
+            let handler = options.handler.as_deref().map(read_handler).transpose()?;
+            Handle::current().block_on(async {
+                let digest = match handler {
+                    Some(handler) => Some(host.upload(handler).await?.digest),
+                    None => None,
+                };
+                host.post(&REPLAY, &ReplayRequest { partition, offset, digest, allow_http }).await
+            })?
+        } else {
+            replay_here(target, &place, options)?
+        };
     report::print(target, &replay, print_replay)?;
     ensure!(replay.verdict == "ack", "the handler did not ack it");
     Ok(())

@@ -34,7 +34,7 @@ pub fn sample(Options { topic, limit, partition, from, processor, files }: Optio
     let typed = processors.iter().find(|processor| processor.grants.formats.of(&topic).is_some());
     let reader = processors.iter().find(|processor| processor.topics.matches(&topic));
     let reader = reader.or(typed).unwrap_or(&processors[0]);
-    let window = Window { partition, from, to: None, limit: Some(limit) };
+    let window = Window { partition, from, limit: Some(limit), ..Window::default() };
     let found = samples::read(reader, &topic, &window)?;
     if found.is_empty() {
         eprintln!("No records.");

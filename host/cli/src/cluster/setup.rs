@@ -43,17 +43,17 @@ pub struct Options {
 pub fn setup(
     Options { apply, partitions, replicas, acls: only_acls, sql, database_role, principal, target }: Options,
 ) -> Result<()> {
-    let processors = report::config(&target)?.processors;
+    let config = report::config(&target)?;
+    let processors = &config.processors;
     let role = database_role.as_deref();
     if sql {
-        return print_sql(&processors, role);
+        return print_sql(processors, role);
     }
     let tables = Vec::from_iter(
         processors.iter().filter(|_| !only_acls).filter_map(|it| database::set_up(it, apply, role)),
     );
-    let (acls, request) =
-        (setup::acls(&processors), Request { applies: apply, partitions, replicas });
-    let topics = if only_acls { Vec::new() } else { setup::topics(&processors, &request)? };
+    let (acls, request) = (setup::acls(&config), Request { applies: apply, partitions, replicas });
+    let topics = if only_acls { Vec::new() } else { setup::topics(&config, &request)? };
     report::print(&target, &json!({"topics": topics, "tables": tables, "acls": acls}), |_| {
         if !only_acls {
             print_topics(&topics);

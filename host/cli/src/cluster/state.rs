@@ -1,4 +1,4 @@
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use clap::builder::RangedU64ValueParser;
@@ -74,10 +74,7 @@ struct Keys {
 
 impl Keys {
     fn read(self, key: String, topic: Option<String>) -> Result<(Scope, Vec<u8>)> {
-        let key = match self.base64 {
-            true => STANDARD.decode(key).context("the key is not base64")?,
-            false => key.into_bytes(),
-        };
+        let key = cells::key_from(key, self.base64)?;
         Ok((Scope { topic, partition: self.partition }, key))
     }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use penstock_config::{ProcessorConfig, TopicSet};
+use penstock_config::{Config, ProcessorConfig, TopicSet};
 use penstock_core::Position;
+use penstock_fleet::FleetTopic;
 use penstock_kafka::Protocol;
 use regex_syntax::hir::Look;
 use regex_syntax::hir::literal::{Extractor, Seq};
@@ -24,8 +25,12 @@ pub struct Acl {
 #[derive(Default)]
 struct Acls(BTreeMap<(&'static str, String, bool), BTreeSet<&'static str>>);
 
-pub fn acls(processors: &[ProcessorConfig]) -> Vec<Acl> {
+pub fn acls(Config { processors, fleet, .. }: &Config) -> Vec<Acl> {
     let mut all = Acls::default();
+    for topic in fleet.iter().flat_map(|fleet| FleetTopic::both(&fleet.name)) {
+        // With Create, running hosts make up for a topic that is lost.
+        all.add("topic", &topic.name, false, &[READS, WRITES, &["Create"]].concat());
+    }
     processors.iter().for_each(|config| all.add_processor(config));
     all.0
         .into_iter()

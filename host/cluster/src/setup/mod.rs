@@ -5,7 +5,8 @@ mod needs;
 
 use std::collections::BTreeMap;
 
-use penstock_config::ProcessorConfig;
+use penstock_config::{Config, ProcessorConfig};
+use penstock_fleet::FleetTopic;
 use penstock_kafka::{Code, Lookup, NewTopic, Tool};
 use serde::Serialize;
 
@@ -34,7 +35,8 @@ pub struct TopicPlan {
 }
 
 /// A topic that exists is never changed. Each is looked at with the login of a processor that needs it.
-pub fn topics(processors: &[ProcessorConfig], request: &Request) -> Result<Vec<TopicPlan>, Error> {
+pub fn topics(config: &Config, request: &Request) -> Result<Vec<TopicPlan>, Error> {
+    let processors = &config.processors;
     let lookup =
         |config: &ProcessorConfig| Ok(Tool::new(&config.connection, &config.group)?.lookup);
     let lookups: Vec<Lookup> = processors.iter().map(lookup).collect::<Result<_, Error>>()?;
@@ -47,7 +49,11 @@ pub fn topics(processors: &[ProcessorConfig], request: &Request) -> Result<Vec<T
         sources.push(names);
     }
     let mut plans = Vec::new();
-    for need in needs::all(processors, &sources, shapes, request.partitions) {
+    let mut needs = needs::all(processors, &sources, shapes, request.partitions);
+    needs.extend(
+        config.fleet.iter().flat_map(|fleet| FleetTopic::both(&fleet.name)).map(Need::from),
+    );
+    for need in needs {
         let lookup = &lookups[need.processor];
         let mut plan = TopicPlan {
             topic: need.name.clone(),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use penstock_config::ProcessorConfig;
+use penstock_fleet::FleetTopic;
 use penstock_kafka::USUAL_MAX_MESSAGE_BYTES;
 
 const USUAL_PARTITIONS: i32 = 6;
@@ -32,7 +33,7 @@ pub struct Need {
     retention_ms: (Option<u64>, u64),
     /// `None` for a topic that is the user's to choose for.
     policy: Option<&'static str>,
-    /// Those of a changelog, which has its own.
+    /// Those of a changelog or of a fleet's topic, which has its own.
     settings: Option<BTreeMap<String, String>>,
 }
 
@@ -181,6 +182,22 @@ impl Shape {
                 .unwrap_or(USUAL_MAX_MESSAGE_BYTES),
             retention_ms: known.map(|shape| shape.retention_ms).max().unwrap_or(WEEK_MS),
             policy: "delete".to_owned(),
+        }
+    }
+}
+
+impl From<FleetTopic> for Need {
+    fn from(topic: FleetTopic) -> Self {
+        let settings =
+            topic.settings().into_iter().map(|(name, value)| (name.into(), value.into()));
+        Self {
+            role: topic.role,
+            partitions: 1,
+            max_bytes: (USUAL_MAX_MESSAGE_BYTES, FleetTopic::MAX_RECORD_BYTES),
+            policy: Some(topic.policy),
+            settings: Some(settings.collect()),
+            name: topic.name,
+            ..Self::default()
         }
     }
 }

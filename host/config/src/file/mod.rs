@@ -35,6 +35,8 @@ pub struct File {
     /// The listener for health, metrics, the API and the dashboard.
     #[serde(default)]
     pub admin: Admin,
+    /// Makes hosts act as one, through Kafka.
+    pub fleet: Option<Fleet>,
     /// Where to send OpenTelemetry traces.
     pub tracing: Option<Tracing>,
     /// Each processor, by its name.
@@ -75,10 +77,22 @@ pub struct Admin {
     pub probes: Option<Address>,
     /// The bearer token. Left out, one is generated into the data folder.
     pub token: Option<String>,
+    /// A second token, which can look and change nothing.
+    pub read_token: Option<String>,
     /// Serve the admin listener over TLS.
     pub tls: Option<Tls>,
     /// Allow deploys and rollbacks through the API.
     pub api_deploys: Option<Choice<bool>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a table with a `name`")]
+pub struct Fleet {
+    /// Hosts with one name and one `admin.token` act as one.
+    pub name: String,
+    /// Earlier values of `admin.token`, for as long as it takes to replace it on every host.
+    #[serde(default)]
+    pub earlier_tokens: Vec<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]

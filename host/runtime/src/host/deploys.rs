@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
+use penstock_api::deploys::Switched;
 use penstock_api::{Refusal, RefusalKind};
 use penstock_core::HandlerDigest;
+use penstock_fleet::{Caller, Change, History};
 use penstock_sandbox::{Handler, HandlerFile, LoadError, Pool};
 
+use super::plan::require_fit;
 use super::slot::Running;
-use super::versions::CanaryEntry;
+use super::versions::Store;
 use super::{Host, Slot};
 use crate::error::refusal;
-use crate::processor::Canary;
+use crate::processor::{Canary, Setup};
 
 impl Host {
     pub fn allow_deploys(&self) -> Result<(), Refusal> {
@@ -24,154 +27,29 @@ impl Host {
         }
     }
 
-    /// Checks, compiles and stores a handler, and changes nothing that runs.
-    pub fn stage(&self, slot: &Slot, bytes: Vec<u8>) -> Result<HandlerDigest, Refusal> {
-        self.allow_deploys()?;
+    /// Checks, compiles and stores a handler, and changes nothing that runs. In a fleet, any host can
+    /// then be asked to deploy it.
+    pub fn upload(&self, slot: &Slot, bytes: Vec<u8>) -> Result<HandlerDigest, Refusal> {
         let file = HandlerFile::new(bytes).map_err(unusable)?;
-        let handler = self.loader.sandbox.load(&file).map_err(unusable)?;
-        let _changing = self.changing.lock();
-        let Running { setup, history, store } = slot.running()?;
-        if let Some((problem, fix)) =
-            setup.config.misfit(handler.takes_batches, handler.takes_turns)
-        {
-            return Err(Refusal::invalid(problem, fix));
+        self.stage(slot, &file, false)?;
+        if let Some(fleet) = self.fleet.get() {
+            fleet.link.upload(&file.digest.to_string(), &file.bytes)?;
         }
-        store.keep(&file)?;
-        let replaced = slot.staged.lock().replace(handler);
-        if let Some(replaced) = replaced.filter(|replaced| replaced.digest != file.digest) {
-            store.discard(replaced.digest, &history);
-        }
-        tracing::info!(processor = slot.handle.name(), handler = %file.digest, "staged");
         Ok(file.digest)
     }
 
-    /// Switches to a version that is staged or in the history, or gives it a share of the keys.
-    pub fn deploy(
+    pub fn change(
         &self,
         slot: &Slot,
-        digest: HandlerDigest,
-        canary_percent: Option<u8>,
-    ) -> Result<(), Refusal> {
+        change: Change,
+        caller: &Caller,
+    ) -> Result<Switched, Refusal> {
         self.allow_deploys()?;
-        self.change(slot, "replaced", |running| {
-            let pool = self.pool_of(slot, running, digest)?;
-            let Some(percent) = canary_percent else {
-                running.history.push(digest, "api");
-                (running.setup.pool, running.setup.canary) = (pool, None);
-                return Ok(());
-            };
-            let current = running.setup.pool.handler();
-            if !(1..=99).contains(&percent) {
-                return Err(Refusal::invalid(
-                    format!("a canary cannot take {percent}% of the keys"),
-                    "give 1 to 99",
-                ));
-            } else if current.digest == digest {
-                return Err(Refusal::conflict(
-                    "this handler is running already",
-                    "give the canary a new one",
-                ));
-            } else if current.takes_batches != pool.handler().takes_batches {
-                return Err(Refusal::conflict(
-                    "only one of the two handlers takes batches",
-                    "deploy it with no canary",
-                ));
-            }
-            running.history.canary = Some(CanaryEntry { digest: digest.to_string(), percent });
-            running
-                .setup
-                .canary
-                .take_if(|old| (old.pool.handler().digest, old.percent) != (digest, percent));
-            running.setup.canary.get_or_insert_with(|| Arc::new(Canary::new(pool, percent)));
-            Ok(())
-        })?;
-        slot.staged.lock().take_if(|staged| staged.digest == digest);
-        tracing::info!(processor = slot.handle.name(), handler = %digest, canary_percent, "deployed");
-        Ok(())
-    }
-
-    /// With a `digest`, no other canary is promoted.
-    pub fn promote(&self, slot: &Slot, digest: Option<HandlerDigest>) -> Result<(), Refusal> {
-        self.allow_deploys()?;
-        self.change(slot, "promoted", |running| {
-            let canary = running.setup.canary.take().filter(|canary| !canary.score().lost);
-            let canary = canary.ok_or_else(|| {
-                Refusal::conflict(
-                    "no canary is running",
-                    "see `penstock status` for how the last one ended",
-                )
-            })?;
-            if let Some(digest) = digest.filter(|&digest| digest != canary.pool.handler().digest) {
-                return Err(Refusal::conflict(
-                    format!("{digest} is not the canary here"),
-                    "see `penstock status`",
-                ));
-            }
-            running.history.push(canary.pool.handler().digest, "api");
-            running.setup.pool = canary.pool.clone();
-            Ok(())
-        })
-    }
-
-    /// Ends the canary if there is one, and else goes back one version. `from` names the one to leave,
-    /// so that a request which comes twice, or after a canary has failed, cannot go back too far.
-    pub fn roll_back(&self, slot: &Slot, from: Option<HandlerDigest>) -> Result<(), Refusal> {
-        self.allow_deploys()?;
-        self.change(slot, "rolled-back", |running| {
-            let newest =
-                running.setup.canary.as_ref().map_or(&running.setup.pool, |canary| &canary.pool);
-            if let Some(from) = from.filter(|&from| from != newest.handler().digest) {
-                return Err(Refusal::conflict(
-                    format!("{from} is not the newest version here"),
-                    "see `penstock status`",
-                ));
-            }
-            let deployment = slot.deployment();
-            if from.is_none() && deployment.last_canary.is_some_and(|last| last.state == "failed") {
-                return Err(Refusal::conflict(
-                    "the canary has rolled itself back already",
-                    "to leave the current version too, name it in `from`",
-                ));
-            }
-            running.history.canary = None;
-            if running.setup.canary.take().is_none() {
-                running.history.versions.pop();
-                let earlier = running.history.running().parse();
-                let earlier = earlier.map_err(|_| {
-                    Refusal::conflict(
-                        "there is no earlier version",
-                        "deploy the handler that you want",
-                    )
-                })?;
-                running.setup.pool = self.pool_of(slot, running, earlier)?;
-            }
-            Ok(())
-        })
-    }
-
-    /// A canary that has lost gets no records already. This puts that on record.
-    pub(super) fn retire_failed_canaries(&self) {
-        let has_lost = |running: &Running| {
-            running.setup.canary.as_ref().is_some_and(|canary| canary.score().lost)
+        let hosts = match self.fleet.get() {
+            Some(fleet) => self.change_fleet(&fleet.link, slot, change, caller)?,
+            None => self.change_alone(slot, change, caller).map(|()| Vec::new())?,
         };
-        for slot in self
-            .slots()
-            .iter()
-            .filter(|slot| slot.running().is_ok_and(|running| has_lost(&running)))
-        {
-            let _changing = self.changing.lock();
-            let Some(mut running) = slot.running().ok().filter(has_lost) else { continue };
-            let (before, processor) = (running.history.clone(), slot.handle.name());
-            (running.history.canary, running.setup.canary) = (None, None);
-            tracing::warn!(
-                processor,
-                "the canary failed more than the current handler, and is rolled back"
-            );
-            if let Err(refusal) = running.store.save(&before, &running.history) {
-                tracing::warn!(processor, "{}", refusal.error);
-            }
-            slot.switch(running, "failed");
-        }
+        Ok(Switched { deployment: slot.deployment(), hosts })
     }
 
     /// A handler that is staged or stored, apart from the running processor.
@@ -181,53 +59,137 @@ impl Host {
         digest: Option<HandlerDigest>,
     ) -> Result<Handler, Refusal> {
         let running = slot.running()?;
-        let digest = digest.unwrap_or(running.setup.pool.handler().digest);
-        Ok(self.pool_of(slot, &running, digest)?.handler().clone())
+        let digest = digest.map_or(running.history.running().to_owned(), |it| it.to_string());
+        Ok(self.pool_of(slot, &running.setup, &digest)?.handler().clone())
     }
 
-    fn change(
+    /// A canary that has lost gets no records already. This puts that on record.
+    pub(super) fn retire_failed_canaries_alone(&self) {
+        let losing = |slot: &Slot| slot.running().ok().filter(|running| running.score().lost);
+        let slots = if self.fleet.get().is_none() { self.slots() } else { Vec::new() };
+        for slot in slots.iter().filter(|slot| losing(slot).is_some()) {
+            let _changing = self.changing.lock();
+            let Some(mut running) = losing(slot) else { continue };
+            let (before, score) = (running.history.clone(), running.score());
+            let canary = running.setup.canary.take().expect("it has lost");
+            let done = running.history.fail_canary(&canary.entry, score).unwrap_or_default();
+            tracing::warn!(processor = slot.handle.name(), "{CANARY_FAILED}");
+            if let Err(refusal) = slot.store.save(&before, &running.history) {
+                tracing::warn!(processor = slot.handle.name(), "{}", refusal.error);
+            }
+            slot.switch(running);
+            self.note(slot, &Caller::host(&self.id()), &done);
+        }
+    }
+
+    pub(super) fn stage(
         &self,
         slot: &Slot,
-        canary_end: &'static str,
-        change: impl FnOnce(&mut Running) -> Result<(), Refusal>,
+        file: &HandlerFile,
+        is_canary: bool,
     ) -> Result<(), Refusal> {
+        self.allow_deploys()?;
+        require_fit(&slot.config(), file.takes_batches, file.takes_turns)?;
+        let handler = self.loader.sandbox.load(file).map_err(unusable)?;
         let _changing = self.changing.lock();
-        let mut running = slot.running()?;
+        let running = slot.running().ok();
+        if let Some(running) = running.as_ref().filter(|_| is_canary) {
+            require_alike(running.setup.pool.handler(), &handler)?;
+        }
+        slot.store.keep(file)?;
+        let replaced = slot.staged.lock().replace(handler).filter(|old| old.digest != file.digest);
+        if let Some((replaced, running)) = replaced.zip(running) {
+            slot.store.discard(replaced.digest, &running.history);
+        }
+        tracing::info!(processor = slot.handle.name(), handler = %file.digest, "staged");
+        Ok(())
+    }
+
+    /// From the data folder, or else from the fleet.
+    pub(super) fn file_of(&self, store: &Store, digest: &str) -> Result<HandlerFile, Refusal> {
+        store.read(digest).or_else(|damaged| {
+            let fleet = self.fleet.get().ok_or(damaged)?;
+            let file = HandlerFile::new(fleet.link.download(digest)?).map_err(unusable)?;
+            if file.digest.to_string() != digest {
+                let problem = format!("what the fleet holds as {digest} has another digest");
+                return Err(Refusal::conflict(problem, "deploy that handler's file again"));
+            } else if let Err(refusal) = store.keep(&file) {
+                tracing::warn!("{}", refusal.error);
+            }
+            Ok(file)
+        })
+    }
+
+    /// What runs now, with the versions of another history. A pool that stays keeps its instances.
+    pub(super) fn running_with(
+        &self,
+        slot: &Slot,
+        old: &Setup,
+        history: History,
+    ) -> Result<Running, Refusal> {
+        let pool = self.pool_of(slot, old, history.running())?;
+        let canary = match (&history.canary, &old.canary) {
+            (None, _) => None,
+            (Some(entry), Some(old)) if *entry == old.entry => Some(old.clone()),
+            (Some(entry), _) => {
+                let canary = self.pool_of(slot, old, &entry.digest)?;
+                require_alike(pool.handler(), canary.handler())?;
+                Some(Arc::new(Canary::new(canary, entry.clone())))
+            }
+        };
+        Ok(Running { setup: Setup { pool, canary, ..old.clone() }, history })
+    }
+
+    fn change_alone(&self, slot: &Slot, change: Change, caller: &Caller) -> Result<(), Refusal> {
+        let _changing = self.changing.lock();
+        let old = slot.running()?;
         if slot.handle.has_ended() {
             return Err(Refusal::conflict(
                 "the processor has failed or stopped",
                 "see `penstock status` for the cause, and reload once it is mended",
             ));
         }
-        let before = running.history.clone();
-        change(&mut running)?;
-        running.store.save(&before, &running.history)?;
-        slot.last_canary.lock().take();
-        slot.switch(running, canary_end);
+        let mut history = old.history.clone();
+        let done = history.apply(change, old.score())?;
+        let new = self.running_with(slot, &old.setup, history)?;
+        slot.store.save(&old.history, &new.history)?;
+        let is_news = !new.history.runs_like(&old.history);
+        slot.switch(new);
+        if is_news {
+            tracing::info!(processor = slot.handle.name(), by = caller.name, "{done}");
+            self.note(slot, caller, &done);
+        }
         Ok(())
     }
 
-    fn pool_of(
-        &self,
-        slot: &Slot,
-        running: &Running,
-        digest: HandlerDigest,
-    ) -> Result<Arc<Pool>, Refusal> {
-        let Running { setup, store, .. } = running;
+    fn pool_of(&self, slot: &Slot, setup: &Setup, digest: &str) -> Result<Arc<Pool>, Refusal> {
+        let is_it = |handler: &Handler| handler.digest.to_string() == digest;
         let mut pools = setup.canary.iter().map(|canary| &canary.pool).chain([&setup.pool]);
-        if let Some(pool) = pools.find(|pool| pool.handler().digest == digest) {
+        if let Some(pool) = pools.find(|pool| is_it(pool.handler())) {
             return Ok(pool.clone());
-        } else if !store.has(digest) {
-            return Err(Refusal::not_found(
-                format!("{digest} is neither staged nor in the history"),
-                "upload it again",
-            ));
+        } else if self.fleet.get().is_none() && !slot.store.has(digest) {
+            let problem = format!("{digest} is neither staged nor in the history");
+            return Err(Refusal::not_found(problem, "upload it again"));
         }
-        let staged = slot.staged.lock().clone().filter(|staged| staged.digest == digest);
+        let staged = slot.staged.lock().clone().filter(is_it);
         let stored =
-            || self.loader.sandbox.load(&store.read(&digest.to_string())?).map_err(unusable);
+            || self.loader.sandbox.load(&self.file_of(&slot.store, digest)?).map_err(unusable);
         let handler = staged.map_or_else(stored, Ok)?;
+        require_fit(&setup.config, handler.takes_batches, handler.takes_turns)?;
         self.loader.pool(&setup.config, handler, slot.telemetry.clone()).map_err(refusal)
+    }
+}
+
+pub(super) const CANARY_FAILED: &str =
+    "the canary failed more than the current handler, and is rolled back";
+
+fn require_alike(current: &Handler, canary: &Handler) -> Result<(), Refusal> {
+    match current.takes_batches == canary.takes_batches {
+        true => Ok(()),
+        false => Err(Refusal::conflict(
+            "only one of the two handlers takes batches",
+            "deploy it with no canary",
+        )),
     }
 }
 

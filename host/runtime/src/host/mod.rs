@@ -1,12 +1,16 @@
 //! All of a configuration's processors, from loading their handlers to their last commits.
 
 mod deploys;
+mod fleet;
+mod held;
+mod logbook;
+mod plan;
 mod reload;
 mod slot;
 mod versions;
 mod watcher;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
@@ -16,8 +20,11 @@ use penstock_api::status::HostStatus;
 use penstock_config::{Config, ProcessorConfig};
 use penstock_sandbox::{Telemetry, Tracer};
 
-pub use self::slot::{Action, Slot};
-use self::slot::{Plan, Ready};
+use self::fleet::Fleet;
+use self::logbook::KeptLogbook;
+use self::plan::{Offer, Plan, Ready};
+pub use self::slot::Slot;
+use self::versions::Store;
 pub use self::versions::running_version;
 pub use self::watcher::Watcher;
 use crate::processor::{self, Spec};
@@ -32,8 +39,8 @@ pub struct Prepared {
 
 enum Loading {
     Done(Ready),
-    /// It compiles while the other processors run.
-    Slow(Box<Plan>),
+    /// It is compiled while the other processors run. In a fleet, what it is to run is not yet known.
+    Later(Box<Offer>),
 }
 
 pub struct Host {
@@ -42,6 +49,10 @@ pub struct Host {
     data_dir: Option<DataDir>,
     tracer: Option<Tracer>,
     observer: Option<Arc<dyn Observer>>,
+    /// Random, and another for each start.
+    run: String,
+    /// A reload can set it.
+    fleet: OnceLock<Fleet>,
     /// Held through each deploy and reload, so that they happen one after another.
     changing: Mutex<()>,
     /// Never held for long.
@@ -77,16 +88,18 @@ impl Prepared {
             data_dir,
             tracer: tracer.transpose().map_err(system)?,
             observer,
+            run: penstock_fleet::random_id(),
+            fleet: OnceLock::new(),
             changing: Mutex::default(),
             state: Mutex::new(state),
         };
         let mut handlers = Vec::new();
         for processor in &config.processors {
-            let (plan, telemetry) =
-                (Plan::new(&host, &config, processor, None)?, host.new_telemetry());
-            let loading = match plan.is_slow(&host.loader) {
-                true => Loading::Slow(Box::new(plan)),
-                false => Loading::Done(plan.compile(&host.loader, &telemetry)?),
+            let (offer, telemetry) = (Offer::read(&config, processor)?, host.new_telemetry());
+            let plan = config.fleet.is_none().then(|| Plan::new(&host, offer.clone(), None, None));
+            let loading = match plan.transpose()?.filter(|plan| !plan.is_slow(&host.loader)) {
+                Some(plan) => Loading::Done(plan.compile(&host, &telemetry)?),
+                None => Loading::Later(Box::new(offer)),
             };
             handlers.push((telemetry, loading));
         }
@@ -101,20 +114,23 @@ impl Prepared {
             let slot = host.spawn(&config, processor, telemetry)?;
             match loading {
                 Loading::Done(ready) => slot.adopt(ready),
-                Loading::Slow(plan) => slow.push((slot.clone(), plan)),
+                Loading::Later(offer) if config.fleet.is_some() => slot.offer(*offer),
+                Loading::Later(offer) => slow.push((slot.clone(), offer)),
             }
             host.state.lock().slots.push(slot);
         }
+        host.join_fleet()?;
         let compiler = host.clone();
         let compile = move || {
             let _changing = compiler.changing.lock();
             // A reload that came first has compiled a newer plan.
-            for (slot, plan) in slow.into_iter().filter(|(slot, _)| slot.running().is_err()) {
+            for (slot, offer) in slow.into_iter().filter(|(slot, _)| slot.running().is_err()) {
                 tracing::info!(
                     processor = slot.handle.name(),
                     "compiling the handler; later starts find it cached"
                 );
-                match plan.compile(&compiler.loader, &slot.telemetry) {
+                let plan = Plan::new(&compiler, *offer, None, None);
+                match plan.and_then(|plan| plan.compile(&compiler, &slot.telemetry)) {
                     Ok(ready) => slot.adopt(ready),
                     Err(error) => slot.handle.fail(error.to_string()),
                 }
@@ -152,12 +168,16 @@ impl Host {
                 )
             };
             let mut status = slot.handle.status().await.ok_or_else(wedged)?;
-            status.deployment = slot.deployment();
+            slot.describe(&mut status);
             processors.push(status);
         }
+        let fleet = self.fleet.get().map(|fleet| fleet.link.status());
         let state = self.state.lock();
         Ok(HostStatus {
             host: state.config.host_id.clone(),
+            run: self.run.clone(),
+            at_ms: penstock_fleet::now_ms(),
+            fleet,
             version: env!("CARGO_PKG_VERSION").to_owned(),
             api_deploys: state.config.api_deploys,
             reload_error: state.reload_error.clone(),
@@ -176,14 +196,23 @@ impl Host {
     }
 
     /// Drains, commits and leaves, within `shutdown_timeout` whatever the clients do.
-    pub async fn shut_down(&self) -> Vec<(String, Ending)> {
+    pub async fn shut_down(self: &Arc<Self>) -> Vec<(String, Ending)> {
         self.state.lock().stopping = true;
         let (slots, deadline) = (self.slots(), self.stop_deadline());
         slots.iter().for_each(|slot| slot.handle.stop(deadline));
         for slot in &slots {
             let _ = tokio::time::timeout_at(deadline.into(), slot.handle.ended()).await;
         }
+        self.leave_fleet(deadline).await;
         slots.iter().map(|slot| (slot.handle.name().to_owned(), slot.handle.ending())).collect()
+    }
+
+    pub fn id(&self) -> String {
+        self.state.lock().config.host_id.clone()
+    }
+
+    fn store_of(&self, processor: &str) -> Store {
+        Store(self.data_dir.as_ref().map(|dir| dir.handlers(processor)))
     }
 
     fn stop_deadline(&self) -> Instant {
@@ -217,8 +246,17 @@ impl Host {
                 folder.map_err(|error| StartError::DataDir(config.data_dir.clone(), error))?,
             ));
         }
+        let logbook = KeptLogbook::open(data_dir.map(|dir| dir.logbook(&processor.name)))?;
         let handle = processor::spawn(spec).map_err(system)?;
-        Ok(Arc::new(Slot::new(handle, processor.clone(), telemetry)))
+        let slot = Slot::new(
+            handle,
+            processor.clone(),
+            telemetry,
+            self.store_of(&processor.name),
+            logbook,
+        );
+        slot.logbook.enforce(&slot.handle)?;
+        Ok(Arc::new(slot))
     }
 }
 

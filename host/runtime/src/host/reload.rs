@@ -1,19 +1,21 @@
 //! Taking up a changed configuration. All of it is checked and compiled before any of it applies.
 
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use penstock_config::{Config, ConfigError, HeldBack};
 
-use super::Host;
-use super::slot::Plan;
+use super::plan::{Offer, Plan};
+use super::{Host, Loading};
 use crate::StartError;
 
 impl Host {
     /// This blocks while handlers compile and removed processors drain.
-    pub fn reload(&self, config: Result<Config, ConfigError>) -> Result<(), StartError> {
+    pub fn reload(self: &Arc<Self>, config: Result<Config, ConfigError>) -> Result<(), StartError> {
         let _changing = self.changing.lock();
         let result = config.map_err(StartError::from).and_then(|config| self.apply(config));
+        let result = result.and_then(|()| self.join_fleet());
         self.state.lock().reload_error = result.as_ref().err().map(StartError::to_string);
         result
     }
@@ -40,13 +42,16 @@ impl Host {
             }
             let telemetry =
                 slot.as_ref().map_or_else(|| self.new_telemetry(), |slot| slot.telemetry.clone());
-            let plan = Plan::new(
-                self,
-                &config,
-                processor,
-                slot.as_ref().and_then(|slot| slot.running().ok()),
-            )?;
-            compiled.push((plan.compile(&self.loader, &telemetry)?, telemetry));
+            let (offer, old) =
+                (Offer::read(&config, processor)?, slot.as_ref().and_then(|it| it.running().ok()));
+            let loading = if config.fleet.is_some() && old.is_none() {
+                self.loader.compile(processor, &offer.file)?;
+                Loading::Later(Box::new(offer))
+            } else {
+                let followed = slot.as_ref().and_then(|slot| slot.followed());
+                Loading::Done(Plan::new(self, offer, followed, old)?.compile(self, &telemetry)?)
+            };
+            compiled.push((loading, telemetry));
         }
 
         // The removed go first, since a renamed processor's successor takes its place in the group.
@@ -76,7 +81,12 @@ impl Host {
         (state.slots, state.config, state.needs_restart) =
             (slots.clone(), config, held_back.keys());
         drop(state);
-        slots.iter().zip(compiled).for_each(|(slot, (ready, _))| slot.adopt(ready));
+        for (slot, (loading, _)) in slots.iter().zip(compiled) {
+            match loading {
+                Loading::Done(ready) => slot.adopt(ready),
+                Loading::Later(offer) => slot.offer(*offer),
+            }
+        }
         for key in held_back.keys() {
             tracing::warn!("`{key}` has changed, which takes a restart; the old value stays");
         }

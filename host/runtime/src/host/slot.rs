@@ -4,123 +4,44 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use penstock_api::Refusal;
-use penstock_api::deploys::{CanaryStatus, Deployment};
-use penstock_api::held::{HeldPartition, Selection};
-use penstock_config::{Config, ProcessorConfig};
-use penstock_core::Remedy;
-use penstock_core::text::printable;
+use penstock_api::deploys::Deployment;
+use penstock_api::status::ProcessorStatus;
+use penstock_config::ProcessorConfig;
+use penstock_core::Score;
+use penstock_fleet::History;
 use penstock_kafka::Login;
-use penstock_sandbox::{Handler, HandlerFile, Pool, Telemetry};
+use penstock_sandbox::{Handler, Telemetry};
 
-use super::Host;
-use super::versions::{History, Store};
-use crate::StartError;
-use crate::processor::{Canary, Setup};
-use crate::{Loader, ProcessorHandle, loader};
+use super::fleet::Following;
+use super::logbook::KeptLogbook;
+use super::plan::{Offer, Ready};
+use super::versions::Store;
+use crate::ProcessorHandle;
+use crate::processor::Setup;
 
 pub struct Slot {
     pub handle: ProcessorHandle,
     pub(super) telemetry: Arc<Telemetry>,
-    /// What it was started with, for as long as nothing runs.
-    first_config: ProcessorConfig,
+    pub(super) store: Store,
+    pub(super) logbook: KeptLogbook,
+    /// What it is to start with, for as long as nothing runs.
+    first_config: Mutex<ProcessorConfig>,
     running: Mutex<Option<Running>>,
     /// Compiled, and waiting for its deploy.
     pub(super) staged: Mutex<Option<Handler>>,
-    /// Kept until the next deploy, rollback or new configured handler.
-    pub(super) last_canary: Mutex<Option<CanaryStatus>>,
+    pub(super) following: Mutex<Following>,
 }
 
 #[derive(Clone)]
 pub(super) struct Running {
     pub setup: Setup,
     pub history: History,
-    pub store: Store,
 }
 
-/// What a configuration and the stored history ask a processor to run. Making one changes nothing.
-pub(super) struct Plan {
-    config: ProcessorConfig,
-    buffer_bytes: usize,
-    store: Store,
-    before: History,
-    history: History,
-    file: HandlerFile,
-    old: Option<Setup>,
-}
-
-/// A compiled [`Plan`].
-pub(super) struct Ready {
-    running: Box<Running>,
-    before: History,
-}
-
-#[derive(Clone, Copy)]
-pub enum Action {
-    Retry,
-    DeadLetter,
-    Skip,
-}
-
-impl Plan {
-    pub fn new(
-        host: &Host,
-        config: &Config,
-        processor: &ProcessorConfig,
-        old: Option<Running>,
-    ) -> Result<Self, StartError> {
-        let store = Store(host.data_dir.as_ref().map(|dir| dir.handlers(&processor.name)));
-        let mut file = loader::read(processor)?;
-        let before = old.as_ref().map_or_else(|| store.history(), |old| Ok(old.history.clone()))?;
-        let (mut history, configured) = (before.clone(), file.digest.to_string());
-        if history.configured != configured || history.versions.is_empty() || !config.api_deploys {
-            history.push(file.digest, "config");
-            history.configured = configured;
-        } else if history.running() != configured {
-            file = store.read(history.running())?;
-        }
-        Ok(Self {
-            config: processor.clone(),
-            buffer_bytes: config.buffer_share(),
-            store,
-            before,
-            history,
-            file,
-            old: old.map(|old| old.setup),
-        })
-    }
-
-    pub fn is_slow(&self, loader: &Loader) -> bool {
-        loader.sandbox.is_slow_to_load(&self.file)
-    }
-
-    /// What has not changed is kept, with its instances and its connections.
-    pub fn compile(self, loader: &Loader, telemetry: &Arc<Telemetry>) -> Result<Ready, StartError> {
-        let Self { config, buffer_bytes, store, before, history, file, old } = self;
-        let same_terms = old.as_ref().is_some_and(|old| {
-            (old.config.limits, &old.config.grants) == (config.limits, &config.grants)
-        });
-        let pool = |file: &HandlerFile, old: Option<&Arc<Pool>>| match old
-            .filter(|old| old.handler().digest == file.digest)
-        {
-            Some(old) if same_terms => Ok(old.clone()),
-            Some(old) => loader.pool(&config, old.handler().clone(), telemetry.clone()),
-            None => loader.pool(&config, loader.compile(&config, file)?, telemetry.clone()),
-        };
-        let canary = match (&history.canary, old.as_ref().and_then(|old| old.canary.as_ref())) {
-            (None, _) => None,
-            (Some(_), Some(old)) if same_terms || old.score().lost => Some(old.clone()),
-            (Some(entry), old) => {
-                let pool = pool(&store.read(&entry.digest)?, old.map(|old| &old.pool))?;
-                Some(Arc::new(Canary::new(pool, entry.percent)))
-            }
-        };
-        let pool = pool(&file, old.as_ref().map(|old| &old.pool))?;
-        // A host must be able to start on a full disk, so only a later rollback fails for this.
-        if let Err(refusal) = store.keep(&file) {
-            tracing::warn!(processor = config.name, "{}", refusal.error);
-        }
-        let setup = Setup { config, buffer_bytes, pool, canary };
-        Ok(Ready { running: Box::new(Running { setup, history, store }), before })
+impl Running {
+    /// The canary's, on this host.
+    pub fn score(&self) -> Score {
+        self.setup.canary.as_ref().map(|canary| canary.score()).unwrap_or_default()
     }
 }
 
@@ -129,96 +50,53 @@ impl Slot {
         handle: ProcessorHandle,
         first_config: ProcessorConfig,
         telemetry: Arc<Telemetry>,
+        store: Store,
+        logbook: KeptLogbook,
     ) -> Self {
         Self {
             handle,
             telemetry,
-            first_config,
+            store,
+            logbook,
+            first_config: Mutex::new(first_config),
             running: Mutex::default(),
             staged: Mutex::default(),
-            last_canary: Mutex::default(),
+            following: Mutex::default(),
         }
     }
 
     pub fn config(&self) -> ProcessorConfig {
-        self.running
-            .lock()
-            .as_ref()
-            .map_or(&self.first_config, |running| &running.setup.config)
-            .clone()
-    }
-
-    pub fn set_paused(&self, paused: bool) -> Result<(), Refusal> {
-        self.handle.set_paused(paused)?;
-        tracing::info!(
-            processor = self.handle.name(),
-            "{} by an operator",
-            if paused { "paused" } else { "resumed" }
-        );
-        Ok(())
-    }
-
-    /// Typed records are shown as JSON, if their schemas are known.
-    pub fn held(&self) -> Result<Vec<HeldPartition>, Refusal> {
-        let (mut partitions, running) = (self.handle.held()?, self.running().ok());
-        let Some(codec) = running.as_ref().and_then(|running| running.setup.pool.codec()) else {
-            return Ok(partitions);
-        };
-        for HeldPartition { topic, records, .. } in &mut partitions {
-            for held in records {
-                let Some(record) = held.record.take() else { continue };
-                let topic = record.origin.as_ref().map_or(&**topic, |origin| &origin.topic.name);
-                if let Ok(Some(decoded)) = codec.decode(topic, &record) {
-                    [held.key, held.value] =
-                        [decoded.key(), decoded.value()].map(|json| Some(printable(json?, 200)));
-                }
-            }
-        }
-        Ok(partitions)
-    }
-
-    /// Returns how many records it applied to.
-    pub fn unblock(&self, action: Action, selection: Selection) -> Result<usize, Refusal> {
-        let located = selection.topic.is_some() && selection.partition.is_some();
-        if selection.all != selection.offsets.is_empty() || !(selection.all || located) {
-            return Err(Refusal::invalid(
-                "the request does not say which records",
-                "give a topic, a partition and offsets, or else ask for all",
-            ));
-        }
-        let (remedy, action) = match (action, self.config().dead_letter_topic) {
-            (Action::Retry, _) => (Remedy::Retry, "retry"),
-            (Action::Skip, _) => (Remedy::Skip, "skip"),
-            (Action::DeadLetter, Some(topic)) => (Remedy::DeadLetter { topic }, "dead-letter"),
-            (Action::DeadLetter, None) => {
-                return Err(Refusal::conflict(
-                    "this processor has no dead-letter topic",
-                    "add `dead_letter_topic`, with `on_failure = \"block\"` to go on blocking",
-                ));
-            }
-        };
-        let chosen = serde_json::to_string(&selection).expect("plain data");
-        let records = self.handle.remedy(remedy, selection)?;
-        tracing::info!(
-            processor = self.handle.name(),
-            action,
-            records,
-            chosen,
-            "an operator acted on held records"
-        );
-        Ok(records)
+        let running = self.running.lock().as_ref().map(|running| running.setup.config.clone());
+        running.unwrap_or_else(|| self.first_config.lock().clone())
     }
 
     pub fn deployment(&self) -> Deployment {
-        let Ok(Running { setup, history, .. }) = self.running() else {
-            return Deployment { handler_source: "config".to_owned(), ..Deployment::default() };
+        let Ok(running) = self.running() else {
+            let offered = self.following.lock().offer.as_ref().map(|it| it.file.digest.to_string());
+            let (handler_source, configured) = ("config".to_owned(), offered.unwrap_or_default());
+            return Deployment { handler_source, configured, ..Deployment::default() };
         };
+        let (score, history) = (running.score(), running.history);
         Deployment {
             handler_source: if history.running() == history.configured { "config" } else { "api" }
                 .to_owned(),
+            configured: history.configured,
             versions: history.versions,
-            canary: setup.canary.map(|canary| canary_status(&canary, "running")),
-            last_canary: self.last_canary.lock().clone(),
+            canary: history
+                .canary
+                .map(|it| it.status(if score.lost { "failed" } else { "running" }, score)),
+            last_canary: history.last_canary,
+        }
+    }
+
+    /// Adds what its event loop does not know.
+    pub(super) fn describe(&self, status: &mut ProcessorStatus) {
+        status.deployment = self.deployment();
+        status.fleet_error.clone_from(&self.following.lock().error);
+        status.pause = self.logbook.pause();
+        if status.handler.is_empty() {
+            status.paused = status.pause.is_some();
+            status.error = status.error.take().or(status.fleet_error.clone());
         }
     }
 
@@ -231,45 +109,45 @@ impl Slot {
         })
     }
 
-    /// The configuration is the record of this change, so it does not need the history written.
+    /// It starts once the fleet has said what it is to run.
+    pub(super) fn offer(&self, offer: Offer) {
+        offer.config.connection.login.iter().for_each(Login::apply);
+        self.first_config.lock().clone_from(&offer.config);
+        *self.following.lock() = Following::offered(offer);
+    }
+
+    /// The configuration or the fleet is the record of this change, so it does not need the history written.
     pub(super) fn adopt(&self, Ready { running, before }: Ready) {
-        if let Err(refusal) = running.store.save(&before, &running.history) {
+        if let Err(refusal) = self.store.save(&before, &running.history) {
             tracing::warn!(processor = self.handle.name(), "{}", refusal.error);
         }
         running.setup.config.connection.login.iter().for_each(Login::apply);
-        self.switch(*running, "replaced");
+        self.following.lock().try_again();
+        self.switch(*running);
     }
 
-    /// `canary_end` says what became of a canary that this ends.
-    pub(super) fn switch(&self, new: Running, canary_end: &'static str) {
-        let digest = |canary: &Arc<Canary>| canary.pool.handler().digest;
-        let (handler, canary) =
-            (new.setup.pool.handler().digest, new.setup.canary.as_ref().map(digest));
-        self.handle.switch_to(new.setup.clone());
-        let Some(Running { setup: old, .. }) = self.running.lock().replace(new) else {
+    pub(super) fn switch(&self, Running { setup, history }: Running) {
+        self.handle.switch_to(setup.clone());
+        self.staged
+            .lock()
+            .take_if(|it| history.digests().next_back() == Some(&it.digest.to_string()));
+        let old = self.running.lock().replace(Running { setup, history: history.clone() });
+        let (Some(Running { history: old, .. }), processor) = (old, self.handle.name()) else {
             return;
         };
-        let processor = self.handle.name();
-        if old.pool.handler().digest != handler {
-            tracing::info!(processor, from = %old.pool.handler().digest, to = %handler, "switched the handler");
-            self.last_canary.lock().take();
+        if old.running() != history.running() {
+            tracing::info!(
+                processor,
+                from = old.running(),
+                to = history.running(),
+                "switched the handler"
+            );
         }
-        if let Some(ended) = old.canary.filter(|old| Some(digest(old)) != canary) {
-            tracing::info!(processor, canary = %digest(&ended), state = canary_end, "the canary ended");
-            *self.last_canary.lock() = Some(canary_status(&ended, canary_end));
+        let stays =
+            |digest: &String| history.canary.as_ref().is_some_and(|new| new.digest == *digest);
+        if let Some(canary) = old.canary.map(|old| old.digest).filter(|digest| !stays(digest)) {
+            let state = history.last_canary.as_ref().map_or("replaced", |last| &last.state);
+            tracing::info!(processor, canary, state, "the canary ended");
         }
-    }
-}
-
-fn canary_status(canary: &Canary, state: &'static str) -> CanaryStatus {
-    let score = canary.score();
-    CanaryStatus {
-        digest: canary.pool.handler().digest.to_string(),
-        percent: canary.percent,
-        state: state.to_owned(),
-        calls: score.calls,
-        failures: score.failures,
-        current_calls: score.current_calls,
-        current_failures: score.current_failures,
     }
 }

@@ -1,64 +1,20 @@
 //! The handlers that a processor has run. This is a stored format, laid out in `docs/formats.md`.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
-use std::{fs, io};
+use std::time::Duration;
 
 use penstock_api::Refusal;
 use penstock_api::deploys::Version;
 use penstock_core::HandlerDigest;
+use penstock_fleet::History;
 use penstock_sandbox::HandlerFile;
-use serde::{Deserialize, Serialize};
 
-use crate::DataDir;
-use crate::data_dir::write_whole;
+use crate::{DataDir, stored};
 
-const FORMAT: u32 = 1;
-const KEPT: usize = 10;
 const INDEX: &str = "history.json";
 /// A file that nothing names may be staged, or be written by a host that shares the folder.
 const STRAY_LIFETIME: Duration = Duration::from_secs(3600);
-
-#[derive(Clone, Default, Deserialize, Serialize)]
-pub struct History {
-    format: u32,
-    /// The digest of the configured file when it was last read. A deploy stands until this changes.
-    pub configured: String,
-    /// Oldest first. The last one runs.
-    pub versions: Vec<Version>,
-    pub canary: Option<CanaryEntry>,
-}
-
-#[derive(Clone, Deserialize, Serialize)]
-pub struct CanaryEntry {
-    pub digest: String,
-    pub percent: u8,
-}
-
-impl History {
-    pub fn running(&self) -> &str {
-        self.versions.last().map_or("", |version| &version.digest)
-    }
-
-    /// Makes this the running version, and ends any canary.
-    pub fn push(&mut self, digest: HandlerDigest, source: &str) {
-        self.canary = None;
-        if self.running() != digest.to_string() {
-            let deployed_at = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-            self.versions.push(Version {
-                digest: digest.to_string(),
-                source: source.to_owned(),
-                deployed_at,
-            });
-            self.versions.drain(..self.versions.len().saturating_sub(KEPT));
-        }
-    }
-
-    fn digests(&self) -> impl Iterator<Item = &str> {
-        let canary = self.canary.as_ref().map(|canary| &*canary.digest);
-        self.versions.iter().map(|version| &*version.digest).chain(canary)
-    }
-}
 
 /// One processor's folder. With no folder, nothing is kept.
 #[derive(Clone)]
@@ -66,26 +22,12 @@ pub struct Store(pub Option<PathBuf>);
 
 impl Store {
     pub fn history(&self) -> Result<History, Refusal> {
-        let Some(folder) = &self.0 else {
-            return Ok(History::default());
-        };
-        let history: History = match fs::read(folder.join(INDEX)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(History::default()),
-            Err(error) => return Err(self.damaged(INDEX, error)),
-            Ok(bytes) => {
-                serde_json::from_slice(&bytes).map_err(|error| self.damaged(INDEX, error))?
-            }
-        };
-        match history.format {
-            FORMAT => Ok(history),
-            other => {
-                Err(self.damaged(INDEX, format!("a newer Penstock wrote it, in format {other}")))
-            }
-        }
+        let read = |folder: &PathBuf| stored::read(&folder.join(INDEX));
+        self.0.as_ref().map_or(Ok(History::default()), read).map_err(|why| self.damaged(INDEX, why))
     }
 
-    pub fn has(&self, digest: HandlerDigest) -> bool {
-        self.0.as_ref().is_some_and(|folder| folder.join(file_name(&digest.to_string())).exists())
+    pub fn has(&self, digest: &str) -> bool {
+        self.0.as_ref().is_some_and(|folder| folder.join(file_name(digest)).exists())
     }
 
     pub fn read(&self, digest: &str) -> Result<HandlerFile, Refusal> {
@@ -107,9 +49,10 @@ impl Store {
 
     /// This is the moment at which a deploy happens. Files that it stops naming go afterwards.
     pub fn save(&self, old: &History, new: &History) -> Result<(), Refusal> {
-        let index = History { format: FORMAT, ..new.clone() };
-        self.write(INDEX, &serde_json::to_vec_pretty(&index).expect("plain data"))?;
-        let names = |history: &History| history.digests().map(file_name).collect::<Vec<_>>();
+        self.write(INDEX, &stored::encode(new))?;
+        let names = |history: &History| {
+            Vec::from_iter(history.digests().chain([&*history.configured]).map(file_name))
+        };
         let (named_before, named) = (names(old), names(new));
         for entry in self.0.iter().flat_map(fs::read_dir).flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
@@ -130,23 +73,15 @@ impl Store {
     /// Removes a file that was staged and never deployed.
     pub fn discard(&self, digest: HandlerDigest, history: &History) {
         let digest = digest.to_string();
-        if let Some(folder) =
-            self.0.as_ref().filter(|_| history.digests().all(|named| named != digest))
-        {
+        if let Some(folder) = self.0.as_ref().filter(|_| {
+            history.digests().chain([&*history.configured]).all(|named| named != digest)
+        }) {
             let _ = fs::remove_file(folder.join(file_name(&digest)));
         }
     }
 
     fn write(&self, name: &str, bytes: &[u8]) -> Result<(), Refusal> {
-        let Some(folder) = &self.0 else {
-            return Ok(());
-        };
-        write_whole(&folder.join(name), 2, bytes).map_err(|error| {
-            Refusal::unavailable(
-                format!("cannot write to {}: {error}", folder.display()),
-                "make room there, or make it writable",
-            )
-        })
+        self.0.as_ref().map_or(Ok(()), |folder| stored::write(&folder.join(name), 2, bytes))
     }
 
     fn damaged(&self, name: &str, why: impl std::fmt::Display) -> Refusal {

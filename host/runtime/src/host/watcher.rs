@@ -64,7 +64,7 @@ impl Watcher {
                     Err(mpsc::RecvTimeoutError::Disconnected) => return,
                     received => received.is_ok(),
                 };
-                host.retire_failed_canaries();
+                host.retire_failed_canaries_alone();
                 let now: Vec<Stamp> = self.files.iter().map(|(path, _)| stamp(path)).collect();
                 rested =
                     if self.is_being_written() || now != seen { 0 } else { REST.min(rested + 1) };

@@ -1,5 +1,6 @@
 //! How other threads talk to a processor's event loop.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
@@ -22,8 +23,8 @@ pub(super) enum Message {
     Switch(Box<Setup>),
     SetPaused(bool, mpsc::Sender<()>),
     ListHeld(mpsc::Sender<Vec<HeldPartition>>),
-    /// Answered with how many records it applied to.
-    Remedy(Remedy, Selection, mpsc::Sender<usize>),
+    /// Answered with how many records it applied to, or with none if the ownership that it names is over.
+    Remedy(Remedy, Selection, mpsc::Sender<Option<usize>>),
     Fail(String),
     Stop(Instant),
 }
@@ -40,6 +41,8 @@ pub enum Ending {
 pub(super) struct Published {
     pub ending: Mutex<Ending>,
     pub last_status: Mutex<ProcessorStatus>,
+    /// For an event loop that has yet to start.
+    pub starts_paused: AtomicBool,
     ended: watch::Sender<bool>,
 }
 
@@ -49,6 +52,7 @@ impl Published {
             name: spec.config.name.clone(),
             group: spec.group.clone(),
             exactly_once: spec.config.is_exactly_once(),
+            broadcast: spec.config.options.broadcast,
             protocol: spec.config.protocol.name().to_owned(),
             state: State::Starting.name().to_owned(),
             ..ProcessorStatus::default()
@@ -56,6 +60,7 @@ impl Published {
         Self {
             ending: Mutex::new(Ending::Uncommitted),
             last_status: Mutex::new(status),
+            starts_paused: AtomicBool::new(false),
             ended: watch::Sender::new(false),
         }
     }
@@ -63,6 +68,7 @@ impl Published {
     pub fn failed(&self, reason: String) {
         let mut status = self.last_status.lock();
         (status.state, status.error) = (State::Failed.name().to_owned(), Some(reason.clone()));
+        (status.ready, status.lag, status.partitions) = (false, None, Vec::new());
         *self.ending.lock() = Ending::Failed(reason);
     }
 
@@ -79,8 +85,9 @@ pub(super) fn await_handler(
     loop {
         match inbox.recv().ok()? {
             Message::Switch(setup) => return Some(setup),
+            Message::SetPaused(_, reply) => _ = reply.send(()),
             // Getting no answer tells the sender that nothing runs yet.
-            Message::SetPaused(..) | Message::ListHeld(_) | Message::Remedy(..) => {}
+            Message::ListHeld(_) | Message::Remedy(..) => {}
             Message::Status(reply) => drop(reply.send(published.last_status.lock().clone())),
             Message::Fail(reason) => {
                 tracing::error!("{reason}");
@@ -134,15 +141,20 @@ impl ProcessorHandle {
     }
 
     pub(crate) fn set_paused(&self, paused: bool) -> Result<(), Refusal> {
-        self.ask(|reply| Message::SetPaused(paused, reply))
+        self.published.starts_paused.store(paused, Ordering::SeqCst);
+        if self.has_ended() { Ok(()) } else { self.ask(|reply| Message::SetPaused(paused, reply)) }
     }
 
     pub(crate) fn held(&self) -> Result<Vec<HeldPartition>, Refusal> {
         self.ask(Message::ListHeld)
     }
 
-    /// Returns how many records it applied to.
-    pub(crate) fn remedy(&self, remedy: Remedy, selection: Selection) -> Result<usize, Refusal> {
+    /// Returns how many records it applied to, or none if the ownership that it names is over.
+    pub(crate) fn remedy(
+        &self,
+        remedy: Remedy,
+        selection: Selection,
+    ) -> Result<Option<usize>, Refusal> {
         self.ask(|reply| Message::Remedy(remedy, selection, reply))
     }
 

@@ -28,6 +28,7 @@ use self::mailbox::Mailbox;
 pub use self::spec::Observer;
 pub(crate) use self::spec::{Canary, Setup, Spec};
 use self::workers::Workers;
+pub(crate) use self::workers::threads;
 
 pub(crate) fn spawn(spec: Spec) -> io::Result<ProcessorHandle> {
     let workers = workers::threads()?;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use penstock_config::{GroupProtocol, ProcessorConfig};
 use penstock_core::{LeaseTerms, Notice, Outcome, RunRecord, Score, Settings, TopicPartition};
+use penstock_fleet::CanaryEntry;
 use penstock_kafka::Timers;
 use penstock_sandbox::{Handler, Pool};
 
@@ -128,14 +129,14 @@ pub(crate) struct Setup {
 /// A handler that gets a share of the keys.
 pub(crate) struct Canary {
     pub pool: Arc<Pool>,
-    pub percent: u8,
+    pub entry: CanaryEntry,
     /// The event loop copies the core's here, for other threads to read.
     pub(super) score: Mutex<Score>,
 }
 
 impl Canary {
-    pub fn new(pool: Arc<Pool>, percent: u8) -> Self {
-        Self { pool, percent, score: Mutex::default() }
+    pub fn new(pool: Arc<Pool>, entry: CanaryEntry) -> Self {
+        Self { pool, entry, score: Mutex::default() }
     }
 
     pub fn score(&self) -> Score {

@@ -143,7 +143,8 @@ impl Driver {
         }
         let state = match self.life.state {
             State::Starting
-                if !self.is_assignment_stable()
+                // One that is paused may stay out of its group, under `subscription_timeout`.
+                if !(self.is_assignment_stable() || self.core.is_paused())
                     || !self.topics.as_ref().is_some_and(|t| t.all_have_starts) =>
             {
                 State::Starting
@@ -153,6 +154,7 @@ impl Driver {
             _ if self.is_assignment_stable() => State::Running,
             _ => State::Rebalancing,
         };
+        self.changed |= self.life.state == State::Starting && state == State::Running;
         self.life.enter(state);
     }
 

@@ -8,6 +8,7 @@ mod operator;
 mod rounds;
 mod status;
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Instant;
@@ -51,6 +52,8 @@ pub struct Driver {
     has_pulled: bool,
     /// Whether the producer was made ahead of its first send.
     is_warm: bool,
+    /// Random, so that the name of an ownership fits no other event loop's.
+    id: u64,
     journal: Journal,
     diagnostics: Arc<Diagnostics>,
     published: Arc<Published>,
@@ -67,7 +70,8 @@ impl Driver {
     ) -> Self {
         let settings = spec.core_settings(workers.pool().handler(), workers.threads());
         let mut core = Processor::new(settings, penstock_clock::now(), fastrand::u64(..));
-        core.set_canary(workers.canary().map(|canary| canary.percent));
+        core.set_canary(workers.canary().map(|canary| canary.entry.percent));
+        core.set_paused(published.starts_paused.load(Ordering::SeqCst));
         let diagnostics = Arc::default();
         Self {
             producer: Producer::new(&spec.config.connection, &thread::current(), &diagnostics),
@@ -88,6 +92,7 @@ impl Driver {
             rounds: Rounds::new(),
             has_pulled: false,
             is_warm: false,
+            id: fastrand::u64(..),
             journal: Journal::default(),
             diagnostics,
             published,

@@ -13,7 +13,7 @@ impl Driver {
     pub(super) fn switch(&mut self, setup: Setup) {
         self.spec = self.spec.with(&setup);
         if self.workers.canary().map(Arc::as_ptr) != setup.canary.as_ref().map(Arc::as_ptr) {
-            self.core.set_canary(setup.canary.as_ref().map(|canary| canary.percent));
+            self.core.set_canary(setup.canary.as_ref().map(|canary| canary.entry.percent));
         }
         let (old, new) = (self.workers.pool(), &setup.pool);
         // The same handler has another pool when its limits, grants or environment have changed.
@@ -29,15 +29,29 @@ impl Driver {
         self.changed = true;
     }
 
-    /// Returns how many records it applied to.
-    pub(super) fn remedy(&mut self, remedy: &Remedy, selection: Selection) -> usize {
-        let Selection { topic, partition, offsets, .. } = selection;
-        let offsets = (!offsets.is_empty()).then(|| BTreeSet::from_iter(offsets));
-        let is_chosen = |(_, at): &(Epoch, &TopicPartition)| {
+    pub(super) fn name_of(&self, epoch: Epoch) -> String {
+        format!("{:016x}-{}", self.id, epoch.number())
+    }
+
+    /// Returns how many records it applied to, or none if the ownership that it names is over.
+    pub(super) fn remedy(&mut self, remedy: &Remedy, selection: Selection) -> Option<usize> {
+        let Selection { topic, partition, offsets, behind, ownership, .. } = selection;
+        let is_chosen = |(epoch, at): &(Epoch, &TopicPartition)| {
             topic.as_deref().is_none_or(|topic| *topic == *at.topic)
                 && partition.is_none_or(|number| number == at.partition)
+                && ownership.as_ref().is_none_or(|name| *name == self.name_of(*epoch))
         };
         let chosen: Vec<Epoch> = self.core.partitions().filter(is_chosen).map(|at| at.0).collect();
-        chosen.into_iter().map(|epoch| self.core.remedy(epoch, remedy, offsets.as_ref())).sum()
+        if ownership.is_some() && chosen.is_empty() {
+            return None;
+        }
+        let apply = |epoch| {
+            let mut named = BTreeSet::from_iter(offsets.iter().copied());
+            if let Some((&first, count)) = offsets.first().zip(behind) {
+                named.extend(self.core.behind(epoch, first).take(count));
+            }
+            self.core.remedy(epoch, remedy, Some(&named).filter(|named| !named.is_empty()))
+        };
+        Some(chosen.into_iter().map(apply).sum())
     }
 }

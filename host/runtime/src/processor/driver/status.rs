@@ -31,6 +31,7 @@ impl Driver {
                     committed: status.committed,
                     position: status.position,
                     lag: self.lag(&status),
+                    lag_ms: self.lag_ms(&status),
                     blocked: status.blocked,
                     unfinished: status.unfinished,
                     calls_in_flight: status.runs,
@@ -60,9 +61,22 @@ impl Driver {
             reason: reason.clone(),
         });
         let (pool, database) = (self.workers.pool(), self.spec.config.grants.database.as_deref());
+        // An operator's pause leaves it ready, or a service would no longer pass the `resume` on.
+        let is_at_work = match life.state {
+            State::Running | State::Rebalancing => true,
+            State::Paused => !self.core.lease_expired(),
+            _ => false,
+        };
+        let lags = partitions.iter().map(|at| at.lag).chain(self.core.stopped().map(|_| None));
+        // With no partitions the sum is 0, which would pass for having caught up.
+        let lag = lags
+            .sum::<Option<i64>>()
+            .filter(|_| !partitions.is_empty() || (is_at_work && error.is_none()));
         ProcessorStatus {
             state: self.life.state.name().to_owned(),
-            ready: matches!(life.state, State::Running | State::Rebalancing) && error.is_none(),
+            ready: is_at_work && error.is_none(),
+            subscribed_partitions: (self.topics.as_ref())
+                .map(|topics| topics.present.values().map(|&(_, count)| count as usize).sum()),
             error,
             handler: pool.handler().digest.to_string(),
             missing_topics: missing()
@@ -85,7 +99,7 @@ impl Driver {
                 .map(|hot| HotKey { key: printable(&hot.key, 200), per_second: hot.per_second })
                 .collect(),
             can_dead_letter: self.spec.config.dead_letter_topic.is_some(),
-            lag: partitions.iter().map(|at| at.lag).chain(self.core.stopped().map(|_| None)).sum(),
+            lag,
             blocked: partitions.iter().map(|at| at.blocked).sum(),
             call_latency: (&*pool.telemetry.call_latency.lock()).into(),
             own_metrics: pool.telemetry.own_metrics.lock().clone(),
@@ -121,6 +135,8 @@ impl Driver {
                 .collect();
             room = room.saturating_sub(records.len());
             (!records.is_empty()).then(|| HeldPartition {
+                host: self.spec.config.connection.host_id.clone(),
+                ownership: Some(self.name_of(status.epoch)),
                 topic: status.partition.topic.to_string(),
                 partition: status.partition.partition,
                 lag: self.lag(&status),
@@ -140,6 +156,14 @@ impl Driver {
             .and_then(|store| store.progress.lock().restores.get(&epoch).cloned());
         let (offsets, next) = known.unwrap_or_default();
         Restoring { read: next - offsets.start, total: offsets.end - offsets.start }
+    }
+
+    fn lag_ms(&self, status: &penstock_core::PartitionStatus) -> Option<u64> {
+        let Some(Holdup { record, .. }) = &status.oldest else {
+            return (self.lag(status)? == 0).then_some(0);
+        };
+        let written_ms = u64::try_from(record.timestamp_ms()?).ok()?;
+        Some(penstock_fleet::now_ms().saturating_sub(written_ms))
     }
 
     /// Records that have yet to finish, fetched or not.

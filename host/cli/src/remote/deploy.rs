@@ -1,19 +1,21 @@
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use clap::Args;
-use penstock_api::deploys::{self, Deploy, Deployment, Promote};
+use penstock_api::deploys::{self, Deploy, Deployment, Promote, Switched};
+use penstock_api::fleet::FleetHost;
 use penstock_api::operations::{DEPLOY, Operation, PROMOTE, ROLLBACK};
 use penstock_api::status::ProcessorStatus;
 use penstock_api::{Refusal, RefusalKind};
+use penstock_core::text::short_digest;
 use penstock_runtime::MAX_HANDLER_BYTES;
 use serde::Serialize;
 
-use super::answers::{Answers, Fleet};
+use super::answers::{Answers, Clients};
 use super::hosts::Hosts;
-use crate::table::short_digest;
+use super::reach;
 
 #[derive(Args)]
 pub struct Options {
@@ -36,8 +38,18 @@ pub struct Rollback {
 }
 
 pub async fn deploy(options: Options) -> Result<()> {
-    let fleet = options.hosts.connect()?;
-    let path = &options.handler;
+    let clients = options.hosts.connect().await?;
+    let bytes = read_handler(&options.handler)?;
+    let staged = clients.ask(async |host| host.upload(bytes.clone()).await).await;
+    let Some(version) = staged.successes().next().filter(|_| !staged.any_failed()) else {
+        let report = staged.report(|_| "staged, and not switched".to_owned());
+        return report.context("no host was switched");
+    };
+    let request = Deploy { digest: version.digest.clone(), canary_percent: options.canary };
+    report(&clients, clients.ask(async |host| host.post(&DEPLOY, &request).await).await).await
+}
+
+pub fn read_handler(path: &Path) -> Result<Bytes> {
     let unreadable = || format!("cannot read {}", path.display());
     let file = path.metadata().with_context(unreadable)?;
     ensure!(
@@ -45,19 +57,20 @@ pub async fn deploy(options: Options) -> Result<()> {
         "{} is not a file of at most 256 MiB\n  fix: give the compiled .wasm file",
         path.display()
     );
-    let bytes = Bytes::from(std::fs::read(path).with_context(unreadable)?);
-    let staged = fleet.ask(async |host| host.upload(bytes.clone()).await).await;
-    let Some(version) = staged.successes().next().filter(|_| !staged.any_failed()) else {
-        let report = staged.report(|_| "staged, and not switched".to_owned());
-        return report.context("no host was switched");
-    };
-    let request = Deploy { digest: version.digest.clone(), canary_percent: options.canary };
-    fleet.ask(async |host| host.post(&DEPLOY, &request).await).await.report(describe)
+    Ok(std::fs::read(path).with_context(unreadable)?.into())
 }
 
 /// A canary that has rolled itself back on one host must not take over on the others.
-pub async fn promote(fleet: &Fleet) -> Result<()> {
-    let before = fleet.ask(async |host| host.processor().await).await;
+pub async fn promote(clients: &Clients) -> Result<()> {
+    if fleet_of(clients).await.is_some() {
+        let request = Promote { digest: None };
+        return report(
+            clients,
+            clients.ask(async |host| host.post(&PROMOTE, &request).await).await,
+        )
+        .await;
+    }
+    let before = clients.ask(async |host| host.processor().await).await;
     if before.any_failed() {
         let report = before.report(|processor| describe(&processor.deployment));
         return report.context("no host was switched");
@@ -66,19 +79,33 @@ pub async fn promote(fleet: &Fleet) -> Result<()> {
     let Some(digest) = before.successes().find(|processor| has_canary(processor)).map(newest)
     else {
         // Each host says why it has none to promote.
-        return change(fleet, &before, |_| true, &PROMOTE, &Promote { digest: None }).await;
+        return change(clients, &before, |_| true, &PROMOTE, &Promote { digest: None }).await;
     };
     ensure!(
         before.successes().all(|processor| newest(processor) == digest),
         "not every host has this canary, so none was switched\n  fix: see `penstock status`, then roll it back or deploy it"
     );
-    change(fleet, &before, has_canary, &PROMOTE, &Promote { digest: Some(digest) }).await
+    change(clients, &before, has_canary, &PROMOTE, &Promote { digest: Some(digest) }).await
 }
 
 /// Hosts that differ, as when a canary has rolled itself back on some, must not all go back one step.
 pub async fn roll_back(options: Rollback) -> Result<()> {
-    let fleet = options.hosts.connect()?;
-    let before = fleet.ask(async |host| host.processor().await).await;
+    let clients = options.hosts.connect().await?;
+    if let Some(hosts) = fleet_of(&clients).await {
+        let all = hosts.iter().flat_map(|host| &host.status.processors).map(newest).collect();
+        let from = options.from.map(|from| starting_with(all, &from)).transpose()?;
+        ensure!(
+            from.as_ref().is_none_or(|it| it.len() == 1),
+            "several digests start so\n  fix: give more of it"
+        );
+        let request = deploys::Rollback { from: from.and_then(|mut digests| digests.pop_first()) };
+        return report(
+            &clients,
+            clients.ask(async |host| host.post(&ROLLBACK, &request).await).await,
+        )
+        .await;
+    }
+    let before = clients.ask(async |host| host.processor().await).await;
     // A host that is down must not stop a rollback, but one with several processors does.
     let is_unclear = |refusal: &Refusal| refusal.kind == RefusalKind::Invalid;
     if before.all.iter().any(|(_, answer)| answer.as_ref().is_err_and(is_unclear)) {
@@ -87,12 +114,7 @@ pub async fn roll_back(options: Rollback) -> Result<()> {
     }
     let mut digests: BTreeSet<String> = before.successes().map(newest).collect();
     if let Some(from) = &options.from {
-        let from = from.trim().trim_start_matches("sha256:").to_lowercase();
-        digests.retain(|digest| digest.trim_start_matches("sha256:").starts_with(&from));
-        ensure!(
-            !digests.is_empty(),
-            "no host has {from} as its newest version\n  fix: see `penstock status`"
-        );
+        digests = starting_with(digests, from)?;
     }
     ensure!(
         digests.len() <= 1,
@@ -105,7 +127,23 @@ pub async fn roll_back(options: Rollback) -> Result<()> {
     );
     let request = deploys::Rollback { from: digests.first().cloned() };
     let leaves = |processor: &ProcessorStatus| digests.contains(&newest(processor));
-    change(&fleet, &before, leaves, &ROLLBACK, &request).await
+    change(&clients, &before, leaves, &ROLLBACK, &request).await
+}
+
+/// Its hosts, if the command goes to one fleet. That has one history, whatever each host runs.
+async fn fleet_of(clients: &Clients) -> Option<Vec<FleetHost>> {
+    let [only] = &clients.all[..] else { return None };
+    only.hosts().await.ok().filter(|hosts| hosts.iter().any(|host| host.status.fleet.is_some()))
+}
+
+fn starting_with(mut digests: BTreeSet<String>, start: &str) -> Result<BTreeSet<String>> {
+    let start = start.trim().trim_start_matches("sha256:").to_lowercase();
+    digests.retain(|digest| digest.trim_start_matches("sha256:").starts_with(&start));
+    ensure!(
+        !digests.is_empty(),
+        "no host has {start} as its newest version\n  fix: see `penstock status`"
+    );
+    Ok(digests)
 }
 
 fn newest(processor: &ProcessorStatus) -> String {
@@ -114,21 +152,27 @@ fn newest(processor: &ProcessorStatus) -> String {
 
 /// Sends the request to the hosts that it `concerns`, and reports them all.
 async fn change<In: Serialize>(
-    fleet: &Fleet,
+    clients: &Clients,
     before: &Answers<'_, ProcessorStatus>,
     concerns: impl Fn(&ProcessorStatus) -> bool,
-    operation: &Operation<In, Deployment>,
+    operation: &Operation<In, Switched>,
     request: &In,
 ) -> Result<()> {
-    let answers = fleet.ask(async |host| {
+    let answers = clients.ask(async |host| {
         let asked = before.all.iter().find(|(other, _)| other.address == host.address);
         let processor = asked.expect("it was asked").1.clone()?;
         match concerns(&processor) {
             true => host.post(operation, request).await,
-            false => Ok(processor.deployment),
+            false => Ok(Switched { deployment: processor.deployment, hosts: Vec::new() }),
         }
     });
-    answers.await.report(describe)
+    report(clients, answers.await).await
+}
+
+async fn report(clients: &Clients, answers: Answers<'_, Switched>) -> Result<()> {
+    let reported = reach::report(&answers, |it| &it.hosts, |it| describe(&it.deployment));
+    reach::name_other_members(clients).await;
+    reported
 }
 
 fn describe(deployment: &Deployment) -> String {

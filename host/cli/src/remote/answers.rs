@@ -9,8 +9,8 @@ use serde_json::json;
 use super::client::Client;
 use crate::table::{self, Table};
 
-pub struct Fleet {
-    pub clients: Vec<Client>,
+pub struct Clients {
+    pub all: Vec<Client>,
     pub json: bool,
 }
 
@@ -20,13 +20,13 @@ pub struct Answers<'a, T> {
     json: bool,
 }
 
-impl Fleet {
+impl Clients {
     pub async fn ask<'a, T>(
         &'a self,
         ask: impl AsyncFn(&'a Client) -> Result<T, Refusal>,
     ) -> Answers<'a, T> {
-        let results = join_all(self.clients.iter().map(|client| ask(client))).await;
-        Answers { all: self.clients.iter().zip(results).collect(), json: self.json }
+        let results = join_all(self.all.iter().map(|client| ask(client))).await;
+        Answers { all: self.all.iter().zip(results).collect(), json: self.json }
     }
 }
 

@@ -8,8 +8,9 @@ use clap::Args;
 use penstock_config::Config;
 use penstock_http::parse_authorities;
 use penstock_runtime::DataDir;
+use tokio::runtime::Handle;
 
-use super::answers::Fleet;
+use super::answers::Clients;
 use super::client::Client;
 use crate::options::Target;
 
@@ -39,11 +40,30 @@ pub struct Access {
     /// Certificates to trust beside the system's, in PEM
     #[arg(long, value_name = "FILE", global = true)]
     ca_file: Option<PathBuf>,
+    /// Your name, for the record of who did what [default: $USER]
+    #[arg(long, value_name = "NAME", env = "PENSTOCK_OPERATOR", global = true)]
+    by: Option<String>,
 }
 
 impl Hosts {
-    pub fn connect(&self) -> Result<Fleet> {
-        self.access.connect(&self.target)
+    /// Of several hosts of one fleet, only the first that answers is kept, since it speaks for all.
+    pub async fn connect(&self) -> Result<Clients> {
+        let mut clients = self.access.connect(&self.target)?;
+        if clients.all.len() > 1 {
+            let fleet_of =
+                async |client: &Client| Ok(client.status().await?.fleet.map(|it| it.name));
+            let fleets =
+                Vec::from_iter(clients.ask(fleet_of).await.all.into_iter().map(|it| it.1.ok()));
+            let mut answered = fleets.iter().flatten().peekable();
+            let are_all_in_fleets = answered.peek().is_some() && answered.all(Option::is_some);
+            let mut is_kept = fleets.iter().enumerate().map(|(index, fleet)| match fleet {
+                None => !are_all_in_fleets,
+                Some(None) => true,
+                Some(Some(_)) => !fleets[..index].contains(fleet),
+            });
+            clients.all.retain(|_| is_kept.next() == Some(true));
+        }
+        Ok(clients)
     }
 }
 
@@ -52,7 +72,23 @@ impl Access {
         !self.admin.is_empty()
     }
 
-    pub fn connect(&self, target: &Target) -> Result<Fleet> {
+    /// For what a configuration can do too. The variable alone does not outrank one, since that login
+    /// may have rights that the host's lacks.
+    pub fn prefers_a_host(&self, target: &Target) -> bool {
+        let is_from_variable =
+            std::env::var("PENSTOCK_ADMIN").is_ok_and(|it| it == self.admin.join(","));
+        self.names_a_host() && !(is_from_variable && target.files.config.exists())
+    }
+
+    /// The first that answers, for what any host can do. It blocks.
+    pub fn connect_to_one(&self, target: &Target) -> Result<Client> {
+        let mut all = self.connect(target)?.all;
+        let answers = |client: &Client| Handle::current().block_on(client.status()).is_ok();
+        let first = all[..all.len() - 1].iter().position(answers);
+        Ok(all.swap_remove(first.unwrap_or(all.len() - 1)))
+    }
+
+    fn connect(&self, target: &Target) -> Result<Clients> {
         let mut tokens: Vec<String> =
             self.token_file.iter().map(|file| read(file)).collect::<Result<_>>()?;
         tokens.extend(std::env::var("PENSTOCK_TOKEN").ok().filter(|_| self.token_file.is_empty()));
@@ -75,16 +111,17 @@ impl Access {
                 .with_context(|| format!("{} holds no certificate", file.display()))
         });
         let authorities = authorities.transpose()?.unwrap_or_default();
+        let by = self.by.clone().or_else(|| std::env::var("USER").ok()).unwrap_or_default();
         let mut clients: Vec<Client> = Vec::new();
         for (address, token) in addresses.iter().zip(tokens.iter().cycle()) {
             let processor = target.processor.clone();
-            let client = Client::new(address.trim(), token.trim(), &authorities, processor)?;
+            let client = Client::new(address.trim(), (token.trim(), &by), &authorities, processor)?;
             // A rollback that came twice would go back twice.
             if clients.iter().all(|other| other.address != client.address) {
                 clients.push(client);
             }
         }
-        Ok(Fleet { clients, json: target.json })
+        Ok(Clients { all: clients, json: target.json })
     }
 }
 

@@ -1,29 +1,64 @@
 use anyhow::Result;
 use penstock_api::deploys::CanaryStatus;
+use penstock_api::fleet::{FleetHost, FleetLink};
+use penstock_api::logbook::Pause;
 use penstock_api::status::{HostStatus, ProcessorStatus, Restoring};
+use penstock_core::text::short_digest;
+use serde::Serialize;
 
-use super::answers::Fleet;
-use crate::table::{self, Table, age, or_dash, print_escaped, short_digest};
+use super::answers::Clients;
+use super::client::Client;
+use super::reach;
+use crate::table::{self, Table, age, or_dash, print_escaped};
 
 /// Every timer is a little late.
 const LATE_MS: u64 = 5000;
 
-pub async fn status(fleet: &Fleet) -> Result<()> {
-    let answers = fleet.ask(async |host| host.status().await).await;
+#[derive(Serialize)]
+struct Answer {
+    /// That of the host that was asked.
+    #[serde(flatten)]
+    status: HostStatus,
+    /// Every host of its fleet, or else just that one.
+    hosts: Vec<FleetHost>,
+}
+
+pub async fn status(clients: &Clients) -> Result<()> {
+    let ask = async |host: &Client| {
+        Ok(Answer { status: host.status().await?, hosts: host.hosts().await? })
+    };
+    let answers = clients.ask(ask).await;
     if answers.need_table() {
-        print(answers.successes());
+        print(answers.successes().flat_map(|answer| &answer.hosts));
     }
+    reach::name_other_members(clients).await;
     answers.conclude()
 }
 
-fn print<'a>(hosts: impl Iterator<Item = &'a HostStatus>) {
+fn print<'a>(hosts: impl Iterator<Item = &'a FleetHost>) {
     let mut processors = Table::new(
         "HOST PROCESSOR STATE PARTITIONS LAG BLOCKED CALLS LIMIT HANDLER SOURCE VERSIONS",
     );
     let mut partitions =
-        Table::new("HOST PROCESSOR TOPIC PARTITION COMMITTED LAG CALLS OLDEST AGE");
+        Table::new("HOST PROCESSOR TOPIC PARTITION COMMITTED LAG LAG-TIME CALLS OLDEST AGE");
     let mut notes = Vec::new();
-    for status @ HostStatus { host, .. } in hosts {
+    for FleetHost { status, age_ms, silent, differences } in hosts {
+        let host = &status.host;
+        if *silent {
+            notes.push(format!("{host} has been silent for {}", age(*age_ms)));
+            for p in &status.processors {
+                let (none, handler) = (&"-", short_digest(&p.handler));
+                processors.row(&[
+                    host, &p.name, &"silent", none, none, none, none, none, &handler, none, none,
+                ]);
+            }
+            continue;
+        }
+        notes.extend(differences.iter().map(|it| match &*it.processor {
+            "" => format!("{host} {}", it.what),
+            processor => format!("{processor}: {host} {}", it.what),
+        }));
+        notes.extend(status.fleet.iter().flat_map(fleet_remarks).map(|it| format!("{host}: {it}")));
         notes.extend(status.reload_error.iter().map(|error| {
             format!("{host}: the last reload was refused: {}", error.replace("\n ", ";"))
         }));
@@ -52,6 +87,7 @@ fn print<'a>(hosts: impl Iterator<Item = &'a HostStatus>) {
                     &at.partition,
                     &or_dash(at.committed),
                     &or_dash(at.lag),
+                    &or_dash(at.lag_ms.map(age)),
                     &at.calls_in_flight,
                     &or_dash(oldest.map(|record| &record.state)),
                     &or_dash(oldest.map(|record| age(record.age_ms))),
@@ -69,10 +105,26 @@ fn print<'a>(hosts: impl Iterator<Item = &'a HostStatus>) {
     notes.iter().for_each(print_escaped);
 }
 
+fn fleet_remarks(
+    FleetLink { trouble, ignored_messages, last_ignored, .. }: &FleetLink,
+) -> Vec<String> {
+    let ignored = last_ignored
+        .iter()
+        .map(|last| format!("{ignored_messages} message(s) were ignored, last {last}"));
+    trouble.iter().cloned().chain(ignored).collect()
+}
+
 fn remarks(processor: &ProcessorStatus) -> Vec<String> {
     let ProcessorStatus { deployment, totals, .. } = processor;
-    let mut remarks: Vec<String> =
-        processor.error.iter().chain(&processor.warnings).cloned().collect();
+    // The fleet's error is among the host's differences.
+    let error = processor.error.iter().filter(|_| processor.error != processor.fleet_error);
+    let mut remarks: Vec<String> = error.chain(&processor.warnings).cloned().collect();
+    remarks.extend(processor.pause.iter().map(|Pause { by, at, reason }| {
+        format!(
+            "paused by {by} at {at}{}",
+            reason.as_ref().map_or(String::new(), |it| format!(": {it}"))
+        )
+    }));
     for at in &processor.partitions {
         let name = format!("{}/{}", at.topic, at.partition);
         remarks.extend(at.restoring.iter().map(|Restoring { read, total }| {

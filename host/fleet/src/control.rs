@@ -1,0 +1,227 @@
+//! What the control topic says. Every host that reads it comes to the same result, before and after
+//! compaction. This is a stored format, laid out in `docs/formats.md`.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use serde::{Deserialize, Serialize};
+
+use crate::seal::{Flaw, Keys, unpack};
+use crate::uploads::{Chunk, Uploads};
+use crate::{History, Logbook};
+
+const OUTCOMES_KEPT: usize = 256;
+/// Whoever can write to the topic can make up any number of keys.
+const MAX_UNREADABLE: usize = 1000;
+
+/// All that is wanted of one processor.
+#[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Wanted {
+    pub history: History,
+    pub logbook: Logbook,
+}
+
+/// A higher one replaces a lower one. Of two that are equal, the first in the topic wins.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+pub struct Revision {
+    /// Counts changes.
+    pub number: u64,
+    /// Counts how often this change was published again. So a copy outranks a message that lost to the
+    /// original, and never a later change.
+    pub copy: u64,
+}
+
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Entry {
+    pub processor: String,
+    pub revision: Revision,
+    /// Random, so that compaction never lets one message replace another.
+    pub id: String,
+    pub wanted: Wanted,
+}
+
+impl Entry {
+    pub fn new(processor: &str, revision: Revision, wanted: Wanted) -> Self {
+        Self { processor: processor.to_owned(), revision, id: crate::random_id(), wanted }
+    }
+
+    pub fn next(&self, wanted: Wanted) -> Self {
+        Self::new(&self.processor, Revision { number: self.revision.number + 1, copy: 0 }, wanted)
+    }
+
+    pub fn copy(&self) -> Self {
+        let revision = Revision { copy: self.revision.copy + 1, ..self.revision };
+        Self::new(&self.processor, revision, self.wanted.clone())
+    }
+
+    pub fn name(&self) -> String {
+        let Self { processor, revision: Revision { number, copy }, id, .. } = self;
+        format!("wanted/{processor}/{number}.{copy}/{id}")
+    }
+}
+
+struct Known {
+    entry: Entry,
+    /// The key that it is sealed with, if the topic holds it.
+    sealed_with: Option<usize>,
+    /// Whether it has been read from the topic, or is only remembered from before this host started.
+    was_read: bool,
+}
+
+#[derive(Default)]
+pub struct Control {
+    known: BTreeMap<String, Known>,
+    /// The names of entries that have lost or been replaced, and are not yet deleted.
+    obsolete: BTreeSet<String>,
+    /// The names of entries that none of this host's keys opens.
+    unreadable: BTreeSet<String>,
+    /// Of the last entries, each id with whether it won.
+    outcomes: VecDeque<(String, bool)>,
+    pub(crate) uploads: Uploads,
+}
+
+impl Control {
+    /// Nothing older than these is accepted.
+    pub fn remembering(entries: Vec<Entry>) -> Self {
+        let known = |entry: Entry| {
+            (entry.processor.clone(), Known { entry, sealed_with: None, was_read: false })
+        };
+        Self { known: entries.into_iter().map(known).collect(), ..Self::default() }
+    }
+
+    /// The topic is about to be read from its start, and may hold anything.
+    pub(crate) fn start_over(&mut self) {
+        self.known.values_mut().for_each(|known| known.sealed_with = None);
+        (self.obsolete, self.unreadable, self.uploads) = Default::default();
+    }
+
+    /// `None` is a tombstone.
+    pub(crate) fn read(
+        &mut self,
+        keys: &Keys,
+        (offset, written_ms): (i64, u64),
+        name: &str,
+        value: Option<&[u8]>,
+    ) -> Result<(), Flaw> {
+        let (key, content) = match value.map(|value| keys.open(name, value)) {
+            Some(Ok(opened)) => opened,
+            Some(Err(flaw)) => return Err(self.spoil(name, flaw)),
+            None => return self.delete(name),
+        };
+        if let Some(chunk) = Chunk::parse(name) {
+            return self.uploads.add(chunk, key, offset, written_ms);
+        }
+        match unpack::<Entry>(&content) {
+            Ok(entry) if entry.name() == name => self.judge(entry, key),
+            _ => Err(self.spoil(name, Flaw::Unknown)),
+        }
+    }
+
+    /// The newest that this host knows of, even if it is only remembered.
+    pub fn entry(&self, processor: &str) -> Option<&Entry> {
+        self.known.get(processor).map(|known| &known.entry)
+    }
+
+    /// The same, if the topic has held it since this host started.
+    pub fn confirmed(&self, processor: &str) -> Option<&Entry> {
+        self.known.get(processor).filter(|known| known.was_read).map(|known| &known.entry)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.known.values().map(|known| &known.entry)
+    }
+
+    /// Whether hosts with another token may have written one for this processor.
+    pub fn has_unreadable(&self, processor: &str) -> bool {
+        self.unreadable.iter().any(|name| name.split('/').nth(1) == Some(processor))
+    }
+
+    /// The entry that has to be published again, if the topic does not hold it under this key.
+    pub fn missing_entry(&self, processor: &str, key: usize) -> Option<&Entry> {
+        let known = self.known.get(processor).filter(|known| known.sealed_with != Some(key))?;
+        known.was_read.then_some(&known.entry)
+    }
+
+    /// The same for its handlers, the newest first.
+    pub fn missing_handlers(&self, processor: &str, key: usize) -> Vec<String> {
+        let named =
+            self.confirmed(processor).into_iter().flat_map(|it| it.wanted.history.digests());
+        named.rev().filter(|digest| !self.uploads.holds(digest, key)).map(str::to_owned).collect()
+    }
+
+    /// Whether all its chunks can be read, under whatever key.
+    pub fn has_handler(&self, digest: &str) -> bool {
+        self.uploads.find(digest).is_some()
+    }
+
+    /// The names of the messages that nothing needs. What cannot be opened is never among them, since
+    /// it may be this host that has the wrong token.
+    pub fn leftovers(&self, key: usize, now_ms: u64) -> Vec<String> {
+        let chunks = self.uploads.leftovers(&self.named_handlers(), key, now_ms);
+        self.obsolete.iter().cloned().chain(chunks).collect()
+    }
+
+    /// Whether the entry with this id won, once it has been read.
+    pub(crate) fn outcome(&self, id: &str) -> Option<bool> {
+        self.outcomes.iter().find(|(other, _)| other == id).map(|&(_, won)| won)
+    }
+
+    fn judge(&mut self, entry: Entry, key: usize) -> Result<(), Flaw> {
+        let wins = match self.known.get_mut(&entry.processor) {
+            Some(known) if known.entry.id == entry.id => {
+                known.was_read = true;
+                self.unreadable.remove(&entry.name());
+                return known.sealed_with.replace(key).map_or(Ok(()), |_| Err(Flaw::Old));
+            }
+            // Two hosts have each published what they knew. An original that ties is one that has lost.
+            Some(known) if known.entry.revision == entry.revision => {
+                known.sealed_with.is_none() && entry.revision.copy > 0
+            }
+            Some(known) => known.entry.revision < entry.revision,
+            None => true,
+        };
+        let is_new = self.outcome(&entry.id).is_none();
+        self.outcomes.push_back((entry.id.clone(), wins));
+        self.outcomes.drain(..self.outcomes.len().saturating_sub(OUTCOMES_KEPT));
+        if !wins {
+            self.obsolete.insert(entry.name());
+            let lost_a_race =
+                self.known[&entry.processor].entry.revision.number == entry.revision.number;
+            return if lost_a_race && is_new { Ok(()) } else { Err(Flaw::Old) };
+        }
+        let (processor, known) =
+            (entry.processor.clone(), Known { entry, sealed_with: Some(key), was_read: true });
+        if let Some(old) = self.known.insert(processor, known) {
+            self.obsolete.insert(old.entry.name());
+            let named = self.named_handlers();
+            let gone = old.entry.wanted.history.digests().filter(|digest| !named.contains(*digest));
+            gone.for_each(|digest| self.uploads.forget(digest));
+        }
+        Ok(())
+    }
+
+    /// After compaction, the topic holds this message in place of any other of its name.
+    fn spoil(&mut self, name: &str, flaw: Flaw) -> Flaw {
+        self.lose(name);
+        if name.starts_with("wanted/") && self.unreadable.len() < MAX_UNREADABLE {
+            self.unreadable.insert(name.to_owned());
+        }
+        flaw
+    }
+
+    fn delete(&mut self, name: &str) -> Result<(), Flaw> {
+        self.obsolete.remove(name);
+        self.unreadable.remove(name);
+        if self.lose(name) { Err(Flaw::Deletion) } else { Ok(()) }
+    }
+
+    /// Returns whether it was an entry that is in force.
+    fn lose(&mut self, name: &str) -> bool {
+        Chunk::parse(name).into_iter().for_each(|chunk| self.uploads.remove(&chunk));
+        let known = name.split('/').nth(1).and_then(|processor| self.known.get_mut(processor));
+        known.filter(|it| it.entry.name() == name).and_then(|it| it.sealed_with.take()).is_some()
+    }
+
+    fn named_handlers(&self) -> BTreeSet<String> {
+        self.entries().flat_map(|entry| entry.wanted.history.digests()).map(str::to_owned).collect()
+    }
+}
