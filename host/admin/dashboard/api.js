@@ -1,50 +1,80 @@
-// The admin API, as far as the dashboard uses it.
+// Requests to the host that serves this page.
 
-/**
- * @typedef {{bounds_seconds: number[], counts: number[]}} Latencies
- * @typedef {{offset: number, key: string | null, value: string | null, age_ms: number,
- *   failed_attempts: number, state: string, error: string | null, behind: number,
- *   timer: string | null}} HeldRecord
- * @typedef {{topic: string, partition: number, records: HeldRecord[], unlisted: number}} Held
- * @typedef {{topic: string, partition: number, draining: boolean, committed: number | null,
- *   lag: number | null, blocked: number, oldest: HeldRecord | null,
- *   restoring: {read: number, total: number} | null}} Partition
- * @typedef {{digest: string, percent: number, state: string, calls: number, failures: number,
- *   current_calls: number, current_failures: number}} Canary
- * @typedef {{pool_size: number, idle: number, in_use: number, waiting: number, queries: number,
- *   writes: number, errors: number, seconds: number, trouble: string | null}} Database
- * @typedef {{name: string, group: string, protocol: string, state: string, paused: boolean,
- *   error: string | null, handler: string, can_dead_letter: boolean, lag: number | null,
- *   versions: {digest: string, source: string, deployed_at: string}[],
- *   canary: Canary | null, last_canary: Canary | null, blocked: number, calls_in_flight: number,
- *   concurrency: number, breaker: string | null, database: Database | null,
- *   warnings: string[], call_latency: Latencies, end_to_end_latency: Latencies,
- *   totals: {finished: number, retries: number, rejects: number},
- *   stopped_partitions: {topic: string, partition: number, reason: string}[],
- *   exactly_once: boolean, partitions: Partition[]}} Processor
- * @typedef {{host: string, version: string, api_deploys: boolean, reload_error: string | null,
- *   needs_restart: string[], processors: Processor[]}} Status
- */
+import { sentence } from "./format.js";
 
-const PATIENCE_MS = 5000;
-
+/** The token is missing, or the host refuses it. */
 export class Unauthorized extends Error {}
+
+/** No answer came, so a change may or may not have been made. */
+export class Unanswered extends Error {}
+
+/** For what is polled. Whatever reads Kafka may take as long as it needs. */
+export const POLL_PATIENCE_MS = 15_000;
 
 /**
  * @param {string} route
- * @param {object} [body] makes it a POST
+ * @param {Record<string, string | number | boolean | undefined>} [query]
+ * @param {number} [patienceMs]
  */
-export async function call(route, body) {
-  const token = sessionStorage.getItem("token");
-  if (!token || !/^[!-~]+$/.test(token)) throw new Unauthorized();
-  const response = await fetch(`api/v1/${route}`, {
-    method: body ? "POST" : "GET",
-    headers: { authorization: `Bearer ${token}` },
-    body: body && JSON.stringify(body),
-    signal: body ? null : AbortSignal.timeout(PATIENCE_MS),
+export function get(route, query = {}, patienceMs) {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined);
+  const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
+  return send(`api/v1/${route}${given.length > 0 ? `?${search}` : ""}`, {
+    headers: authorization(),
+    signal: patienceMs ? AbortSignal.timeout(patienceMs) : null,
   });
-  if (response.status === 401) throw new Unauthorized();
-  const answer = await response.json();
-  if (!response.ok) throw new Error(`${answer.error}. Fix: ${answer.fix}.`);
+}
+
+/**
+ * @param {string} route
+ * @param {object} body
+ */
+export function post(route, body) {
+  const operator = sessionStorage.getItem("operator");
+  return send(`api/v1/${route}`, {
+    method: "POST",
+    headers: {
+      ...authorization(),
+      "content-type": "application/json",
+      ...(operator && { "penstock-operator": encodeURIComponent(operator) }),
+    },
+    body: JSON.stringify(body),
+  });
+}
+
+/**
+ * @param {string} ticket
+ * @returns {Promise<string>} the token that it stands for
+ */
+export async function redeem(ticket) {
+  const headers = { "content-type": "application/json" };
+  const body = JSON.stringify({ ticket });
+  return (await send("sign-in", { method: "POST", headers, body })).token;
+}
+
+/** @param {unknown} error */
+export function explain(error) {
+  return error instanceof Error ? error.message : String(error);
+}
+
+function authorization() {
+  const token = sessionStorage.getItem("token") ?? "";
+  // `fetch` would throw on other characters, which would look like a host that is down.
+  return { authorization: `Bearer ${/^[!-~]+$/.test(token) ? token : ""}` };
+}
+
+/**
+ * @param {string} url
+ * @param {RequestInit} request
+ */
+async function send(url, request) {
+  const response = await fetch(url, request).catch(() => {
+    throw new Unanswered("The host does not answer.");
+  });
+  if (response.status === 401) throw new Unauthorized("The host refused this token.");
+  const answer = await response.json().catch(() => {
+    throw new Unanswered(`The host's answer (HTTP ${response.status}) cannot be read.`);
+  });
+  if (!response.ok) throw new Error(`${sentence(answer.error)} Fix: ${answer.fix}.`);
   return answer;
 }

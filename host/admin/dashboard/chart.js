@@ -1,69 +1,98 @@
-import { el, svg } from "./dom.js";
-import { WINDOW_MS } from "./history.js";
+// Lines over the last two minutes.
+
+import { el, set, svg } from "./dom.js";
+import { HISTORY_MS } from "./history.js";
+import { figure } from "./widgets.js";
 
 /** @import {Sample} from "./history.js" */
-/** @typedef {{field: keyof Sample, label: string, colour: string}} Series */
+/** @import {Tone} from "./widgets.js" */
+/** @typedef {{field: keyof Sample, label: string, tone: Tone}} Series */
 
-const [LEFT, RIGHT, TOP, BOTTOM] = [46, 300, 6, 96];
 /** Samples further apart than this are not joined: the host was out of reach between them. */
-const GAP_MS = 4000;
+const GAP_MS = 5000;
 
 /**
- * @param {string} title
+ * The latest value of each series, which is also the legend.
  * @param {Sample[]} samples
  * @param {Series[]} series
  * @param {(value: number) => string} show
  */
-export function chart(title, samples, series, show) {
-  const latest = samples.at(-1);
-  const highest = Math.max(0, ...series.flatMap(({ field }) => samples.map((s) => s[field] ?? 0)));
-  const top = roundUp(highest || 1);
-  const y = (/** @type {number} */ value) => BOTTOM - ((BOTTOM - TOP) * value) / top;
-  const x = (/** @type {number} */ at) =>
-    RIGHT - ((RIGHT - LEFT) * ((latest?.at ?? at) - at)) / WINDOW_MS;
-  const lines = series.map(({ field, colour }) => {
-    const steps = samples.map((sample, index) => {
-      const [value, before] = [sample[field], samples[index - 1]];
-      if (value === null) return "";
-      const joined = before && before[field] !== null && sample.at - before.at < GAP_MS;
-      return `${joined ? "L" : "M"}${x(sample.at).toFixed(1)} ${y(value).toFixed(1)}h0`;
+export function latest(samples, series, show) {
+  const figures = series.map(({ field, label, tone }) => {
+    const value = samples.at(-1)?.[field] ?? null;
+    return figure(value === null ? "–" : show(value), label, tone);
+  });
+  return el("div.figures", ...figures);
+}
+
+/**
+ * @param {Sample[]} samples
+ * @param {Series[]} series
+ * @param {(value: number) => string} show
+ */
+export function chart(samples, series, show) {
+  const top = ceiling(samples, series);
+  const peak = `${series[0].label} over the last two minutes, on a scale up to ${show(top)}`;
+  const plot = el(
+    "div.chart",
+    el("div.scale", ...[top, top / 2, 0].map((value) => el("span", show(value)))),
+    lines(samples, series),
+    el("div.times", el("span", "2 min ago"), el("span", "now")),
+  );
+  return set(plot, { role: "img", "aria-label": peak });
+}
+
+/**
+ * Just the lines, stretched over whatever room they are given.
+ * @param {Sample[]} samples
+ * @param {Series[]} series
+ */
+export function lines(samples, series) {
+  const [top, now] = [ceiling(samples, series), samples.at(-1)?.at ?? 0];
+  const x = (/** @type {Sample} */ { at }) => (100 - (100 * (now - at)) / HISTORY_MS).toFixed(2);
+  const shapes = series.toReversed().flatMap(({ field, tone }) => {
+    const y = (/** @type {Sample} */ it) => (100 - (100 * (it[field] ?? 0)) / top).toFixed(1);
+    const runs = unbroken(samples, field).map((run) => {
+      const line = `M${run.map((it) => `${x(it)} ${y(it)}`).join("L")}h0`;
+      return { line, area: `${line}V100H${x(run[0])}Z` };
     });
-    return svg("path", { class: colour, d: steps.join("") });
+    return [
+      svg("path", { class: `area ${tone}`, d: runs.map(({ area }) => area).join("") }),
+      svg("path", { class: `line ${tone}`, d: runs.map(({ line }) => line).join("") }),
+    ];
   });
-  const grid = [0, top / 2, top].flatMap((value) => [
-    svg("line", { x1: LEFT, x2: RIGHT, y1: y(value), y2: y(value) }),
-    svg("text", { x: LEFT - 6, y: y(value) + 3, "text-anchor": "end" }, show(value)),
-  ]);
-  const figures = series.map(({ field, label, colour }) => {
-    const value = latest?.[field] ?? null;
-    return el(
-      "div",
-      el("div.figure", value === null ? "–" : show(value)),
-      el(`div.${colour}`, label),
-    );
-  });
-  return el(
-    "section.card",
-    el("h2", title),
-    el("div.row.figures", ...figures),
-    svg(
-      "svg",
-      {
-        class: "chart",
-        viewBox: `0 0 ${RIGHT} ${BOTTOM + 16}`,
-        role: "img",
-        "aria-label": `${title} over the last two minutes`,
-      },
-      ...grid,
-      svg("text", { x: LEFT, y: BOTTOM + 14 }, "2 min ago"),
-      svg("text", { x: RIGHT, y: BOTTOM + 14, "text-anchor": "end" }, "now"),
-      ...lines.reverse(),
-    ),
+  return svg(
+    "svg",
+    { class: "lines", viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" },
+    svg("path", { class: "grid", d: "M0 0h100M0 50h100M0 100h100" }),
+    ...shapes,
   );
 }
 
-/** @param {number} value */
-function roundUp(value) {
-  const unit = 10 ** Math.floor(Math.log10(value));
-  return unit * ([1, 2, 4, 6].find((step) => step * unit >= value) ?? 10);
+/**
+ * @param {Sample[]} samples
+ * @param {keyof Sample} field
+ */
+function unbroken(samples, field) {
+  /** @type {Sample[][]} */
+  const runs = [];
+  for (const [index, sample] of samples.entries()) {
+    if (sample[field] === null) continue;
+    const before = samples[index - 1];
+    if (!before || before[field] === null || sample.at - before.at > GAP_MS) runs.push([]);
+    runs[runs.length - 1].push(sample);
+  }
+  return runs;
+}
+
+/**
+ * A round number at or above every value.
+ * @param {Sample[]} samples
+ * @param {Series[]} series
+ */
+function ceiling(samples, series) {
+  const values = series.flatMap(({ field }) => samples.map((sample) => sample[field] ?? 0));
+  const highest = Math.max(0, ...values) || 2;
+  const unit = 10 ** Math.floor(Math.log10(highest));
+  return unit * ([1, 2, 4, 6].find((step) => step * unit >= highest) ?? 10);
 }

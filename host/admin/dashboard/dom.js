@@ -1,22 +1,10 @@
-// Builds elements. Strings only ever become text nodes and attribute values.
+// Builds elements, and updates the page in place. A string only ever becomes text or the value of an
+// attribute.
 
 /** @typedef {Node | string | false | null | undefined} Child */
-/** @typedef {Record<string, string | number | boolean>} Attributes */
+/** @typedef {Record<string, string | number | boolean | undefined>} Attributes */
 
-/**
- * @param {Element} element
- * @param {Attributes} attributes
- * @param {Child[]} children
- */
-function fill(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) {
-    if (value !== false) element.setAttribute(name, String(value));
-  }
-  for (const child of children) {
-    if (child) element.append(child);
-  }
-  return element;
-}
+const HANDLERS = /** @type {const} */ (["onclick", "oninput", "onsubmit"]);
 
 /**
  * @param {string} selector a tag and its classes, such as `p.quiet`
@@ -24,7 +12,10 @@ function fill(element, attributes, children) {
  */
 export function el(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
-  return fill(document.createElement(tag), { class: classes.join(" ") }, children);
+  const element = document.createElement(tag);
+  if (classes.length > 0) element.className = classes.join(" ");
+  element.append(...present(children));
+  return element;
 }
 
 /**
@@ -33,66 +24,108 @@ export function el(selector, ...children) {
  * @param {Child[]} children
  */
 export function svg(tag, attributes, ...children) {
-  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  element.append(...present(children));
+  return set(element, attributes);
 }
 
 /**
- * @param {Element} element
- * @param {Attributes} attributes
+ * @template {Element} E
+ * @param {E} element
+ * @param {Attributes} attributes those that are false or undefined are left out
  */
 export function set(element, attributes) {
-  return fill(element, attributes, []);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value !== false && value !== undefined) element.setAttribute(name, String(value));
+  }
+  return element;
 }
 
 /**
- * Changes only what differs, so that a refresh keeps the focus, the selection and the scrolling.
+ * Says what an element stands for. An update keeps it for that, and never uses it for anything else.
+ * @param {string} key
+ * @param {HTMLElement} element
+ */
+export function keyed(key, element) {
+  return set(element, { "data-key": key });
+}
+
+/** @param {string} id */
+export function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/**
+ * Changes only what differs, so the focus, the selection, the scrolling and what was typed all stay.
+ * If the focused element goes, the focus moves to the card around it, not to the top of the page.
+ * @param {Element} parent
+ * @param {Child[]} children
+ */
+export function update(parent, ...children) {
+  /** @type {HTMLElement[]} */
+  const focusable = [];
+  for (let at = document.activeElement; at instanceof HTMLElement; at = at.parentElement) {
+    if (at === document.activeElement || at.hasAttribute("tabindex")) focusable.push(at);
+  }
+  patchChildren(parent, present(children));
+  if (focusable[0] !== document.activeElement) {
+    focusable.find((element) => element.isConnected)?.focus({ preventScroll: true });
+  }
+}
+
+/** @param {Child[]} children */
+function present(children) {
+  return children.flatMap((child) => {
+    if (!child) return [];
+    return typeof child === "string" ? new Text(child) : child;
+  });
+}
+
+/**
  * @param {Element} parent
  * @param {Node[]} wanted
  */
-export function patch(parent, wanted) {
-  const present = [...parent.childNodes];
-  present.slice(wanted.length).forEach((node) => node.remove());
-  wanted.forEach((node, index) => {
-    const old = present[index];
-    if (!old) {
-      parent.append(node);
-    } else if (old instanceof Element && node instanceof Element && isSameKind(old, node)) {
-      for (const name of old.getAttributeNames()) {
-        if (!node.hasAttribute(name)) old.removeAttribute(name);
-      }
-      for (const { name, value } of node.attributes) old.setAttribute(name, value);
-      patch(old, [...node.childNodes]);
-    } else if (!old.isEqualNode(node)) {
-      old.replaceWith(node);
-    }
+function patchChildren(parent, wanted) {
+  const unused = Map.groupBy(parent.childNodes, identity);
+  const nodes = wanted.map((node) => {
+    const old = unused.get(identity(node))?.shift();
+    if (old) patch(old, node);
+    return old ?? node;
   });
+  for (const rest of unused.values()) rest.forEach((node) => node.remove());
+  let next = parent.firstChild;
+  for (const node of nodes) {
+    if (node === next) next = next.nextSibling;
+    else parent.insertBefore(node, next);
+  }
+}
+
+/** @param {Node} node */
+function identity(node) {
+  if (!(node instanceof Element)) return node.nodeName;
+  return `${node.nodeName} ${node.getAttribute("data-key") ?? node.getAttribute("class")}`;
 }
 
 /**
- * A button that stands for another record is a new button, so a click in progress cannot reach it.
- * @param {Element} old
- * @param {Element} node
+ * @param {Node} old
+ * @param {Node} wanted
  */
-function isSameKind(old, node) {
-  return (
-    old.tagName === node.tagName &&
-    old.getAttribute("data-command") === node.getAttribute("data-command")
-  );
-}
-
-/** @param {number} value */
-export function count(value) {
-  return value.toLocaleString("en", {
-    notation: value >= 1e5 ? "compact" : "standard",
-    maximumFractionDigits: value < 10 || value >= 1e5 ? 1 : 0,
-  });
-}
-
-/** @param {number} seconds */
-export function duration(seconds) {
-  if (seconds === 0) return "0";
-  if (seconds < 1e-3) return `${count(seconds * 1e6)} µs`;
-  if (seconds < 1) return `${count(seconds * 1e3)} ms`;
-  if (seconds < 120) return `${count(seconds)} s`;
-  return seconds < 7200 ? `${count(seconds / 60)} min` : `${count(seconds / 3600)} h`;
+function patch(old, wanted) {
+  if (!(old instanceof Element && wanted instanceof Element)) {
+    if (old.nodeValue !== wanted.nodeValue) old.nodeValue = wanted.nodeValue;
+    return;
+  }
+  for (const name of old.getAttributeNames()) {
+    // The reader opens and closes a <details>.
+    if (name !== "open" && !wanted.hasAttribute(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of wanted.attributes) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  if (old instanceof HTMLElement && wanted instanceof HTMLElement) {
+    for (const name of HANDLERS) {
+      if (old[name] !== wanted[name]) Object.assign(old, { [name]: wanted[name] });
+    }
+  }
+  patchChildren(old, [...wanted.childNodes]);
 }
