@@ -65,6 +65,8 @@ struct Known {
     sealed_with: Option<usize>,
     /// Whether it has been read from the topic, or is only remembered from before this host started.
     was_read: bool,
+    /// It has been replayed, spoiled or overtaken, so after compaction a rival may come before it.
+    is_in_doubt: bool,
 }
 
 #[derive(Default)]
@@ -83,7 +85,10 @@ impl Control {
     /// Nothing older than these is accepted.
     pub fn remembering(entries: Vec<Entry>) -> Self {
         let known = |entry: Entry| {
-            (entry.processor.clone(), Known { entry, sealed_with: None, was_read: false })
+            (
+                entry.processor.clone(),
+                Known { entry, sealed_with: None, was_read: false, is_in_doubt: false },
+            )
         };
         Self { known: entries.into_iter().map(known).collect(), ..Self::default() }
     }
@@ -137,8 +142,8 @@ impl Control {
 
     /// The entry that has to be published again, if the topic does not hold it under this key.
     pub fn missing_entry(&self, processor: &str, key: usize) -> Option<&Entry> {
-        let known = self.known.get(processor).filter(|known| known.sealed_with != Some(key))?;
-        known.was_read.then_some(&known.entry)
+        let known = self.known.get(processor).filter(|known| known.was_read)?;
+        (known.is_in_doubt || known.sealed_with != Some(key)).then_some(&known.entry)
     }
 
     /// The same for its handlers, the newest first.
@@ -170,10 +175,13 @@ impl Control {
             Some(known) if known.entry.id == entry.id => {
                 known.was_read = true;
                 self.unreadable.remove(&entry.name());
-                return known.sealed_with.replace(key).map_or(Ok(()), |_| Err(Flaw::Old));
+                let is_replay = known.sealed_with.replace(key).is_some();
+                known.is_in_doubt |= is_replay;
+                return if is_replay { Err(Flaw::Old) } else { Ok(()) };
             }
             // Two hosts have each published what they knew. An original that ties is one that has lost.
             Some(known) if known.entry.revision == entry.revision => {
+                known.is_in_doubt |= known.sealed_with.is_none();
                 known.sealed_with.is_none() && entry.revision.copy > 0
             }
             Some(known) => known.entry.revision < entry.revision,
@@ -188,8 +196,10 @@ impl Control {
                 self.known[&entry.processor].entry.revision.number == entry.revision.number;
             return if lost_a_race && is_new { Ok(()) } else { Err(Flaw::Old) };
         }
-        let (processor, known) =
-            (entry.processor.clone(), Known { entry, sealed_with: Some(key), was_read: true });
+        let (processor, known) = (
+            entry.processor.clone(),
+            Known { entry, sealed_with: Some(key), was_read: true, is_in_doubt: false },
+        );
         if let Some(old) = self.known.insert(processor, known) {
             self.obsolete.insert(old.entry.name());
             let named = self.named_handlers();
@@ -218,7 +228,10 @@ impl Control {
     fn lose(&mut self, name: &str) -> bool {
         Chunk::parse(name).into_iter().for_each(|chunk| self.uploads.remove(&chunk));
         let known = name.split('/').nth(1).and_then(|processor| self.known.get_mut(processor));
-        known.filter(|it| it.entry.name() == name).and_then(|it| it.sealed_with.take()).is_some()
+        known.filter(|it| it.entry.name() == name).is_some_and(|known| {
+            known.is_in_doubt = true;
+            known.sealed_with.take().is_some()
+        })
     }
 
     fn named_handlers(&self) -> BTreeSet<String> {
