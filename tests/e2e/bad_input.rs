@@ -47,6 +47,26 @@ fn assert_refused(output: &Output, line: usize, problem: &str, fix: &str) {
 #[test]
 fn a_bad_setting_is_refused_with_its_line_and_its_fix() {
     let cases = [
+        ("[fleet]\nname = \"pay\"", 8, "needs `admin.token`", "the same"),
+        ("[fleet]\nname = \"my fleet\"", 9, "fleet name", "letters"),
+        (
+            "[admin]\ntoken = \"hunter2-hunter2-hunter2\"\nread_token = \"hunter2-hunter2-hunter2\"",
+            10,
+            "could change everything",
+            "of its own",
+        ),
+        (
+            "[admin]\ntoken = \"hunter2-hunter2-hunter2\"\n[fleet]\nname = \"f\"\nearlier_tokens = [\"hunter2\"]",
+            12,
+            "too short",
+            "16 or more",
+        ),
+        (
+            "[admin]\ntoken = \"hunter2-hunter2-hunter2\"\n[fleet]\nname = \"f\"\nearlier_tokens = { old = \"hunter2\" }",
+            12,
+            "list",
+            "[",
+        ),
         ("rate_limit = 0", 8, "is not a rate", "leave it out"),
         ("rate_limit = \"5/fortnight\"", 8, "is not a rate", "600/min"),
         ("max_concurrency = 4", 8, "no effect", "auto"),

@@ -58,8 +58,13 @@ pub fn fleet(
             "give every host the same `admin.token`, such as the output of `openssl rand -hex 32`",
         );
     };
+    let mut earlier = match entry.earlier_tokens {
+        None => Vec::new(),
+        Some(file::Tokens::One(token)) => vec![token],
+        Some(file::Tokens::Several(tokens)) => tokens,
+    };
     // An empty one is what an unused variable leaves between two rotations.
-    let earlier = Vec::from_iter(entry.earlier_tokens.into_iter().filter(|it| !it.is_empty()));
+    earlier.retain(|token| !token.is_empty());
     let refuse = |problem: &str, fix: String| table.refuse("earlier_tokens", problem, fix);
     if earlier.iter().any(|token| is_weak(token)) {
         return refuse("a token is too short, or not plain text", plain());

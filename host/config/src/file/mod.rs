@@ -91,8 +91,15 @@ pub struct Fleet {
     /// Hosts with one name and one `admin.token` act as one.
     pub name: String,
     /// Earlier values of `admin.token`, for as long as it takes to replace it on every host.
-    #[serde(default)]
-    pub earlier_tokens: Vec<String>,
+    pub earlier_tokens: Option<Tokens>,
+}
+
+/// Not `Names`, since a token may have a comma in it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "this takes a list of tokens\nwrite it like [\"${OLD_TOKEN}\"]")]
+pub enum Tokens {
+    One(String),
+    Several(Vec<String>),
 }
 
 #[derive(Deserialize, JsonSchema)]
