@@ -7,7 +7,7 @@ use penstock_api::status::{
     DatabaseStatus, HotKey, PartitionStatus, ProcessorStatus, Restoring, StoppedPartition,
 };
 use penstock_core::text::printable;
-use penstock_core::{Epoch, Holdup, State, TimerCall};
+use penstock_core::{Epoch, Holdup, State, TimerCall, Waiting};
 
 use penstock_postgres::{Database, Stats};
 
@@ -195,6 +195,11 @@ fn held_record(holdup: Holdup) -> HeldRecord {
         let left = humantime::format_duration(Duration::from_secs(left.as_secs() + 1));
         format!("; this may be an outage, so it is not given up on until another key is acked, or breaker.patience ends in {left}")
     });
+    // A commit says that a record is blocked, and has no room for why.
+    let inherited = (holdup.waiting == Waiting::Blocked).then(|| {
+        "its reason is in the log of the partition's last owner; retry it to see that here"
+            .to_owned()
+    });
     HeldRecord {
         behind: holdup.behind,
         offset: holdup.record.offset,
@@ -205,6 +210,9 @@ fn held_record(holdup: Holdup) -> HeldRecord {
         age_ms: holdup.age.as_millis() as u64,
         failed_attempts: holdup.failed_attempts,
         state: holdup.waiting.name().to_owned(),
-        error: holdup.error.map(|error| error + patience.as_deref().unwrap_or_default()),
+        error: holdup
+            .error
+            .map(|error| error + patience.as_deref().unwrap_or_default())
+            .or(inherited),
     }
 }
