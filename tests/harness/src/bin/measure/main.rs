@@ -1,6 +1,7 @@
 //! The figures in `docs/performance.md`. Each is a ratio within one run, and none is asserted.
 
 mod edit_loop;
+mod fleet;
 mod memory;
 
 use std::path::PathBuf;
@@ -36,6 +37,10 @@ enum Measure {
     Pause,
     /// The longest pause during a deploy of a compiled handler, and memory over 50 of them
     Deploy,
+    /// A deploy to three hosts under load, from the last compile to the last switch
+    Fleet,
+    /// From a fresh host's start to its first record in Python, with and without precompiled code
+    FreshStart,
     /// From a save to its verdicts under `dev --watch`, in each language
     EditLoop,
     /// Peak memory while calls of 500 ms each return 4 MB that cannot be written
@@ -71,6 +76,13 @@ fn main() {
             medians(options.runs, "pause in a deploy, ms", ["deploy", "control"], deploy_pause);
         println!("  difference {:.0} ms", with - without);
         medians(1, "RSS in MiB after so many deploys", ["10", "30", "50", "100"], deploy_memory);
+    }
+    if wanted(Measure::Fleet) {
+        let names = ["last compile to last switch", "the whole command"];
+        medians(options.runs, "a fleet's deploy, ms", names, fleet::deploy);
+    }
+    if wanted(Measure::FreshStart) {
+        fleet::report_fresh_starts(options.runs);
     }
     if wanted(Measure::EditLoop) {
         edit_loop::report(options.runs, options.baseline.as_deref());
