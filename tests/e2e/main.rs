@@ -23,6 +23,7 @@ mod on_kafka {
     mod dead_letters;
     mod deploy_stalls;
     mod deploys;
+    mod fleet;
     mod flow;
     mod handlers;
     mod handovers;
@@ -30,12 +31,14 @@ mod on_kafka {
     mod isolation;
     mod languages;
     mod lease;
+    mod letter_filters;
     mod memory;
     mod neighbours;
     mod once;
     mod operations;
     mod output_limits;
     mod postgres;
+    mod precompiled;
     mod producing;
     mod raw_headers;
     mod records;

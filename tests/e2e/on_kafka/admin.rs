@@ -149,3 +149,26 @@ fn commands_find_the_token_and_the_certificate_of_a_host_with_tls() {
     );
     assert!(a.command("status").fails().contains("https://"));
 }
+
+#[test]
+fn the_token_that_can_only_read_changes_nothing_and_signs_in_as_itself() {
+    const READER: &str = "a-token-that-only-reads";
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(1);
+    let a = s.host("a").top("admin.read_token", READER).ready();
+    let document: serde_json::Value =
+        serde_json::from_str(&a.get("/api/v1/openapi.json", Some(READER)).1).unwrap();
+    for (path, methods) in document["paths"].as_object().unwrap() {
+        let is_post = methods.get("post").is_some();
+        let path = path.replace("{processor}", "main");
+        let code = a.request(if is_post { "POST" } else { "GET" }, &path, Some(READER), "").0;
+        assert_eq!([401, 403].contains(&code), is_post && !path.ends_with("/tickets"), "{path}");
+    }
+
+    let link = a.command("dashboard --print").env("PENSTOCK_TOKEN", READER).succeeds();
+    let ticket = &link.split_once("#ticket=").unwrap().1[..32];
+    let sign_in = || a.request("POST", "/sign-in", None, &format!(r#"{{"ticket": "{ticket}"}}"#));
+    assert_eq!(sign_in(), (200, format!(r#"{{"token":"{READER}"}}"#)));
+    assert_eq!(sign_in().0, 401);
+    assert!(!link.contains(READER) && !a.log().contains(READER) && !a.log().contains(ticket));
+}

@@ -30,9 +30,11 @@ fn a_redrive_keeps_identities_and_repeats_nothing(protocol: Protocol) {
         r#"{"window": {"limit": 7}}"#,
     );
     assert!(some.contains(r#""redriven":7"#) && some.contains(r#""remaining":14"#), "{some}");
+    let rest = redrive("");
     assert_eq!(
-        redrive(""),
-        json!({"redriven": 13, "done_before": 17, "foreign": 1, "remaining": 0, "refused": []})
+        ["redriven", "done_before", "foreign", "remaining", "refused"]
+            .map(|name| rest[name].clone()),
+        [json!(13), json!(17), json!(1), json!(0), json!([])]
     );
     assert_eq!(redrive("")["redriven"], 0);
 

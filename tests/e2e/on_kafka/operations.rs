@@ -143,3 +143,53 @@ fn offsets_groups_and_topics_work_with_and_without_a_host(protocol: Protocol) {
     s.checker().await_commits();
     assert_eq!([a.number("totals/acks"), a.number("totals/rejects")], [1, 0]);
 }
+
+#[test]
+fn a_pause_survives_a_crash_and_names_the_members_that_it_did_not_reach() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(2);
+    let (mut a, mut b) = (s.host("a").ready(), s.host("b").ready());
+    await_shares([&a, &b], 1);
+    let handler = version_of("probe", 1, s.dir.path());
+    for words in
+        ["status", &format!("deploy {}", handler.display()), "pause --by ops --reason audit"]
+    {
+        let said = a.command(words).succeeds();
+        assert!(said.contains("main: not reached, though in its group: b;"), "{said}");
+    }
+    assert!(!a.command("status").args(["--admin", b.address()]).succeeds().contains("not reached"));
+    assert!(
+        a.command(&format!("pause --reason {}", "x".repeat(501))).fails().contains("500 bytes")
+    );
+    b.stop();
+    a.kill();
+
+    s.fill(10, 10, "");
+    let a = s.host("a").ready();
+    wait_until("the records to wait", || a.status()["lag"] == 10);
+    let status = a.status();
+    assert_eq!(
+        [&status["state"], &status["pause"]["by"], &status["pause"]["reason"]],
+        ["paused", "ops", "audit"]
+    );
+    assert_eq!(a.number("totals/acks"), 0);
+    a.command("resume").succeeds();
+    s.checker().exactly_once();
+    let actions = a.command("actions").json()[0]["result"].take();
+    assert_eq!([&actions[0]["what"], &actions[1]["what"]], ["resumed", "paused: audit"]);
+}
+
+#[test]
+fn a_processor_that_starts_paused_and_gives_its_partitions_up_is_ready() {
+    let s = Scenario::new(Protocol::Classic);
+    s.input(1);
+    let setup = s.host("a").set("subscription_timeout", "1ms");
+    let mut a = setup.ready();
+    a.command("pause").succeeds();
+    a.stop();
+    s.fill(1, 1, "");
+    let a = setup.ready();
+    assert_eq!(a.status()["state"], "paused");
+    a.command("resume").succeeds();
+    s.checker().exactly_once();
+}

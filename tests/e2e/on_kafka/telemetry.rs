@@ -11,7 +11,7 @@ fn metrics_pass_promtool_and_hold_every_series_that_the_alerts_use() {
     let s = Scenario::new(Protocol::Consumer);
     s.input(1);
     s.put(0, &[("a", "reject=secret"), ("a", ""), ("b", "sleep=30")]);
-    let a = s.host("a").ready();
+    let a = s.host("a").top("fleet.name", &*s.group).ready();
     let lag = format!(
         "penstock_lag_records{{processor=\"main\",topic=\"{}\",partition=\"0\"}} 2",
         s.topic

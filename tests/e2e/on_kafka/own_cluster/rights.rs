@@ -146,9 +146,10 @@ fn what_setup_creates_and_its_acls_are_all_that_a_host_needs() {
             .top("processors.bank.env.LEDGER", &*ledger)
             .top("processors.bank.handler", guest("bank").to_str())
             .top("processors.bank.state", true)
+            .top("fleet.name", "least")
     };
     let administrator = configured(s.host("administrator"));
-    assert!(administrator.command("setup").succeeds().contains("create the 7 that are missing"));
+    assert!(administrator.command("setup").succeeds().contains("create the 9 that are missing"));
     assert!(s.kafka.leaders(&s.dead_letters).is_empty());
     let made = administrator.command("setup --apply --partitions 2").json();
     let letters = s.kafka.topic_settings(&s.dead_letters);
@@ -181,7 +182,19 @@ fn what_setup_creates_and_its_acls_are_all_that_a_host_needs() {
     s.kafka.produce(&accounts, [record("k", "!|1")]);
     a.await_number("totals/dead_letters", 2);
     wait_until("the payment", || s.kafka.read(&ledger).len() == 1);
+    a.command("pause -p main").succeeds();
     assert_eq!(denials(&s), before);
+
+    // A host that loses its fleet's topic says so, and goes on as it was.
+    let deny =
+        "--add --deny-principal User:penstock --operation All --topic __penstock.fleet.least";
+    s.kafka.tool("AclCommand", deny);
+    a.await_log("__penstock.fleet.least is denied");
+    assert!(a.command("resume -p main").fails().contains("allow Read and Write on it"));
+    assert!(setup.command("check --connect").fails().contains("__penstock.fleet.least is denied"));
+    s.kafka.produce(&accounts, [record("k", "!|1")]);
+    wait_until("the next payment", || s.kafka.read(&ledger).len() == 2);
+    assert_eq!((a.get("/readyz", None).0, &a.status()["paused"]), (200, &true.into()));
 
     s.kafka.configure_topic(&s.dead_letters, &[("cleanup.policy", "compact")]);
     let said = administrator.command("setup --apply").fails();
