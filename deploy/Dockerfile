@@ -12,6 +12,8 @@ RUN apt-get update \
 COPY --from=build /source/target/release/penstock /usr/local/bin/penstock
 USER 10001:10001
 ENV PENSTOCK_CONFIG=/etc/penstock/penstock.toml
+# handler.Dockerfile fills this folder as root, so the host's user cannot change the native code in it.
+ENV PENSTOCK_PRECOMPILED=/usr/local/lib/penstock
 VOLUME /var/lib/penstock
 ENTRYPOINT ["penstock"]
 CMD ["run", "--data-dir", "/var/lib/penstock", "--log-format", "json"]

@@ -19,6 +19,14 @@ groups:
         annotations:
           summary: "{{ $labels.processor }} is not running"
           description: "See `penstock status` for the cause."
+      # A paused processor is ready, and stays paused through restarts.
+      - alert: PenstockPausedLong
+        expr: max by (job, processor) (penstock_paused) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.processor }} has been paused for an hour"
+          description: "See `penstock status` for who paused it, and why."
       - alert: PenstockRecordsBlocked
         expr: sum without (topic, partition) (penstock_blocked_records) > 0
         for: 1m
@@ -115,3 +123,23 @@ groups:
         annotations:
           summary: "A host refuses its configuration, and would not start with it"
           description: "See `penstock status`."
+      - alert: PenstockFleetTrouble
+        expr: penstock_fleet_trouble == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A host cannot rely on its fleet's topics"
+          description: "Deploys and pauses may not reach it, and new hosts may not start. See `penstock status` on that host."
+      - alert: PenstockBehindFleet
+        expr: penstock_fleet_behind == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "A host cannot take up its fleet's version of {{ $labels.processor }}"
+          description: "It runs an older version, or none. See `penstock status` for the cause."
+      - alert: PenstockFleetMessagesIgnored
+        expr: increase(penstock_fleet_messages_ignored_total[30m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A host has ignored messages in its fleet's topics"
+          description: "A host has another token or a wrong clock, or someone else writes there. See `penstock status`."

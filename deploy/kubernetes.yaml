@@ -1,7 +1,16 @@
 # Before applying this, push the image, put your brokers below, and create the other two objects:
 #   kubectl create configmap orders-handler --from-file handler.wasm
 #   kubectl create secret generic orders-admin --from-literal token="$(openssl rand -hex 32)"
-# A ConfigMap holds at most 1 MiB, so copy a Python or JavaScript handler into the image instead.
+# A ConfigMap holds at most 1 MiB. For a Python or JavaScript handler, build an image with
+# handler.Dockerfile, point `handler` at its file, and take orders-handler out of the volume below.
+#
+# The API listens only on each pod's loopback, and there is no Service. Any pod answers for the fleet:
+#   kubectl exec deployment/orders -- penstock resume --by "$USER"
+# Or, for `deploy` and the dashboard, from your own machine:
+#   kubectl port-forward deployment/orders 9470 &
+#   export PENSTOCK_ADMIN=127.0.0.1:9470
+#   export PENSTOCK_TOKEN="$(kubectl get secret orders-admin --output 'jsonpath={.data.token}' | base64 --decode)"
+#   penstock dashboard
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -19,8 +28,11 @@ data:
     [admin]
     probes = "0.0.0.0:9471"
     token = "${PENSTOCK_TOKEN}"
-    # A new pod has an empty data folder, and so would not have a deploy that the others got.
-    api_deploys = false
+
+    # A new pod has an empty data folder. It gets the fleet's version and pause from Kafka.
+    [fleet]
+    name = "orders"
+    earlier_tokens = ["${PENSTOCK_EARLIER_TOKEN:-}"]
 
     [processors.orders]
     topics = ["orders"]
@@ -52,6 +64,9 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: PENSTOCK_TOKEN
               valueFrom: {secretKeyRef: {name: orders-admin, key: token}}
+            # The secret has this key only while the token is being replaced.
+            - name: PENSTOCK_EARLIER_TOKEN
+              valueFrom: {secretKeyRef: {name: orders-admin, key: earlier-token, optional: true}}
           ports:
             - {name: metrics, containerPort: 9471}
           startupProbe:

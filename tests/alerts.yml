@@ -61,3 +61,34 @@ tests:
       - expr: count by (alertname, job, processor) (ALERTS{alertstate="firing"})
         eval_time: 2h
         exp_samples: *dead
+  # A pause counts once for all hosts, and its hour goes on when they are replaced.
+  - interval: 1m
+    input_series:
+      - {series: 'penstock_paused{job="j",instance="a",processor="forgotten"}', values: 1x30 stale}
+      - {series: 'penstock_paused{job="j",instance="b",processor="forgotten"}', values: _x29 1x50}
+      - {series: 'penstock_paused{job="j",instance="c",processor="forgotten"}', values: _x35 1x44}
+      - {series: 'penstock_paused{job="j",instance="d",processor="resumed"}', values: 1x50 0x30}
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 59m
+        exp_samples: []
+      - expr: count by (alertname, processor) (ALERTS{alertstate="firing"})
+        eval_time: 61m
+        exp_samples:
+          - {labels: '{alertname="PenstockPausedLong",processor="forgotten"}', value: 1}
+  # Each alert about a fleet fires for its own cause, and none for trouble that is brief or long past.
+  - interval: 1m
+    input_series:
+      - {series: 'penstock_fleet_trouble{instance="cut-off"}', values: 0x20 1x20}
+      - {series: 'penstock_fleet_trouble{instance="healthy"}', values: 0x32 1x3 0x4}
+      - {series: 'penstock_fleet_behind{instance="behind",processor="p"}', values: 0x20 1x20}
+      - {series: 'penstock_fleet_behind{instance="healthy",processor="p"}', values: 0x32 1x3 0x4}
+      - {series: 'penstock_fleet_messages_ignored_total{instance="ignoring"}', values: 0x20 1x20}
+      - {series: 'penstock_fleet_messages_ignored_total{instance="healthy"}', values: 0 3x40}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 35m
+        exp_samples:
+          - {labels: '{alertname="PenstockFleetTrouble",instance="cut-off"}', value: 1}
+          - {labels: '{alertname="PenstockBehindFleet",instance="behind"}', value: 1}
+          - {labels: '{alertname="PenstockFleetMessagesIgnored",instance="ignoring"}', value: 1}
