@@ -174,12 +174,12 @@ fn redrive_some(
     }
     // With `again` and no `start`, a repeated request would start over and never get to the end.
     if request.again && request.start.is_none() && wanted > LETTERS_A_REQUEST {
-        let window = Window { limit: Some(LETTERS_A_REQUEST), ..request.window.clone() };
+        let window = Window { limit: Some(0), ..request.window.clone() };
         let count = Redrive { window, dry_run: true, ..request };
-        if redrive::redrive(&config, &count, |_| {})?.remaining > 0 {
+        if redrive::redrive(&config, &count, |_| {})?.remaining > LETTERS_A_REQUEST as i64 {
             return Err(Refusal::invalid(
-                "with `again` and no `start`, a request takes up to 10,000 letters",
-                "give `start`, first as {\"offset\": 0}, and then as each answer's `next`",
+                "with `again` and no `start`, a request takes a window of up to 10,000 offsets",
+                "narrow it, or give `start`, first as {\"offset\": 0}, and then as each answer's `next`",
             ));
         }
     }

@@ -11,6 +11,7 @@ pub mod offsets;
 pub mod preflight;
 pub mod prune;
 pub mod redrive;
+mod redrive_lock;
 mod redrive_notes;
 mod redriven;
 pub mod samples;

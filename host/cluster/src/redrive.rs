@@ -1,5 +1,6 @@
 //! Giving dead letters back to their processor.
 
+use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -11,6 +12,7 @@ use penstock_core::{DeadLetter, Output, ProduceError, Record, TopicPartition};
 use penstock_kafka::Tool;
 
 use crate::dead_letters::{self, Filter};
+use crate::redrive_lock::Lock;
 use crate::redrive_notes::Notes;
 use crate::redriven::MAX_RANGES;
 use crate::{Error, database, groups, times, topics};
@@ -25,6 +27,8 @@ struct Job<'a> {
     private: Option<&'a String>,
     filter: Filter<'a>,
     notes: Notes,
+    /// What is still to be read of each partition.
+    work: Vec<(TopicPartition, Range<i64>)>,
     progress: Progress,
 }
 
@@ -32,7 +36,7 @@ struct Job<'a> {
 pub fn redrive(
     config: &ProcessorConfig,
     request: &Redrive,
-    mut report: impl FnMut(&Progress),
+    report: impl FnMut(&Progress),
 ) -> Result<Progress, Error> {
     let private = match (request.to_source, &config.flow.redrive_topic) {
         (true, _) => None,
@@ -61,73 +65,114 @@ pub fn redrive(
         let problem = "the filter takes only letters that were redriven before";
         return Err(Refusal::invalid(problem, "add `again` to send them once more").into());
     }
-    let (filter, mut tool) = (Filter::new(config, &request.window)?, Notes::tool(config)?);
-    let (id, mut ranges) = dead_letters::ranges(config, &tool, &request.window)?;
-    filter.narrow(&tool.lookup, &mut ranges)?;
-    let partitions = Vec::from_iter(ranges.keys().cloned());
-    let notes = Notes::read(config, &mut tool, id, &partitions, request.again)?;
-    let progress = Progress {
-        since: filter.since_ms.map(times::to_the_millisecond),
-        until: times::to_the_millisecond(filter.until_ms.unwrap_or(i64::MAX).min(times::now_ms())),
-        ..Progress::default()
-    };
-    let mut job = Job { config, request, private, filter, notes, progress };
-    let (mut work, start) = (Vec::new(), request.start.unwrap_or_default());
-    for (at, mut range) in ranges.into_iter().filter(|(at, _)| at.partition >= start.partition) {
-        if at.partition == start.partition {
-            range.start = range.start.max(start.offset);
-        }
-        let todo = if request.again {
-            vec![range.clone()]
-        } else {
-            job.notes.done[&at].gaps(range.clone())
-        };
-        job.progress.remaining += todo.iter().map(len).sum::<i64>();
-        job.progress.done_before += len(&range) - todo.iter().map(len).sum::<i64>();
-        // One read for all the gaps, of which a filtered redrive can leave thousands.
-        let span = todo.first().zip(todo.last()).map(|(first, last)| first.start..last.end);
-        work.extend(span.filter(|span| !span.is_empty()).map(|span| (at, span)));
-    }
+    let mut tool = Notes::tool(config)?;
+    let mut job = Job::plan((config, request, private), &mut tool)?;
     let has_work = job.progress.remaining > 0 && job.room() > 0;
-    if !request.dry_run && (has_work || job.notes.needs_migration()) {
-        job.notes.prepare(&mut tool)?;
+    if request.dry_run || !(has_work || job.notes.needs_migration()) {
+        job.run(&mut tool, None, report)?;
+        return Ok(job.progress);
     }
-    if let Some(topic) = private.filter(|_| has_work && !request.dry_run) {
+    job.notes.prepare(&tool)?;
+    if let Some(topic) = private.filter(|_| has_work) {
         topics::create(&tool.lookup, topic, &[])?;
         await_reader(config, topic)?;
     }
-    for (at, mut range) in work {
-        if job.room() > 0 {
-            tool.scan(&at, range.clone(), |tool, records| {
-                job.send(tool, &at, &mut range, &records)?;
-                report(&job.progress);
-                Ok::<_, Error>(if job.room() > 0 {
-                    ControlFlow::Continue(())
-                } else {
-                    ControlFlow::Break(())
-                })
-            })?;
-        }
-        if job.room() == 0 && !range.is_empty() {
-            job.progress.next = Some(Place { partition: at.partition, offset: range.start });
-            break;
-        }
-        // Offsets at the end may hold no record.
-        job.progress.remaining -= job.still_to_do(&at, range.clone());
-        job.note(&mut tool, &at, vec![range])?;
-    }
-    if !request.dry_run {
-        tracing::info!(
-            processor = config.name,
-            letters = job.progress.redriven,
-            to_source = request.to_source,
-            "an operator redrove dead letters"
-        );
-    }
-    Ok(job.progress)
+    let progress = Lock::hold(config, &mut tool, |tool, lock| {
+        // The redrive that this one has waited for may have sent some of its letters.
+        let ends = BTreeMap::from_iter(job.work.iter().map(|(at, range)| (at.clone(), range.end)));
+        let mut job = Job::plan((config, request, private), tool)?;
+        job.stop_at(&ends);
+        job.notes.tidy(tool)?;
+        job.run(tool, Some(lock), report)?;
+        job.notes.tidy(tool).map(|()| job.progress)
+    })?;
+    tracing::info!(
+        processor = config.name,
+        letters = progress.redriven,
+        to_source = request.to_source,
+        "an operator redrove dead letters"
+    );
+    Ok(progress)
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    fn plan(
+        (config, request, private): (&'a ProcessorConfig, &'a Redrive, Option<&'a String>),
+        tool: &mut Tool,
+    ) -> Result<Self, Error> {
+        let filter = Filter::new(config, &request.window)?;
+        let (id, mut ranges) = dead_letters::ranges(config, tool, &request.window)?;
+        filter.narrow(&tool.lookup, &mut ranges)?;
+        let partitions = Vec::from_iter(ranges.keys().cloned());
+        let notes = Notes::read(config, tool, id, &partitions, request.again)?;
+        let progress = Progress {
+            since: filter.since_ms.map(times::to_the_millisecond),
+            until: times::to_the_millisecond(
+                filter.until_ms.unwrap_or(i64::MAX).min(times::now_ms()),
+            ),
+            ..Progress::default()
+        };
+        let mut job = Job { config, request, private, filter, notes, work: Vec::new(), progress };
+        let start = request.start.unwrap_or_default();
+        for (at, mut range) in ranges.into_iter().filter(|(at, _)| at.partition >= start.partition)
+        {
+            if at.partition == start.partition {
+                range.start = range.start.max(start.offset);
+            }
+            let todo = if request.again {
+                vec![range.clone()]
+            } else {
+                job.notes.done[&at].gaps(range.clone())
+            };
+            job.progress.remaining += todo.iter().map(len).sum::<i64>();
+            job.progress.done_before += len(&range) - todo.iter().map(len).sum::<i64>();
+            // One read for all the gaps, of which a filtered redrive can leave thousands.
+            let span = todo.first().zip(todo.last()).map(|(first, last)| first.start..last.end);
+            job.work.extend(span.filter(|span| !span.is_empty()).map(|span| (at, span)));
+        }
+        Ok(job)
+    }
+
+    /// Leaves out the letters that came after these ends, which may be those of that other redrive, failed again.
+    fn stop_at(&mut self, ends: &BTreeMap<TopicPartition, i64>) {
+        for (at, range) in std::mem::take(&mut self.work) {
+            let end = ends.get(&at).map_or(range.start, |&end| end.clamp(range.start, range.end));
+            self.progress.remaining -= self.still_to_do(&at, end..range.end);
+            self.work.push((at, range.start..end));
+        }
+    }
+
+    /// With no lock, it has nothing to send or is a dry run.
+    fn run(
+        &mut self,
+        tool: &mut Tool,
+        mut lock: Option<&mut Lock>,
+        mut report: impl FnMut(&Progress),
+    ) -> Result<(), Error> {
+        for (at, mut range) in std::mem::take(&mut self.work) {
+            if self.room() > 0 {
+                tool.scan(&at, range.clone(), |tool, records| {
+                    lock.iter_mut().try_for_each(|lock| lock.keep(tool))?;
+                    self.send(tool, &at, &mut range, &records)?;
+                    report(&self.progress);
+                    Ok::<_, Error>(if self.room() > 0 {
+                        ControlFlow::Continue(())
+                    } else {
+                        ControlFlow::Break(())
+                    })
+                })?;
+            }
+            if self.room() == 0 && !range.is_empty() {
+                self.progress.next = Some(Place { partition: at.partition, offset: range.start });
+                break;
+            }
+            // Offsets at the end may hold no record.
+            self.progress.remaining -= self.still_to_do(&at, range.clone());
+            self.note(tool, &at, vec![range])?;
+        }
+        Ok(())
+    }
+
     /// How many more letters the request's limit allows.
     fn room(&self) -> usize {
         self.request.window.limit.unwrap_or(usize::MAX) - self.progress.redriven
@@ -167,8 +212,7 @@ impl Job<'_> {
         if !self.notes.done[at].has_room_for(&without(start..range.start, &left)) {
             return Err(Refusal::conflict(
                 format!(
-                    "after {} letter(s), the redriven ones in {at} would lie in over {MAX_RANGES} separate runs, which is all that can be noted",
-                    self.progress.redriven
+                    "stopped at offset {start} of {at}, since its redriven letters would lie in over {MAX_RANGES} separate runs, which is all that can be noted"
                 ),
                 "redrive some of the letters between them too, with a wider filter",
             )
@@ -227,9 +271,14 @@ impl Job<'_> {
         covered: Vec<Range<i64>>,
     ) -> Result<(), Error> {
         let done = self.notes.done.entry(at.clone()).or_default();
-        let is_news = covered.iter().any(|range| self.request.again || !done.covers(range));
+        let is_news = covered
+            .iter()
+            .any(|range| !range.is_empty() && (self.request.again || !done.covers(range)));
+        if is_news && !self.request.dry_run {
+            return self.notes.add(tool, at, covered);
+        }
         covered.into_iter().for_each(|range| done.add(range));
-        if is_news && !self.request.dry_run { self.notes.write(tool, at) } else { Ok(()) }
+        Ok(())
     }
 }
 

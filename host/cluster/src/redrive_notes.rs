@@ -1,7 +1,7 @@
 //! Reading and writing the notes of which dead letters have been redriven. They live in a compacted
 //! topic, so that they last as long as any letter.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{ControlFlow, Range};
 
 use penstock_api::Refusal;
@@ -13,6 +13,9 @@ use crate::Error;
 use crate::redriven::Done;
 use crate::topics;
 
+/// A longer note is not written whole for each batch of letters.
+const SHORT_NOTE_RUNS: usize = 100;
+
 pub struct Notes {
     topic: String,
     /// Of the dead-letter topic.
@@ -20,6 +23,8 @@ pub struct Notes {
     pub done: BTreeMap<TopicPartition, Done>,
     /// The partitions of which a commit says more than the topic does.
     unmigrated: Vec<TopicPartition>,
+    /// The keys of the parts that have been written since each partition's whole note was.
+    parts: BTreeMap<TopicPartition, BTreeSet<Vec<u8>>>,
 }
 
 impl Notes {
@@ -45,16 +50,25 @@ impl Notes {
                 "delete it, or upgrade",
             )
         };
+        let mut parts = BTreeMap::<_, BTreeSet<_>>::new();
         if let Some(info) = topics::find(&tool.lookup, &topic)? {
             for (at, log) in topics::logs(&tool.lookup, &topics::partitions(&topic, &info))? {
                 tool.scan(&at, log.start..log.end, |_, notes| {
                     for note in notes {
-                        let about =
-                            done.iter_mut().find(|(at, _)| Some(key(at).as_slice()) == note.key());
-                        if let Some((_, done)) = about {
-                            let read = Done::decode(note.value().unwrap_or_default(), id);
-                            done.join(read.ok_or_else(|| foreign(format!("the topic {topic}")))?);
-                        }
+                        let name = note.key().unwrap_or_default();
+                        let whole = name.split(|&byte| byte == b'+').next().unwrap_or_default();
+                        let Some((at, done)) = done.iter_mut().find(|(at, _)| key(at) == whole)
+                        else {
+                            continue;
+                        };
+                        let parts = parts.entry(at.clone()).or_default();
+                        let Some(value) = note.value() else {
+                            parts.remove(name);
+                            continue;
+                        };
+                        parts.extend((name != whole).then(|| name.to_vec()));
+                        let read = Done::decode(value, id);
+                        done.join(read.ok_or_else(|| foreign(format!("the topic {topic}")))?);
                     }
                     Ok::<_, Error>(ControlFlow::Continue(()))
                 })?;
@@ -92,7 +106,7 @@ impl Notes {
                 unmigrated.push(at.clone());
             }
         }
-        Ok(Self { topic, id, done, unmigrated })
+        Ok(Self { topic, id, done, unmigrated, parts })
     }
 
     pub fn needs_migration(&self) -> bool {
@@ -100,7 +114,7 @@ impl Notes {
     }
 
     /// Makes the topic, so that no letter is sent which could not be noted.
-    pub fn prepare(&mut self, tool: &mut Tool) -> Result<(), Error> {
+    pub fn prepare(&self, tool: &Tool) -> Result<(), Error> {
         topics::create(&tool.lookup, &self.topic, &[("cleanup.policy", "compact")])?;
         if !topics::describe(&tool.lookup, &self.topic)?.rights.write {
             return Err(Refusal::conflict(
@@ -109,16 +123,64 @@ impl Notes {
             )
             .into());
         }
-        std::mem::take(&mut self.unmigrated).iter().try_for_each(|at| self.write(tool, at))
+        Ok(())
     }
 
-    pub fn write(&self, tool: &mut Tool, at: &TopicPartition) -> Result<(), Error> {
-        let (key, value) = (Some(key(at)), Some(self.done[at].encode(self.id).into()));
-        let note = Output { topic: self.topic.clone(), key, value, ..Output::default() };
-        tool.produce(&[note])
-            .remove(0)
-            .map_err(|error| Error::UnwritableTopic(self.topic.clone(), error))
+    /// Notes that these offsets have been redriven.
+    pub fn add(
+        &mut self,
+        tool: &mut Tool,
+        at: &TopicPartition,
+        covered: Vec<Range<i64>>,
+    ) -> Result<(), Error> {
+        let done = self.done.entry(at.clone()).or_default();
+        covered.iter().for_each(|range| done.add(range.clone()));
+        if done.runs() <= SHORT_NOTE_RUNS {
+            return self.write_whole(tool, at);
+        }
+        let name = format!("{at}+{}", penstock_fleet::random_id()).into_bytes();
+        let part = done.part(covered).encode(self.id);
+        self.parts.entry(at.clone()).or_default().insert(name.clone());
+        self.write(tool, vec![(name, Some(part))])
     }
+
+    /// Leaves one whole note for each partition, in place of its parts or of the first format.
+    pub fn tidy(&mut self, tool: &mut Tool) -> Result<(), Error> {
+        let in_parts =
+            self.parts.iter().filter(|(_, parts)| !parts.is_empty()).map(|(at, _)| at.clone());
+        let untidy = BTreeSet::from_iter(in_parts.chain(self.unmigrated.drain(..)));
+        untidy.iter().try_for_each(|at| self.write_whole(tool, at))
+    }
+
+    fn write_whole(&mut self, tool: &mut Tool, at: &TopicPartition) -> Result<(), Error> {
+        self.write(tool, vec![(key(at), Some(self.done[at].encode(self.id)))])?;
+        let parts = self.parts.remove(at).unwrap_or_default();
+        self.write(tool, parts.into_iter().map(|name| (name, None)).collect())
+    }
+
+    fn write(&self, tool: &mut Tool, notes: Vec<(Vec<u8>, Option<String>)>) -> Result<(), Error> {
+        write(tool, &self.topic, notes)
+    }
+}
+
+/// To the first partition, since their order matters. `None` is a tombstone.
+pub fn write(
+    tool: &mut Tool,
+    topic: &str,
+    notes: Vec<(Vec<u8>, Option<String>)>,
+) -> Result<(), Error> {
+    let output = |(key, value): (Vec<u8>, Option<String>)| Output {
+        topic: topic.to_owned(),
+        partition: Some(0),
+        key: Some(key),
+        value: value.map(String::into_bytes),
+        ..Output::default()
+    };
+    let results = tool.produce(&Vec::from_iter(notes.into_iter().map(output)));
+    results
+        .into_iter()
+        .collect::<Result<(), _>>()
+        .map_err(|error| Error::UnwritableTopic(topic.to_owned(), error))
 }
 
 /// The offset from which the log no longer holds the letters that were redriven.

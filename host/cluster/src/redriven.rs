@@ -89,6 +89,15 @@ impl Done {
         all.ranges.len() <= MAX_RANGES.max(self.ranges.len())
     }
 
+    /// A note of just these ranges, which a reader joins to the rest.
+    pub fn part(&self, ranges: Vec<Range<i64>>) -> Self {
+        Self { ranges, ..*self }
+    }
+
+    pub fn runs(&self) -> usize {
+        self.ranges.len()
+    }
+
     /// Forgets the offsets from this one on.
     pub fn cut(&mut self, offset: i64) {
         (self.ranges, self.cuts) = (self.within(0..offset), self.cuts.saturating_add(1));

@@ -120,3 +120,32 @@ fn a_redrive_through_a_host_takes_more_letters_than_one_request_does() {
     assert_eq!(a.command("dlq count --redriven no").json()["letters"], 10_501);
     assert_eq!(s.kafka.log_end(&format!("__penstock.redrive.{}", s.group), 0), 21_002);
 }
+
+#[test]
+fn redrives_at_once_send_each_letter_once() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(1);
+    let setup = s.host_with_dead_letters("a");
+    let mut a = setup.ready();
+    s.produce((0..3000).map(|n| record(n, ["!reject=odd", "!reject=even", "!reject=rest"][n % 3])));
+    s.checker().await_commits();
+    a.stop();
+    assert!(setup.command("dlq redrive --reason=").fails().contains("is empty"));
+    let mut commands = ["odd", "odd", "even", "even"]
+        .map(|word| setup.command(&format!("dlq redrive --reason {word}")));
+    let sent = std::thread::scope(|scope| {
+        let running = commands.each_mut().map(|command| scope.spawn(|| command.json()));
+        running.map(|thread| thread.join().unwrap()["redriven"].as_u64().unwrap())
+    });
+    assert_eq!([sent[0] + sent[1], sent[2] + sent[3]], [1000, 1000]);
+    assert_eq!(s.kafka.log_end(&format!("__penstock.redrive.{}", s.group), 0), 2000);
+
+    // Compaction will leave one note, which has it all.
+    let notes = s.kafka.read(&format!("__penstock.redriven.{}", s.group));
+    let last =
+        std::collections::BTreeMap::from_iter(notes.into_iter().map(|it| (it.key, it.value)));
+    let left = Vec::from_iter(last.into_values().flatten());
+    assert_eq!(left.len(), 1);
+    assert!(String::from_utf8_lossy(&left[0]).contains(":0-1,3-4,"));
+    assert_eq!(setup.command("dlq redrive").json()["redriven"], 1000);
+}

@@ -25,7 +25,7 @@ pub enum Command {
     Topics(Target),
     /// Show or create the topics and tables that the configuration needs, and print its least ACLs
     Setup(setup::Options),
-    /// List, show, replay and redrive dead letters
+    /// List, count, show, replay and redrive dead letters
     Dlq(Box<dlq::Options>),
     /// Show, delete, keep or clear what is stored for each key
     State(state::Options),

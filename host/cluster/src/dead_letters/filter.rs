@@ -50,6 +50,10 @@ impl<'a> Filter<'a> {
         let stored_key = stored_key.transpose().map_err(|_| {
             Refusal::invalid("the key is not base64", "copy it from `penstock dlq show`")
         })?;
+        // As an unset variable leaves it. A redrive would take every letter.
+        if window.reason.as_ref().is_some_and(|text| text.trim().is_empty()) {
+            return Err(Refusal::invalid("`reason` is empty", "give some text, or leave it out"));
+        }
         let reason = window.reason.as_ref().map(|text| text.to_lowercase());
         let decoder = Decoder::new(config);
         Ok(Self { window, since_ms, until_ms, stored_key, kind, reason, decoder })

@@ -185,7 +185,10 @@ pub fn dlq(Options { action, target, access }: Options) -> Result<()> {
             let mut pacer = Pacer::new(1, Duration::from_secs(1));
             let report = |progress: &Progress| {
                 if progress.remaining > 0 && pacer.allow(Instant::now()).is_some() {
-                    eprintln!("{} done, {} to go", progress.redriven, progress.remaining);
+                    eprintln!(
+                        "{} done, {} offsets still to read",
+                        progress.redriven, progress.remaining
+                    );
                 }
             };
             let request = Redrive { window: window.into(), to_source, again, dry_run, start: None };

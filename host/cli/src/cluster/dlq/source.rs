@@ -1,6 +1,6 @@
 //! Where the letters are asked for: of Kafka, by the configuration, or of a running host.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use penstock_api::letters::{Counts, Letter, Place, Progress, Redrive, Summary, Window};
 use penstock_api::operations::{COUNTS, LETTER, LETTERS, Operation, REDRIVE};
 use penstock_cluster::{dead_letters, redrive};
@@ -51,7 +51,13 @@ impl Source {
         let (limit, mut total) = (request.window.limit, None::<Progress>);
         request.start = Some(Place::default());
         loop {
-            let mut part = Handle::current().block_on(host.post(&REDRIVE, &request))?;
+            let mut part = match (Handle::current().block_on(host.post(&REDRIVE, &request)), &total)
+            {
+                (Err(refusal), Some(sent)) => {
+                    bail!("after at least {} letter(s): {refusal}", sent.redriven)
+                }
+                (part, _) => part?,
+            };
             if let Some(Progress { redriven, done_before, foreign, refused, .. }) = total {
                 (part.redriven, part.foreign) = (part.redriven + redriven, part.foreign + foreign);
                 part.done_before = done_before;
