@@ -37,6 +37,9 @@ pub async fn run(Options { files, precompiled }: Options) -> Result<()> {
     let listeners = Listeners::bind(&config.admin).await?;
     tracing::info!(host = config.host_id, version = env!("CARGO_PKG_VERSION"), "starting");
 
+    if let Some(folder) = precompiled.as_ref().filter(|folder| !folder.is_dir()) {
+        tracing::warn!("{} is no folder, so nothing is precompiled", folder.display());
+    }
     let loader = Loader::for_host(&config, &data_dir, precompiled.map(Precompiled))?;
     let prepared = tokio::select! {
         prepared = tokio::task::spawn_blocking(|| Prepared::new(config, loader, Some(data_dir), None)) => prepared??,

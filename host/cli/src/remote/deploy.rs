@@ -171,8 +171,10 @@ async fn change<In: Serialize>(
 
 async fn report(clients: &Clients, answers: Answers<'_, Switched>) -> Result<()> {
     let reported = reach::report(&answers, |it| &it.hosts, |it| describe(&it.deployment));
-    reach::name_other_members(clients).await;
-    reported
+    let missed = reach::name_other_members(clients).await;
+    reported?;
+    ensure!(!missed.strangers, reach::NOT_ALL);
+    Ok(())
 }
 
 fn describe(deployment: &Deployment) -> String {

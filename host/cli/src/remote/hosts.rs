@@ -1,5 +1,6 @@
 //! Finding the hosts and their tokens.
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
@@ -46,22 +47,21 @@ pub struct Access {
 }
 
 impl Hosts {
-    /// Of several hosts of one fleet, only the first that answers is kept, since it speaks for all.
+    /// A host is left out if an earlier one has heard of it in its fleet, since that one speaks for both.
     pub async fn connect(&self) -> Result<Clients> {
         let mut clients = self.access.connect(&self.target)?;
         if clients.all.len() > 1 {
-            let fleet_of =
-                async |client: &Client| Ok(client.status().await?.fleet.map(|it| it.name));
-            let fleets =
-                Vec::from_iter(clients.ask(fleet_of).await.all.into_iter().map(|it| it.1.ok()));
-            let mut answered = fleets.iter().flatten().peekable();
-            let are_all_in_fleets = answered.peek().is_some() && answered.all(Option::is_some);
-            let mut is_kept = fleets.iter().enumerate().map(|(index, fleet)| match fleet {
-                None => !are_all_in_fleets,
-                Some(None) => true,
-                Some(Some(_)) => !fleets[..index].contains(fleet),
-            });
-            clients.all.retain(|_| is_kept.next() == Some(true));
+            let look =
+                async |client: &Client| Ok((client.status().await?.run, client.hosts().await?));
+            let (mut spoken_for, mut are_kept) = (BTreeSet::new(), Vec::new());
+            for (_, answer) in clients.ask(look).await.all {
+                let (run, hosts) = answer.unwrap_or_default();
+                are_kept.push(!spoken_for.contains(&run));
+                let members = hosts.into_iter().filter(|host| host.status.fleet.is_some());
+                spoken_for.extend(members.map(|host| host.status.run));
+            }
+            let mut are_kept = are_kept.into_iter();
+            clients.all.retain(|_| are_kept.next() == Some(true));
         }
         Ok(clients)
     }

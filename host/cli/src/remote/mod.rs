@@ -9,7 +9,7 @@ mod hosts;
 mod reach;
 mod status;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Subcommand;
 use penstock_api::logbook::{PauseRequest, Paused};
 use penstock_api::operations::{ACTIONS, Nothing, Operation, PAUSE, RESUME};
@@ -77,8 +77,10 @@ async fn set_paused<In: Serialize>(
     let answers = clients.ask(async |host| host.post(how, request).await).await;
     let word = |it: &Paused| if it.paused { "paused" } else { "resumed" }.to_owned();
     let reported = reach::report(&answers, |it| &it.hosts, word);
-    reach::name_other_members(&clients).await;
-    reported
+    let missed = reach::name_other_members(&clients).await;
+    reported?;
+    ensure!(!missed.strangers && !missed.silent, reach::NOT_ALL);
+    Ok(())
 }
 
 async fn actions(clients: &Clients) -> Result<()> {
