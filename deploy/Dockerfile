@@ -8,7 +8,8 @@ FROM debian:bookworm-slim
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates libssl3 \
     && rm -rf /var/lib/apt/lists/* \
-    && install -d -o 10001 -g 10001 -m 0700 /var/lib/penstock
+    && install -d -o 10001 -g 10001 -m 0700 /var/lib/penstock \
+    && install -d /usr/local/lib/penstock
 COPY --from=build /source/target/release/penstock /usr/local/bin/penstock
 USER 10001:10001
 ENV PENSTOCK_CONFIG=/etc/penstock/penstock.toml

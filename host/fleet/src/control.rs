@@ -5,13 +5,16 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
-use crate::seal::{Flaw, Keys, unpack};
+use crate::seal::{Flaw, Keys, looks_sealed, unpack};
 use crate::uploads::{Chunk, Uploads};
 use crate::{History, Logbook};
 
 const OUTCOMES_KEPT: usize = 256;
 /// Whoever can write to the topic can make up any number of keys.
 const MAX_UNREADABLE: usize = 1000;
+
+/// Hosts that find an empty topic within this time of each other are in a race.
+const RACE_MS: u64 = 60_000;
 
 /// All that is wanted of one processor.
 #[derive(Clone, Debug, Default, Deserialize, Eq, PartialEq, Serialize)]
@@ -33,6 +36,9 @@ pub struct Revision {
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub struct Entry {
     pub processor: String,
+    /// When a host last found the topic without this processor, in milliseconds since 1970. Revisions
+    /// from before and after that cannot be compared, and the later line of them wins.
+    pub began_ms: u64,
     pub revision: Revision,
     /// Random, so that compaction never lets one message replace another.
     pub id: String,
@@ -40,17 +46,25 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn new(processor: &str, revision: Revision, wanted: Wanted) -> Self {
-        Self { processor: processor.to_owned(), revision, id: crate::random_id(), wanted }
+    pub fn first(processor: &str, wanted: Wanted) -> Self {
+        let (began_ms, revision) = (crate::now_ms(), Revision { number: 1, copy: 0 });
+        Self { processor: processor.to_owned(), began_ms, revision, id: crate::random_id(), wanted }
     }
 
     pub fn next(&self, wanted: Wanted) -> Self {
-        Self::new(&self.processor, Revision { number: self.revision.number + 1, copy: 0 }, wanted)
+        let revision = Revision { number: self.revision.number + 1, copy: 0 };
+        Self { revision, wanted, ..self.copy() }
     }
 
     pub fn copy(&self) -> Self {
         let revision = Revision { copy: self.revision.copy + 1, ..self.revision };
-        Self::new(&self.processor, revision, self.wanted.clone())
+        Self { revision, id: crate::random_id(), ..self.clone() }
+    }
+
+    /// For one that is only remembered. Another data folder may remember more, and must not undo what
+    /// is done from now on.
+    pub fn begun_anew(&self) -> Self {
+        Self { began_ms: crate::now_ms().max(self.began_ms + 1), ..self.copy() }
     }
 
     pub fn name(&self) -> String {
@@ -67,6 +81,12 @@ struct Known {
     was_read: bool,
     /// It has been replayed, spoiled or overtaken, so after compaction a rival may come before it.
     is_in_doubt: bool,
+}
+
+impl Known {
+    fn is_in_line_with(&self, other: &Entry) -> bool {
+        self.entry.began_ms.abs_diff(other.began_ms) <= if self.was_read { RACE_MS } else { 0 }
+    }
 }
 
 #[derive(Default)]
@@ -109,7 +129,7 @@ impl Control {
     ) -> Result<(), Flaw> {
         let (key, content) = match value.map(|value| keys.open(name, value)) {
             Some(Ok(opened)) => opened,
-            Some(Err(flaw)) => return Err(self.spoil(name, flaw)),
+            Some(Err(flaw)) => return Err(self.spoil(name, value, flaw)),
             None => return self.delete(name),
         };
         if let Some(chunk) = Chunk::parse(name) {
@@ -117,7 +137,7 @@ impl Control {
         }
         match unpack::<Entry>(&content) {
             Ok(entry) if entry.name() == name => self.judge(entry, key),
-            _ => Err(self.spoil(name, Flaw::Unknown)),
+            _ => Err(self.spoil(name, value, Flaw::Unknown)),
         }
     }
 
@@ -179,6 +199,7 @@ impl Control {
                 known.is_in_doubt |= is_replay;
                 return if is_replay { Err(Flaw::Old) } else { Ok(()) };
             }
+            Some(known) if !known.is_in_line_with(&entry) => known.entry.began_ms < entry.began_ms,
             // Two hosts have each published what they knew. An original that ties is one that has lost.
             Some(known) if known.entry.revision == entry.revision => {
                 known.is_in_doubt |= known.sealed_with.is_none();
@@ -191,7 +212,8 @@ impl Control {
         self.outcomes.push_back((entry.id.clone(), wins));
         self.outcomes.drain(..self.outcomes.len().saturating_sub(OUTCOMES_KEPT));
         if !wins {
-            self.obsolete.insert(entry.name());
+            // What a data folder remembers is no reason to delete what others may be following.
+            self.obsolete.extend(self.known[&entry.processor].was_read.then(|| entry.name()));
             let lost_a_race =
                 self.known[&entry.processor].entry.revision.number == entry.revision.number;
             return if lost_a_race && is_new { Ok(()) } else { Err(Flaw::Old) };
@@ -210,9 +232,14 @@ impl Control {
     }
 
     /// After compaction, the topic holds this message in place of any other of its name.
-    fn spoil(&mut self, name: &str, flaw: Flaw) -> Flaw {
+    fn spoil(&mut self, name: &str, value: Option<&[u8]>, flaw: Flaw) -> Flaw {
         self.lose(name);
-        if name.starts_with("wanted/") && self.unreadable.len() < MAX_UNREADABLE {
+        let parts = Vec::from_iter(name.split('/'));
+        let may_be_an_entry = matches!(parts[..], ["wanted", _, _, id] if id.len() == 16);
+        if may_be_an_entry
+            && value.is_some_and(looks_sealed)
+            && self.unreadable.len() < MAX_UNREADABLE
+        {
             self.unreadable.insert(name.to_owned());
         }
         flaw

@@ -59,6 +59,16 @@ impl History {
         self.versions.iter().map(|version| &*version.digest).chain(canary)
     }
 
+    /// What a host with this configured file goes by. Unless that is the fleet's file, it is the host's
+    /// `own` history: so a new file runs, and a host that has missed one keeps its version.
+    pub fn for_host(self, own: &Self, file: HandlerDigest) -> Self {
+        if self.configured == file.to_string() {
+            self
+        } else {
+            Self { canary: None, ..own.clone() }
+        }
+    }
+
     /// A configured file runs if it is new, or if nothing may be deployed over it. `score`, here and
     /// below, is the present canary's.
     pub fn take_configured(&mut self, file: HandlerDigest, allows_deploys: bool, score: Score) {
@@ -90,7 +100,7 @@ impl History {
             Change::RollBack(None) if last.is_some_and(|last| last.state == "failed") => {
                 Err(Refusal::conflict(
                     "the canary has rolled itself back already",
-                    "to leave the current version too, name it in `from`",
+                    "to leave the current version too, name it in `from`, or with --from",
                 ))
             }
             Change::RollBack(from) => self.roll_back(from, score),

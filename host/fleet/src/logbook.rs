@@ -48,6 +48,16 @@ impl Logbook {
         }
     }
 
+    /// Takes up a pause that was made outside the fleet's topic, with its action.
+    pub fn take_pause_of(&mut self, other: &Self) {
+        if self.pause.is_none() && other.pause.is_some() {
+            self.pause.clone_from(&other.pause);
+            let action = other.actions.iter().find(|action| action.what.starts_with("paused"));
+            self.actions.splice(..0, action.cloned());
+            self.actions.truncate(KEPT);
+        }
+    }
+
     pub fn resume(&mut self, caller: &Caller) {
         if self.pause.take().is_some() {
             self.note(caller, "resumed");

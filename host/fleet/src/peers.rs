@@ -168,12 +168,19 @@ impl Peers {
         self.in_touch.is_some_and(|(since, until)| (since + SILENT_AFTER..until).contains(&now))
     }
 
-    /// The first of these keys that every live host accepts. So hosts with a new token go on with the old
-    /// one until the last of the others has gone.
+    /// The first of these keys that the most hosts accept. So hosts with a new token go on with the old
+    /// one until the last of the others has gone. A silent one may be back, and a stranger counts least.
     pub(crate) fn common_key(&self, ids: &[String], now: Instant) -> usize {
-        ids.iter()
-            .position(|id| self.live(now).all(|peer| peer.beat.keys.contains(id)))
-            .unwrap_or(0)
+        let support = |place: &usize| {
+            let accepting =
+                || self.listed(now).filter(|peer| peer.beat.keys.contains(&ids[*place]));
+            (
+                accepting().filter(|peer| !peer.beat.revisions.is_empty()).count(),
+                accepting().count(),
+            )
+        };
+        // Of equals, this gives the last.
+        (0..ids.len()).rev().max_by_key(support).unwrap_or(0)
     }
 
     fn sent_at(&self, number: u64) -> Option<Instant> {

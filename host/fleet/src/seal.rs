@@ -91,6 +91,11 @@ impl Keys {
     }
 }
 
+/// Whether some other key might open it.
+pub fn looks_sealed(value: &[u8]) -> bool {
+    value.first() == Some(&FORMAT) && (33..=MAX_MESSAGE_BYTES).contains(&value.len())
+}
+
 fn message_key(key: &[u8; 32], salt: &[u8; 16]) -> [u8; 32] {
     sha256(&[&key[..], salt].concat())
 }

@@ -179,11 +179,11 @@ impl Ownership {
         self.keys.send_stalled(id.record, &mut shared.for_keys(&mut self.outbox));
     }
 
-    /// See [`Keys::remedy`].
     pub fn behind(&self, offset: i64) -> impl Iterator<Item = i64> {
         self.keys.behind_offset(offset)
     }
 
+    /// See [`Keys::remedy`].
     pub fn remedy(
         &mut self,
         remedy: &Remedy,

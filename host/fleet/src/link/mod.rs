@@ -29,6 +29,7 @@ const CONTROL: usize = 0;
 const STATUS: usize = 1;
 /// How long a request waits for a topic that is in trouble.
 const TROUBLE_PATIENCE: Duration = Duration::from_secs(5);
+const WRITE_TROUBLE_LASTS: Duration = Duration::from_secs(45);
 /// With room for the seal.
 const MAX_CONTENT_BYTES: usize = MAX_MESSAGE_BYTES - 64;
 
@@ -65,7 +66,8 @@ struct TopicState {
     /// It has been read up to where it ended when reading began.
     is_read: bool,
     read_trouble: Option<String>,
-    write_trouble: Option<String>,
+    /// With when it happened, since it may be long until the next write.
+    write_trouble: Option<(String, Instant)>,
     misfit: Option<String>,
 }
 
@@ -90,8 +92,11 @@ impl View {
     }
 
     fn trouble(&self) -> Option<String> {
-        let troubles = self.topics.iter().flat_map(|it| [&it.read_trouble, &it.write_trouble]);
-        troubles.chain(self.topics.iter().map(|it| &it.misfit)).flatten().next().cloned()
+        let reading = self.topics.iter().flat_map(|it| &it.read_trouble);
+        let writing = self.topics.iter().flat_map(|it| &it.write_trouble);
+        let writing =
+            writing.filter(|(_, at)| at.elapsed() < WRITE_TROUBLE_LASTS).map(|(why, _)| why);
+        reading.chain(writing).chain(self.topics.iter().flat_map(|it| &it.misfit)).next().cloned()
     }
 }
 
@@ -130,7 +135,7 @@ impl Link {
         Ok((link, calls))
     }
 
-    /// Hold it only for a moment.
+    /// Hold it only for a moment, and never take it while holding the state that [`Access`] reads.
     pub fn view(&self) -> MutexGuard<'_, View> {
         self.view.lock()
     }

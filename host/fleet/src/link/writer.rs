@@ -1,6 +1,6 @@
 //! Sealing messages and sending them.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use penstock_api::Refusal;
@@ -10,7 +10,7 @@ use penstock_kafka::Tool;
 use super::Link;
 
 /// How long to wait for another write to the topic.
-const TURN_PATIENCE: Duration = Duration::from_secs(30);
+const QUEUE_PATIENCE: Duration = Duration::from_secs(30);
 
 /// The clients are made for the first write, and again after one has failed.
 #[derive(Default)]
@@ -43,7 +43,7 @@ impl Link {
         let sent = self.send(topic, &Vec::from_iter(messages.iter().map(seal)));
         let trouble =
             sent.err().map(|why| format!("cannot write to the topic {topic_name}: {why}"));
-        self.view().topics[topic].write_trouble.clone_from(&trouble);
+        self.view().topics[topic].write_trouble = trouble.clone().map(|why| (why, Instant::now()));
         trouble.map_or(Ok(()), |problem| {
             let fix = "mend that, and see `penstock status`, since the message may yet arrive";
             Err(Refusal::unavailable(problem, fix))
@@ -56,8 +56,10 @@ impl Link {
     }
 
     fn send(&self, topic: usize, outputs: &[Output]) -> Result<(), String> {
-        let mut kept =
-            self.writers[topic].0.try_lock_for(TURN_PATIENCE).ok_or("an earlier write is stuck")?;
+        let mut kept = self.writers[topic]
+            .0
+            .try_lock_for(QUEUE_PATIENCE)
+            .ok_or("an earlier write is stuck")?;
         let mut tool = kept.take().map_or_else(|| self.new_tool(), Ok).map_err(|it| it.message)?;
         let Some(error) = tool.produce(outputs).into_iter().find_map(Result::err) else {
             *kept = Some(tool);

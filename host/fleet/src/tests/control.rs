@@ -5,7 +5,7 @@ use penstock_core::{HandlerDigest, Score};
 use super::{KEYS, TOKEN};
 use crate::seal::{Keys, pack};
 use crate::uploads::Chunk;
-use crate::{Caller, Change, Control, Entry, Flaw, Revision, Wanted};
+use crate::{Caller, Change, Control, Entry, Flaw, Wanted};
 
 /// A name and a value. A message's offset is its place in a list of them.
 type Message = (String, Option<Vec<u8>>);
@@ -17,7 +17,7 @@ fn digest(version: u8) -> HandlerDigest {
 fn first() -> Entry {
     let mut wanted = Wanted::default();
     wanted.history.take_configured(digest(0), true, Score::default());
-    Entry::new("orders", Revision { number: 1, copy: 0 }, wanted)
+    Entry { began_ms: 1, ..Entry::first("orders", wanted) }
 }
 
 fn after(entry: &Entry, change: Change) -> Entry {
@@ -148,6 +148,26 @@ fn what_is_only_remembered_refuses_replays_and_starts_nothing() {
     let mut control = Control::remembering(vec![new.clone()]);
     assert_eq!(read(&mut control, &[sealed(&old)], 0), [Flaw::Old]);
     assert_eq!((control.entry("orders"), control.confirmed("orders")), (Some(&new), None));
+    assert_eq!(control.leftovers(0, 0), [] as [String; 0]);
+}
+
+#[test]
+fn a_fleet_that_began_anew_outranks_every_earlier_revision() {
+    let old = after(&after(&first(), Change::Deploy(digest(1))), Change::Deploy(digest(2)));
+    for new in [Entry::first("orders", first().wanted), first().begun_anew()] {
+        let mut control = Control::remembering(vec![old.clone()]);
+        assert_eq!(read(&mut control, &[sealed(&new), sealed(&old)], 0), [Flaw::Old]);
+        assert_eq!(control.confirmed("orders"), Some(&new));
+    }
+}
+
+#[test]
+fn only_what_another_token_may_have_sealed_keeps_a_processor_from_starting() {
+    let name = first().name();
+    let junk =
+        [("wanted/orders/x".to_owned(), sealed(&first()).1), (name.clone(), Some(b"x".into()))];
+    assert!(!reader_of(&junk).has_unreadable("orders"));
+    assert!(reader_of(&[(name, sealed(&first()).1)]).has_unreadable("orders"));
 }
 
 #[test]

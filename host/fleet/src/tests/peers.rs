@@ -90,8 +90,8 @@ fn silence_counts_only_once_a_host_has_heard_itself_for_long() {
 }
 
 #[test]
-fn a_new_token_is_used_only_once_every_live_host_has_it() {
+fn a_new_token_is_used_only_once_every_listed_host_has_it() {
     let (mut it, ids) = (Listener::new(), ["new".to_owned(), "old".to_owned()]);
     it.hear(0, Beat { keys: vec!["old".into()], ..beat("a", "a1", 1) }).unwrap();
-    assert_eq!([5, 11].map(|seconds| it.peers.common_key(&ids, it.at(seconds))), [1, 0]);
+    assert_eq!([5, 11, 600].map(|seconds| it.peers.common_key(&ids, it.at(seconds))), [1, 1, 0]);
 }

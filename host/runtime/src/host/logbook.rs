@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use parking_lot::Mutex;
 use penstock_api::Refusal;
+use penstock_api::fleet::Reached;
 use penstock_api::logbook::{Action, Pause, Paused};
 use penstock_fleet::{Caller, Logbook};
+use serde::{Deserialize, Serialize};
 
 use super::{Host, Slot};
 use crate::{ProcessorHandle, stored};
@@ -17,7 +19,23 @@ pub(super) struct KeptLogbook {
     file: Option<PathBuf>,
     /// Held through each change, which waits for the event loop and for the disk.
     changing: Mutex<()>,
-    logbook: Mutex<Logbook>,
+    kept: Mutex<Kept>,
+}
+
+/// This is a stored format, laid out in `docs/formats.md`.
+#[derive(Clone, Default, Deserialize, PartialEq, Serialize)]
+struct Kept {
+    #[serde(flatten)]
+    logbook: Logbook,
+    /// Whether it is a copy of the fleet's, with no change of this host's own.
+    #[serde(default)]
+    is_copy: bool,
+}
+
+impl Kept {
+    fn has_own_pause(&self) -> bool {
+        self.logbook.pause.is_some() && !self.is_copy
+    }
 }
 
 impl KeptLogbook {
@@ -28,16 +46,22 @@ impl KeptLogbook {
                 Refusal::conflict(format!("cannot use {}: {why}", file.display()), fix)
             })
         };
-        let logbook = file.as_ref().map(read).transpose()?.unwrap_or_default();
-        Ok(Self { file, changing: Mutex::default(), logbook: Mutex::new(logbook) })
+        let kept = file.as_ref().map(read).transpose()?.unwrap_or_default();
+        Ok(Self { file, changing: Mutex::default(), kept: Mutex::new(kept) })
     }
 
     pub fn get(&self) -> Logbook {
-        self.logbook.lock().clone()
+        self.kept.lock().logbook.clone()
     }
 
     pub fn pause(&self) -> Option<Pause> {
-        self.logbook.lock().pause.clone()
+        self.kept.lock().logbook.pause.clone()
+    }
+
+    /// The logbook, if it has a pause that no fleet knows of.
+    pub fn unpublished(&self) -> Option<Logbook> {
+        let kept = self.kept.lock();
+        kept.has_own_pause().then(|| kept.logbook.clone())
     }
 
     /// For a processor that has yet to start.
@@ -47,21 +71,48 @@ impl KeptLogbook {
         processor.set_paused(true)
     }
 
-    /// The change takes effect even if it cannot be stored, since a pause may be urgent.
     pub fn change(
         &self,
         processor: &ProcessorHandle,
         change: impl FnOnce(&mut Logbook),
     ) -> Result<(), Refusal> {
+        self.update(processor, |kept| {
+            let was_paused = kept.logbook.pause.is_some();
+            change(&mut kept.logbook);
+            kept.is_copy &= was_paused && kept.logbook.pause.is_some();
+        })
+    }
+
+    /// Takes the fleet's, unless that would end a pause of which the fleet has yet to hear.
+    pub fn copy(
+        &self,
+        processor: &ProcessorHandle,
+        fleets: impl FnOnce() -> Option<Logbook>,
+    ) -> Result<(), Refusal> {
+        self.update(processor, |kept| {
+            if let Some(logbook) = fleets().filter(|it| it.pause.is_some() || !kept.has_own_pause())
+            {
+                *kept = Kept { logbook, is_copy: true };
+            }
+        })
+    }
+
+    /// The change takes effect even if it cannot be stored, since a pause may be urgent.
+    fn update(
+        &self,
+        processor: &ProcessorHandle,
+        change: impl FnOnce(&mut Kept),
+    ) -> Result<(), Refusal> {
         let _changing = self.changing.lock();
-        let (old, mut new) = (self.get(), self.get());
+        let old = self.kept.lock().clone();
+        let mut new = old.clone();
         change(&mut new);
-        self.logbook.lock().clone_from(&new);
+        self.kept.lock().clone_from(&new);
         let mut enforced = Ok(());
-        if new.pause != old.pause {
-            enforced = processor.set_paused(new.pause.is_some());
+        if new.logbook.pause != old.logbook.pause {
+            enforced = processor.set_paused(new.logbook.pause.is_some());
             let processor = processor.name();
-            match &new.pause {
+            match &new.logbook.pause {
                 Some(Pause { by, reason, .. }) => {
                     tracing::info!(processor, by, reason, "paused by an operator")
                 }
@@ -94,11 +145,25 @@ impl Host {
             let problem = format!("the reason is longer than {MAX_REASON_BYTES} bytes");
             return Err(Refusal::invalid(problem, "shorten it"));
         }
-        self.change_pause(slot, |logbook| logbook.pause(caller, reason))
+        let pause = |logbook: &mut Logbook| logbook.pause(caller, reason);
+        let Some(fleet) = self.fleet.get() else { return alone(slot, pause) };
+        // This host stops at once, whether or not Kafka answers. The fleet's topic is the record.
+        let _ = slot.logbook.change(&slot.handle, pause);
+        let entry = fleet.change_logbook(slot, pause).map_err(|Refusal { kind, error, fix }| {
+            let problem =
+                format!("only this host is paused, and tells the others once it can: {error}");
+            Refusal::new(kind, problem, fix)
+        })?;
+        Ok(outcome(slot, fleet.await_pause(&entry)))
     }
 
     pub fn resume(&self, slot: &Slot, caller: &Caller) -> Result<Paused, Refusal> {
-        self.change_pause(slot, |logbook| logbook.resume(caller))
+        let resume = |logbook: &mut Logbook| logbook.resume(caller);
+        let Some(fleet) = self.fleet.get() else { return alone(slot, resume) };
+        // So that the fleet's resume ends a pause of this host's own too.
+        fleet.publish_own_pause(slot)?;
+        let entry = fleet.change_logbook(slot, resume)?;
+        Ok(outcome(slot, fleet.await_pause(&entry)))
     }
 
     pub fn actions(&self, slot: &Slot) -> Vec<Action> {
@@ -118,13 +183,13 @@ impl Host {
             tracing::warn!(processor = slot.handle.name(), "the logbook lacks an action: {error}");
         }
     }
+}
 
-    fn change_pause(&self, slot: &Slot, change: impl Fn(&mut Logbook)) -> Result<Paused, Refusal> {
-        let hosts = match self.fleet.get() {
-            Some(fleet) => fleet.await_pause(&fleet.change_logbook(slot, change)?),
-            None => slot.logbook.change(&slot.handle, change).map(|()| Vec::new())?,
-        };
-        let pause = slot.logbook.pause();
-        Ok(Paused { paused: pause.is_some(), pause, hosts })
-    }
+fn alone(slot: &Slot, change: impl FnOnce(&mut Logbook)) -> Result<Paused, Refusal> {
+    slot.logbook.change(&slot.handle, change).map(|()| outcome(slot, Vec::new()))
+}
+
+fn outcome(slot: &Slot, hosts: Vec<Reached>) -> Paused {
+    let pause = slot.logbook.pause();
+    Paused { paused: pause.is_some(), pause, hosts }
 }

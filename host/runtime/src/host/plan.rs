@@ -62,8 +62,9 @@ impl Plan {
             None if wanted.is_some() => store.history().unwrap_or_default(),
             None => store.history()?,
         };
-        let (mut history, score) =
-            (wanted.unwrap_or_else(|| before.clone()), old.as_ref().map(Running::score));
+        let mut history =
+            wanted.map_or(before.clone(), |it| it.for_host(&before, offer.file.digest));
+        let score = old.as_ref().map(Running::score);
         history.take_configured(offer.file.digest, offer.allows_deploys, score.unwrap_or_default());
         let file = match history.running() == history.configured {
             true => offer.file.clone(),

@@ -82,6 +82,12 @@ impl Host {
             (slots.clone(), config, held_back.keys());
         drop(state);
         for (slot, (loading, _)) in slots.iter().zip(compiled) {
+            // Giving a processor another name must not end its pause.
+            for renamed in live.iter().filter(|old| old.config().group == slot.config().group) {
+                let _ = slot
+                    .logbook
+                    .change(&slot.handle, |it| it.take_pause_of(&renamed.logbook.get()));
+            }
             match loading {
                 Loading::Done(ready) => slot.adopt(ready),
                 Loading::Later(offer) => slot.offer(*offer),

@@ -187,3 +187,25 @@ fn running_hosts_become_a_fleet_by_a_reload_and_a_new_one_waits_for_that() {
     b.await_ready();
     assert_only_ever_ran(&b, &handler(&a));
 }
+
+#[test]
+fn a_host_that_missed_a_new_configured_file_keeps_its_version() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(2);
+    let [a, b] = start([member(&s, "a"), member(&s, "b")]);
+    deploy(&a, &version_of("probe", 1, s.dir.path())).succeeds();
+    let deployed = handler(&b);
+    b.signal(Signal::STOP);
+    a.reload(&member(&s, "a").set("handler", version_of("probe", 2, s.dir.path()).to_str()));
+    let has_heard = |host: &Host| {
+        host.get("/api/v1/processors/main/actions", Some(TOKEN)).1.contains("every host has")
+    };
+    wait_until("the fleet to take it", || has_heard(&a));
+    b.signal(Signal::CONT);
+    wait_until("b to hear of it", || has_heard(&b));
+    wait_until("the difference", || {
+        b.command("status").succeeds().contains("b has another configured")
+    });
+    b.reload(&member(&s, "b"));
+    assert_eq!((handler(&b), b.logged("switched the handler").len()), (deployed, 1));
+}

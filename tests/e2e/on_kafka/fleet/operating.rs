@@ -128,3 +128,44 @@ fn a_pause_of_the_first_format_opens_whole_with_and_without_a_fleet() {
         assert!(setup.command("run").fails().contains(&format!("cannot use {}", file.display())));
     }
 }
+
+#[test]
+fn a_pause_outlasts_joining_a_fleet_and_a_new_name() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(2);
+    let (a, b) = (s.host("a").ready(), s.host("b").ready());
+    b.command("pause --by ops").succeeds();
+    a.reload(&member(&s, "a"));
+    a.await_log("gave the fleet its version");
+    // The fleet does not have b yet, and says so.
+    assert!(a.command("resume").fails().contains("not reached, though in its group: b"));
+    b.reload(&member(&s, "b"));
+    wait_until("the pause to spread", || a.status()["pause"]["by"] == "ops");
+    assert!(b.status()["paused"] == true && b.logged("resumed").is_empty());
+
+    let file = member(&s, "a").write();
+    let renamed =
+        std::fs::read_to_string(&file).unwrap().replace("processors.main.", "processors.new.");
+    std::fs::write(&file, renamed).unwrap();
+    a.signal(Signal::HUP);
+    wait_until("the reload", || a.logged("\"reloaded\"").len() == 2);
+    a.await_ready();
+    assert_eq!(
+        [&a.status_of("new")["state"], &a.status_of("new")["pause"]["by"]],
+        ["paused", "ops"]
+    );
+}
+
+#[test]
+fn a_command_reaches_each_fleet_that_it_names_and_fails_for_an_address_that_is_dead() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(2);
+    let [a, b] = start([member(&s, "a"), member(&s, "b")]);
+    let c = s.host("c").top("fleet.name", s.name("other")).set("group", s.name("other")).ready();
+    let mut gone = s.host("gone").set("group", s.name("gone")).ready();
+    let all = [b.address(), c.address(), gone.address()].join(",");
+    gone.stop();
+    let said = a.command(&format!("pause --admin {all}")).fails();
+    assert!(said.contains(gone.address()) && !said.contains(a.address()), "{said}");
+    assert!([&a, &b, &c].iter().all(|host| host.status()["paused"] == true));
+}

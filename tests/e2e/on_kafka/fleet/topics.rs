@@ -158,8 +158,30 @@ fn a_host_that_cannot_read_the_topic_says_so_and_is_not_ready() {
         (a.get("/readyz", None).0, a.get("/healthz", None).0, handler(&a)),
         (503, 200, String::new())
     );
-    assert!(a.command("pause").fails().contains("out of touch with its fleet"));
+    assert!(a.command("pause").fails().contains("only this host is paused"));
+    let b = member(&s, "b").ready();
     relays.set(Link::Open);
     a.await_ready();
+    wait_until("the pause to spread", || b.status()["paused"] == true);
+    wait_until("b to hear a", || heard_by(&b).len() == 2);
+    b.command("resume").succeeds();
     s.assert_flowing([0]);
+}
+
+#[test]
+fn an_old_data_folder_does_not_undo_a_fleet_that_began_anew() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(2);
+    let [mut a] = start([member(&s, "a")]);
+    for words in ["pause", "resume", "pause", "resume"] {
+        a.command(words).succeeds();
+    }
+    a.stop();
+    s.kafka.delete_topic(&control_topic(&s));
+    let [b] = start([member(&s, "b")]);
+    deploy(&b, &version_of("probe", 1, s.dir.path())).succeeds();
+    b.command("pause").succeeds();
+    let a = member(&s, "a").ready();
+    assert_only_ever_ran(&a, &handler(&b));
+    assert!(a.status()["paused"] == true && link_of(&b)["ignored_messages"] == 0);
 }

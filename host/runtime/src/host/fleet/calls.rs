@@ -1,5 +1,6 @@
 //! What this host asks the others, and its answers to them.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -82,35 +83,60 @@ impl Fleet {
         treatment: Treatment,
         selection: &Selection,
     ) -> Result<Option<Affected>, Refusal> {
-        let name = slot.handle.name();
-        if selection.ownership.is_none() {
+        let (name, names_one_host) = (slot.handle.name(), selection.ownership.is_some());
+        if !names_one_host {
             self.link.require_touch()?;
         }
-        let mut records = slot.treat_if_running(treatment, selection.clone())?;
-        let mut unanswered = Vec::new();
-        if records.is_none() || selection.ownership.is_none() {
-            let ask = Ask::Remedy(treatment, selection.clone());
-            let others = self.link.call::<Option<usize>>(name, ask, REMEDY_PATIENCE);
-            if others.is_err() && records.is_some_and(|count| count > 0) {
-                unanswered.push("the other hosts".to_owned());
-            } else {
-                for (peer, answer) in others? {
-                    match answer {
-                        Some(Ok(more)) => {
-                            records = more.map(|more| more + records.unwrap_or(0)).or(records)
-                        }
-                        Some(Err(Refusal { error, .. })) => {
-                            unanswered.push(format!("{} ({error})", peer.beat.status.host))
-                        }
-                        None => unanswered.push(peer.beat.status.host),
-                    }
+        let own = slot.treat_if_running(treatment, selection.clone())?;
+        let mut affected = Affected { records: own.unwrap_or(0), unanswered: Vec::new() };
+        if names_one_host && own.is_some() {
+            return Ok(Some(affected));
+        }
+        let ask = Ask::Remedy(treatment, selection.clone());
+        let answers = match self.link.call::<Option<usize>>(name, ask, REMEDY_PATIENCE) {
+            // What this host has done must still be told.
+            Err(_) if affected.records > 0 => {
+                return Ok(Some(Affected {
+                    unanswered: vec!["the other hosts".into()],
+                    ..affected
+                }));
+            }
+            answers => answers?,
+        };
+        for (peer, answer) in answers {
+            let host = peer.beat.status.host;
+            match answer {
+                Some(Ok(Some(records))) if names_one_host => {
+                    return Ok(Some(Affected { records, unanswered: Vec::new() }));
                 }
+                Some(Ok(records)) => affected.records += records.unwrap_or(0),
+                Some(Err(Refusal { error, .. })) => {
+                    affected.unanswered.push(format!("{host} ({error})"))
+                }
+                None => affected.unanswered.push(host),
             }
         }
-        // Only one host can have the ownership, so the others' silence does not matter.
-        unanswered.retain(|_| records.is_none() || selection.ownership.is_none());
-        let is_known = records.is_some() || !unanswered.is_empty();
-        Ok(is_known.then(|| Affected { records: records.unwrap_or(0), unanswered }))
+        affected.unanswered.extend(self.silent_owners(name, selection));
+        affected.unanswered.sort();
+        affected.unanswered.dedup();
+        Ok((!names_one_host || !affected.unanswered.is_empty()).then_some(affected))
+    }
+
+    /// Silent hosts that had one of the chosen partitions, which no live host has taken over.
+    fn silent_owners(&self, processor: &str, selection: &Selection) -> Vec<String> {
+        let (view, now) = (self.link.view(), Instant::now());
+        let owned = |peer: &Peer| {
+            let partitions = peer.processor(processor).into_iter().flat_map(|it| &it.partitions);
+            Vec::from_iter(partitions.map(|at| (at.topic.clone(), at.partition)))
+        };
+        let covered = BTreeSet::from_iter(view.peers.live(now).flat_map(owned));
+        let is_missed = |at: &(String, i32)| {
+            selection.topic.as_ref().is_none_or(|topic| *topic == at.0)
+                && selection.partition.is_none_or(|partition| partition == at.1)
+                && !covered.contains(at)
+        };
+        let silent = view.peers.listed(now).filter(|peer| owned(peer).iter().any(is_missed));
+        silent.map(|peer| peer.beat.status.host.clone()).collect()
     }
 }
 

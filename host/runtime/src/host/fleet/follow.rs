@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use penstock_api::RefusalKind;
-use penstock_fleet::{Entry, History, Link, Revision, View, Wanted};
+use penstock_api::logbook::Pause;
+use penstock_fleet::{Entry, History, Link, Peer, View, Wanted};
 
 use super::Fleet;
 use crate::StartError;
@@ -111,10 +112,10 @@ impl Host {
         Ok(())
     }
 
-    /// A host that has another configured file runs that, since its grants came with it.
-    fn ready_for(&self, slot: &Slot, mut history: History) -> Result<Ready, Setback> {
+    fn ready_for(&self, slot: &Slot, wanted: History) -> Result<Ready, Setback> {
         let old = slot.running()?;
         let configured = old.history.configured.parse().expect("this host has worked it out");
+        let mut history = wanted.for_host(&old.history, configured);
         history.take_configured(configured, self.allow_deploys().is_ok(), old.score());
         let running = Box::new(self.running_with(slot, &old.setup, history)?);
         Ok(Ready { running, before: old.history })
@@ -129,14 +130,14 @@ impl Host {
         may_compile: bool,
     ) -> Result<(), Setback> {
         let (name, topic) = (slot.handle.name(), link.control_topic());
-        let remembered = link.view().control.entry(name).map(Entry::copy);
-        if remembered.is_none() && link.view().control.has_unreadable(name) {
+        let remembered = link.view().control.entry(name).map(Entry::begun_anew);
+        if link.view().control.has_unreadable(name) {
             let problem = format!(
-                "{topic} has a version of this processor that this host's token does not open; fix: give it the `admin.token` of the others, or the fleet's last one in `fleet.earlier_tokens`, or delete the topic to start anew"
+                "{topic} has a version of this processor that this host's token does not open; fix: give it the `admin.token` of the others, or the fleet's last one in `fleet.earlier_tokens`; if that is lost, give the fleet another name"
             );
             return Err(Setback(problem, RETRY_DELAY));
         } else if offer.is_some() {
-            self.require_empty_group(slot, topic)?;
+            self.require_empty_group(link, slot)?;
         }
         let entry = if let Some(remembered) = remembered {
             remembered
@@ -150,8 +151,9 @@ impl Host {
                 }
                 None => slot.running()?.history,
             };
-            let wanted = Wanted { history, logbook: slot.logbook.get() };
-            Entry::new(name, Revision { number: 1, copy: 0 }, wanted)
+            let mut logbook = slot.logbook.get();
+            logbook.pause = logbook.pause.or_else(|| pause_of_group(link, &slot.config().group));
+            Entry::first(name, Wanted { history, logbook })
         };
         if wanted_by(link, slot).is_none() && link.publish(&entry)? {
             tracing::info!(
@@ -164,13 +166,26 @@ impl Host {
     }
 
     /// Members may run a version that the topic has lost, and they will publish it again.
-    fn require_empty_group(&self, slot: &Slot, topic: &str) -> Result<(), Setback> {
+    fn require_empty_group(&self, link: &Link, slot: &Slot) -> Result<(), Setback> {
         let groups = penstock_cluster::groups::groups(&slot.config()).map_err(|it| it.refusal())?;
-        let own_id = self.id();
-        match groups.iter().flat_map(|group| &group.members).find(|member| member.id != own_id) {
+        let (mut harmless, topic) = (vec![self.id()], link.control_topic());
+        // These have the group under another processor's name, as while one is being renamed.
+        let lacks_it = |peer: &&Peer| peer.processor(slot.handle.name()).is_none();
+        harmless.extend(
+            link.view()
+                .peers
+                .live(Instant::now())
+                .filter(lacks_it)
+                .map(|it| it.beat.status.host.clone()),
+        );
+        match groups
+            .iter()
+            .flat_map(|group| &group.members)
+            .find(|member| !harmless.contains(&member.id))
+        {
             Some(member) => Err(Setback(
                 format!(
-                    "{topic} does not say which version to run, and the group has members, such as {}; fix: give those hosts this [fleet] too, which a reload takes up, or stop them",
+                    "{topic} does not say which version to run, and the group has members, such as {}; fix: stop those hosts, or first have them all run with this `admin.token`, and then add this [fleet] to them by a reload",
                     member.id
                 ),
                 RETRY_DELAY,
@@ -194,6 +209,13 @@ impl Host {
         }
         plan.compile(self, &slot.telemetry).map(Some)
     }
+}
+
+/// A processor that takes another's place in its group takes its pause too.
+fn pause_of_group(link: &Link, group: &str) -> Option<Pause> {
+    let view = link.view();
+    let processors = view.peers.live(Instant::now()).flat_map(|peer| &peer.beat.status.processors);
+    processors.filter(|it| it.group == group).find_map(|it| it.pause.clone())
 }
 
 /// While the topic is being read from its start, what has been read so far may be long out of date.

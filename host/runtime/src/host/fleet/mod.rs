@@ -66,9 +66,7 @@ impl Host {
                 file.iter().for_each(|file| fleet.remember(file, &mut remembered));
             }),
             self.repeat("fleet-versions", ROUND, Host::follow),
-            self.repeat("fleet-upkeep", ROUND / 2, move |host, fleet| {
-                upkeep.round(host, &fleet.link)
-            }),
+            self.repeat("fleet-upkeep", ROUND / 2, move |host, fleet| upkeep.round(host, fleet)),
             self.answer_calls(calls),
         ];
         started.into_iter().collect::<io::Result<()>>().map_err(system)
@@ -115,17 +113,24 @@ impl Fleet {
     /// Has the processor pause or resume as the fleet wants.
     pub fn copy_logbook(&self, slot: &Slot) {
         let (name, before) = (slot.handle.name(), slot.logbook.pause());
-        let copied = slot.logbook.change(&slot.handle, |logbook| {
+        let copied = slot.logbook.copy(&slot.handle, || {
             let view = self.link.view();
-            if let Some(entry) = view.control.confirmed(name).filter(|_| view.is_read()) {
-                logbook.clone_from(&entry.wanted.logbook);
-            }
+            Some(view.control.confirmed(name).filter(|_| view.is_read())?.wanted.logbook.clone())
         });
         if let Err(Refusal { error, .. }) = copied {
             tracing::warn!(processor = name, "{error}");
         }
         if slot.logbook.pause() != before {
             self.link.announce();
+        }
+    }
+
+    /// A pause from before this host joined, or from while it was out of touch, holds for all.
+    pub fn publish_own_pause(&self, slot: &Slot) -> Result<(), Refusal> {
+        let is_known = self.link.view().control.confirmed(slot.handle.name()).is_some();
+        match slot.logbook.unpublished().filter(|_| is_known) {
+            Some(own) => self.change_logbook(slot, |logbook| logbook.take_pause_of(&own)).map(drop),
+            None => Ok(()),
         }
     }
 

@@ -9,12 +9,13 @@ use penstock_core::text::short_digest;
 use penstock_core::{Pacers, Score};
 use penstock_fleet::{Caller, Entry, History, Link, Peer, View};
 
+use super::Fleet;
 use super::overview::total_score;
 use crate::host::deploys::CANARY_FAILED;
 use crate::host::{Host, Slot};
 
 /// Every host sees the same jobs. Each leaves them this long to every host that ranks before it.
-const TURN: Duration = Duration::from_secs(3);
+const HEAD_START: Duration = Duration::from_secs(3);
 
 pub(super) struct Upkeep {
     /// Since when there has been something to do.
@@ -35,12 +36,13 @@ impl Default for Upkeep {
 }
 
 impl Upkeep {
-    pub fn round(&mut self, host: &Host, link: &Link) {
-        let (slots, now) = (host.slots(), Instant::now());
+    pub fn round(&mut self, host: &Host, fleet: &Fleet) {
+        let (link, slots, now) = (&fleet.link, host.slots(), Instant::now());
         if !link.view().is_current() {
             return;
         }
         for slot in &slots {
+            self.warn("pause", fleet.publish_own_pause(slot));
             self.warn("canary", host.retire_failed_canary(link, slot));
             self.warn("configured", host.adopt_configured(link, slot));
         }
@@ -54,7 +56,7 @@ impl Upkeep {
         let may_sign = view.peers_are_read();
         drop(view);
         self.since = (!jobs.is_empty()).then(|| self.since.unwrap_or(now));
-        if may_sign && self.since.is_some_and(|since| now >= since + TURN * rank as u32) {
+        if may_sign && self.since.is_some_and(|since| now >= since + HEAD_START * rank as u32) {
             jobs.into_iter().for_each(|job| self.warn("repair", job.run(host, link)));
         }
     }
@@ -110,7 +112,7 @@ impl Host {
         Ok(())
     }
 
-    /// A configured file becomes the fleet's once every live host runs it.
+    /// A configured file becomes the fleet's once every live host has started with it.
     fn adopt_configured(&self, link: &Link, slot: &Slot) -> Result<(), Refusal> {
         let (name, Ok(running)) = (slot.handle.name(), slot.running()) else { return Ok(()) };
         let configured = &running.history.configured;
@@ -119,7 +121,7 @@ impl Host {
             let now = Instant::now();
             let hosts = || view.peers.live(now).filter(|peer| peer.processor(name).is_some());
             let has_it = |it: &ProcessorStatus| {
-                it.deployment.configured == *configured && it.handler == *configured
+                it.deployment.configured == *configured && !it.handler.is_empty()
             };
             let all_have_it = hosts().filter_map(|peer| peer.processor(name)).all(has_it);
             let allows_deploys = hosts().any(|peer: &Peer| peer.beat.status.api_deploys);

@@ -67,11 +67,12 @@ impl Driver {
             State::Paused => !self.core.lease_expired(),
             _ => false,
         };
+        let is_settled = is_at_work && life.state != State::Rebalancing;
         let lags = partitions.iter().map(|at| at.lag).chain(self.core.stopped().map(|_| None));
         // With no partitions the sum is 0, which would pass for having caught up.
         let lag = lags
             .sum::<Option<i64>>()
-            .filter(|_| !partitions.is_empty() || (is_at_work && error.is_none()));
+            .filter(|_| !partitions.is_empty() || (is_settled && error.is_none()));
         ProcessorStatus {
             state: self.life.state.name().to_owned(),
             ready: is_at_work && error.is_none(),
