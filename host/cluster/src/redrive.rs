@@ -68,7 +68,7 @@ pub fn redrive(
     let mut tool = Notes::tool(config)?;
     let mut job = Job::plan((config, request, private), &mut tool)?;
     let has_work = job.progress.remaining > 0 && job.room() > 0;
-    if request.dry_run || !(has_work || job.notes.needs_migration()) {
+    if request.dry_run || !(has_work || job.notes.are_outdated()) {
         job.run(&mut tool, None, report)?;
         return Ok(job.progress);
     }

@@ -21,8 +21,8 @@ pub struct Notes {
     /// Of the dead-letter topic.
     id: TopicId,
     pub done: BTreeMap<TopicPartition, Done>,
-    /// The partitions of which a commit says more than the topic does.
-    unmigrated: Vec<TopicPartition>,
+    /// The partitions of which a commit says more than the topic does, or whose log was found cut back.
+    outdated: Vec<TopicPartition>,
     /// The keys of the parts that have been written since each partition's whole note was.
     parts: BTreeMap<TopicPartition, BTreeSet<Vec<u8>>>,
 }
@@ -74,13 +74,15 @@ impl Notes {
                 })?;
             }
         }
-        let (commits, mut unmigrated) = (tool.lookup.committed(partitions)?, Vec::new());
+        let (commits, mut outdated) = (tool.lookup.committed(partitions)?, Vec::new());
         // The logs are read last, so that no note can seem to lie beyond an end.
         let logs = topics::logs(&tool.lookup, partitions)?;
         for (at, done) in &mut done {
             let log = logs[at];
             if let Some(offset) = find_cut(tool, at, log, done)? {
                 done.cut(offset);
+                // A part with the new count of cuts would void the rest.
+                outdated.push(at.clone());
             }
             let Some(commit) = commits.get(at) else { continue };
             let mut old = Done::decode_first_format(&commit.metadata, id)
@@ -103,14 +105,14 @@ impl Notes {
                     }
                     done.cut(log.end);
                 }
-                unmigrated.push(at.clone());
+                outdated.push(at.clone());
             }
         }
-        Ok(Self { topic, id, done, unmigrated, parts })
+        Ok(Self { topic, id, done, outdated, parts })
     }
 
-    pub fn needs_migration(&self) -> bool {
-        !self.unmigrated.is_empty()
+    pub fn are_outdated(&self) -> bool {
+        !self.outdated.is_empty()
     }
 
     /// Makes the topic, so that no letter is sent which could not be noted.
@@ -148,7 +150,7 @@ impl Notes {
     pub fn tidy(&mut self, tool: &mut Tool) -> Result<(), Error> {
         let in_parts =
             self.parts.iter().filter(|(_, parts)| !parts.is_empty()).map(|(at, _)| at.clone());
-        let untidy = BTreeSet::from_iter(in_parts.chain(self.unmigrated.drain(..)));
+        let untidy = BTreeSet::from_iter(in_parts.chain(self.outdated.drain(..)));
         untidy.iter().try_for_each(|at| self.write_whole(tool, at))
     }
 
