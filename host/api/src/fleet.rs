@@ -15,6 +15,7 @@ pub struct FleetLink {
     pub ignored_messages: u64,
     /// Where the last of them is, and what was wrong with it.
     pub last_ignored: Option<String>,
+    pub last_ignored_ms_ago: Option<u64>,
 }
 
 /// Every host of the fleet, or with no fleet just the one that answers.

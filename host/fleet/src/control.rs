@@ -39,6 +39,9 @@ pub struct Entry {
     /// When a host last found the topic without this processor, in milliseconds since 1970. Revisions
     /// from before and after that cannot be compared, and the later line of them wins.
     pub began_ms: u64,
+    /// It is what that host knew then, and nobody has changed it since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_seed: bool,
     pub revision: Revision,
     /// Random, so that compaction never lets one message replace another.
     pub id: String,
@@ -48,12 +51,19 @@ pub struct Entry {
 impl Entry {
     pub fn first(processor: &str, wanted: Wanted) -> Self {
         let (began_ms, revision) = (crate::now_ms(), Revision { number: 1, copy: 0 });
-        Self { processor: processor.to_owned(), began_ms, revision, id: crate::random_id(), wanted }
+        Self {
+            processor: processor.to_owned(),
+            began_ms,
+            is_seed: true,
+            revision,
+            id: crate::random_id(),
+            wanted,
+        }
     }
 
     pub fn next(&self, wanted: Wanted) -> Self {
         let revision = Revision { number: self.revision.number + 1, copy: 0 };
-        Self { revision, wanted, ..self.copy() }
+        Self { revision, wanted, is_seed: false, ..self.copy() }
     }
 
     pub fn copy(&self) -> Self {
@@ -64,7 +74,7 @@ impl Entry {
     /// For one that is only remembered. Another data folder may remember more, and must not undo what
     /// is done from now on.
     pub fn begun_anew(&self) -> Self {
-        Self { began_ms: crate::now_ms().max(self.began_ms + 1), ..self.copy() }
+        Self { began_ms: crate::now_ms().max(self.began_ms + 1), is_seed: true, ..self.copy() }
     }
 
     pub fn name(&self) -> String {
@@ -81,9 +91,19 @@ struct Known {
     was_read: bool,
     /// It has been replayed, spoiled or overtaken, so after compaction a rival may come before it.
     is_in_doubt: bool,
+    /// When a host that knew less began anew. This entry has to be published as later than that.
+    outbid_ms: Option<u64>,
 }
 
 impl Known {
+    fn is_outbid_by(&self, other: &Entry) -> bool {
+        let is_later = !self.is_in_line_with(other) && other.began_ms > self.entry.began_ms;
+        self.was_read
+            && is_later
+            && other.is_seed
+            && other.revision.number < self.entry.revision.number
+    }
+
     fn is_in_line_with(&self, other: &Entry) -> bool {
         self.entry.began_ms.abs_diff(other.began_ms) <= if self.was_read { RACE_MS } else { 0 }
     }
@@ -107,7 +127,13 @@ impl Control {
         let known = |entry: Entry| {
             (
                 entry.processor.clone(),
-                Known { entry, sealed_with: None, was_read: false, is_in_doubt: false },
+                Known {
+                    entry,
+                    sealed_with: None,
+                    was_read: false,
+                    is_in_doubt: false,
+                    outbid_ms: None,
+                },
             )
         };
         Self { known: entries.into_iter().map(known).collect(), ..Self::default() }
@@ -160,13 +186,22 @@ impl Control {
         self.unreadable.iter().any(|name| name.split('/').nth(1) == Some(processor))
     }
 
-    /// The entry that has to be published again, if the topic does not hold it under this key.
-    pub fn missing_entry(&self, processor: &str, key: usize) -> Option<&Entry> {
+    /// A copy of the entry to publish, if the topic does not safely hold it under this key.
+    pub fn missing_entry(&self, processor: &str, key: usize) -> Option<Entry> {
         let known = self.known.get(processor).filter(|known| known.was_read)?;
-        (known.is_in_doubt || known.sealed_with != Some(key)).then_some(&known.entry)
+        match known.outbid_ms {
+            Some(theirs) => Some(Entry {
+                began_ms: crate::now_ms().max(theirs + 1),
+                is_seed: false,
+                ..known.entry.copy()
+            }),
+            None => {
+                (known.is_in_doubt || known.sealed_with != Some(key)).then(|| known.entry.copy())
+            }
+        }
     }
 
-    /// The same for its handlers, the newest first.
+    /// Those of its handlers that the topic does not hold under this key, the newest first.
     pub fn missing_handlers(&self, processor: &str, key: usize) -> Vec<String> {
         let named =
             self.confirmed(processor).into_iter().flat_map(|it| it.wanted.history.digests());
@@ -199,6 +234,11 @@ impl Control {
                 known.is_in_doubt |= is_replay;
                 return if is_replay { Err(Flaw::Old) } else { Ok(()) };
             }
+            // A host found the topic lost while this one was cut off, and must not undo what this one knows.
+            Some(known) if known.is_outbid_by(&entry) => {
+                known.outbid_ms = known.outbid_ms.max(Some(entry.began_ms));
+                return Ok(());
+            }
             Some(known) if !known.is_in_line_with(&entry) => known.entry.began_ms < entry.began_ms,
             // Two hosts have each published what they knew. An original that ties is one that has lost.
             Some(known) if known.entry.revision == entry.revision => {
@@ -218,12 +258,19 @@ impl Control {
                 self.known[&entry.processor].entry.revision.number == entry.revision.number;
             return if lost_a_race && is_new { Ok(()) } else { Err(Flaw::Old) };
         }
+        self.obsolete.remove(&entry.name());
         let (processor, known) = (
             entry.processor.clone(),
-            Known { entry, sealed_with: Some(key), was_read: true, is_in_doubt: false },
+            Known {
+                entry,
+                sealed_with: Some(key),
+                was_read: true,
+                is_in_doubt: false,
+                outbid_ms: None,
+            },
         );
         if let Some(old) = self.known.insert(processor, known) {
-            self.obsolete.insert(old.entry.name());
+            self.obsolete.extend(old.was_read.then(|| old.entry.name()));
             let named = self.named_handlers();
             let gone = old.entry.wanted.history.digests().filter(|digest| !named.contains(*digest));
             gone.for_each(|digest| self.uploads.forget(digest));

@@ -1,10 +1,14 @@
 //! A processor's pause, and who has done what to it. This is a stored format, laid out in
 //! `docs/formats.md`.
 
+use std::time::SystemTime;
+
 use penstock_api::logbook::{Action, Pause};
 use penstock_core::text::printable;
 use serde::{Deserialize, Serialize};
 
+const PAUSED: &str = "paused";
+const RESUMED: &str = "resumed";
 const KEPT: usize = 100;
 const ACTION_BYTES: usize = 600;
 
@@ -32,35 +36,48 @@ impl Logbook {
     pub fn note(&mut self, caller: &Caller, what: &str) {
         let (by, from) = (caller.name.clone(), caller.address.clone());
         let what = printable(what.as_bytes(), ACTION_BYTES);
-        self.actions.insert(0, Action { at: crate::now_text(), by, from, what });
+        let at = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
+        self.actions.insert(0, Action { at, by, from, what });
         self.actions.truncate(KEPT);
     }
 
-    /// A second pause leaves the first one's record, unless it gives another reason.
+    /// A second pause is noted, but leaves the first one's record unless it gives another reason.
     pub fn pause(&mut self, caller: &Caller, reason: Option<&str>) {
         let reason = reason.map(|text| printable(text.as_bytes(), ACTION_BYTES));
-        if self.pause.as_ref().is_none_or(|old| reason.is_some() && reason != old.reason) {
-            self.note(
-                caller,
-                &reason.as_ref().map_or("paused".into(), |it| format!("paused: {it}")),
-            );
-            self.pause = Some(Pause { by: caller.name.clone(), at: crate::now_text(), reason });
-        }
+        self.note(caller, &reason.as_ref().map_or(PAUSED.into(), |it| format!("{PAUSED}: {it}")));
+        self.set_pause(Pause { by: caller.name.clone(), at: crate::now_text(), reason });
     }
 
-    /// Takes up a pause that was made outside the fleet's topic, with its action.
+    /// Takes up a pause that was made outside the fleet's topic, with its action, unless it has that already.
     pub fn take_pause_of(&mut self, other: &Self) {
-        if self.pause.is_none() && other.pause.is_some() {
-            self.pause.clone_from(&other.pause);
-            let action = other.actions.iter().find(|action| action.what.starts_with("paused"));
+        let action = other.last(PAUSED);
+        if let Some(pause) =
+            other.pause.clone().filter(|_| action.is_none_or(|it| !self.actions.contains(it)))
+        {
+            self.set_pause(pause);
             self.actions.splice(..0, action.cloned());
             self.actions.truncate(KEPT);
         }
     }
 
+    /// Whether it has a resume that came after the other's pause, and that the other has not heard of.
+    pub fn has_ended_pause_of(&self, other: &Self) -> bool {
+        let both = self.last(RESUMED).zip(other.last(PAUSED));
+        both.is_some_and(|(resume, pause)| resume.at > pause.at && !other.actions.contains(resume))
+    }
+
     pub fn resume(&mut self, caller: &Caller) {
         if self.pause.take().is_some() {
-            self.note(caller, "resumed");
+            self.note(caller, RESUMED);
         }
+    }
+
+    fn set_pause(&mut self, new: Pause) {
+        self.pause.take_if(|old| new.reason.is_some() && new.reason != old.reason);
+        self.pause.get_or_insert(new);
+    }
+
+    fn last(&self, deed: &str) -> Option<&Action> {
+        self.actions.iter().find(|action| action.what.starts_with(deed))
     }
 }

@@ -128,12 +128,10 @@ impl Peers {
     /// Returns whether this host is to answer it.
     pub(crate) fn hear_call(&mut self, call: &Call, now: Instant) -> Result<bool, Flaw> {
         let Some(&beat) = call.targets.get(&self.own_run) else { return Ok(false) };
-        self.calls.retain(|_, &mut at| now < at + CALL_LIFETIME);
+        self.calls.retain(|_, &mut at| now < at + REMEMBERED);
         let is_fresh = self.sent_at(beat).is_some_and(|sent| now < sent + CALL_LIFETIME);
-        match is_fresh && self.calls.insert(call.id.clone(), now).is_none() {
-            true => Ok(true),
-            false => Err(Flaw::Old),
-        }
+        // One that is merely late, as after a freeze, is no cause for alarm.
+        self.calls.insert(call.id.clone(), now).map_or(Ok(is_fresh), |_| Err(Flaw::Old))
     }
 
     /// Live and silent ones, but none that has stopped, or that a later run of its host has replaced.

@@ -121,7 +121,9 @@ fn print<'a>(hosts: impl Iterator<Item = &'a HeldOnHost>) {
     let (mut unlisted, mut notes) = (0, BTreeSet::new());
     for HeldOnHost { host, processors, silent, fleet_trouble } in hosts {
         notes.extend(
-            silent.iter().map(|host| format!("{host} is silent, so its records are not listed")),
+            silent
+                .iter()
+                .map(|host| format!("{host} is silent, so not all its records are listed")),
         );
         notes.extend(
             fleet_trouble.iter().map(|why| format!("{host} may not hear the others: {why}")),

@@ -56,7 +56,7 @@ pub struct View {
     /// By call and then by run, for the calls that wait.
     replies: BTreeMap<String, BTreeMap<String, Reply>>,
     ignored: u64,
-    last_ignored: Option<String>,
+    last_ignored: Option<(String, Instant)>,
     /// Counts what a host may have to act on, or tell the others of.
     news: u64,
 }
@@ -146,7 +146,11 @@ impl Link {
             name: self.name.clone(),
             trouble: view.trouble(),
             ignored_messages: view.ignored,
-            last_ignored: view.last_ignored.clone(),
+            last_ignored: view.last_ignored.clone().map(|(text, _)| text),
+            last_ignored_ms_ago: view
+                .last_ignored
+                .as_ref()
+                .map(|it| it.1.elapsed().as_millis() as u64),
         }
     }
 

@@ -245,7 +245,7 @@ impl Reader<'_> {
         if let Some(suppressed) = self.warnings.allow(Instant::now()) {
             tracing::warn!(suppressed = (suppressed > 0).then_some(suppressed), "ignored {text}");
         }
-        (view.ignored, view.last_ignored) = (view.ignored + 1, Some(text));
+        (view.ignored, view.last_ignored) = (view.ignored + 1, Some((text, Instant::now())));
     }
 
     fn set_trouble(&self, tail: &Tail, trouble: Option<String>) {

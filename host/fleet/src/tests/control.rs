@@ -95,7 +95,7 @@ fn every_reader_finds_the_truth_whatever_else_the_topic_holds() {
             assert_eq!(host.confirmed("orders").unwrap().wanted, truth.wanted, "seed {seed}");
 
             seen = log.len();
-            if let Some(copy) = host.missing_entry("orders", 0).map(Entry::copy) {
+            if let Some(copy) = host.missing_entry("orders", 0) {
                 log.push(sealed(&copy));
                 ever.push(sealed(&copy));
                 truth = copy;
@@ -159,6 +159,35 @@ fn a_fleet_that_began_anew_outranks_every_earlier_revision() {
         assert_eq!(read(&mut control, &[sealed(&new), sealed(&old)], 0), [Flaw::Old]);
         assert_eq!(control.confirmed("orders"), Some(&new));
     }
+}
+
+#[test]
+fn a_seed_does_not_undo_what_a_running_host_knows_unless_it_has_been_changed_since() {
+    let known = after(&after(&first(), Change::Deploy(digest(1))), Change::Deploy(digest(2)));
+    let (seed, mut host) = (Entry::first("orders", first().wanted), reader_of(&[sealed(&known)]));
+    host.start_over();
+    let mut log = vec![sealed(&seed)];
+    assert_eq!((read(&mut host, &log, 0), host.leftovers(0, 0)), (vec![], vec![]));
+    log.push(sealed(&host.missing_entry("orders", 0).unwrap()));
+    read(&mut host, &log, 1);
+    for reader in [&host, &reader_of(&log)] {
+        assert_eq!(reader.confirmed("orders").unwrap().wanted, known.wanted);
+        assert_eq!(reader.missing_entry("orders", 0), None);
+    }
+
+    let changed = after(&seed, Change::Deploy(digest(3)));
+    let host = reader_of(&[sealed(&known), sealed(&seed), sealed(&changed)]);
+    assert_eq!((host.confirmed("orders"), host.missing_entry("orders", 0)), (Some(&changed), None));
+}
+
+#[test]
+fn a_restart_after_a_race_to_seed_deletes_nothing_that_is_in_force() {
+    let (winner, loser) = (first(), Entry { began_ms: 2, ..first() });
+    let present = after(&winner, Change::Deploy(digest(1)));
+    let mut control = Control::remembering(vec![present.clone()]);
+    read(&mut control, &[sealed(&winner), sealed(&loser), sealed(&present)], 0);
+    assert_eq!(control.confirmed("orders"), Some(&present));
+    assert!(!control.leftovers(0, 0).contains(&present.name()));
 }
 
 #[test]

@@ -1,4 +1,5 @@
 mod control;
+mod logbook;
 mod peers;
 
 use std::sync::LazyLock;

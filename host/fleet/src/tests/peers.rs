@@ -70,7 +70,7 @@ fn a_call_is_answered_once_and_only_soon_after_the_beat_that_it_names() {
     assert_eq!([hear(1, "x", "other"), hear(1, "y", "own")], [Ok(false), Ok(true)]);
     assert_eq!(
         [hear(14, "y", "own"), hear(15, "z", "own"), hear(17, "y", "own")],
-        [Err(Flaw::Old); 3]
+        [Err(Flaw::Old), Ok(false), Err(Flaw::Old)]
     );
 }
 

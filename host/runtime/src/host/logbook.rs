@@ -77,24 +77,29 @@ impl KeptLogbook {
         change: impl FnOnce(&mut Logbook),
     ) -> Result<(), Refusal> {
         self.update(processor, |kept| {
-            let was_paused = kept.logbook.pause.is_some();
             change(&mut kept.logbook);
-            kept.is_copy &= was_paused && kept.logbook.pause.is_some();
+            kept.is_copy = false;
         })
     }
 
-    /// Takes the fleet's, unless that would end a pause of which the fleet has yet to hear.
+    /// Takes the fleet's, unless this one has a pause of which the fleet has yet to hear.
     pub fn copy(
         &self,
         processor: &ProcessorHandle,
         fleets: impl FnOnce() -> Option<Logbook>,
     ) -> Result<(), Refusal> {
         self.update(processor, |kept| {
-            if let Some(logbook) = fleets().filter(|it| it.pause.is_some() || !kept.has_own_pause())
-            {
+            if let Some(logbook) = fleets().filter(|_| !kept.has_own_pause()) {
                 *kept = Kept { logbook, is_copy: true };
             }
         })
+    }
+
+    /// The fleet has dealt with this logbook's pause, so the next copy may replace it.
+    pub fn mark_published(&self, published: &Logbook) {
+        let _changing = self.changing.lock();
+        let mut kept = self.kept.lock();
+        kept.is_copy |= kept.logbook == *published;
     }
 
     /// The change takes effect even if it cannot be stored, since a pause may be urgent.
@@ -149,11 +154,13 @@ impl Host {
         let Some(fleet) = self.fleet.get() else { return alone(slot, pause) };
         // This host stops at once, whether or not Kafka answers. The fleet's topic is the record.
         let _ = slot.logbook.change(&slot.handle, pause);
-        let entry = fleet.change_logbook(slot, pause).map_err(|Refusal { kind, error, fix }| {
-            let problem =
-                format!("only this host is paused, and tells the others once it can: {error}");
-            Refusal::new(kind, problem, fix)
-        })?;
+        let entry = fleet.publish_pause(slot, &slot.logbook.get(), false).map_err(
+            |Refusal { kind, error, fix }| {
+                let problem =
+                    format!("only this host is paused, and tells the others once it can: {error}");
+                Refusal::new(kind, problem, fix)
+            },
+        )?;
         Ok(outcome(slot, fleet.await_pause(&entry)))
     }
 

@@ -83,7 +83,9 @@ impl Host {
         drop(state);
         for (slot, (loading, _)) in slots.iter().zip(compiled) {
             // Giving a processor another name must not end its pause.
-            for renamed in live.iter().filter(|old| old.config().group == slot.config().group) {
+            for renamed in live.iter().filter(|old| {
+                old.logbook.pause().is_some() && old.config().group == slot.config().group
+            }) {
                 let _ = slot
                     .logbook
                     .change(&slot.handle, |it| it.take_pause_of(&renamed.logbook.get()));

@@ -76,6 +76,7 @@ fn a_canary_that_fails_on_one_host_is_rolled_back_on_all() {
     }
     assert_eq!(common_handler(&hosts), old);
     assert!(b.command("actions").succeeds().contains("the host c"));
+    assert_eq!(a.status()["last_canary"], c.status()["last_canary"]);
     assert!(a.command("promote").fails().contains("no canary"));
     assert!(b.command("rollback").fails().contains("rolled itself back already"));
 

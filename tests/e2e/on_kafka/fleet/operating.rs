@@ -169,3 +169,20 @@ fn a_command_reaches_each_fleet_that_it_names_and_fails_for_an_address_that_is_d
     assert!(said.contains(gone.address()) && !said.contains(a.address()), "{said}");
     assert!([&a, &b, &c].iter().all(|host| host.status()["paused"] == true));
 }
+
+#[test]
+fn a_pause_through_a_host_that_missed_the_resume_before_it_reaches_all_later() {
+    let s = Scenario::new(Protocol::Consumer);
+    s.input(2);
+    let relays = Relays::to_kafka(&s.cluster);
+    let [a, b] =
+        start([member(&s, "a"), member(&s, "b").top("kafka.brokers", relays.addresses.as_str())]);
+    a.command("pause").succeeds();
+    relays.set(Link::Closed);
+    wait_until("b to notice", || !link_of(&b)["trouble"].is_null());
+    assert_eq!(a.request("POST", "/api/v1/processors/main/resume", Some(TOKEN), "").0, 200);
+    assert!(b.command("pause --reason again").fails().contains("only this host is paused"));
+    relays.set(Link::Open);
+    wait_until("the pause to spread", || a.status()["pause"]["reason"] == "again");
+    assert!(b.logged("resumed").is_empty());
+}

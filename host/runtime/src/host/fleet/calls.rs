@@ -68,7 +68,13 @@ impl Fleet {
         let held = |(peer, answer): (Peer, Option<Result<_, _>>)| {
             answer.and_then(Result::ok).unwrap_or_else(|| last_known(&peer, processor))
         };
-        answers.into_iter().flat_map(held).collect()
+        let silent = self.silent_owners(processor, &Selection::default());
+        let silent = silent.into_iter().filter(|it| {
+            answers.iter().all(|(asked, _)| asked.beat.status.run != it.beat.status.run)
+        });
+        let mut all = Vec::from_iter(silent.flat_map(|peer| last_known(&peer, processor)));
+        all.extend(answers.into_iter().flat_map(held));
+        all
     }
 
     pub fn logs_of_others(&self, processor: &str) -> Vec<LogEntry> {
@@ -116,14 +122,16 @@ impl Fleet {
                 None => affected.unanswered.push(host),
             }
         }
-        affected.unanswered.extend(self.silent_owners(name, selection));
+        affected
+            .unanswered
+            .extend(self.silent_owners(name, selection).into_iter().map(|it| it.beat.status.host));
         affected.unanswered.sort();
         affected.unanswered.dedup();
         Ok((!names_one_host || !affected.unanswered.is_empty()).then_some(affected))
     }
 
     /// Silent hosts that had one of the chosen partitions, which no live host has taken over.
-    fn silent_owners(&self, processor: &str, selection: &Selection) -> Vec<String> {
+    fn silent_owners(&self, processor: &str, selection: &Selection) -> Vec<Peer> {
         let (view, now) = (self.link.view(), Instant::now());
         let owned = |peer: &Peer| {
             let partitions = peer.processor(processor).into_iter().flat_map(|it| &it.partitions);
@@ -136,7 +144,7 @@ impl Fleet {
                 && !covered.contains(at)
         };
         let silent = view.peers.listed(now).filter(|peer| owned(peer).iter().any(is_missed));
-        silent.map(|peer| peer.beat.status.host.clone()).collect()
+        silent.cloned().collect()
     }
 }
 

@@ -31,7 +31,7 @@ impl Host {
         }
         let before = link.current(name)?.wanted.history;
         let mut after = before.clone();
-        after.apply(change, total_score(&link.view(), name, &before))?;
+        after.apply(change, total_score(&link.view(), slot, &before))?;
         if let Some(newest) = after.digests().next_back().filter(|_| !after.runs_like(&before)) {
             let file = self.file_of(&slot.store, newest)?;
             link.upload(newest, &file.bytes)?;
@@ -46,7 +46,7 @@ impl Host {
         let entry = link.change(name, |Wanted { history, logbook }| {
             done = None;
             if history.runs_like(&before) {
-                done = Some(history.apply(change, total_score(&link.view(), name, history))?);
+                done = Some(history.apply(change, total_score(&link.view(), slot, history))?);
                 done.take_if(|_| history.runs_like(&before));
                 done.iter().for_each(|done| logbook.note(caller, done));
             } else if !history.runs_like(&after) {

@@ -128,10 +128,34 @@ impl Fleet {
     /// A pause from before this host joined, or from while it was out of touch, holds for all.
     pub fn publish_own_pause(&self, slot: &Slot) -> Result<(), Refusal> {
         let is_known = self.link.view().control.confirmed(slot.handle.name()).is_some();
-        match slot.logbook.unpublished().filter(|_| is_known) {
-            Some(own) => self.change_logbook(slot, |logbook| logbook.take_pause_of(&own)).map(drop),
-            None => Ok(()),
+        let own = slot.logbook.unpublished().filter(|_| is_known);
+        own.map_or(Ok(()), |own| self.publish_pause(slot, &own, true).map(drop))
+    }
+
+    /// One that `is_late` yields to a resume that has come since.
+    pub fn publish_pause(
+        &self,
+        slot: &Slot,
+        own: &Logbook,
+        is_late: bool,
+    ) -> Result<Entry, Refusal> {
+        let mut is_over = false;
+        let entry = self.link.change(slot.handle.name(), |wanted| {
+            is_over = is_late && wanted.logbook.has_ended_pause_of(own);
+            if !is_over {
+                wanted.logbook.take_pause_of(own);
+            }
+            Ok(())
+        })?;
+        if is_over {
+            tracing::info!(
+                processor = slot.handle.name(),
+                "the fleet was resumed after this host's pause"
+            );
         }
+        slot.logbook.mark_published(own);
+        self.copy_logbook(slot);
+        Ok(entry)
     }
 
     pub fn change_logbook(

@@ -3,13 +3,14 @@
 use std::time::Instant;
 
 use penstock_api::Refusal;
+use penstock_api::deploys::CanaryStatus;
 use penstock_api::fleet::{Difference, FleetHost};
 use penstock_api::status::ProcessorStatus;
 use penstock_core::Score;
 use penstock_core::text::short_digest;
 use penstock_fleet::{History, Peer, View, Wanted};
 
-use crate::host::Host;
+use crate::host::{Host, Slot};
 
 impl Host {
     /// This host's own status is fresh, and is there even if the fleet cannot be reached.
@@ -103,15 +104,14 @@ pub(super) fn pause_difference(wanted: &Wanted, status: &ProcessorStatus) -> Opt
 }
 
 /// The canary's, over all live hosts. It has lost if it has on any.
-pub(super) fn total_score(view: &View, processor: &str, history: &History) -> Score {
-    let canaries = view
-        .peers
-        .live(Instant::now())
-        .filter_map(|peer| peer.processor(processor)?.deployment.canary.as_ref());
+pub(super) fn total_score(view: &View, slot: &Slot, history: &History) -> Score {
+    let others =
+        view.peers.others(Instant::now()).filter_map(|peer| peer.processor(slot.handle.name()));
+    let canaries = others.map(|it| it.deployment.canary.clone()).chain([slot.deployment().canary]);
+    let is_it =
+        |it: &CanaryStatus| history.canary.as_ref().is_some_and(|ours| ours.digest == it.digest);
     let mut total = Score::default();
-    for canary in
-        canaries.filter(|it| history.canary.as_ref().is_some_and(|ours| ours.digest == it.digest))
-    {
+    for canary in canaries.flatten().filter(is_it) {
         total.calls += canary.calls;
         total.failures += canary.failures;
         total.current_calls += canary.current_calls;

@@ -89,7 +89,7 @@ fn repairs<'a>(view: &View, slot: &'a Slot, key: usize) -> Vec<Job<'a>> {
     let (control, name) = (&view.control, slot.handle.name());
     let is_at_hand = |digest: &String| slot.store.has(digest) || control.has_handler(digest);
     let uploads = control.missing_handlers(name, key).into_iter().filter(is_at_hand);
-    let entry = control.missing_entry(name, key).map(|entry| Job::Publish(Box::new(entry.copy())));
+    let entry = control.missing_entry(name, key).map(|entry| Job::Publish(Box::new(entry)));
     entry.into_iter().chain(uploads.map(|digest| Job::Upload(slot, digest))).collect()
 }
 
@@ -101,7 +101,8 @@ impl Host {
         };
         let (Some(canary), mut is_ours) = (&running.history.canary, false) else { return Ok(()) };
         link.change(slot.handle.name(), |wanted| {
-            let done = wanted.history.fail_canary(canary, running.score());
+            let score = total_score(&link.view(), slot, &wanted.history);
+            let done = wanted.history.fail_canary(canary, score);
             is_ours = done.is_some();
             done.iter().for_each(|done| wanted.logbook.note(&Caller::host(&self.id()), done));
             Ok(())
@@ -125,7 +126,7 @@ impl Host {
             };
             let all_have_it = hosts().filter_map(|peer| peer.processor(name)).all(has_it);
             let allows_deploys = hosts().any(|peer: &Peer| peer.beat.status.api_deploys);
-            let (mut new, score): (_, Score) = (history.clone(), total_score(view, name, history));
+            let (mut new, score): (_, Score) = (history.clone(), total_score(view, slot, history));
             new.take_configured(file, allows_deploys, score);
             (view.peers.has_heard_all(now) && all_have_it && new != *history).then_some(new)
         };
