@@ -98,6 +98,11 @@ async function aLargeRedriveTakesSeveralRequests() {
   await shows(letters, "These are the newest 500");
   await button("Redrive all that match").click();
   await confirm("Redrive 10,050 letters", "Redrove 10,050 letters.");
+  // Sending a few again has to work among so many.
+  await search({ Redriven: "Already", Kind: "trap" });
+  await reads(keys, "trap", "trap");
+  await button("Redrive all that match").click();
+  await confirm("Redrive 2 letters", "Redrove 2 letters.");
 }
 
 async function stateIsLookedUp() {

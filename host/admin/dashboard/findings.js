@@ -19,6 +19,9 @@ import { address } from "./route.js";
  * @property {string} [processor]
  */
 
+/** Ignored messages are counted for good, but a finding has to go when its cause does. */
+const IGNORED_SHOWN_MS = 600_000;
+
 /** Lag that is younger than this is no trouble, even if it is not shrinking. */
 const BEHIND_MS = 60_000;
 
@@ -222,7 +225,7 @@ function* hostFindings({ status, silent, age_ms, differences }) {
     const title = `${name} has trouble with the fleet's topics`;
     yield { tone: "bad", word: "host", title, detail: link.trouble };
   }
-  if (link?.ignored_messages) {
+  if (link && (link.last_ignored_ms_ago ?? Infinity) < IGNORED_SHOWN_MS) {
     const title = `${name} has ignored ${plural(link.ignored_messages, "fleet message")}`;
     const advice = "They were forged, damaged, too large or replayed. The last is named here.";
     yield { ...warning, title, detail: link.last_ignored, advice };

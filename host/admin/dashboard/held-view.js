@@ -76,13 +76,17 @@ export class HeldView {
     );
     const unlisted = sum(partitions, (at) => at.unlisted);
     const isEmpty = this.#held.value !== undefined && rows.length === 0;
+    const nothing =
+      this.p.silent.length > 0
+        ? "Nothing is held up on the hosts that are heard."
+        : "Nothing is held up.";
     return [
       card(
         "Held-up records",
         [],
         filter,
         this.#held.placeholder() || this.#table.draw(this.#columns()),
-        isEmpty && el("p.empty", all.length > 0 ? "No record matches." : "Nothing is held up."),
+        isEmpty && el("p.empty", all.length > 0 ? "No record matches." : nothing),
         unlisted > 0 &&
           el("p.quiet", `Not listed until these are dealt with: ${plural(unlisted, "record")}.`),
       ),
@@ -95,8 +99,14 @@ export class HeldView {
 
   /** @param {Held} row */
   #whyNot(row) {
-    if (this.#table.isGone(row)) return "This record is not held up now.";
-    return row.at.ownership === null && `Host ${row.at.host} does not answer.`;
+    if (this.#isUnheard(row)) return `Host ${row.at.host} does not answer.`;
+    return this.#table.isGone(row) && "This record is not held up now.";
+  }
+
+  /** @param {Held} row */
+  #isUnheard(row) {
+    const now = (this.#held.value ?? []).filter(({ host }) => host === row.at.host);
+    return row.at.ownership === null || now.some(({ ownership }) => ownership === null);
   }
 
   /**
@@ -117,7 +127,9 @@ export class HeldView {
       const tone = state === "blocked" ? "bad" : "warn";
       return el(
         "div",
-        this.#table.isGone(row) ? badge("quiet", "not held now") : badge(tone, state),
+        this.#table.isGone(row) && !this.#isUnheard(row)
+          ? badge("quiet", "not held now")
+          : badge(tone, state),
         el("div.quiet", `${duration(age_ms / 1000)}, ${count(failed_attempts)} failed`),
       );
     };

@@ -48,7 +48,10 @@ export class Processor {
         });
     [this.shares, this.silent] = [sharesOf(false), sharesOf(true)];
     const loaded = this.shares.filter(({ status }) => status.versions.length > 0);
-    const lead = loaded.find(({ host }) => host === served_by) ?? loaded[0] ?? this.shares[0];
+    // A host that cannot follow its fleet has an old history.
+    const following = loaded.filter(({ status }) => status.fleet_error === null);
+    const serving = following.find(({ host }) => host === served_by);
+    const lead = serving ?? following[0] ?? loaded[0] ?? this.shares[0];
     this.status = lead?.status ?? this.status;
 
     if (hostsKnowLag(this.shares) || this.isRemoved || this.status.broadcast) {
@@ -98,7 +101,8 @@ export class Processor {
    */
   canary(which) {
     const canary = this.status[which];
-    if (!canary) return null;
+    // The last one is a single record, which every host has.
+    if (!canary || which === "last_canary") return canary;
     const all = this.shares.flatMap(({ status }) => status[which] ?? []);
     const same = all.filter(({ digest }) => digest === canary.digest);
     return {

@@ -67,7 +67,8 @@ export async function redrive(p, window) {
  * @param {boolean} dry_run
  */
 async function* rounds(p, request, dry_run) {
-  let start = null;
+  /** @type {Progress["next"]} */
+  let start = { partition: 0, offset: 0 };
   do {
     /** @type {Progress} */
     const progress = await post(`${p.route}/dlq/redrive`, { ...request, dry_run, start });

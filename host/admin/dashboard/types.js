@@ -6,7 +6,7 @@
  * @typedef {{status: HostStatus, age_ms: number, silent: boolean,
  *   differences: {processor: string, what: string}[]}} FleetHost
  * @typedef {{trouble: string | null, ignored_messages: number,
- *   last_ignored: string | null}} FleetLink
+ *   last_ignored: string | null, last_ignored_ms_ago: number | null}} FleetLink
  * @typedef {{host: string, run: string, at_ms: number, version: string, fleet: FleetLink | null,
  *   api_deploys: boolean, reload_error: string | null, needs_restart: string[],
  *   log_lines_dropped: number, processors: ProcessorStatus[]}} HostStatus

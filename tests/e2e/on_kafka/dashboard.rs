@@ -232,7 +232,7 @@ fn dead_letters_are_found_replayed_and_redriven_and_state_is_read() {
         }
         Value::Null
     });
-    a.await_number("totals/acks", 33);
+    a.await_number("totals/acks", 35);
     assert_eq!(s.kafka.read(&accounts).len(), 3);
 }
 
