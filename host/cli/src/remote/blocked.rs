@@ -103,8 +103,12 @@ async fn list(clients: &Clients) -> Result<()> {
             let partitions = host.get(&processor.name, BLOCKED, &Nothing {}).await?;
             processors.push(HeldByProcessor { name: processor.name.clone(), partitions });
         }
-        let silent =
-            host.hosts().await?.into_iter().filter(|it| it.silent).map(|it| it.status.host);
+        let silent = host
+            .hosts_beside(status.clone())
+            .await?
+            .into_iter()
+            .filter(|it| it.silent)
+            .map(|it| it.status.host);
         let fleet_trouble = status.fleet.and_then(|fleet| fleet.trouble);
         Ok(HeldOnHost { host: status.host, processors, silent: silent.collect(), fleet_trouble })
     });

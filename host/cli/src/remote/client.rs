@@ -74,7 +74,11 @@ impl Client {
 
     /// Every host of its fleet, or else this one. Each has only the processor that was named, if one was.
     pub async fn hosts(&self) -> Result<Vec<FleetHost>, Refusal> {
-        let status = self.status().await?;
+        self.hosts_beside(self.status().await?).await
+    }
+
+    /// The same, for a caller that has this host's status already.
+    pub async fn hosts_beside(&self, status: HostStatus) -> Result<Vec<FleetHost>, Refusal> {
         if status.fleet.is_none() {
             return Ok(vec![FleetHost {
                 status,

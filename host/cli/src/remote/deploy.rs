@@ -46,7 +46,7 @@ pub async fn deploy(options: Options) -> Result<()> {
         return report.context("no host was switched");
     };
     let request = Deploy { digest: version.digest.clone(), canary_percent: options.canary };
-    report(&clients, clients.ask(async |host| host.post(&DEPLOY, &request).await).await).await
+    change_all(&clients, &DEPLOY, &request).await
 }
 
 pub fn read_handler(path: &Path) -> Result<Bytes> {
@@ -63,12 +63,7 @@ pub fn read_handler(path: &Path) -> Result<Bytes> {
 /// A canary that has rolled itself back on one host must not take over on the others.
 pub async fn promote(clients: &Clients) -> Result<()> {
     if fleet_of(clients).await.is_some() {
-        let request = Promote { digest: None };
-        return report(
-            clients,
-            clients.ask(async |host| host.post(&PROMOTE, &request).await).await,
-        )
-        .await;
+        return change_all(clients, &PROMOTE, &Promote { digest: None }).await;
     }
     let before = clients.ask(async |host| host.processor().await).await;
     if before.any_failed() {
@@ -99,11 +94,7 @@ pub async fn roll_back(options: Rollback) -> Result<()> {
             "several digests start so\n  fix: give more of it"
         );
         let request = deploys::Rollback { from: from.and_then(|mut digests| digests.pop_first()) };
-        return report(
-            &clients,
-            clients.ask(async |host| host.post(&ROLLBACK, &request).await).await,
-        )
-        .await;
+        return change_all(&clients, &ROLLBACK, &request).await;
     }
     let before = clients.ask(async |host| host.processor().await).await;
     // A host that is down must not stop a rollback, but one with several processors does.
@@ -148,6 +139,14 @@ fn starting_with(mut digests: BTreeSet<String>, start: &str) -> Result<BTreeSet<
 
 fn newest(processor: &ProcessorStatus) -> String {
     processor.deployment.canary.as_ref().map_or(&processor.handler, |canary| &canary.digest).clone()
+}
+
+async fn change_all<In: Serialize>(
+    clients: &Clients,
+    operation: &Operation<In, Switched>,
+    request: &In,
+) -> Result<()> {
+    report(clients, clients.ask(async |host| host.post(operation, request).await).await).await
 }
 
 /// Sends the request to the hosts that it `concerns`, and reports them all.

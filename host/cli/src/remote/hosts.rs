@@ -51,8 +51,10 @@ impl Hosts {
     pub async fn connect(&self) -> Result<Clients> {
         let mut clients = self.access.connect(&self.target)?;
         if clients.all.len() > 1 {
-            let look =
-                async |client: &Client| Ok((client.status().await?.run, client.hosts().await?));
+            let look = async |client: &Client| {
+                let status = client.status().await?;
+                Ok((status.run.clone(), client.hosts_beside(status).await?))
+            };
             let (mut spoken_for, mut are_kept) = (BTreeSet::new(), Vec::new());
             for (_, answer) in clients.ask(look).await.all {
                 let (run, hosts) = answer.unwrap_or_default();

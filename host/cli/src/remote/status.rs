@@ -25,7 +25,8 @@ struct Answer {
 
 pub async fn status(clients: &Clients) -> Result<()> {
     let ask = async |host: &Client| {
-        Ok(Answer { status: host.status().await?, hosts: host.hosts().await? })
+        let status = host.status().await?;
+        Ok(Answer { hosts: host.hosts_beside(status.clone()).await?, status })
     };
     let answers = clients.ask(ask).await;
     if answers.need_table() {
