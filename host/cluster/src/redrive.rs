@@ -124,8 +124,9 @@ impl<'a> Job<'a> {
             } else {
                 job.notes.done[&at].gaps(range.clone())
             };
-            job.progress.remaining += todo.iter().map(len).sum::<i64>();
-            job.progress.done_before += len(&range) - todo.iter().map(len).sum::<i64>();
+            let remaining = job.still_to_do(&at, range.clone());
+            job.progress.remaining += remaining;
+            job.progress.done_before += len(&range) - remaining;
             // One read for all the gaps, of which a filtered redrive can leave thousands.
             let span = todo.first().zip(todo.last()).map(|(first, last)| first.start..last.end);
             job.work.extend(span.filter(|span| !span.is_empty()).map(|span| (at, span)));

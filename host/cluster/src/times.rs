@@ -22,7 +22,7 @@ pub fn parse(text: &str) -> Option<i64> {
 }
 
 pub fn now_ms() -> i64 {
-    UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as i64
+    penstock_fleet::now_ms() as i64
 }
 
 pub fn to_the_second(millis: i64) -> String {

@@ -96,6 +96,17 @@ struct Known {
 }
 
 impl Known {
+    /// With no key, it is only remembered.
+    fn new(entry: Entry, sealed_with: Option<usize>) -> Self {
+        Self {
+            entry,
+            sealed_with,
+            was_read: sealed_with.is_some(),
+            is_in_doubt: false,
+            outbid_ms: None,
+        }
+    }
+
     fn is_outbid_by(&self, other: &Entry) -> bool {
         let is_later = !self.is_in_line_with(other) && other.began_ms > self.entry.began_ms;
         self.was_read
@@ -124,18 +135,7 @@ pub struct Control {
 impl Control {
     /// Nothing older than these is accepted.
     pub fn remembering(entries: Vec<Entry>) -> Self {
-        let known = |entry: Entry| {
-            (
-                entry.processor.clone(),
-                Known {
-                    entry,
-                    sealed_with: None,
-                    was_read: false,
-                    is_in_doubt: false,
-                    outbid_ms: None,
-                },
-            )
-        };
+        let known = |entry: Entry| (entry.processor.clone(), Known::new(entry, None));
         Self { known: entries.into_iter().map(known).collect(), ..Self::default() }
     }
 
@@ -259,17 +259,8 @@ impl Control {
             return if lost_a_race && is_new { Ok(()) } else { Err(Flaw::Old) };
         }
         self.obsolete.remove(&entry.name());
-        let (processor, known) = (
-            entry.processor.clone(),
-            Known {
-                entry,
-                sealed_with: Some(key),
-                was_read: true,
-                is_in_doubt: false,
-                outbid_ms: None,
-            },
-        );
-        if let Some(old) = self.known.insert(processor, known) {
+        if let Some(old) = self.known.insert(entry.processor.clone(), Known::new(entry, Some(key)))
+        {
             self.obsolete.extend(old.was_read.then(|| old.entry.name()));
             let named = self.named_handlers();
             let gone = old.entry.wanted.history.digests().filter(|digest| !named.contains(*digest));
