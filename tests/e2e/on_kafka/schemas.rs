@@ -131,7 +131,10 @@ fn while_the_registry_is_away_known_schemas_flow_and_others_wait_with_no_attempt
         ]);
         a.await_number("totals/acks", 2);
         await_cause(&a, &format!("answers {status}"));
-        assert!(a.command("blocked").succeeds().contains("schema registry"));
+        // A record is not listed while it is being called again.
+        wait_until("`blocked` to say so", || {
+            a.command("blocked").succeeds().contains("schema registry")
+        });
 
         t.registry.lock().fault = None;
         a.await_number("totals/finished", 4);
