@@ -61,7 +61,10 @@ impl Keys {
     ) -> Holdup {
         let (entry, sends) = (&self.queues[id], outbox.get(id));
         let stalled = sends.and_then(|sends| sends.stalled.as_deref());
-        let last_failure = entry.failures.as_ref().map(|failures| failures.last.reason());
+        // While it is being written, its handler's last failure would pass for the database's.
+        let failures =
+            entry.failures.as_ref().filter(|_| !matches!(entry.stage, Stage::Writing(_)));
+        let last_failure = failures.map(|failures| failures.last.reason());
         let awaited = entry.awaited.as_ref().map(|wait| &*wait.reason);
         Holdup {
             record: entry.record.clone(),

@@ -2,6 +2,7 @@ mod breaker;
 mod codec;
 mod flow;
 mod formats;
+mod holdups;
 mod model_check;
 mod rig;
 mod simulator;

@@ -192,6 +192,9 @@ pub fn open(core: &mut Processor, topic: &str, partition: i32, checkpoint: Check
     loop {
         match core.poll_event().expect("it opens") {
             Event::LookUp(asked) => core.handle_facts(&asked[0], Some(facts.clone())).unwrap(),
+            Event::RaiseFence(asked, _) => {
+                core.handle_fenced(&asked, Ok(Fenced { fence: 1, ..Fenced::default() }))
+            }
             Event::Opened(epoch, ..) => return epoch,
             _ => {}
         }
