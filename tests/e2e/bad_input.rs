@@ -252,6 +252,8 @@ fn a_bad_setting_is_refused_with_its_line_and_its_fix() {
             "`group` is missing",
             "add `group`",
         ),
+        ("[[fleet]]\nname = \"f\"", 8, "a list of tables", "single brackets"),
+        ("[[processors.q]]\ngroup = \"q\"", 8, "a list of tables", "single brackets"),
     ];
     for (extra, line, problem, fix) in cases {
         assert_refused(&penstock("check", config(extra), None), line, problem, fix);

@@ -122,6 +122,12 @@ impl<'a> Source<'a> {
     }
 
     pub fn deserialize<T: Deserialize<'a>>(&self) -> Result<T, ConfigError> {
+        if let Some(byte) = list_of_tables(self.root.get_ref()) {
+            return Err(self.place_at(Some(byte)).error(
+                "this is a list of tables, which no key takes",
+                "use single brackets, as in [kafka] and [processors.orders]",
+            ));
+        }
         let root = toml::de::Deserializer::from(self.root.clone());
         T::deserialize(root).map_err(|error| self.explain(&error, &[]))
     }
@@ -173,6 +179,17 @@ impl<'a> Source<'a> {
     pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
         self.path.parent().unwrap_or(Path::new("")).join(path)
     }
+}
+
+/// Where the first one starts. Serde would read it as one table's values, and blame the first key.
+fn list_of_tables(table: &DeTable<'_>) -> Option<usize> {
+    table.values().find_map(|value| match value.get_ref() {
+        DeValue::Table(inner) => list_of_tables(inner),
+        DeValue::Array(items) => {
+            items.iter().any(|item| item.get_ref().is_table()).then(|| value.span().start)
+        }
+        _ => None,
+    })
 }
 
 fn line_at(text: &[u8], byte: usize) -> usize {
