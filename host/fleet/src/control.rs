@@ -192,7 +192,8 @@ impl Control {
         match known.outbid_ms {
             Some(theirs) => Some(Entry {
                 began_ms: crate::now_ms().max(theirs + 1),
-                is_seed: false,
+                // Another host that was cut off may know still more.
+                is_seed: true,
                 ..known.entry.copy()
             }),
             None => {
@@ -259,8 +260,11 @@ impl Control {
             return if lost_a_race && is_new { Ok(()) } else { Err(Flaw::Old) };
         }
         self.obsolete.remove(&entry.name());
-        if let Some(old) = self.known.insert(entry.processor.clone(), Known::new(entry, Some(key)))
-        {
+        // A change that came before the repair is still not later than the seed.
+        let outbid_ms = self.known.get(&entry.processor).and_then(|old| old.outbid_ms);
+        let outbid_ms = outbid_ms.filter(|&theirs| theirs > entry.began_ms);
+        let new = Known { outbid_ms, ..Known::new(entry, Some(key)) };
+        if let Some(old) = self.known.insert(new.entry.processor.clone(), new) {
             self.obsolete.extend(old.was_read.then(|| old.entry.name()));
             let named = self.named_handlers();
             let gone = old.entry.wanted.history.digests().filter(|digest| !named.contains(*digest));

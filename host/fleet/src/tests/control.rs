@@ -180,6 +180,30 @@ fn a_seed_does_not_undo_what_a_running_host_knows_unless_it_has_been_changed_sin
     assert_eq!((host.confirmed("orders"), host.missing_entry("orders", 0)), (Some(&changed), None));
 }
 
+/// Hosts that were cut off read the seed, and the first may be asked for a change before its repair.
+#[test]
+fn the_host_that_knows_most_prevails_over_a_seed_and_over_other_repairs() {
+    let less = after(&first(), Change::Deploy(digest(1)));
+    let more = (2..5).fold(less.clone(), |it, version| after(&it, Change::Deploy(digest(version))));
+    let mut log = vec![sealed(&Entry::first("orders", first().wanted))];
+    let returning = |known: &Entry, log: &[Message]| {
+        let mut host = reader_of(&[sealed(known)]);
+        host.start_over();
+        read(&mut host, log, 0);
+        host
+    };
+    let changed = after(&less, Change::Deploy(digest(9)));
+    log.push(sealed(&changed));
+    log.push(sealed(&returning(&less, &log).missing_entry("orders", 0).unwrap()));
+    assert_eq!(reader_of(&log).confirmed("orders").unwrap().wanted, changed.wanted);
+
+    log.push(sealed(&returning(&more, &log).missing_entry("orders", 0).unwrap()));
+    for reader in [reader_of(&log), returning(&less, &log), returning(&more, &log)] {
+        assert_eq!(reader.confirmed("orders").unwrap().wanted, more.wanted);
+        assert_eq!(reader.missing_entry("orders", 0), None);
+    }
+}
+
 #[test]
 fn a_restart_after_a_race_to_seed_deletes_nothing_that_is_in_force() {
     let (winner, loser) = (first(), Entry { began_ms: 2, ..first() });
