@@ -66,10 +66,10 @@ impl Logbook {
         both.is_some_and(|(resume, pause)| resume.at > pause.at && !other.actions.contains(resume))
     }
 
+    /// It is noted even with no pause, since a host that is cut off may have one.
     pub fn resume(&mut self, caller: &Caller) {
-        if self.pause.take().is_some() {
-            self.note(caller, RESUMED);
-        }
+        self.pause = None;
+        self.note(caller, RESUMED);
     }
 
     fn set_pause(&mut self, new: Pause) {

@@ -30,3 +30,9 @@ fn a_pause_from_a_host_that_was_cut_off_holds_unless_a_resume_came_after_it() {
     resumed.take_pause_of(&own);
     assert_eq!(resumed.pause, None);
 }
+
+#[test]
+fn a_resume_ends_a_pause_that_the_fleet_has_yet_to_hear_of() {
+    let own = paused(&Logbook::default());
+    assert!(after(&Logbook::default(), Logbook::resume).has_ended_pause_of(&own));
+}

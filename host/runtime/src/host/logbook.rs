@@ -96,10 +96,12 @@ impl KeptLogbook {
     }
 
     /// The fleet has dealt with this logbook's pause, so the next copy may replace it.
-    pub fn mark_published(&self, published: &Logbook) {
-        let _changing = self.changing.lock();
-        let mut kept = self.kept.lock();
-        kept.is_copy |= kept.logbook == *published;
+    pub fn mark_published(
+        &self,
+        processor: &ProcessorHandle,
+        published: &Logbook,
+    ) -> Result<(), Refusal> {
+        self.update(processor, |kept| kept.is_copy |= kept.logbook == *published)
     }
 
     /// The change takes effect even if it cannot be stored, since a pause may be urgent.

@@ -12,6 +12,9 @@ fn a_pause_holds_through_a_restart_of_every_host_and_leaves_them_ready() {
     hosts[0].command("pause --by Zoë").args(["--reason", "the bank\nis down"]).succeeds();
     assert!(hosts.iter().all(|host| host.status()["paused"] == true));
     hosts.iter_mut().for_each(Host::stop);
+    // Or that folder would bring the pause back, once the fleet has forgotten its end.
+    let kept = std::fs::read(s.dir.path().join("a/.penstock/logbooks/main.json")).unwrap();
+    assert_eq!(serde_json::from_slice::<serde_json::Value>(&kept).unwrap()["is_copy"], true);
 
     // As new pods are, these have empty folders.
     let hosts = start(["d", "e", "f"].map(|name| member(&s, name)));

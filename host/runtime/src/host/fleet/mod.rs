@@ -153,7 +153,9 @@ impl Fleet {
                 "the fleet was resumed after this host's pause"
             );
         }
-        slot.logbook.mark_published(own);
+        if let Err(Refusal { error, .. }) = slot.logbook.mark_published(&slot.handle, own) {
+            tracing::warn!(processor = slot.handle.name(), "{error}");
+        }
         self.copy_logbook(slot);
         Ok(entry)
     }
