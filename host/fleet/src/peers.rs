@@ -156,6 +156,12 @@ impl Peers {
         self.live(now).filter(|peer| peer.beat.status.run != self.own_run)
     }
 
+    /// Never this host, which acts on its own records whether or not it hears itself.
+    pub fn silent(&self, now: Instant) -> impl Iterator<Item = &Peer> {
+        self.listed(now)
+            .filter(move |peer| !peer.is_live(now) && peer.beat.status.run != self.own_run)
+    }
+
     /// Unless this host hears its own beats, the silence of others means nothing.
     pub fn is_in_touch(&self, now: Instant) -> bool {
         self.in_touch.is_some_and(|(_, until)| now < until)

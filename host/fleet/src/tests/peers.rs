@@ -55,6 +55,15 @@ fn a_host_falls_silent_unless_it_has_left_or_restarted_and_no_replay_brings_it_b
 }
 
 #[test]
+fn a_host_that_hears_nothing_does_not_count_itself_as_silent() {
+    let mut it = Listener::new();
+    it.hear(0, beat("a", "a1", 1)).unwrap();
+    it.hear(0, beat("me", "own", 1)).unwrap();
+    let silent = it.peers.silent(it.at(11)).map(|peer| &*peer.beat.status.run);
+    assert_eq!(Vec::from_iter(silent), ["a1"]);
+}
+
+#[test]
 fn a_call_is_answered_once_and_only_soon_after_the_beat_that_it_names() {
     let mut it = Listener::new();
     let number = it.peers.send_beat(it.at(0));

@@ -143,7 +143,7 @@ impl Fleet {
                 && selection.partition.is_none_or(|partition| partition == at.1)
                 && !covered.contains(at)
         };
-        let silent = view.peers.listed(now).filter(|peer| owned(peer).iter().any(is_missed));
+        let silent = view.peers.silent(now).filter(|peer| owned(peer).iter().any(is_missed));
         silent.cloned().collect()
     }
 }
