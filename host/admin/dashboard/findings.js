@@ -86,7 +86,8 @@ function* faults(p) {
   }
   for (const { message, hosts } of byMessage(p, (it) => [it.database?.trouble])) {
     const title = `Records wait for the database on ${hosts}`;
-    yield { tone: "bad", word: "database", title, detail: message };
+    const advice = "Repair what it names. The records then go on, with no attempt spent.";
+    yield { tone: "bad", word: "database", title, detail: message, advice };
   }
 }
 

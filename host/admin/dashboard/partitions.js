@@ -106,7 +106,7 @@ function condition({ blocked, oldest, restoring, draining, lag, timer_lag_ms }, 
   const keepsFailing = oldest && oldest.failed_attempts > 1 && oldest.age_ms >= STUCK_MS;
   if (oldest && (keepsFailing || stillMs >= STUCK_MS)) {
     const { key, error, state, failed_attempts } = oldest;
-    if (state === "backoff" || failed_attempts > 0) {
+    if (state === "backoff" || (failed_attempts > 0 && state !== "database")) {
       return { tone: "warn", word: "retrying", key, reason: error ?? "Its calls fail." };
     }
     if (state in WAITS_FOR) {
