@@ -107,6 +107,11 @@ impl Known {
         }
     }
 
+    /// The `began_ms` that it needs, if it has been outbid.
+    fn time_after_seed(&self) -> Option<u64> {
+        self.outbid_ms.map(|theirs| crate::now_ms().max(theirs + 1))
+    }
+
     fn is_outbid_by(&self, other: &Entry) -> bool {
         let is_later = !self.is_in_line_with(other) && other.began_ms > self.entry.began_ms;
         self.was_read
@@ -189,16 +194,21 @@ impl Control {
     /// A copy of the entry to publish, if the topic does not safely hold it under this key.
     pub fn missing_entry(&self, processor: &str, key: usize) -> Option<Entry> {
         let known = self.known.get(processor).filter(|known| known.was_read)?;
-        match known.outbid_ms {
-            Some(theirs) => Some(Entry {
-                began_ms: crate::now_ms().max(theirs + 1),
-                // Another host that was cut off may know still more.
-                is_seed: true,
-                ..known.entry.copy()
-            }),
+        match known.time_after_seed() {
+            // Another host that was cut off may know still more.
+            Some(began_ms) => Some(Entry { began_ms, is_seed: true, ..known.entry.copy() }),
             None => {
                 (known.is_in_doubt || known.sealed_with != Some(key)).then(|| known.entry.copy())
             }
+        }
+    }
+
+    /// For a change to `current`. If that has been outbid, the change is its repair too.
+    pub(crate) fn next_entry(&self, current: &Entry) -> Entry {
+        let later = self.known.get(&current.processor).and_then(Known::time_after_seed);
+        Entry {
+            began_ms: later.unwrap_or(current.began_ms),
+            ..current.next(current.wanted.clone())
         }
     }
 
@@ -260,9 +270,9 @@ impl Control {
             return if lost_a_race && is_new { Ok(()) } else { Err(Flaw::Old) };
         }
         self.obsolete.remove(&entry.name());
-        // A change that came before the repair is still not later than the seed.
+        // A change that was made before its host read the seed still needs the repair.
         let outbid_ms = self.known.get(&entry.processor).and_then(|old| old.outbid_ms);
-        let outbid_ms = outbid_ms.filter(|&theirs| theirs > entry.began_ms);
+        let outbid_ms = outbid_ms.filter(|&theirs| theirs > entry.began_ms + RACE_MS);
         let new = Known { outbid_ms, ..Known::new(entry, Some(key)) };
         if let Some(old) = self.known.insert(new.entry.processor.clone(), new) {
             self.obsolete.extend(old.was_read.then(|| old.entry.name()));

@@ -31,7 +31,7 @@ impl Link {
     ) -> Result<Entry, Refusal> {
         for _ in 0..TRIES {
             let current = self.current(processor)?;
-            let mut next = current.next(current.wanted.clone());
+            let mut next = self.view().control.next_entry(&current);
             change(&mut next.wanted)?;
             if next.wanted == current.wanted {
                 return Ok(current);

@@ -180,28 +180,53 @@ fn a_seed_does_not_undo_what_a_running_host_knows_unless_it_has_been_changed_sin
     assert_eq!((host.confirmed("orders"), host.missing_entry("orders", 0)), (Some(&changed), None));
 }
 
-/// Hosts that were cut off read the seed, and the first may be asked for a change before its repair.
-#[test]
-fn the_host_that_knows_most_prevails_over_a_seed_and_over_other_repairs() {
+/// What two hosts knew when they were cut off, and the topic that a third has begun anew.
+fn cut_off() -> ([Entry; 2], Vec<Message>) {
     let less = after(&first(), Change::Deploy(digest(1)));
     let more = (2..5).fold(less.clone(), |it, version| after(&it, Change::Deploy(digest(version))));
-    let mut log = vec![sealed(&Entry::first("orders", first().wanted))];
-    let returning = |known: &Entry, log: &[Message]| {
-        let mut host = reader_of(&[sealed(known)]);
-        host.start_over();
-        read(&mut host, log, 0);
-        host
-    };
-    let changed = after(&less, Change::Deploy(digest(9)));
-    log.push(sealed(&changed));
-    log.push(sealed(&returning(&less, &log).missing_entry("orders", 0).unwrap()));
-    assert_eq!(reader_of(&log).confirmed("orders").unwrap().wanted, changed.wanted);
+    ([less, more], vec![sealed(&Entry::first("orders", first().wanted))])
+}
 
-    log.push(sealed(&returning(&more, &log).missing_entry("orders", 0).unwrap()));
-    for reader in [reader_of(&log), returning(&less, &log), returning(&more, &log)] {
-        assert_eq!(reader.confirmed("orders").unwrap().wanted, more.wanted);
+fn returning(known: &Entry, log: &[Message]) -> Control {
+    let mut host = reader_of(&[sealed(known)]);
+    host.start_over();
+    read(&mut host, log, 0);
+    host
+}
+
+#[track_caller]
+fn assert_all_follow(wanted: &Wanted, known: &[Entry], log: &[Message]) {
+    for reader in known.iter().map(|it| returning(it, log)).chain([reader_of(log)]) {
+        assert_eq!(&reader.confirmed("orders").unwrap().wanted, wanted);
         assert_eq!(reader.missing_entry("orders", 0), None);
     }
+}
+
+#[test]
+fn the_host_that_knows_most_prevails_over_a_seed_and_over_other_repairs() {
+    let (known, mut log) = cut_off();
+    for entry in &known {
+        log.push(sealed(&returning(entry, &log).missing_entry("orders", 0).unwrap()));
+    }
+    assert_all_follow(&known[1].wanted, &known, &log);
+}
+
+#[test]
+fn a_change_through_a_host_that_has_read_a_seed_holds_for_all() {
+    let (known, mut log) = cut_off();
+    let mut paused = returning(&known[0], &log).next_entry(&known[0]);
+    paused.wanted.logbook.pause(&Caller::host("a"), None);
+    log.push(sealed(&paused));
+    assert_all_follow(&paused.wanted, &known, &log);
+}
+
+#[test]
+fn a_change_that_crossed_a_seed_is_published_again() {
+    let ([known, _], mut log) = cut_off();
+    let changed = after(&known, Change::Deploy(digest(9)));
+    log.push(sealed(&changed));
+    log.push(sealed(&returning(&known, &log).missing_entry("orders", 0).unwrap()));
+    assert_all_follow(&changed.wanted, &[known], &log);
 }
 
 #[test]
