@@ -66,8 +66,14 @@ impl Logbook {
         both.is_some_and(|(resume, pause)| resume.at > pause.at && !other.actions.contains(resume))
     }
 
-    /// It is noted even with no pause, since a host that is cut off may have one.
     pub fn resume(&mut self, caller: &Caller) {
+        if self.pause.is_some() {
+            self.resume_anyway(caller);
+        }
+    }
+
+    /// Even with no pause, so that it ends one which a silent host has yet to tell of.
+    pub fn resume_anyway(&mut self, caller: &Caller) {
         self.pause = None;
         self.note(caller, RESUMED);
     }

@@ -32,7 +32,8 @@ fn a_pause_from_a_host_that_was_cut_off_holds_unless_a_resume_came_after_it() {
 }
 
 #[test]
-fn a_resume_ends_a_pause_that_the_fleet_has_yet_to_hear_of() {
+fn only_a_resume_for_silent_hosts_ends_a_pause_that_the_fleet_has_yet_to_hear_of() {
     let own = paused(&Logbook::default());
-    assert!(after(&Logbook::default(), Logbook::resume).has_ended_pause_of(&own));
+    assert!(!after(&Logbook::default(), Logbook::resume).has_ended_pause_of(&own));
+    assert!(after(&Logbook::default(), Logbook::resume_anyway).has_ended_pause_of(&own));
 }

@@ -167,11 +167,11 @@ impl Host {
     }
 
     pub fn resume(&self, slot: &Slot, caller: &Caller) -> Result<Paused, Refusal> {
-        let resume = |logbook: &mut Logbook| logbook.resume(caller);
-        let Some(fleet) = self.fleet.get() else { return alone(slot, resume) };
+        let Some(fleet) = self.fleet.get() else { return alone(slot, |it| it.resume(caller)) };
         // So that the fleet's resume ends a pause of this host's own too.
         fleet.publish_own_pause(slot)?;
-        let entry = fleet.change_logbook(slot, resume)?;
+        let resume = if fleet.has_silent_host() { Logbook::resume_anyway } else { Logbook::resume };
+        let entry = fleet.change_logbook(slot, |logbook| resume(logbook, caller))?;
         Ok(outcome(slot, fleet.await_pause(&entry)))
     }
 

@@ -160,6 +160,10 @@ impl Fleet {
         Ok(entry)
     }
 
+    pub fn has_silent_host(&self) -> bool {
+        self.link.view().peers.silent(Instant::now()).next().is_some()
+    }
+
     pub fn change_logbook(
         &self,
         slot: &Slot,
